@@ -16,8 +16,6 @@ export interface Cell<H extends Handle = Handle> {
 export class Engine {
   /** The exposed functions, which here throw when they fail. */
   readonly native: Native;
-  /** Where shapes are exchanged, as an index into the heap's doubles. */
-  readonly layoutIndex: number;
   /** Where WebGPU's objects are exchanged. */
   readonly objects: NativeModule["JsValStore"];
   readonly #module: NativeModule;
@@ -27,6 +25,7 @@ export class Engine {
   #reported: HeddleError | undefined;
   #crash: HeddleError | undefined;
   #heap: Uint8Array | undefined;
+  #layout = new Float64Array(0) as Float64Array;
   readonly #views = new Map<ArrayType, NumericData>();
 
   constructor(module: NativeModule) {
@@ -46,7 +45,6 @@ export class Engine {
     this.native = Object.fromEntries(
       functions.map(([name, call]) => [name, this.#guard(call)]),
     ) as unknown as Native;
-    this.layoutIndex = this.native.layoutAddress() / Float64Array.BYTES_PER_ELEMENT;
   }
 
   /** Whether a call has trapped, so that every later one fails. */
@@ -114,6 +112,15 @@ export class Engine {
       this.#views.set(type, view);
     }
     return view;
+  }
+
+  /** The heap's doubles from where shapes are exchanged. Any call into the engine may make it stale. */
+  get layout(): Float64Array {
+    // Growth empties the views of memory that is not shared, and leaves the others as they are.
+    if (this.#layout.length === 0) {
+      this.#layout = new Float64Array(this.#module.HEAPU8.buffer, this.native.layoutAddress());
+    }
+    return this.#layout;
   }
 
   /** Takes charge of a handle, until {@link release} or {@link close}. */

@@ -25,7 +25,8 @@ export { type InitOptions, type InitResult, init, type Memory, memory, shutdown 
 export { type LoadOptions, loadOnnx } from "./load.js";
 export type { Feed, Feeds } from "./parcel.js";
 export type { Profile, ProfileStep } from "./profile.js";
-export { type RunOptions, Session, type SessionOptions, type StateMap } from "./session.js";
+export { Session } from "./session.js";
+export type { RunOptions, SessionOptions, StateMap } from "./session-options.js";
 export type { Dimension, InputSpec, ValueSpec } from "./spec.js";
 export { type Nested, type Scalar, Tensor, tensor } from "./tensor.js";
 export { Variable, type VariableOptions } from "./variable.js";

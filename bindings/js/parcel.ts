@@ -106,10 +106,8 @@ export class Parcel extends Owned<Handle<"Parcel">> {
   }
 
   #setShape(shape: readonly number[]): void {
-    const { engine } = this;
-    const layout = engine.heap(Float64Array) as Float64Array;
-    for (let axis = 0; axis < shape.length; axis++)
-      layout[engine.layoutIndex + axis] = shape[axis]!;
+    const { layout } = this.engine;
+    for (let axis = 0; axis < shape.length; axis++) layout[axis] = shape[axis]!;
   }
 
   #addTensor({ dtype, shape, data }: Tensor): void {
@@ -151,7 +149,7 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     const { engine, handle } = this;
     const code = engine.native.parcelDescribe(handle, index, item);
     if (code === NONE) return null;
-    const extent = engine.heap(Float64Array)[engine.layoutIndex + EXTENT] as number;
+    const extent = engine.layout[EXTENT]!;
     if (code === SEQUENCE) {
       return Array.from({ length: extent }, (_, i) => this.read(index, i) as Tensor);
     }
@@ -173,12 +171,9 @@ export class Parcel extends Owned<Handle<"Parcel">> {
 
   /** The shape of the tensor that was last described. */
   #shape(): number[] {
-    const { engine } = this;
-    const layout = engine.heap(Float64Array) as Float64Array;
-    const shape: number[] = [];
-    for (let axis = 0; axis < layout[engine.layoutIndex + RANK]!; axis++) {
-      shape.push(layout[engine.layoutIndex + axis]!);
-    }
+    const { layout } = this.engine;
+    const shape = new Array<number>(layout[RANK]!);
+    for (let axis = 0; axis < shape.length; axis++) shape[axis] = layout[axis]!;
     return shape;
   }
 }

@@ -11,7 +11,8 @@ import { host } from "../host.js";
 import { type InitOptions, init } from "../init.js";
 import { Model, type ModelFile, type Sizes } from "../load.js";
 import type { Datum, Feed, Feeds } from "../parcel.js";
-import { type CompileOptions, type RunOptions, Session } from "../session.js";
+import { Session } from "../session.js";
+import type { CompileOptions, RunOptions } from "../session-options.js";
 import {
   type BareDatum,
   buffersOf,
