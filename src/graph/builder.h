@@ -116,6 +116,10 @@ class Builder {
   /// For a pass, whose names are unique already: names a value without the cost of letting find()
   /// know of it.
   void passOnName(Value value, const std::string& name) { graph_.values_[value.id()].name = name; }
+  /// For a pass: sets ValueInfo::isWidened.
+  void markWidened(Value value) { graph_.values_[value.id()].isWidened = true; }
+  /// For a device's last pass: has a result that nothing reads yet be stored in another dtype.
+  void storeAs(Value value, DType dtype) { graph_.values_[value.id()].type.dtype = dtype; }
   /// The value of this name, or an omitted one.
   Value find(std::string_view name);
 

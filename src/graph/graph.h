@@ -47,6 +47,8 @@ struct ValueInfo {
   /// The elements of a small integer or bool tensor, where they follow from shapes and constants.
   /// Such a value is computed when shapes are bound, and the nodes that spell it out never run.
   std::optional<Dims> contents;
+  /// Whether this float32 value is float16 in the model, so that a device may store it as that.
+  bool isWidened = false;
 };
 
 /// Fails because a value that has no producer is needed and has not been given.

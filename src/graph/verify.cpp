@@ -34,8 +34,11 @@ void verifyNode(const Graph& graph, NodeId id) {
     expect(input == kNoValue || input < node.outputs[0], node, " reads a later value");
     operands.push_back(input != kNoValue ? &graph.value(input) : nullptr);
   }
+  // A device chooses the dtypes in which it stores its tensors.
   const std::vector<ValueType> declared =
-      node.op->parsed().resultTypes(operands, node.attributes, node.outputs.size());
+      node.op->has(kOnDevice)
+          ? std::vector<ValueType>(node.outputs.size())
+          : node.op->parsed().resultTypes(operands, node.attributes, node.outputs.size());
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     expect(node.outputs[i] < graph.values().size() && graph.value(node.outputs[i]).producer == id,
            node, " does not own its results");

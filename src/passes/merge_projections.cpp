@@ -64,6 +64,10 @@ Values projectTogether(Rewriter& rewriter, Value x, const std::vector<Projection
                          : x.builder().constant(Tensor::zeros(x.dtype(), {matrix.dim(1).value()})));
   }
   const Value joint = matmul(x, concat(weights, 1)) + concat(biases, 0);
+  const auto isWidened = [&](const Projection& projection) {
+    return rewriter.source().value(projection.result).isWidened;
+  };
+  if (std::ranges::all_of(projections, isWidened)) x.builder().markWidened(joint);
   Values parts;
   int64_t first = 0;
   for (const Value matrix : weights) {

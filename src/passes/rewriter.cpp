@@ -66,6 +66,7 @@ void Rewriter::replaceWithConstant(ValueId old, Tensor tensor) {
 
 void Rewriter::record(ValueId old, Value replacement) {
   replacements_[old] = replacement;
+  if (source_.value(old).isWidened) builder_.markWidened(replacement);
   const std::string& name = source_.value(old).name;
   if (!name.empty() && replacement.info().name.empty() && !replacement.info().isInput()) {
     builder_.passOnName(replacement, name);

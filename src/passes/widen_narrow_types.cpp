@@ -43,6 +43,7 @@ class Widener {
       if (results[i].dtype() == dtype) continue;
       wide_[node.outputs[i]] = results[i];
       computedWide_[node.outputs[i]] = isHalfFloat(dtype);
+      if (dtype == DType::Float16) rewriter.builder().markWidened(results[i]);
       results[i] = cast(results[i], dtype);
     }
     return results;
