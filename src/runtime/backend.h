@@ -58,6 +58,11 @@ class KernelRequest {
   Tensor pack(size_t index, std::string_view layout,
               const std::function<Tensor(const Tensor&)>& packer);
 
+  /// Leaves a part of a packer's work to be done before the next kernel is created, so that
+  /// compiling can pause within a large weight. The part has to hold the tensors that it uses.
+  void postpone(std::function<void()> part) { postponed_.push_back(std::move(part)); }
+  std::vector<std::function<void()>> takePostponed() { return std::move(postponed_); }
+
   /// Declares that the kernel has taken what it needs from a constant operand.
   void absorb(size_t index) { absorbed_.push_back(index); }
   bool isAbsorbed(size_t index) const;
@@ -69,6 +74,7 @@ class KernelRequest {
 
  private:
   std::vector<size_t> absorbed_;
+  std::vector<std::function<void()>> postponed_;
 };
 
 class Backend {
