@@ -25,7 +25,8 @@ size_t checkedSize(int64_t count);
 constexpr int64_t floorDiv(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 constexpr int64_t ceilDiv(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 
-/// The product of the dimensions. Fails on a negative one, and past what memory can address.
+/// The product of the dimensions. Fails on a negative one, and past the limit of a tensor. An empty
+/// shape has to fit with ones for its zeros, so that each of its sizes and strides does.
 size_t elementCount(std::span<const int64_t> shape);
 size_t byteCount(DType dtype, std::span<const int64_t> shape);
 

@@ -39,6 +39,8 @@ enum OpTraits : uint16_t {
   kAnyRank = 1 << 7,
   /// Registered by a user. No pass takes it for the built-in of the same name.
   kCustom = 1 << 8,
+  /// Its kernel cannot tell from sizes how long it will take, so the node is never folded.
+  kUnboundedWork = 1 << 9,
   /// A backend's own operator that its device computes, rather than the host.
   kOnDevice = 1 << 15,
 };

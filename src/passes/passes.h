@@ -17,7 +17,7 @@ Graph applyEverywhere(Graph graph, const Pass& pass);
 /// the number of nodes that it changed to `removed`.
 Graph removeTrainingOps(Graph graph, size_t& removed);
 
-/// Runs a graph that has no inputs.
+/// Runs a graph that has no inputs, or gives nothing if that is to be left to the run.
 using Evaluator = std::function<std::vector<Datum>(Graph)>;
 
 /// Evaluates the nodes whose operands are all constants, and inlines an If whose condition is one.

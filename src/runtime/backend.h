@@ -14,6 +14,7 @@
 namespace heddle {
 
 class Backend;
+class ConstantEvaluator;
 
 /// Packed weights that are still in use, by the constant that they came from, so that several
 /// plans of one graph hold them once.
@@ -37,6 +38,8 @@ struct Target {
   /// If false, the nodes run as they were written: expanded and laid out, never folded or fused.
   bool optimize = true;
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
+  /// That of the compilation under way, whose limits its subgraphs share.
+  std::weak_ptr<ConstantEvaluator> evaluator;
 };
 
 /// A node for which a kernel is wanted.

@@ -38,10 +38,27 @@ class TimeSlice {
   TimeSlice() = default;
   explicit TimeSlice(double milliseconds);
 
+  /// A slice that never reads the clock, and ends before it would do more than this much work.
+  static TimeSlice ofWork(uint64_t work) {
+    TimeSlice slice;
+    slice.allowance_ = work;
+    return slice;
+  }
+
   bool endless() const { return deadline_ == 0; }
 
   /// Accounts for work done, and tells whether the time is up.
   bool spend(uint64_t work);
+
+  /// Takes the work of some tiles from a slice that is one of work. If that is false, they are not
+  /// begun.
+  bool reserve(uint64_t tiles, uint64_t tileCost) {
+    if (allowance_ == UINT64_MAX) return true;
+    if (tiles > allowance_ / tileCost) return false;
+    allowance_ -= tiles * tileCost;
+    return true;
+  }
+  uint64_t allowance() const { return allowance_; }
 
   /// Set whenever a kernel runs on the host, at any depth. A profile reads and clears it.
   bool usedHost = false;
@@ -49,6 +66,7 @@ class TimeSlice {
  private:
   int64_t deadline_ = 0;
   uint64_t work_ = 0;
+  uint64_t allowance_ = UINT64_MAX;
   bool over_ = false;
 };
 
