@@ -7,6 +7,7 @@ project(heddle VERSION 0.1.0 LANGUAGES CXX)
 option(HEDDLE_TESTS "Build the Catch2 tests (native builds only)" OFF)
 option(HEDDLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(HEDDLE_LTO "Optimise at link time, which makes the binaries smaller (Emscripten only)" OFF)
+option(HEDDLE_UNITY "Compile each folder as one translation unit, which is quicker" ON)
 option(HEDDLE_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -31,7 +32,7 @@ if(EMSCRIPTEN)
   # Workers run nothing but the pool and tiles, so the same objects and system libraries serve with
   # and without threads. Link-time optimisation would spread the feature to all that it merges.
   set_source_files_properties(src/cpu/thread_pool.cpp PROPERTIES
-    COMPILE_OPTIONS "-matomics;-fno-lto" SKIP_PRECOMPILE_HEADERS ON)
+    COMPILE_OPTIONS "-matomics;-fno-lto" SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   target_link_options(heddle_interface INTERFACE -pthread)
 endif()
@@ -52,8 +53,8 @@ list(REMOVE_ITEM cpu_sources ${kernel_sources} "")
 
 # Time goes into the microkernels, and bytes into the rest. Microkernels are optimised even in a
 # debug build, where each SIMD operation would otherwise be a call.
-heddle_add_objects(heddle_core RELEASE -Oz LTO PRECOMPILE SOURCES ${core_sources})
-heddle_add_objects(heddle_cpu RELEASE -Os LTO PRECOMPILE SOURCES ${cpu_sources})
+heddle_add_objects(heddle_core RELEASE -Oz LTO UNITE SOURCES ${core_sources})
+heddle_add_objects(heddle_cpu RELEASE -Os LTO UNITE SOURCES ${cpu_sources})
 heddle_add_objects(heddle_kernels RELEASE -O3 DEBUG -O1 SOURCES ${kernel_sources})
 
 # The library heddle::<alias>: the shared objects and one build of the microkernels.

@@ -1,27 +1,24 @@
-# How Heddle's own sources are compiled: warnings, optimisation and precompiled headers.
+# How Heddle's own sources are compiled: warnings, optimisation and translation units.
 
-# Parsing these takes most of the time that a typical source file needs.
-set(HEDDLE_STANDARD_HEADERS
-  <algorithm> <array> <cmath> <cstdint> <cstring> <functional> <limits> <map> <memory> <numeric>
-  <optional> <span> <string> <string_view> <unordered_map> <unordered_set> <utility> <variant>
-  <vector>)
-
-# Precompiles the common standard headers for a target, and any further headers given.
-function(heddle_precompile_headers target)
-  set(headers ${HEDDLE_STANDARD_HEADERS} ${ARGN})
-  target_precompile_headers(${target} PRIVATE ${headers})
-  # The result embeds its own path. Ccache hashes this file in its place, and so still shares
-  # objects between checkouts.
-  file(CONFIGURE OUTPUT "CMakeFiles/${target}.dir/cmake_pch.hxx.pch.sum"
-    CONTENT "${CMAKE_CXX_COMPILER} ${headers}")
+# Compiles a target's files of one folder as one translation unit. Most of the time that a file
+# takes goes into headers and templates that its neighbours use too. The price is that file-local
+# names have to be unique in their folder.
+function(heddle_unite_folders target)
+  # Relative includes let ccache share objects between checkouts.
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
-# heddle_add_objects(<name> [RELEASE <flag>] [DEBUG <flag>] [LTO] [PRECOMPILE [<header>...]]
-#                    SOURCES <file>...)
+# heddle_add_objects(<name> [RELEASE <flag>] [DEBUG <flag>] [LTO] [UNITE] SOURCES <file>...)
 # Adds an object library with the project's warnings and an optimisation flag per configuration.
-# LTO lets HEDDLE_LTO apply to it.
+# LTO lets HEDDLE_LTO apply to it, and UNITE lets HEDDLE_UNITY.
 function(heddle_add_objects name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "LTO" "RELEASE;DEBUG" "PRECOMPILE;SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LTO;UNITE" "RELEASE;DEBUG" "SOURCES")
   add_library(${name} OBJECT ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE heddle_interface)
   target_compile_options(${name} PRIVATE
@@ -32,7 +29,7 @@ function(heddle_add_objects name)
     target_compile_options(${name} PRIVATE
       -fno-rtti -fno-c++-static-destructors $<$<AND:$<BOOL:${arg_LTO}>,$<BOOL:${HEDDLE_LTO}>>:-flto>)
   endif()
-  if(arg_PRECOMPILE OR "PRECOMPILE" IN_LIST arg_KEYWORDS_MISSING_VALUES)
-    heddle_precompile_headers(${name} ${arg_PRECOMPILE})
+  if(arg_UNITE AND HEDDLE_UNITY)
+    heddle_unite_folders(${name} ${arg_SOURCES})
   endif()
 endfunction()

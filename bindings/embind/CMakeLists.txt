@@ -2,7 +2,7 @@
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/flavor.cpp$")
-heddle_add_objects(heddle_embind RELEASE -Oz LTO SOURCES ${sources})
+heddle_add_objects(heddle_embind RELEASE -Oz LTO UNITE SOURCES ${sources})
 # Without this, Embind tells types apart by their run-time type information.
 target_compile_definitions(heddle_embind PUBLIC EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
 

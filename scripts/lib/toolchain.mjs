@@ -55,8 +55,6 @@ export function setUp() {
       CCACHE_NOHASHDIR: "1",
       CCACHE_COMPILERTYPE: "clang",
       CCACHE_DEPEND: "1",
-      CCACHE_PCH_EXTSUM: "1",
-      CCACHE_SLOPPINESS: "pch_defines,time_macros",
     },
   };
 }

@@ -346,10 +346,11 @@ class Iteration {
 
 Values iteration(Backward& c) { return Iteration(c).gradients(); }
 
-constexpr NamedRule kRules[] = {{"If", branch}, {"Loop", iteration}, {"Scan", iteration}};
+constexpr NamedRule kControlFlowRules[] = {
+    {"If", branch}, {"Loop", iteration}, {"Scan", iteration}};
 
 }  // namespace
 
-Rules controlFlowRules() { return kRules; }
+Rules controlFlowRules() { return kControlFlowRules; }
 
 }  // namespace heddle::autodiff

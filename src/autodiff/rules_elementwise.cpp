@@ -103,7 +103,7 @@ Values dropout(Backward& c) {
   return {where(results[1], c.g * (1 / (1 - where(reshape(c[2], {}), asked, 0))), 0)};
 }
 
-constexpr NamedRule kRules[] = {
+constexpr NamedRule kElementwiseRules[] = {
     {"Neg", HEDDLE_UNARY(-c.g)},
     {"Abs", HEDDLE_UNARY(c.g* apply("Sign", c.x))},
     {"Reciprocal", HEDDLE_UNARY(-c.g* square(c.y))},
@@ -158,6 +158,6 @@ constexpr NamedRule kRules[] = {
 
 }  // namespace
 
-Rules elementwiseRules() { return kRules; }
+Rules elementwiseRules() { return kElementwiseRules; }
 
 }  // namespace heddle::autodiff

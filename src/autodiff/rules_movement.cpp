@@ -127,7 +127,7 @@ Values range(Backward& c) {
   return c.through({c[0] + cast(iota(c.builder, dimOf(c.y, 0)), c.dtype()) * c[2]});
 }
 
-constexpr NamedRule kRules[] = {
+constexpr NamedRule kMovementRules[] = {
     {"Reshape", view},
     {"Flatten", view},
     {"Squeeze", view},
@@ -154,6 +154,6 @@ constexpr NamedRule kRules[] = {
 
 }  // namespace
 
-Rules movementRules() { return kRules; }
+Rules movementRules() { return kMovementRules; }
 
 }  // namespace heddle::autodiff

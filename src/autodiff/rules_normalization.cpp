@@ -49,7 +49,7 @@ Values batchNormalization(Backward& c) {
           cast(ofScale, c.dtype(1)), cast(ofBias, c.dtype(2))};
 }
 
-constexpr NamedRule kRules[] = {
+constexpr NamedRule kNormalizationRules[] = {
     {"Softmax", [](Backward& c) -> Values { return {c.y * (c.g - sumAlongAxis(c, c.g * c.y))}; }},
     {"LogSoftmax", [](Backward& c) -> Values { return {c.g - exp(c.y) * sumAlongAxis(c, c.g)}; }},
     {"LayerNormalization", layerNormalization},
@@ -58,6 +58,6 @@ constexpr NamedRule kRules[] = {
 
 }  // namespace
 
-Rules normalizationRules() { return kRules; }
+Rules normalizationRules() { return kNormalizationRules; }
 
 }  // namespace heddle::autodiff

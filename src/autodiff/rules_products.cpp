@@ -147,7 +147,7 @@ Values determinant(Backward& c) {
   return {unsqueeze(c.g, {-2, -1}) * emit("Det", {replaced})};
 }
 
-constexpr NamedRule kRules[] = {
+constexpr NamedRule kProductRules[] = {
     {"MatMul", matrixProduct},
     {"Conv", convolution},
     {"ConvTranspose", transposedConvolution},
@@ -156,6 +156,6 @@ constexpr NamedRule kRules[] = {
 
 }  // namespace
 
-Rules productRules() { return kRules; }
+Rules productRules() { return kProductRules; }
 
 }  // namespace heddle::autodiff

@@ -31,7 +31,7 @@ Values mean(Backward& c) {
 }
 
 /// Elements that tie share the gradient.
-Values extreme(Backward& c) {
+Values reduceToExtreme(Backward& c) {
   const Reduced r(c);
   const Value won = cast(equal(c.x, r.y), c.dtype());
   return {won * (r.g / r.sum(won))};
@@ -101,11 +101,11 @@ Values lpPool(Backward& c) {
   return {emit("Sign", {c.x}) * lowered(abs(c.x)) * spread(c, overNorm(c.g, lowered(c.y)), "sum")};
 }
 
-constexpr NamedRule kRules[] = {
+constexpr NamedRule kReductionRules[] = {
     {"ReduceSum", sum},
     {"ReduceMean", mean},
-    {"ReduceMax", extreme},
-    {"ReduceMin", extreme},
+    {"ReduceMax", reduceToExtreme},
+    {"ReduceMin", reduceToExtreme},
     {"ReduceProd", product},
     {"ReduceL2", euclideanNorm},
     {"CumSum", [](Backward& c) -> Values { return {sumOfLater(c, c.g)}; }},
@@ -117,6 +117,6 @@ constexpr NamedRule kRules[] = {
 
 }  // namespace
 
-Rules reductionRules() { return kRules; }
+Rules reductionRules() { return kReductionRules; }
 
 }  // namespace heddle::autodiff

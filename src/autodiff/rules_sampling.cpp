@@ -180,7 +180,7 @@ Values fourierTransform(Backward& c) {
   return {resized(resized(g, axis, dimOf(c.x, axis)), -1, dimOf(c.x, -1))};
 }
 
-constexpr NamedRule kRules[] = {
+constexpr NamedRule kSamplingRules[] = {
     {"Resize", resize},
     {"GridSample", gridSample},
     {"RoiAlign", roiAlign},
@@ -189,6 +189,6 @@ constexpr NamedRule kRules[] = {
 
 }  // namespace
 
-Rules samplingRules() { return kRules; }
+Rules samplingRules() { return kSamplingRules; }
 
 }  // namespace heddle::autodiff

@@ -50,33 +50,33 @@ class GatherKernel final : public TiledKernel {
   Picks picks_;
 };
 
-enum class Reduction : uint8_t { None, Add, Multiply, Maximum, Minimum };
+enum class ScatterReduction : uint8_t { None, Add, Multiply, Maximum, Minimum };
 
-Reduction reductionIn(const Attributes& attributes) {
-  if (!attributes.has("reduction")) return Reduction::None;
+ScatterReduction reductionIn(const Attributes& attributes) {
+  if (!attributes.has("reduction")) return ScatterReduction::None;
   const std::string& name = attributes.string("reduction");
-  if (name == "add") return Reduction::Add;
-  if (name == "mul") return Reduction::Multiply;
-  if (name == "max") return Reduction::Maximum;
-  return name == "min" ? Reduction::Minimum : Reduction::None;
+  if (name == "add") return ScatterReduction::Add;
+  if (name == "mul") return ScatterReduction::Multiply;
+  if (name == "max") return ScatterReduction::Maximum;
+  return name == "min" ? ScatterReduction::Minimum : ScatterReduction::None;
 }
 
 /// Integers wrap around, and a NaN on either side wins.
 template <class T>
-T combine(Reduction reduction, T old, T update) {
+T combine(ScatterReduction reduction, T old, T update) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   const auto a = static_cast<Wrapping>(old);
   const auto b = static_cast<Wrapping>(update);
-  if (reduction == Reduction::Add) return static_cast<T>(a + b);
-  if (reduction == Reduction::Multiply) return static_cast<T>(a * b);
+  if (reduction == ScatterReduction::Add) return static_cast<T>(a + b);
+  if (reduction == ScatterReduction::Multiply) return static_cast<T>(a * b);
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(update)) return update;
   }
-  return (reduction == Reduction::Maximum ? update > old : update < old) ? update : old;
+  return (reduction == ScatterReduction::Maximum ? update > old : update < old) ? update : old;
 }
 
 /// Combines `count` elements of `updates`, from `from` on, into those of `result` from `to` on.
-void reduceRun(Reduction reduction, const Tensor& updates, size_t from, const Tensor& result,
+void reduceRun(ScatterReduction reduction, const Tensor& updates, size_t from, const Tensor& result,
                size_t to, size_t count) {
   const DType dtype = result.dtype();
   if (dtype == DType::Float32) {
@@ -122,7 +122,7 @@ class ScatterKernel final : public TiledKernel {
     const Tensor& updates = operands.in(updatesInput_);
     const Tensor& result = operands.out();
     std::memcpy(result.data(), operands.in().data(), result.bytes());
-    if (reduction_ == Reduction::None) {
+    if (reduction_ == ScatterReduction::None) {
       scatterRuns(updates.data(), picks_.offsets, picks_.runBytes, result.data());
       return;
     }
@@ -135,7 +135,7 @@ class ScatterKernel final : public TiledKernel {
 
   Picker picker_;
   size_t updatesInput_;
-  Reduction reduction_;
+  ScatterReduction reduction_;
   Attributes attributes_;
   Picks picks_;
 };

@@ -10,7 +10,7 @@ namespace heddle::cpu {
 namespace {
 
 /// A tile's rows share some work on each panel, and its sums stay in the first-level cache.
-constexpr size_t kMostRows = 64;
+constexpr size_t kMostIntegerRows = 64;
 constexpr size_t kMostSums = 6144;
 /// Its packed rows are read for each panel, from the second-level cache.
 constexpr size_t kMostRowElements = size_t{128} << 10;
@@ -32,7 +32,7 @@ TiledKernel::Work IntegerKernel::prepare(const Operands& operands) {
   matrices_ = matricesOf(operands.in(1).shape());
   products_ = describe(operands);
   const size_t depth = std::max<size_t>(matrices_.depth, 1);
-  rows_ = Cut(products_.rows, std::min(kMostRows, kMostRowElements / depth), kGroupRows);
+  rows_ = Cut(products_.rows, std::min(kMostIntegerRows, kMostRowElements / depth), kGroupRows);
   const size_t rows = roundUp(rows_.blockLength(), kGroupRows);
   columns_ = Cut(matrices_.columns, std::min(kMostColumns, kMostSums / rows), kColumnsAtOnce);
   sumBytes_ = rows * roundUp(columns_.blockLength(), kColumnsAtOnce) * sizeof(int32_t);
@@ -78,8 +78,8 @@ void IntegerKernel::compute(const Operands& operands, size_t first, size_t last,
     const size_t product = tile / columns_.blocks() / rows_.blocks();
     const size_t rows = rows_.lengthOf(rowBlock);
     if (tile == first || columnBlock == 0) {
-      std::array<const uint8_t*, kMostRows> starts{};
-      std::array<uint8_t, kMostRows> zeroPoints{};
+      std::array<const uint8_t*, kMostIntegerRows> starts{};
+      std::array<uint8_t, kMostIntegerRows> zeroPoints{};
       const std::span found(starts.data(), rows);
       findRows(operands,
                {product, rows_.first(rowBlock), found, zeroPoints.data(), packedRows + rowBytes_});

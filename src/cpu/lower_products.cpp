@@ -179,7 +179,7 @@ Values absorbInputSteps(Rewriter& rewriter, const Node& node) {
   return rewriter.builder().add(node.op, inputs, attributes);
 }
 
-Values fuse(Rewriter& rewriter, const Node& node) {
+Values fuseIntoProduct(Rewriter& rewriter, const Node& node) {
   if (!isTunable(rewriter.source(), node)) return {};
   if (node.is("MatMul")) return absorbTransposes(rewriter, node);
   if (node.is(kChannelsLastConv)) return absorbInputSteps(rewriter, node);
@@ -212,7 +212,7 @@ Graph lowerConvolutions(Graph graph) {
   return rewrite(std::move(graph), lowerConvolution);
 }
 
-Graph fuseIntoProducts(Graph graph) { return rewrite(std::move(graph), fuse); }
+Graph fuseIntoProducts(Graph graph) { return rewrite(std::move(graph), fuseIntoProduct); }
 
 size_t epiloguePosition(const Node& node) {
   if (!hasEpilogue(node)) return 0;

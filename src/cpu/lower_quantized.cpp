@@ -32,7 +32,7 @@ void convShape(ShapeCall& call) {
   ops::expectConvZeroPoints(call, Operand::kLeftZero);
 }
 
-OpRef makeProduct(std::string_view name, void (*shape)(ShapeCall&)) {
+OpRef makeIntegerProduct(std::string_view name, void (*shape)(ShapeCall&)) {
   return makeOp({.name = std::string(name),
                  .signature = "X:I, W:I2, bias?:float32, residual?:float32, x_zero_point?:I, "
                               "w_zero_point?:I2, offset?:int32, scale?:float32, y_scale?:float32, "
@@ -66,8 +66,8 @@ Value unlessZero(Value zeroPoint) {
 
 /// The integer form of a convolution or a matrix product, in that node's layout.
 Value addProduct(const Node& node, Values operands) {
-  static const OpRef kMatMul = makeProduct(kIntegerMatMul, matMulShape);
-  static const OpRef kConv = makeProduct(kIntegerConv, convShape);
+  static const OpRef kMatMul = makeIntegerProduct(kIntegerMatMul, matMulShape);
+  static const OpRef kConv = makeIntegerProduct(kIntegerConv, convShape);
   Builder& builder = operands[0].builder();
   Attributes attributes = node.attributes;
   attributes.set("to", operands[Operand::kScale] ? DType::Float32 : DType::Int32);
@@ -154,7 +154,7 @@ bool dequantizesBias(const Graph& graph, const Node& node) {
          graph.value(node.output()).type.dtype == DType::Float32;
 }
 
-Values lowerNode(Rewriter& rewriter, const Node& node, bool optimize) {
+Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
   static const OpRef kChoose = makeOp({.name = std::string(kChooseQuantization),
                                        .signature = "x:float32 -> scale:float32, zero_point:uint8",
                                        .shape = [](ShapeCall& call) {
@@ -230,7 +230,7 @@ Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
   return builder.add(product->op, operands, Attributes(product->attributes).set("to", to))[0];
 }
 
-Values fuse(Rewriter& rewriter, const Node& node) {
+Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
   if (node.resolution == Resolution::Deferred) return {};
   if (node.is(kChooseQuantization)) {
     // The order of the elements is nothing to their range.
@@ -254,13 +254,13 @@ Graph lowerQuantized(Graph graph, bool optimize) {
   };
   if (std::ranges::none_of(graph.nodes(), isQuantized)) return graph;
   return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
-    return lowerNode(rewriter, node, optimize);
+    return lowerQuantizedNode(rewriter, node, optimize);
   });
 }
 
 Graph fuseIntoIntegerProducts(Graph graph) {
   if (std::ranges::none_of(graph.nodes(), isIntegerProduct)) return graph;
-  return rewrite(std::move(graph), fuse);
+  return rewrite(std::move(graph), fuseIntegerProduct);
 }
 
 }  // namespace heddle::cpu

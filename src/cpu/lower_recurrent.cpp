@@ -28,7 +28,7 @@ Cell cellOf(const Node& node) {
   return node.attributes.flag("linear_before_reset") ? Cell::GatedResetAfterProduct : Cell::Gated;
 }
 
-Values lowerNode(Rewriter& rewriter, const Node& node) {
+Values lowerRecurrence(Rewriter& rewriter, const Node& node) {
   static const OpRef kOp =
       makeOp({.name = std::string(Recurrence::kName),
               .signature = "projected:F, R:F, B?:F, sequence_lens?:index, initial_h?:F, "
@@ -87,7 +87,7 @@ bool hasRecurrenceKernel(const Graph& graph, const Node& node) {
 
 Graph lowerRecurrent(Graph graph) {
   if (!anyNode(graph, hasRecurrenceKernel)) return graph;
-  return rewrite(std::move(graph), lowerNode);
+  return rewrite(std::move(graph), lowerRecurrence);
 }
 
 }  // namespace heddle::cpu

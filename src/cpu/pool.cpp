@@ -235,17 +235,17 @@ class ArgMaxPool final : public PoolKernel {
 };
 
 template <class K>
-KernelFactory create(KernelRequest& request) {
+KernelFactory createPool(KernelRequest& request) {
   return copiesOf(K(request));
 }
 
 }  // namespace
 
 void addPoolKernels(KernelTable& table) {
-  table.add(kChannelsLastPool, create<VectorPool>);
-  table.add("AveragePool", create<SumPool>);
-  table.add("LpPool", create<SumPool>);
-  table.add("MaxPool", create<ArgMaxPool>);
+  table.add(kChannelsLastPool, createPool<VectorPool>);
+  table.add("AveragePool", createPool<SumPool>);
+  table.add("LpPool", createPool<SumPool>);
+  table.add("MaxPool", createPool<ArgMaxPool>);
 }
 
 }  // namespace heddle::cpu

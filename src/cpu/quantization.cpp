@@ -19,8 +19,8 @@ namespace heddle::cpu {
 namespace {
 
 /// A multiple of four, so that strips of packed elements start on a byte.
-constexpr size_t kStripLength = 1024;
-using Floats = std::array<float, kStripLength>;
+constexpr size_t kFloatsInStrip = 1024;
+using Floats = std::array<float, kFloatsInStrip>;
 
 struct Workspace {
   void apply(Opcode opcode, const Floats& operand) {
@@ -31,7 +31,7 @@ struct Workspace {
   /// Leaves the elements with no more digits than `dtype` has.
   void roundTo(DType dtype, Floats& elements) const {
     if (!isHalfFloat(dtype)) return;
-    std::array<uint16_t, kStripLength> halves;
+    std::array<uint16_t, kFloatsInStrip> halves;
     convert(DType::Float32, elements.data(), dtype, halves.data(), count);
     convert(dtype, halves.data(), DType::Float32, elements.data(), count);
   }
@@ -57,8 +57,8 @@ class LinearKernel : public TiledKernel {
     const Tensor& x = operands.in();
     auto& workspace = *reinterpret_cast<Workspace*>(scratch);
     for (size_t tile = first; tile < last; ++tile) {
-      const size_t start = tile * kStripLength;
-      workspace.count = std::min(kStripLength, x.size() - start);
+      const size_t start = tile * kFloatsInStrip;
+      workspace.count = std::min(kFloatsInStrip, x.size() - start);
       if (tile == first || scales_.size() > 1) layOutParameters(start, workspace);
       convert(x.dtype(), x.data() + byteOffset(x.dtype(), start), DType::Float32,
               workspace.values.data(), workspace.count);
@@ -84,7 +84,7 @@ class LinearKernel : public TiledKernel {
       inner_ = x.sizeBetween(axis + 1, x.rank());
       block_ = static_cast<size_t>(std::min(blockSize_, x.shape()[axis]));
     }
-    return {(x.size() - 1) / kStripLength + 1, kStripLength, sizeof(Workspace)};
+    return {(x.size() - 1) / kFloatsInStrip + 1, kFloatsInStrip, sizeof(Workspace)};
   }
 
   void beforeTiles(const Operands& operands) override {
@@ -97,7 +97,7 @@ class LinearKernel : public TiledKernel {
   }
 
   Run runAt(size_t position) const {
-    if (scales_.size() == 1) return {0, kStripLength, true};
+    if (scales_.size() == 1) return {0, kFloatsInStrip, true};
     const size_t within = position % inner_;
     const size_t along = position / inner_ % length_;
     if (block_ == 0) {
@@ -193,7 +193,7 @@ class QuantizeKernel final : public LinearKernel {
 /// Either direction. A tile is a strip.
 class ByteKernel final : public TiledKernel {
   Work prepare(const Operands& operands) override {
-    return {(operands.in().size() - 1) / kStripLength + 1, 2 * kStripLength};
+    return {(operands.in().size() - 1) / kFloatsInStrip + 1, 2 * kFloatsInStrip};
   }
 
   void compute(const Operands& operands, size_t first, size_t last,
@@ -204,8 +204,8 @@ class ByteKernel final : public TiledKernel {
         *operands.in(1).data<float>(),
         operands.has(2) ? *operands.in(2).data<uint8_t>() : uint8_t{0},
         x.dtype() == DType::Int8 || y.dtype() == DType::Int8};
-    const size_t start = first * kStripLength;
-    const size_t count = std::min(last * kStripLength, x.size()) - start;
+    const size_t start = first * kFloatsInStrip;
+    const size_t count = std::min(last * kFloatsInStrip, x.size()) - start;
     if (x.dtype() == DType::Float32) {
       quantizeToBytes(x.data<float>() + start, count, quantization, y.data<uint8_t>() + start);
     } else {
@@ -216,7 +216,7 @@ class ByteKernel final : public TiledKernel {
 
 /// Each tile finds the range of its elements. Those bounds then have the range of the whole.
 class ChooseKernel final : public TiledKernel {
-  static constexpr size_t kTileLength = 8 * kStripLength;
+  static constexpr size_t kTileLength = 8 * kFloatsInStrip;
 
   static size_t tilesFor(const Tensor& x) { return (x.size() + kTileLength - 1) / kTileLength; }
 

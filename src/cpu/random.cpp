@@ -174,7 +174,7 @@ class MultinomialKernel final : public RandomKernel {
 };
 
 template <class K>
-KernelFactory create(KernelRequest& request) {
+KernelFactory createRandom(KernelRequest& request) {
   return copiesOf(K(request.attributes));
 }
 
@@ -185,9 +185,9 @@ void seedRandomOps(uint64_t seed) { sharedCounter() = philox(1, seed); }
 void addRandomKernels(KernelTable& table) {
   for (const char* op :
        {"RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike"}) {
-    table.add(op, create<DistributionKernel>);
+    table.add(op, createRandom<DistributionKernel>);
   }
-  table.add("Multinomial", create<MultinomialKernel>);
+  table.add("Multinomial", createRandom<MultinomialKernel>);
   table.add("heddle.KeyedUniform", [](KernelRequest&) { return copiesOf(KeyedUniformKernel()); });
 }
 

@@ -173,7 +173,9 @@ Value addSink(Heads& heads, Value bias, Value sink) {
   return concat({expand(bias, {rows, keyCount}), expand(sink, {rows, 1})}, 3);
 }
 
-enum GroupQueryInput : uint8_t {
+namespace group_query {
+
+enum Input : uint8_t {
   kQuery,
   kKey,
   kValue,
@@ -189,7 +191,7 @@ enum GroupQueryInput : uint8_t {
 };
 
 /// Each is [batch, length, heads * size].
-Heads groupQueryProjections(Expansion& call) {
+Heads projections(Expansion& call) {
   if (call.has(kKey) != call.has(kValue) || call.has(kPastKey) != call.has(kPastValue)) {
     fail(ErrorCode::InvalidArgument, "keys and values must be given together");
   }
@@ -219,10 +221,10 @@ void rotateProjections(Expansion& call, Heads& parts, Value start, Value total) 
   parts.key = rotated(parts.key, "kv_num_heads");
 }
 
-Values groupQueryAttention(Expansion& call) {
+Values attention(Expansion& call) {
   refuseIf(call.attributes.flag("qk_output") || call.outputCount() > 3, "the result output_qk");
   call.expectRank(kQuery, 3);
-  Heads parts = groupQueryProjections(call);
+  Heads parts = projections(call);
   const Value count = dimOf(parts.query, 1);
   const Value total = reshape(cast(call[kTotal], DType::Int64), {1});
   // A prompt that is padded at its end has fewer tokens than the node is given, and no past.
@@ -265,7 +267,9 @@ Values groupQueryAttention(Expansion& call) {
           value};
 }
 
-Values rotaryEmbedding(Expansion& call) {
+}  // namespace group_query
+
+Values contribRotaryEmbedding(Expansion& call) {
   refuseIf(call.attributes.flag("is_packed_batching"), "is_packed_batching");
   refuseIf(call.attributes.real("scale") != 1, "a scale other than 1");
   call.expectRank(0, 3, 4);
@@ -308,12 +312,12 @@ void addContribAttentionOps(OpRegistry& registry) {
                 .attributes = "do_rotary:int=0, kv_num_heads:int, local_window_size:int=-1, "
                               "num_heads:int, qk_output:int=0, rotary_interleaved:int=0, "
                               "scale:float=0, smooth_softmax:int=-1, softcap:float=0",
-                .expand = groupQueryAttention});
+                .expand = group_query::attention});
   registry.add({.name = "com.microsoft.RotaryEmbedding",
                 .signature = "input:F, position_ids:int64, cos_cache:F, sin_cache:F -> output:F",
                 .attributes = "interleaved:int=0, is_packed_batching:int=0, num_heads:int=0, "
                               "rotary_embedding_dim:int=0, scale:float=1",
-                .expand = rotaryEmbedding});
+                .expand = contribRotaryEmbedding});
 }
 
 }  // namespace heddle::ops

@@ -13,7 +13,7 @@ namespace {
 
 Value spatialSizes(Value x) { return shapeOf(x, 2, static_cast<int64_t>(x.rank())); }
 
-Ints settingsOf(const Attributes& attributes, const char* name, size_t length, int64_t fallback) {
+Ints settingsOr(const Attributes& attributes, const char* name, size_t length, int64_t fallback) {
   Ints settings = attributes.intsOr(name, {});
   settings.resize(length, fallback);
   return settings;
@@ -55,8 +55,8 @@ Values expandConvWeightGradient(Expansion& call) {
       "Conv",
       {reshape(grouped, {channels, batch * groups, spatialSizes(x)}), transpose(call[1], swapped)},
       attributes.select({"group", "pads"})
-          .set("strides", settingsOf(attributes, "dilations", rank, 1))
-          .set("dilations", settingsOf(attributes, "strides", rank, 1)));
+          .set("strides", settingsOr(attributes, "dilations", rank, 1))
+          .set("dilations", settingsOr(attributes, "strides", rank, 1)));
   // What the windows leave over of the image would be further taps.
   const Value taps = emit("Slice", {sums, call.builder.ints(Ints(rank, 0)), call[2],
                                     call.builder.ints(sequence(2, std::ssize(swapped)))});
@@ -91,7 +91,7 @@ Values expandPoolGradient(Expansion& call) {
 Value coveringPads(const Attributes& attributes, Value image, Value positions, Value kernel) {
   const size_t rank = image.rank() - 2;
   const auto setting = [&](const char* name, int64_t fallback) {
-    return image.builder().ints(settingsOf(attributes, name, rank, fallback));
+    return image.builder().ints(settingsOr(attributes, name, rank, fallback));
   };
   const Value covered = (spatialSizes(positions) - 1) * setting("strides", 1) +
                         (kernel - 1) * setting("dilations", 1) + 1;

@@ -7,7 +7,7 @@
 namespace heddle::ops {
 namespace {
 
-enum LinearInput : uint8_t { kQuery, kKey, kValue, kState, kDecay, kBeta };
+enum LinearInput : uint8_t { kQueries, kKeys, kValues, kState, kDecay, kBeta };
 
 void expectOperandsOfRule(const Expansion& call) {
   const std::string& rule = call.attributes.string("update_rule");
@@ -29,17 +29,17 @@ Values linearAttention(Expansion& call) {
     fail(ErrorCode::InvalidArgument, "q_num_heads is ", queryHeads,
          ", not a multiple of kv_num_heads, ", heads);
   }
-  const Value query = unpackHeads(call, call[kQuery], queryHeads);
+  const Value query = unpackHeads(call, call[kQueries], queryHeads);
   const Value tokens = shapeOf(query, 0, 2);
   const Value keySize = dimOf(query, 3);
-  const Value valueSize = dimOf(unpackHeads(call, call[kValue], heads), 3);
+  const Value valueSize = dimOf(unpackHeads(call, call[kValues], heads), 3);
   const double scale = call.attributes.real("scale");
 
   // A token's items are matrices for each batch and key head.
   Values sequences = {reshape(scale == 0 ? query * defaultScale(query) : query * scale,
                               {tokens, heads, queryHeads / heads, keySize}),
-                      reshape(call[kKey], {tokens, heads, 1, keySize}),
-                      reshape(call[kValue], {tokens, heads, 1, valueSize})};
+                      reshape(call[kKeys], {tokens, heads, 1, keySize}),
+                      reshape(call[kValues], {tokens, heads, 1, valueSize})};
   if (call[kDecay]) {
     const Value perHead = dimOf(unpackHeads(call, call[kDecay], heads), 3);
     sequences.push_back(reshape(exp(call[kDecay]), {tokens, heads, perHead, 1}));
@@ -63,7 +63,7 @@ Values linearAttention(Expansion& call) {
       makeScan({initial}, sequences, step,
                {{"scan_input_axes", Ints(sequences.size(), 1)}, {"scan_output_axes", Ints{1}}});
   return {reshape(results[1], {tokens, valueSize * queryHeads}),
-          cast(reshape(results[0], shape), call.dtype(call[kState] ? kState : kQuery))};
+          cast(reshape(results[0], shape), call.dtype(call[kState] ? kState : kQueries))};
 }
 
 Values causalConvWithState(Expansion& call) {

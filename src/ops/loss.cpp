@@ -7,7 +7,7 @@
 namespace heddle::ops {
 namespace {
 
-constexpr std::string_view kAttributes = "ignore_index?:int, reduction:none|sum|mean=mean";
+constexpr std::string_view kLossAttributes = "ignore_index?:int, reduction:none|sum|mean=mean";
 
 /// The loss of log-probabilities shaped like the first operand, for the node's targets and weights.
 Value negativeLogLikelihood(Expansion& call, Value logProbabilities) {
@@ -58,11 +58,11 @@ void addLossOps(OpRegistry& registry) {
   registry.add(
       {.name = "NegativeLogLikelihoodLoss",
        .signature = "input:F, target:index, weight?:F -> loss:F",
-       .attributes = kAttributes,
+       .attributes = kLossAttributes,
        .expand = [](Expansion& call) -> Values { return {negativeLogLikelihood(call, call[0])}; }});
   registry.add({.name = "SoftmaxCrossEntropyLoss",
                 .signature = "scores:F, labels:index, weights?:F -> output:F, log_prob?:F",
-                .attributes = kAttributes,
+                .attributes = kLossAttributes,
                 .expand = [](Expansion& call) -> Values {
                   const Value logProbabilities = emit("LogSoftmax", {call[0]}, {{"axis", 1}});
                   return {negativeLogLikelihood(call, logProbabilities), logProbabilities};

@@ -147,10 +147,10 @@ struct Cell {
   Recurrence (*recurrence)(const Direction&);
 };
 
-constexpr std::string_view kActivations[] = {"Sigmoid", "Tanh", "Tanh"};
-constexpr Cell kSimpleCell{1, 1, std::span(kActivations).last(1), simpleRecurrence};
-constexpr Cell kGatedCell{3, 1, std::span(kActivations).first(2), gatedRecurrence};
-constexpr Cell kMemoryCell{4, 2, kActivations, memoryRecurrence};
+constexpr std::string_view kDefaultActivations[] = {"Sigmoid", "Tanh", "Tanh"};
+constexpr Cell kSimpleCell{1, 1, std::span(kDefaultActivations).last(1), simpleRecurrence};
+constexpr Cell kGatedCell{3, 1, std::span(kDefaultActivations).first(2), gatedRecurrence};
+constexpr Cell kMemoryCell{4, 2, kDefaultActivations, memoryRecurrence};
 
 size_t directionCount(const Attributes& attributes) {
   return attributes.string("direction") == "bidirectional" ? 2 : 1;

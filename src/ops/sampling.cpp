@@ -89,7 +89,7 @@ Values expandAffineGrid(Expansion& call) {
   return {grid};
 }
 
-enum DeformConvOperand : uint8_t { kImage, kWeights, kOffset, kBias, kMask };
+enum DeformConvOperand : uint8_t { kImage, kWeights, kOffset, kFilterBias, kTapMask };
 
 void deformConvShape(ShapeCall& call) {
   call.expectRank(kImage, 3, kMaxRank);
@@ -119,10 +119,12 @@ void deformConvShape(ShapeCall& call) {
   }
   Dims shape = windowPositions(call, spatialDims(call, kImage), kernel);
   shape.insert(shape.begin(), {call.dim(kImage, 0), product(kernel) * offsetGroups});
-  if (call.has(kMask)) expectShape(call.shape(kMask), shape, "the shapes of mask and the windows");
+  if (call.has(kTapMask))
+    expectShape(call.shape(kTapMask), shape, "the shapes of mask and the windows");
   shape[1] = shape[1] * kernel.size();
   expectShape(call.shape(kOffset), shape, "the shapes of offset and the windows");
-  if (call.has(kBias)) expectShape(call.shape(kBias), {filters}, "the shapes of B and W's filters");
+  if (call.has(kFilterBias))
+    expectShape(call.shape(kFilterBias), {filters}, "the shapes of B and W's filters");
   shape[1] = filters;
   call.setShape(shape);
 }
@@ -163,15 +165,15 @@ Values expandDeformConv(Expansion& call) {
   }
   Value samples = emit("GridSample", {reshape(x, {images, channels, shapeOf(x, 2, rank + 2)}),
                                       concat(coordinates, rank + 1)});
-  if (call[kMask]) {
+  if (call[kTapMask]) {
     samples = reshape(samples, {images, channels, taps * windows}) *
-              reshape(call[kMask], {images, 1, taps * windows});
+              reshape(call[kTapMask], {images, 1, taps * windows});
   }
   const Value depth = sizeFrom(weights, 1);
   const Value sums = matmul(reshape(weights, {groups, dimOf(weights, 0) / groups, depth}),
                             reshape(samples, {batch, groups, depth, windows}));
   const Value y = reshape(sums, {batch, dimOf(weights, 0), positions});
-  return {call[kBias] ? y + along(call[kBias], 1, y.rank()) : y};
+  return {call[kFilterBias] ? y + along(call[kFilterBias], 1, y.rank()) : y};
 }
 
 void col2ImShape(ShapeCall& call) {

@@ -3,9 +3,7 @@
 find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-heddle_add_objects(heddle_test_cases SOURCES ${sources} PRECOMPILE
-  <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>
-  <catch2/matchers/catch_matchers_floating_point.hpp> <catch2/matchers/catch_matchers_string.hpp>)
+heddle_add_objects(heddle_test_cases UNITE SOURCES ${sources})
 target_include_directories(heddle_test_cases PRIVATE .)
 target_link_libraries(heddle_test_cases PRIVATE Catch2::Catch2)
 

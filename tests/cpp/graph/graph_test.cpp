@@ -44,7 +44,6 @@ Sample randomExpression(std::mt19937& random, const std::vector<Sample>& symbols
 }  // namespace
 
 TEST_CASE("narrow floats have the values of their specifications", "[base]") {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   struct Row {
     DType dtype;
     uint32_t bits;

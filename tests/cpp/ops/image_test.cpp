@@ -1,15 +1,11 @@
 // Resize, and the operators that sample images or choose among boxes.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "support/harness.h"
 
 namespace heddle::test {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// Resize along one axis with half-pixel coordinates, element by element.
 Tensor plainResize(const Tensor& x, size_t axis, int64_t length, bool linear) {
@@ -120,7 +116,7 @@ TEST_CASE("Resize takes empty tensors, and refuses bad sizes", "[image]") {
   expectError(ErrorCode::ShapeMismatch, {"sizes must have 2"}, [&] { resizeTo(x, {3}); });
   expectError(ErrorCode::ShapeMismatch, {"sizes", "-1"}, [&] { resizeTo(x, {3, -1}); });
   expectError(ErrorCode::InvalidArgument, {"exactly one"}, [&] { runOp("Resize", {x}); });
-  for (const double scale : {0.0, kNan, kInfinity}) {
+  for (const double scale : {0.0, kNaN, kInfinity}) {
     expectError(ErrorCode::InvalidArgument, {"positive"},
                 [&] { runOp("Resize", {x, {}, floats({2}, {1, scale})}); });
   }
@@ -143,10 +139,10 @@ TEST_CASE("GridSample on AffineGrid's identity gives the image back", "[image]")
 
 TEST_CASE("GridSample stays inside the image for any coordinate", "[image]") {
   const Tensors operands{floats({1, 1, 2}, {3, 5}),
-                         floats({1, 4, 1}, {-kInfinity, 1e30, kNan, 4.5})};
-  expectClose(runOp("GridSample", operands), floats({1, 1, 4}, {0, 0, kNan, 0}));
+                         floats({1, 4, 1}, {-kInfinity, 1e30, kNaN, 4.5})};
+  expectClose(runOp("GridSample", operands), floats({1, 1, 4}, {0, 0, kNaN, 0}));
   expectClose(runOp("GridSample", operands, {{"padding_mode", "border"}}),
-              floats({1, 1, 4}, {3, 5, kNan, 5}));
+              floats({1, 1, 4}, {3, 5, kNaN, 5}));
   CHECK(runOp("GridSample", operands, {{"padding_mode", "reflection"}}).doubleAt(3) == 5);
   expectClose(runOp("GridSample", {floats({1, 1, 0}, {}), floats({1, 1, 1}, {0})}),
               floats({1, 1, 1}, {0}));
@@ -197,13 +193,13 @@ TEST_CASE("RoiAlign takes no regions, and refuses bad ones", "[image]") {
   CHECK(runOp("RoiAlign", {x, floats({0, 4}, {}), ints({})}).shape() == Shape{0, 3, 1, 1});
   expectError(ErrorCode::InvalidArgument, {"RoiAlign", "image 2"}, [&] { align(2, 2); });
   expectError(ErrorCode::InvalidArgument, {"image -1"}, [&] { align(2, -1); });
-  expectError(ErrorCode::InvalidArgument, {"not finite"}, [&] { align(kNan, 0); });
+  expectError(ErrorCode::InvalidArgument, {"not finite"}, [&] { align(kNaN, 0); });
   expectError(ErrorCode::LimitExceeded, {"samples"}, [&] { align(1e30, 0); });
 }
 
 TEST_CASE("NonMaxSuppression breaks ties by position, and passes over NaN", "[image]") {
   const Tensor boxes = floats({1, 4, 4}, {0, 0, 1, 1, 2, 2, 3, 3, 0, 0, 1, 1, 5, 5, 6, 6});
-  const Tensor scores = floats({1, 1, 4}, {0.5, kNan, 0.5, -kInfinity});
+  const Tensor scores = floats({1, 1, 4}, {0.5, kNaN, 0.5, -kInfinity});
   CHECK(runOp("NonMaxSuppression", {boxes, scores, ints({9})}).toInts() == Ints{0, 0, 0, 0, 0, 3});
   CHECK(runOp("NonMaxSuppression", {boxes, scores}).shape() == Shape{0, 3});
   CHECK(runOp("NonMaxSuppression", {floats({1, 0, 4}, {}), floats({1, 2, 0}, {}), ints({9})})

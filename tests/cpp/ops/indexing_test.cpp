@@ -9,9 +9,6 @@
 namespace heddle::test {
 namespace {
 
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 Tensor indices(const Shape& shape, const Ints& values) {
   return Tensor::fromInts(DType::Int64, shape, values);
 }

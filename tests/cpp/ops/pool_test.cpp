@@ -1,14 +1,11 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "support/harness.h"
 
 namespace heddle::test {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 struct Window2d {
   Ints kernel;
@@ -85,10 +82,10 @@ TEST_CASE("pools match their definition at every vector tail and border", "[pool
 }
 
 TEST_CASE("a NaN is the maximum wherever it stands", "[pool]") {
-  const Tensor x = floats({1, 1, 8}, {kNan, 1, 2, kNan, 3, 4, 5, 6});
+  const Tensor x = floats({1, 1, 8}, {kNaN, 1, 2, kNaN, 3, 4, 5, 6});
   for (const size_t outputs : {1, 2}) {
     expectClose(runOp("MaxPool", {x}, {{"kernel_shape", Ints{2}}}, outputs)[0],
-                floats({1, 1, 7}, {kNan, 2, kNan, kNan, 4, 5, 6}));
+                floats({1, 1, 7}, {kNaN, 2, kNaN, kNaN, 4, 5, 6}));
   }
 }
 

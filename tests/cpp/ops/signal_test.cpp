@@ -1,7 +1,6 @@
 // Fourier transforms, windows and Det.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "support/harness.h"
@@ -80,9 +79,8 @@ TEST_CASE("transforms take empty tensors, and refuse what does not fit", "[signa
 }
 
 TEST_CASE("Det pivots, and takes singular and empty matrices", "[signal]") {
-  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-  expectClose(runOp("Det", {floats({3, 2, 2}, {0, 2, 3, 1, 0, 1, 0, 2, 0, 1, kNan, 2})}),
-              floats({3}, {-6, 0, kNan}));
+  expectClose(runOp("Det", {floats({3, 2, 2}, {0, 2, 3, 1, 0, 1, 0, 2, 0, 1, kNaN, 2})}),
+              floats({3}, {-6, 0, kNaN}));
   expectClose(runOp("Det", {floats({2, 0, 0}, {})}), floats({2}, {1, 1}));
   expectError(ErrorCode::ShapeMismatch, {"rows and columns"},
               [] { runOp("Det", {randomTensor({2, 3}, 1)}); });

@@ -1,7 +1,6 @@
 // The attention family, and the com.microsoft operators of transformers against ONNX Runtime.
 
 #include <array>
-#include <limits>
 
 #include "support/harness.h"
 #include "support/recorded.h"
@@ -9,8 +8,6 @@
 
 namespace heddle::test {
 namespace {
-
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 Tensor int32s(const Shape& shape, const std::vector<double>& values) {
   return listed(DType::Int32, shape, values);

@@ -3,6 +3,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <functional>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@
 namespace heddle::test {
 
 using Tensors = std::vector<Tensor>;
+
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Tensor floats(Shape shape, const std::vector<double>& values);
 /// An int64 vector.
