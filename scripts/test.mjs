@@ -2,6 +2,7 @@
 // `test:browser -- <files>` run one, building no more than it needs.
 
 import { readdirSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { findChromium, swiftShaderEnv } from "./lib/chromium.mjs";
 import { build } from "./lib/cmake.mjs";
@@ -28,7 +29,9 @@ function runNodeTests(node, folder, args, env) {
       : readdirSync(join(root, folder))
           .filter((name) => name.endsWith(".test.mjs"))
           .map((name) => join(folder, name));
-  run(node, ["--test", "--test-reporter=spec", ...options, ...files], { env });
+  // By default Node leaves a core idle, which on two cores doubles the time.
+  const concurrency = `--test-concurrency=${availableParallelism()}`;
+  run(node, ["--test", "--test-reporter=spec", concurrency, ...options, ...files], { env });
 }
 
 /**
