@@ -20,9 +20,9 @@ export function stateEntry(weight: string, part: string): string {
   return `optimizer/${weight}/${part}`;
 }
 
-/** Whether an entry is one of those two kinds, which are of no use to a module. */
+/** Whether an entry is a trainer's own, of this version or a later one, and so no module's. */
 export function isTrainerEntry(name: string): boolean {
-  return name === PROGRESS_ENTRY || name.startsWith("optimizer/");
+  return name.startsWith("trainer/") || name.startsWith("optimizer/");
 }
 
 /** The most names of one kind that an error lists. */

@@ -1,4 +1,4 @@
-// What a trainer's checkpoint holds besides variables.
+// What a trainer's checkpoint holds besides variables. docs/compatibility.md has the format.
 
 import { HeddleError } from "../../error.js";
 import type { SafetensorsReader } from "../../safetensors.js";
@@ -22,12 +22,15 @@ export interface Progress {
 
 type Saved = Progress & { lr: number };
 
+/** Goes up when an earlier reader would misread a checkpoint. Every earlier version stays readable. */
+const VERSION = 1;
+
 /** A checkpoint's entry for it, which is JSON in UTF-8. */
 export function progressEntry(saved: Saved): [name: string, value: Tensor] {
-  return [ENTRY, tensor(new TextEncoder().encode(JSON.stringify(saved)))];
+  return [ENTRY, tensor(new TextEncoder().encode(JSON.stringify({ version: VERSION, ...saved })))];
 }
 
-function parse(entry: Tensor): Partial<Saved> | null {
+function parse(entry: Tensor): Partial<Saved & { version: number }> | null {
   try {
     return JSON.parse(new TextDecoder().decode(entry.data as Uint8Array));
   } catch {
@@ -41,9 +44,15 @@ export function readProgress(file: SafetensorsReader): Saved {
     const message = `the checkpoint has no "${ENTRY}": give one of weights alone to the module's load`;
     throw new HeddleError("invalid-argument", message);
   }
-  const { seed, steps, passes, epoch, offset, patterns, lr } = parse(file.read(ENTRY)) ?? {};
+  const { version, seed, steps, passes, epoch, offset, patterns, lr } =
+    parse(file.read(ENTRY)) ?? {};
+  if (Number(version) > VERSION) {
+    const message = `the checkpoint has format version ${version}, and this Heddle reads up to ${VERSION}: update Heddle, or give it to the module's load for the weights alone`;
+    throw new HeddleError("unsupported", message);
+  }
   const isCount = (count: unknown) => Number.isSafeInteger(count) && Number(count) >= 0;
   const isValid =
+    version === VERSION &&
     [seed, steps, passes, epoch, offset].every(isCount) &&
     patterns instanceof Object &&
     Number.isFinite(lr) &&
