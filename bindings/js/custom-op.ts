@@ -3,7 +3,15 @@
 import { GraphBuilder } from "./builder/builder.js";
 import { qualifiedName } from "./builder/core.js";
 import type { Operand, Value } from "./builder/value.js";
-import { checkArray, checkName, checkRecord, messageOf, refuse, show } from "./check.js";
+import {
+  checkArray,
+  checkName,
+  checkOptions,
+  checkRecord,
+  messageOf,
+  refuse,
+  show,
+} from "./check.js";
 import { type DType, dtypeInfo } from "./dtype.js";
 import { currentEngine, customOpNames, type Engine, engine, startHooks } from "./engine.js";
 import { HeddleError } from "./error.js";
@@ -208,10 +216,11 @@ function checkDefinition(name: string, op: Partial<ComputedOp & ExpandedOp>): vo
  * built-in's name it replaces that in the nodes that an author writes, but never inside an expansion.
  */
 export function registerOp(name: string, definition: ComputedOp | ExpandedOp): () => void {
-  const { domain, pure = false } = checkRecord(
-    "registerOp: the definition",
-    definition,
-  ) as ComputedOp;
+  const { domain, pure = false } = checkOptions(
+    "registerOp",
+    definition as ComputedOp & ExpandedOp,
+    ["domain", "infer", "run", "gradient", "pure", "expand"],
+  );
   const fullName = qualifiedName(checkName("an operator's name", name), domain);
   checkDefinition(fullName, definition);
 

@@ -33,9 +33,16 @@ export class DeviceTensor extends Resource {
   readonly #parcel: Parcel | undefined;
   #isDisposed = false;
 
+  /** A device tensor comes from `keepOnDevice` or {@link fromGpuBuffer}. */
+  constructor(internal: never);
   /** @internal */
-  constructor(dtype: DType, shape: readonly number[], buffer: GpuBuffer | null, parcel?: Parcel) {
+  constructor(dtype: DType, shape: readonly number[], buffer: GpuBuffer | null, parcel?: Parcel);
+  constructor(dtype: DType, shape?: readonly number[], buffer?: GpuBuffer | null, parcel?: Parcel) {
     super();
+    if (!shape || buffer === undefined) {
+      const message = "a DeviceTensor comes from keepOnDevice or DeviceTensor.fromGpuBuffer";
+      throw new HeddleError("invalid-argument", message);
+    }
     this.dtype = dtype;
     this.shape = Object.freeze(shape);
     this.gpuBuffer = buffer;

@@ -32,7 +32,7 @@ export interface FreezeStats {
 }
 
 /** A frozen graph, and how it differs from the original. */
-export interface Frozen {
+export interface FreezeResult {
   readonly graph: Graph;
   readonly stats: FreezeStats;
 }
@@ -40,7 +40,7 @@ export interface Frozen {
 const SWITCHES = ["removeTrainingOps", "foldConstants", "removeDeadCode", "fuse"] as const;
 
 /** Makes the smallest graph that serves for inference. The original is unchanged. */
-export async function freeze(graph: Graph, options: FreezeOptions = {}): Promise<Frozen> {
+export async function freeze(graph: Graph, options: FreezeOptions = {}): Promise<FreezeResult> {
   if (!(graph instanceof Graph)) refuse("what is frozen", "a Graph", graph);
   const { device = "cpu" } = checkOptions("freeze", options, [...SWITCHES, "device"]);
   const switches: Record<string, boolean> = {

@@ -64,22 +64,29 @@ export class Graph extends Resource {
   readonly outputs: readonly ValueSpec[];
   /** The number of operators. Inputs and constants do not count. */
   readonly nodeCount: number;
-  /** @internal */
-  readonly owned: Owned<Handle<"Graph">>;
+  readonly #owned: Owned<Handle<"Graph">>;
   #nodes: readonly GraphNode[] | undefined;
   #values: Map<string, GraphValue> | undefined;
 
+  /** A graph comes from `GraphBuilder.build` or `loadOnnx`. */
+  constructor(internal: never);
   /** @internal */
+  constructor(handle: Handle<"Graph">);
   constructor(handle: Handle<"Graph">) {
     super();
     if (typeof handle?.delete !== "function") {
       throw new HeddleError("invalid-argument", "a Graph comes from GraphBuilder or loadOnnx");
     }
-    this.owned = new Owned(handle, "Graph");
+    this.#owned = new Owned(handle, "Graph");
     const { native } = this.owned;
     this.inputs = deepFreeze(native.graphInputs(handle));
     this.outputs = deepFreeze(native.graphOutputs(handle));
     this.nodeCount = native.graphNodeCount(handle);
+  }
+
+  /** @internal */
+  get owned(): Owned<Handle<"Graph">> {
+    return this.#owned;
   }
 
   /** The operators, in topological order. */

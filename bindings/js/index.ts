@@ -3,10 +3,33 @@
 export { GraphBuilder } from "./builder/builder.js";
 export type { EvaluationFeeds } from "./builder/evaluation.js";
 export type { GradientOptions } from "./builder/gradients.js";
-export type * from "./builder/options.js";
+export type {
+  Activation,
+  ArgOptions,
+  AttentionOptions,
+  Attributes,
+  AxisOptions,
+  BatchNormOptions,
+  Conv2dOptions,
+  ConvTranspose2dOptions,
+  Extent,
+  GemmOptions,
+  GruCellOptions,
+  GruOptions,
+  ImageLayout,
+  LabelOptions,
+  LstmCellOptions,
+  LstmOptions,
+  NormOptions,
+  OpOptions,
+  Pool2dOptions,
+  ReduceOptions,
+  Resample2dOptions,
+  ScanResult,
+} from "./builder/options.js";
 export { type Operand, Value } from "./builder/value.js";
 export type { CallOptions, Weight } from "./builder/variables.js";
-export type { Progress, Source } from "./bytes.js";
+export type { Progress as LoadProgress, Source } from "./bytes.js";
 export {
   type ComputedOp,
   type ExpandedOp,
@@ -19,7 +42,7 @@ export { DeviceTensor } from "./device-tensor.js";
 export type { DType, TensorData } from "./dtype.js";
 export { type ErrorCode, HeddleError } from "./error.js";
 export { manualSeed, ones, rand, randn, zeros } from "./fill.js";
-export { type FreezeOptions, type FreezeStats, type Frozen, freeze } from "./freeze.js";
+export { type FreezeOptions, type FreezeResult, type FreezeStats, freeze } from "./freeze.js";
 export { Graph, type GraphNode, type GraphValue, type NodeAttribute } from "./graph.js";
 export { type InitOptions, type InitResult, init, type Memory, memory, shutdown } from "./init.js";
 export { type LoadOptions, loadOnnx } from "./load.js";

@@ -19,8 +19,16 @@ export class Tensor {
   readonly shape: readonly number[];
   readonly data: TensorData;
 
+  /** A tensor comes from {@link tensor}. */
+  constructor(internal: never);
   /** @internal */
-  constructor(dtype: DType, shape: readonly number[], data: TensorData) {
+  constructor(dtype: DType, shape: readonly number[], data: TensorData);
+  constructor(dtype: DType, shape?: readonly number[], data?: TensorData) {
+    // onnxruntime-web's `new Tensor(type, data, dims)` is the likely mistake.
+    const isText = dtype === "string" && Array.isArray(data) && typeof shape?.[0] !== "string";
+    if (!Array.isArray(shape) || !(isText || ArrayBuffer.isView(data))) {
+      throw new HeddleError("invalid-argument", "a Tensor comes from tensor(data, shape, dtype)");
+    }
     this.dtype = dtype;
     this.shape = shape;
     this.data = data;

@@ -99,6 +99,60 @@ test("arithmetic on a size's name is done again on the number", async () => {
   assert.deepEqual(await run(leaky, [-2, 2]), [-1, 2]);
 });
 
+/** The sum of the columns, by a loop in JavaScript. */
+function addColumns(b, x) {
+  let sum = b.reduceSum(b.mul(x, 0), { axes: [1] });
+  for (let i = 0; i < x.shape[1]; i++) sum = b.add(sum, b.gather(x, i, { axis: 1 }));
+  return sum;
+}
+
+test("a forward that compares a size sees the number", async () => {
+  const summing = moduleOf(addColumns);
+  assert.deepEqual(await run(summing, [[1, 2, 4]]), [7]);
+  assert.deepEqual(await run(summing, [[1, 2]]), [3]);
+  const choosing = moduleOf((b, x) => (x.shape.at(-1) === 1 ? b.neg(x) : x));
+  assert.deepEqual(await run(choosing, [1, 2]), [1, 2]);
+  assert.deepEqual(await run(choosing, [1]), [-1]);
+  const careful = moduleOf((b, x) => {
+    try {
+      return addColumns(b, x);
+    } catch {
+      return x;
+    }
+  });
+  assert.deepEqual(await run(careful, [[1, 2]]), [3]);
+});
+
+test("the rank, and the layers' own use of sizes, leave one trace for all shapes", async () => {
+  const scale = new Scale(1);
+  const layers = [new nn.LSTM(2, 2), new nn.MultiHeadAttention(2, 1), new nn.LayerNorm(2)];
+  const byRank = moduleOf((b, x) => b.softmax(x, x.shape.length - 1));
+  const net = new nn.Sequential(scale, ...layers, new nn.Linear(2, 4), byRank, new nn.Flatten());
+  for (const size of [1, 2, 3]) await net.run(ones([size, size + 1, 2]));
+  assert.equal(scale.traces, 1);
+});
+
+test("in toGraph a free size serves as a name, and is refused as a number", async () => {
+  const free = { dtype: "float32", shape: ["batch", "length"] };
+  assert.throws(() => moduleOf(addColumns).toGraph(free), failure("invalid-argument", /"length"/));
+  const byDim = moduleOf((b, x) => (b.dim(x, 0) > 1 ? x : b.neg(x)));
+  await assert.rejects(run(byDim, [1, 2]), failure("invalid-argument", /no number until a run/));
+
+  const swapped = moduleOf((b, x) => b.reshape(x, [x.shape[1], x.shape[0]])).toGraph(free);
+  assert.deepEqual(swapped.outputs[0].shape, ["length", "batch"]);
+  const session = await Session.create(
+    moduleOf(addColumns).toGraph({ ...free, shape: ["batch", 2] }),
+  );
+  assert.deepEqual((await session.run({ input: tensor([[1, 2]]) })).output.toArray(), [3]);
+});
+
+test("Softplus takes PyTorch's beta", async () => {
+  assertClose(await run(new nn.Softplus(2), [0, 1]), [
+    Math.log(2) / 2,
+    Math.log1p(Math.E ** 2) / 2,
+  ]);
+});
+
 test("an entry of a record that is undefined is left out", async () => {
   const attention = new nn.MultiHeadAttention(2, 1);
   const query = randn([1, 3, 2]);

@@ -2,123 +2,123 @@
 
 import { type DType, dtypeInfo } from "../dtype.js";
 import { BuilderCore } from "./core.js";
-import type { Labelled } from "./options.js";
+import type { LabelOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";
 
 /** Elementwise arithmetic. */
 export abstract class ArithmeticMethods extends BuilderCore {
   /** a + b. */
-  add(a: Operand, b: Operand, options: Labelled = {}): Value {
+  add(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Add", [a, b], options);
   }
 
   /** a - b. */
-  sub(a: Operand, b: Operand, options: Labelled = {}): Value {
+  sub(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sub", [a, b], options);
   }
 
   /** a * b. */
-  mul(a: Operand, b: Operand, options: Labelled = {}): Value {
+  mul(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Mul", [a, b], options);
   }
 
   /** a / b. Integers round toward zero. */
-  div(a: Operand, b: Operand, options: Labelled = {}): Value {
+  div(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Div", [a, b], options);
   }
 
   /** The greater of each pair. */
-  max(a: Operand, b: Operand, options: Labelled = {}): Value {
+  max(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Max", [a, b], options);
   }
 
   /** The lesser of each pair. */
-  min(a: Operand, b: Operand, options: Labelled = {}): Value {
+  min(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Min", [a, b], options);
   }
 
   /** a to the power b. */
-  pow(a: Operand, b: Operand, options: Labelled = {}): Value {
+  pow(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Pow", [a, b], options);
   }
 
   /** The absolute value. */
-  abs(x: Operand, options: Labelled = {}): Value {
+  abs(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Abs", [x], options);
   }
 
   /** Rounds up. */
-  ceil(x: Operand, options: Labelled = {}): Value {
+  ceil(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Ceil", [x], options);
   }
 
   /** The cosine. */
-  cos(x: Operand, options: Labelled = {}): Value {
+  cos(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Cos", [x], options);
   }
 
   /** The error function. */
-  erf(x: Operand, options: Labelled = {}): Value {
+  erf(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Erf", [x], options);
   }
 
   /** e to the power x. */
-  exp(x: Operand, options: Labelled = {}): Value {
+  exp(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Exp", [x], options);
   }
 
   /** Rounds down. */
-  floor(x: Operand, options: Labelled = {}): Value {
+  floor(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Floor", [x], options);
   }
 
   /** The same elements, as a new value. */
-  identity(x: Operand, options: Labelled = {}): Value {
+  identity(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Identity", [x], options);
   }
 
   /** The natural logarithm. */
-  log(x: Operand, options: Labelled = {}): Value {
+  log(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Log", [x], options);
   }
 
   /** -x. */
-  neg(x: Operand, options: Labelled = {}): Value {
+  neg(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Neg", [x], options);
   }
 
   /** 1 / x. */
-  reciprocal(x: Operand, options: Labelled = {}): Value {
+  reciprocal(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Reciprocal", [x], options);
   }
 
   /** Rounds to the nearest integer, ties to even. */
-  roundEven(x: Operand, options: Labelled = {}): Value {
+  roundEven(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Round", [x], options);
   }
 
   /** -1, 0 or 1. */
-  sign(x: Operand, options: Labelled = {}): Value {
+  sign(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sign", [x], options);
   }
 
   /** The sine. */
-  sin(x: Operand, options: Labelled = {}): Value {
+  sin(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sin", [x], options);
   }
 
   /** The square root. */
-  sqrt(x: Operand, options: Labelled = {}): Value {
+  sqrt(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sqrt", [x], options);
   }
 
   /** The tangent. */
-  tan(x: Operand, options: Labelled = {}): Value {
+  tan(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Tan", [x], options);
   }
 
   /** Converts to another dtype. A float becomes an integer by truncation. */
-  cast(x: Operand, dtype: DType, options: Labelled = {}): Value {
+  cast(x: Operand, dtype: DType, options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("cast", options, [], () =>
       draft.op("Cast", [x], { to: dtypeInfo(dtype).code }),

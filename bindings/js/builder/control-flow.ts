@@ -1,9 +1,9 @@
 // Branches and loops. A body is called while the graph is built, with the same builder, and may use
 // any outer value. The values that it makes are valid only inside it.
 
-import { callUser, checkArray, checkChoice, checkInteger, checkRecord, refuse } from "../check.js";
+import { callUser, checkArray, checkChoice, checkInteger, checkOptions, refuse } from "../check.js";
 import { type Draft, OMITTED } from "./draft.js";
-import type { AxisOptions, Labelled, Scanned } from "./options.js";
+import type { AxisOptions, LabelOptions, ScanResult } from "./options.js";
 import { RecurrentMethods } from "./recurrent.js";
 import type { Operand, Value } from "./value.js";
 
@@ -18,6 +18,11 @@ function resultsOf(
   return Array.from(checked, (result, i) => draft.value(result, like?.[i]?.dtype));
 }
 
+/** What the body of a scan returned. A misspelt `outputs` would pass for none. */
+export function checkScanned(returned: Partial<ScanResult<Operand>>): Partial<ScanResult<Operand>> {
+  return checkOptions("the result of scan's body", returned, ["carried", "outputs"]);
+}
+
 function idsOf(values: Value[]): number[] {
   return values.map((value) => value.id);
 }
@@ -29,7 +34,7 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
     predicate: Operand,
     thenBranch: () => readonly Operand[],
     elseBranch: () => readonly Operand[],
-    options: Labelled = {},
+    options: LabelOptions = {},
   ): Value[] {
     const { draft } = this;
     return draft.method("cond", options, [], () => {
@@ -54,7 +59,7 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
     initial: readonly Operand[],
     condition: (...variables: Value[]) => Operand,
     body: (...variables: Value[]) => readonly Operand[],
-    options: Labelled & { maxIterations?: number | Value } = {},
+    options: LabelOptions & { maxIterations?: number | Value } = {},
   ): Value[] {
     const { draft } = this;
     return draft.method("whileLoop", options, ["maxIterations"], () => {
@@ -85,16 +90,16 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
   scan(
     initial: readonly Operand[],
     sequences: readonly Operand[],
-    body: (carried: Value[], items: Value[]) => Partial<Scanned<Operand>>,
-    options: Labelled = {},
-  ): Scanned {
+    body: (carried: Value[], items: Value[]) => Partial<ScanResult<Operand>>,
+    options: LabelOptions = {},
+  ): ScanResult {
     const { draft } = this;
     return draft.method("scan", options, [], () => {
       const start = resultsOf(draft, "the initial values", initial);
       const scanned = resultsOf(draft, "the sequences", sequences);
       const step = draft.body("the body of scan", (parameters) => {
         const returned = body(parameters.slice(0, start.length), parameters.slice(start.length));
-        const { carried = [], outputs = [] } = checkRecord("scan: what the body returns", returned);
+        const { carried = [], outputs = [] } = checkScanned(returned);
         return [
           ...resultsOf(draft, "carried", carried, start),
           ...resultsOf(draft, "outputs", outputs),

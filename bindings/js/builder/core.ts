@@ -113,9 +113,8 @@ export abstract class BuilderCore extends Resource {
   }
 
   /**
-   * Adds a registered operator, or any of ONNX as its newest opset defines it.
-   * `null` stands for an omitted operand,
-   * and an attribute that takes a dtype's number takes its name too.
+   * Adds a registered operator, or any of ONNX as its newest opset defines it. `null` stands for an
+   * omitted operand, and an attribute that takes a dtype's number takes its name too.
    */
   op(
     type: string,

@@ -11,7 +11,7 @@ import type { Dimension } from "../spec.js";
 import { Tensor, tensor } from "../tensor.js";
 import { Variable } from "../variable.js";
 import { encodeAttributes } from "./attributes.js";
-import type { Attributes, Labelled } from "./options.js";
+import type { Attributes, LabelOptions } from "./options.js";
 import { type Operand, Value } from "./value.js";
 
 /** The main graph, or the body of a branch or loop. Its values can be used while it is open. */
@@ -41,8 +41,8 @@ export function isNumber(operand: unknown): operand is number | bigint {
 export class Draft extends Owned<Handle<"Builder">> {
   /** The inputs by name. */
   readonly inputs = new Map<string, Value>();
-  /** Whether a plain number, as an operand or an attribute, has been NaN. */
-  hasTakenNaN = false;
+  /** Gives the `shape` that users see of a new value. */
+  presentShape = (dims: readonly Dimension[]) => dims;
   readonly #values = new Map<number, Value>();
   readonly #variables = new WeakMap<Handle<"Variable">, Value>();
   readonly #root: Scope = { draft: this, isOpen: true };
@@ -112,7 +112,7 @@ export class Draft extends Owned<Handle<"Builder">> {
   }
 
   /** Does the work of a typed method: checks its options, and names its nodes by their `label`. */
-  method<Options extends Labelled, Result>(
+  method<Options extends LabelOptions, Result>(
     name: string,
     options: Options,
     known: readonly (keyof Options & string)[],
@@ -136,7 +136,7 @@ export class Draft extends Owned<Handle<"Builder">> {
   }
 
   /** A typed method that is one node, and whose options are attributes of the same names. */
-  node<Options extends Labelled>(
+  node<Options extends LabelOptions>(
     op: string,
     operands: readonly MaybeOperand[],
     options: Options,
@@ -170,7 +170,6 @@ export class Draft extends Owned<Handle<"Builder">> {
 
   /** An operand as a value of this graph. A number becomes a scalar of `dtype`. */
   value(operand: Operand, dtype?: DType): Value {
-    this.hasTakenNaN ||= Number.isNaN(operand);
     if (isNumber(operand)) return this.constant(tensor(operand, [], dtype));
     if (operand instanceof Tensor) return this.constant(operand);
     if (operand instanceof Variable) return this.#read(operand);
@@ -245,7 +244,6 @@ export class Draft extends Owned<Handle<"Builder">> {
     const tensors = this.#parcel;
     tensors.clear();
     const encoded = encodeAttributes(attributes, tensors);
-    this.hasTakenNaN ||= Object.values(attributes).some(Number.isNaN);
     return this.adding(() =>
       native.builderOp(handle, op, ids, encoded, tensors.handle, outputCount, isHelper),
     );
@@ -273,9 +271,9 @@ export class Draft extends Owned<Handle<"Builder">> {
 
   /** The shape of a value whose rank is known, and is `rank` if that is given. */
   shapeOf(x: Value, rank?: number): readonly Dimension[] {
-    if (x.shape && (rank === undefined || x.shape.length === rank)) return x.shape;
+    if (x.dims && (rank === undefined || x.dims.length === rank)) return x.dims;
     const wanted = rank === undefined ? "a known rank" : `rank ${rank}`;
-    const actual = `${x.dtype}${x.shape ? show(x.shape) : "[...]"}`;
+    const actual = `${x.dtype}${x.dims ? show(x.dims) : "[...]"}`;
     throw new HeddleError(
       "shape-mismatch",
       this.argument(`an operand needs ${wanted}, and is ${actual}`),
@@ -286,7 +284,7 @@ export class Draft extends Owned<Handle<"Builder">> {
   axisOf(x: Value, axis: number): number {
     const rank = this.shapeOf(x).length;
     if (Number.isInteger(axis) && axis >= -rank && axis < rank) return (axis + rank) % rank;
-    return refuse(this.argument("an axis"), `one of the ${rank} of ${show(x.shape)}`, axis);
+    return refuse(this.argument("an axis"), `one of the ${rank} of ${show(x.dims)}`, axis);
   }
 
   /** `x` with its axes in this order; `x` itself if they are already. */

@@ -1,6 +1,6 @@
 // Sizes that may be unknown until a run, as the int64 vectors that ONNX's operators take.
 
-import { checkArray, refuse } from "../check.js";
+import { checkArray, refuse, tagOf } from "../check.js";
 import { HeddleError } from "../error.js";
 import { ones, zeros } from "../fill.js";
 import type { Draft } from "./draft.js";
@@ -14,13 +14,13 @@ export function sizeVector(draft: Draft, x: Value, axis: number): Value {
 
 /** The size of one axis: a number if it is fixed. */
 export function sizeOfAxis(draft: Draft, x: Value, axis: number): Extent {
-  const dim = x.shape?.at(axis);
+  const dim = x.dims?.at(axis);
   return typeof dim === "number" ? dim : sizeVector(draft, x, axis);
 }
 
 function namedDimension(draft: Draft, name: string): Value {
   for (const input of draft.inputs.values()) {
-    const axis = input.shape?.indexOf(name) ?? -1;
+    const axis = input.dims?.indexOf(name) ?? -1;
     if (axis >= 0) return sizeVector(draft, input, axis);
   }
   throw new HeddleError(
@@ -30,13 +30,14 @@ function namedDimension(draft: Draft, name: string): Value {
 }
 
 function asVector(draft: Draft, what: string, extent: Extent): Value {
-  if (typeof extent === "string") return namedDimension(draft, extent);
-  if (!(extent instanceof Value)) return draft.ints(what, [extent]);
+  // A name that was read from a shape while a module is traced is a String object.
+  if (tagOf(extent) === "String") return namedDimension(draft, String(extent));
+  if (!(extent instanceof Value)) return draft.ints(what, [extent as number]);
   const value = draft.value(extent);
   if (!value.dtype.includes("int"))
     refuse(draft.argument(`each of ${what}`), "an integer", value.dtype);
   const wide = draft.cast(value, "int64");
-  const isVector = wide.shape?.length === 1 && wide.shape[0] === 1;
+  const isVector = wide.dims?.length === 1 && wide.dims[0] === 1;
   return isVector ? wide : draft.helper("Reshape", [wide, draft.ints(what, [1])]);
 }
 

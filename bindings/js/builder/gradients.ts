@@ -1,6 +1,6 @@
 // Reverse-mode differentiation. src/autodiff does the work.
 
-import { checkArray, refuse } from "../check.js";
+import { checkArray, checkOptions, refuse } from "../check.js";
 import { Variable } from "../variable.js";
 import { OMITTED } from "./draft.js";
 import { type Operand, Value } from "./value.js";
@@ -20,22 +20,18 @@ export abstract class GradientMethods extends VariableMethods {
    */
   gradients(y: Value, wrt: readonly (Value | Variable)[], options: GradientOptions = {}): Value[] {
     const { draft } = this;
-    return draft.method(
-      "gradients",
-      options as GradientOptions & { label?: never },
-      ["seed"],
-      () => {
-        const { id, dtype } = draft.value(y);
-        const sources = Array.from(checkArray("gradients: wrt", wrt), (source) =>
-          source instanceof Value || source instanceof Variable
-            ? draft.value(source).id
-            : refuse("gradients: each of wrt", "a Value or a Variable", source),
-        );
-        const seed = options.seed === undefined ? OMITTED : draft.value(options.seed, dtype).id;
-        draft.expectRoomFor(1);
-        return draft.adding((native, handle) => native.builderGradients(handle, id, sources, seed));
-      },
-    );
+    checkOptions("gradients", options, ["seed"]);
+    return draft.method("gradients", {}, [], () => {
+      const { id, dtype } = draft.value(y);
+      const sources = Array.from(checkArray("gradients: wrt", wrt), (source) =>
+        source instanceof Value || source instanceof Variable
+          ? draft.value(source).id
+          : refuse("gradients: each of wrt", "a Value or a Variable", source),
+      );
+      const seed = options.seed === undefined ? OMITTED : draft.value(options.seed, dtype).id;
+      draft.expectRoomFor(1);
+      return draft.adding((native, handle) => native.builderGradients(handle, id, sources, seed));
+    });
   }
 
   /** `x`, as a value that gradients take for a constant. */

@@ -37,7 +37,7 @@ const POOL = [
 
 /** Transposes between two layouts, each spelt with a letter for every axis. */
 function relayout(draft: Draft, x: Value, from: string, to: string): Value {
-  if (x.shape) draft.shapeOf(x, 4);
+  if (x.dims) draft.shapeOf(x, 4);
   return draft.transpose(
     x,
     Array.from(to, (axis) => from.indexOf(axis)),
@@ -119,7 +119,7 @@ function pool(draft: Draft, op: string, x: Operand, options: Pool2dOptions): Val
       roundsUp = String(floors) !== String(outputSizes);
     }
     const result = draft.op(op, [image], { ...window, kernel_shape: kernel, ceil_mode: roundsUp });
-    if (outputSizes && String(result.shape?.slice(2)) !== String(outputSizes)) {
+    if (outputSizes && String(result.dims?.slice(2)) !== String(outputSizes)) {
       refuse(draft.argument("outputSizes"), "the sizes rounded down, or up", outputSizes);
     }
     return result;

@@ -4,13 +4,13 @@ import { checkArray, show } from "../check.js";
 import { HeddleError } from "../error.js";
 import { activate } from "./activation.js";
 import { MovementMethods } from "./movement.js";
-import type { Activation, AttentionOptions, GemmOptions, Labelled } from "./options.js";
+import type { Activation, AttentionOptions, GemmOptions, LabelOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";
 
 /** Matrix products, dense layers and attention. */
 export abstract class MatrixMethods extends MovementMethods {
   /** The matrix product, as NumPy's `matmul`. */
-  matmul(a: Operand, b: Operand, options: Labelled = {}): Value {
+  matmul(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("MatMul", [a, b], options);
   }
 
@@ -28,19 +28,19 @@ export abstract class MatrixMethods extends MovementMethods {
     x: Operand,
     weight: Operand,
     bias?: Operand | null,
-    options: Labelled & { activation?: Activation } = {},
+    options: LabelOptions & { activation?: Activation } = {},
   ): Value {
     const { draft } = this;
     return draft.method("linear", options, ["activation"], () => {
       const input = draft.value(x);
       const matrix = draft.value(weight);
       const [, width] = draft.shapeOf(matrix, 2);
-      const given = input.shape?.at(-1);
+      const given = input.dims?.at(-1);
       if (typeof width === "number" && typeof given === "number" && width !== given) {
-        const shapes = `${show(input.shape)} does not fit the weight ${show(matrix.shape)}`;
+        const shapes = `${show(input.dims)} does not fit the weight ${show(matrix.dims)}`;
         throw new HeddleError("shape-mismatch", `linear: the input ${shapes}, which is [out, in]`);
       }
-      if (input.shape?.length === 2) {
+      if (input.dims?.length === 2) {
         return activate(
           draft,
           draft.op("Gemm", [input, matrix, bias], { transB: 1 }),
@@ -55,7 +55,7 @@ export abstract class MatrixMethods extends MovementMethods {
   }
 
   /** Einstein summation, as in `einsum("bij,bjk->bik", [a, b])`. */
-  einsum(equation: string, values: readonly Operand[], options: Labelled = {}): Value {
+  einsum(equation: string, values: readonly Operand[], options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("einsum", options, [], () =>
       draft.op("Einsum", checkArray("einsum: the values", values), { equation }),

@@ -4,7 +4,7 @@ import { checkArray, checkChoice, checkInteger, show } from "../check.js";
 import { HeddleError } from "../error.js";
 import type { Draft } from "./draft.js";
 import { extentVector, range, sizeOfAxis, sizeVector } from "./extents.js";
-import type { AxisOptions, Extent, Labelled } from "./options.js";
+import type { AxisOptions, Extent, LabelOptions } from "./options.js";
 import { ReductionMethods } from "./reduction.js";
 import type { Operand, Value } from "./value.js";
 
@@ -16,13 +16,13 @@ const PAD_MODES = { constant: "constant", edge: "edge", reflection: "reflect" } 
 
 /** Where a slice of one axis ends. A window that is known not to fit is refused, not clamped. */
 function sliceEnd(draft: Draft, x: Value, axis: number, start: Extent, size: Extent): Extent {
-  const length = x.shape?.[axis];
+  const length = x.dims?.[axis];
   if (typeof size === "number") checkInteger(draft.argument("each size"), size, -1);
   if (typeof start === "number" && typeof size === "number") {
     const first = typeof length === "number" && start < 0 ? start + length : start;
     const end = first + Math.max(size, 0);
     if (typeof length === "number" ? first < 0 || end > length : first < 0 && end > 0) {
-      const message = `${size} elements from ${start} do not fit axis ${axis} of ${show(x.shape)}`;
+      const message = `${size} elements from ${start} do not fit axis ${axis} of ${show(x.dims)}`;
       throw new HeddleError("shape-mismatch", draft.argument(message));
     }
     if (size !== -1 && (start >= 0 || start + size < 0)) return start + size;
@@ -43,17 +43,17 @@ function sliceEnd(draft: Draft, x: Value, axis: number, start: Extent, size: Ext
 /** Shapes, slices, joins, gathers and scatters. */
 export abstract class MovementMethods extends ReductionMethods {
   /** The size of an axis, as an int64 scalar. It costs nothing at run time. */
-  dim(x: Operand, axis: number, options: Labelled = {}): Value {
+  dim(x: Operand, axis: number, options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("dim", options, [], () => {
       const value = draft.value(x);
-      const index = value.shape ? draft.axisOf(value, axis) : checkInteger("dim: axis", axis);
+      const index = value.dims ? draft.axisOf(value, axis) : checkInteger("dim: axis", axis);
       return draft.helper("Squeeze", [sizeVector(draft, value, index), draft.ints("axes", [0])]);
     });
   }
 
   /** The same elements in another shape. One size may be -1, for the rest. */
-  reshape(x: Operand, shape: readonly Extent[], options: Labelled = {}): Value {
+  reshape(x: Operand, shape: readonly Extent[], options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("reshape", options, [], () =>
       draft.op("Reshape", [x, extentVector(draft, "the shape", shape)], { allowzero: 1 }),
@@ -61,7 +61,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** Broadcasts to a shape. A size of -1 keeps that of `x`. */
-  expand(x: Operand, shape: readonly Extent[], options: Labelled = {}): Value {
+  expand(x: Operand, shape: readonly Extent[], options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("expand", options, [], () => {
       const sizes = checkArray("expand: the shape", shape).map((size) => (size === -1 ? 1 : size));
@@ -77,12 +77,12 @@ export abstract class MovementMethods extends ReductionMethods {
     x: Operand,
     starts: readonly Extent[],
     sizes: readonly Extent[],
-    options: Labelled & { strides?: readonly number[] } = {},
+    options: LabelOptions & { strides?: readonly number[] } = {},
   ): Value {
     const { draft } = this;
     return draft.method("slice", options, ["strides"], () => {
       const value = draft.value(x);
-      checkArray("slice: starts", starts, value.shape?.length);
+      checkArray("slice: starts", starts, value.dims?.length);
       checkArray("slice: sizes", sizes, starts.length);
       const { strides = starts.map(() => 1) } = options;
       for (const stride of checkArray("slice: strides", strides, starts.length)) {
@@ -117,7 +117,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** Joins values along an axis. */
-  concat(values: readonly Operand[], axis: number, options: Labelled = {}): Value {
+  concat(values: readonly Operand[], axis: number, options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("concat", options, [], () =>
       draft.op("Concat", checkArray("concat: the values", values), { axis }),
@@ -125,7 +125,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** Permutes the axes; by default, reverses their order. */
-  transpose(x: Operand, options: Labelled & { permutation?: readonly number[] } = {}): Value {
+  transpose(x: Operand, options: LabelOptions & { permutation?: readonly number[] } = {}): Value {
     const { draft } = this;
     return draft.method("transpose", options, ["permutation"], () => {
       const value = draft.value(x);
@@ -140,7 +140,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** Reverses the elements along some axes; by default, all. */
-  reverse(x: Operand, options: Labelled & { axes?: readonly number[] } = {}): Value {
+  reverse(x: Operand, options: LabelOptions & { axes?: readonly number[] } = {}): Value {
     const { draft } = this;
     return draft.method("reverse", options, ["axes"], () => {
       const value = draft.value(x);
@@ -164,7 +164,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** Repeats `x` along each axis. */
-  tile(x: Operand, repetitions: readonly Extent[], options: Labelled = {}): Value {
+  tile(x: Operand, repetitions: readonly Extent[], options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("tile", options, [], () =>
       draft.op("Tile", [x, extentVector(draft, "repetitions", repetitions)]),
@@ -176,7 +176,10 @@ export abstract class MovementMethods extends ReductionMethods {
     x: Operand,
     before: readonly Extent[],
     after: readonly Extent[],
-    options: Labelled & { mode?: "constant" | "edge" | "reflection"; value?: number | bigint } = {},
+    options: LabelOptions & {
+      mode?: "constant" | "edge" | "reflection";
+      value?: number | bigint;
+    } = {},
   ): Value {
     const { draft } = this;
     return draft.method("pad", options, ["mode", "value"], () => {
@@ -196,7 +199,10 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** Zeros what lies below a diagonal of each matrix, or above it if `upper` is false. */
-  triangular(x: Operand, options: Labelled & { upper?: boolean; diagonal?: number } = {}): Value {
+  triangular(
+    x: Operand,
+    options: LabelOptions & { upper?: boolean; diagonal?: number } = {},
+  ): Value {
     const { draft } = this;
     return draft.method("triangular", options, ["upper", "diagonal"], () =>
       draft.op("Trilu", [x, options.diagonal], { upper: options.upper }),
@@ -214,7 +220,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** The slices whose leading coordinates are in the last axis of `indices`. */
-  gatherND(x: Operand, indices: Operand, options: Labelled = {}): Value {
+  gatherND(x: Operand, indices: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("GatherND", [x, this.#coordinates(indices)], options);
   }
 
@@ -229,7 +235,7 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /** A copy of `x` with `updates` where `gatherND` would read. */
-  scatterND(x: Operand, indices: Operand, updates: Operand, options: Labelled = {}): Value {
+  scatterND(x: Operand, indices: Operand, updates: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("ScatterND", [x, this.#coordinates(indices), updates], options);
   }
 

@@ -10,7 +10,7 @@ import type {
   AxisOptions,
   BatchNormOptions,
   ImageLayout,
-  Labelled,
+  LabelOptions,
   NormOptions,
 } from "./options.js";
 import type { Operand, Value } from "./value.js";
@@ -185,7 +185,7 @@ export abstract class NormalizationMethods extends ImageMethods {
   }
 
   /** While `training`, which is the default, zeros a random `ratio` of x and scales up the rest. */
-  dropout(x: Operand, options: Labelled & { ratio: number; training?: boolean }): Value {
+  dropout(x: Operand, options: LabelOptions & { ratio: number; training?: boolean }): Value {
     const { draft } = this;
     return draft.method("dropout", options, ["ratio", "training"], () => {
       const { ratio, training = true } = options;

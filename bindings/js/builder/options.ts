@@ -13,13 +13,13 @@ export type Attributes = Readonly<
 >;
 
 /** What every operator takes. */
-export interface Labelled {
+export interface LabelOptions {
   /** A name for the nodes that the call adds, which errors then quote. */
   label?: string;
 }
 
 /** For `op`. */
-export interface OpOptions extends Labelled {
+export interface OpOptions extends LabelOptions {
   /** How many results the node has. The default is those that are not optional. */
   outputs?: number;
   /** Such as "com.microsoft". */
@@ -30,7 +30,7 @@ export interface OpOptions extends Labelled {
 export type Extent = number | string | Value;
 
 /** For operators that work along one axis. A negative axis counts from the end. */
-export interface AxisOptions extends Labelled {
+export interface AxisOptions extends LabelOptions {
   axis?: number;
 }
 
@@ -41,7 +41,7 @@ export type Activation = "relu" | "sigmoid" | "tanh" | "gelu" | "hardSwish";
 export type ImageLayout = "nchw" | "nhwc";
 
 /** How a window moves over an image. Pairs are [height, width]. */
-export interface WindowOptions extends Labelled {
+export interface WindowOptions extends LabelOptions {
   /** [top, bottom, left, right]. */
   padding?: readonly number[];
   strides?: readonly number[];
@@ -76,7 +76,7 @@ export interface Pool2dOptions extends WindowOptions {
 }
 
 /** For `resample2d`. */
-export interface Resample2dOptions extends Labelled {
+export interface Resample2dOptions extends LabelOptions {
   mode?: "nearest-neighbor" | "linear";
   scales?: readonly number[];
   /** In place of `scales`. */
@@ -86,7 +86,7 @@ export interface Resample2dOptions extends Labelled {
 }
 
 /** For `gemm`. */
-export interface GemmOptions extends Labelled {
+export interface GemmOptions extends LabelOptions {
   c?: Operand;
   alpha?: number;
   beta?: number;
@@ -95,7 +95,7 @@ export interface GemmOptions extends Labelled {
 }
 
 /** For `attention`. */
-export interface AttentionOptions extends Labelled {
+export interface AttentionOptions extends LabelOptions {
   /** `bool`, true where a key is attended to; or floats that are added to the scores. */
   mask?: Operand;
   causal?: boolean;
@@ -104,21 +104,21 @@ export interface AttentionOptions extends Labelled {
 }
 
 /** For the reductions. */
-export interface ReduceOptions extends Labelled {
+export interface ReduceOptions extends LabelOptions {
   /** The default is every axis; an empty list is none. */
   axes?: readonly number[];
   keepDimensions?: boolean;
 }
 
 /** For `argMin` and `argMax`. */
-export interface ArgOptions extends Labelled {
+export interface ArgOptions extends LabelOptions {
   keepDimensions?: boolean;
   /** The default is "int64". */
   outputDataType?: DType;
 }
 
 /** What every normalisation takes. */
-export interface NormOptions extends Labelled {
+export interface NormOptions extends LabelOptions {
   scale?: Operand;
   bias?: Operand;
   /** The default is 1e-5. */
@@ -134,7 +134,7 @@ export interface BatchNormOptions extends NormOptions {
 }
 
 /** What the recurrent layers and cells share. */
-export interface RecurrentOptions extends Labelled {
+export interface RecurrentOptions extends LabelOptions {
   bias?: Operand;
   recurrentBias?: Operand;
   /** For the gates, then for the candidate, and in an LSTM then for the output. */
@@ -174,7 +174,7 @@ export interface LstmOptions extends LstmCellOptions, SequenceOptions {
 }
 
 /** What `scan` and its body give: the carried values, and those with an item for each step. */
-export interface Scanned<T = Value> {
+export interface ScanResult<T = Value> {
   carried: T[];
   outputs: T[];
 }

@@ -6,13 +6,13 @@ import { HeddleError } from "../error.js";
 import type { Draft } from "./draft.js";
 import { extentVector, range, reshape, sizeOfAxis, unsqueeze } from "./extents.js";
 import { NormalizationMethods } from "./normalization.js";
-import type { Labelled } from "./options.js";
+import type { LabelOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";
 
 /** Repeats each element along the axes before `axis` and after it, until they are those of `x`. */
 function spread(draft: Draft, parameter: Value, x: Value, axis: number): Value {
-  const sizes = parameter.shape as number[];
-  if (sizes.every((size, i) => i === axis || size === x.shape![i])) return parameter;
+  const sizes = parameter.dims as number[];
+  if (sizes.every((size, i) => i === axis || size === x.dims![i])) return parameter;
   const full = sizes.map((size, i) => (i === axis ? size : sizeOfAxis(draft, x, i)));
   const repeats = full.flatMap((size, i) => [1, sizes[i] === 1 ? size : Number(size) / sizes[i]!]);
   const paired = unsqueeze(
@@ -32,7 +32,7 @@ function quantization(draft: Draft, op: string, x: Value, scale: Value, zeroPoin
     draft.op(op, [x, fit(scale), zeroPoint && fit(zeroPoint)], attributes);
   const sizes = draft.shapeOf(scale);
   // A scalar, or ONNX's own vector for axis 1.
-  if (sizes.length === 0 || (sizes.length === 1 && x.shape?.length !== 1))
+  if (sizes.length === 0 || (sizes.length === 1 && x.dims?.length !== 1))
     return apply((same) => same);
 
   const shape = draft.shapeOf(x, sizes.length);
@@ -57,7 +57,12 @@ function quantization(draft: Draft, op: string, x: Value, scale: Value, zeroPoin
 /** Linear quantisation. Scales are a scalar, or have the input's rank and divide it into blocks. */
 export abstract class QuantizationMethods extends NormalizationMethods {
   /** round(x / scale) + zeroPoint, saturated to the zero point's dtype, which defaults to uint8. */
-  quantizeLinear(x: Operand, scale: Operand, zeroPoint?: Operand, options: Labelled = {}): Value {
+  quantizeLinear(
+    x: Operand,
+    scale: Operand,
+    zeroPoint?: Operand,
+    options: LabelOptions = {},
+  ): Value {
     const { draft } = this;
     return draft.method("quantizeLinear", options, [], () => {
       const value = draft.value(x);
@@ -67,7 +72,12 @@ export abstract class QuantizationMethods extends NormalizationMethods {
   }
 
   /** (x - zeroPoint) * scale, in the scale's dtype. */
-  dequantizeLinear(x: Operand, scale: Operand, zeroPoint?: Operand, options: Labelled = {}): Value {
+  dequantizeLinear(
+    x: Operand,
+    scale: Operand,
+    zeroPoint?: Operand,
+    options: LabelOptions = {},
+  ): Value {
     const { draft } = this;
     return draft.method("dequantizeLinear", options, [], () => {
       const value = draft.value(x);

@@ -140,7 +140,7 @@ function cell(
 /** The input, whose first axis must be `steps` long if it is fixed. */
 function withSteps(draft: Draft, x: Operand, steps: number | string): Value {
   const value = draft.value(x);
-  const length = value.shape?.[0];
+  const length = value.dims?.[0];
   if (typeof length === "number" && length !== steps) {
     refuse(draft.argument("steps"), `the input's length, ${length}`, steps);
   }

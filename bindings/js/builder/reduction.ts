@@ -4,7 +4,7 @@ import { checkInteger } from "../check.js";
 import { ActivationMethods } from "./activation.js";
 import type { Draft } from "./draft.js";
 import { extentVector } from "./extents.js";
-import type { ArgOptions, AxisOptions, Extent, Labelled, ReduceOptions } from "./options.js";
+import type { ArgOptions, AxisOptions, Extent, LabelOptions, ReduceOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";
 
 function reduce(draft: Draft, op: string, x: Operand, options: ReduceOptions): Value {
@@ -91,7 +91,7 @@ export abstract class ReductionMethods extends ActivationMethods {
   cumulativeSum(
     x: Operand,
     axis: number,
-    options: Labelled & { exclusive?: boolean; reversed?: boolean } = {},
+    options: LabelOptions & { exclusive?: boolean; reversed?: boolean } = {},
   ): Value {
     const { draft } = this;
     return draft.method("cumulativeSum", options, ["exclusive", "reversed"], () =>

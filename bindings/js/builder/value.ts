@@ -1,6 +1,7 @@
 // The values of a graph under construction.
 
 import type { DType } from "../dtype.js";
+import { HeddleError } from "../error.js";
 import { type Dimension, deepFreeze, type ValueSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
 import type { Variable } from "../variable.js";
@@ -14,14 +15,22 @@ export class Value {
   readonly dtype: DType;
   /** `null` if even the rank is not known before a run. */
   readonly shape: readonly Dimension[] | null;
+  readonly #dims: readonly Dimension[] | null;
   readonly #id: number;
   readonly #scope: Scope;
   #name: string;
 
+  /** A value comes from a method of `GraphBuilder`. */
+  constructor(internal: never);
   /** @internal */
-  constructor(scope: Scope, id: number, { name, dtype, shape }: ValueSpec) {
+  constructor(scope: Scope, id: number, spec: ValueSpec);
+  constructor(scope: Scope, id = 0, spec?: ValueSpec) {
+    if (!spec?.dtype)
+      throw new HeddleError("invalid-argument", "a Value comes from a GraphBuilder");
+    const { name, dtype, shape } = spec;
     this.dtype = dtype;
-    this.shape = deepFreeze(shape);
+    this.#dims = deepFreeze(shape);
+    this.shape = shape && scope.draft.presentShape(shape);
     this.#id = id;
     this.#scope = scope;
     this.#name = name;
@@ -30,6 +39,25 @@ export class Value {
   /** What a session knows the value by. It is made up, such as "%7", until `named` gives one. */
   get name(): string {
     return this.#name;
+  }
+
+  /**
+   * The shape for Heddle's own code, which copes with sizes that are not known yet. While a module
+   * is traced, `shape` guards those.
+   * @internal
+   */
+  get dims(): readonly Dimension[] | null {
+    return this.#dims;
+  }
+
+  /**
+   * `i < b.dim(x, 1)` would otherwise be false, in silence.
+   * @internal
+   */
+  valueOf(): never {
+    const advice = "use the builder's methods, such as add, lesser, cond and scan";
+    const message = `the value "${this.#name}" has no number until a run: ${advice}`;
+    throw new HeddleError("invalid-argument", message);
   }
 
   /** @internal */

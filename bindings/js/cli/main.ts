@@ -19,6 +19,7 @@ const OVERVIEW = [
   ...columns(Array.from(COMMANDS, ([name, { summary }]) => [name, summary])),
   "",
   "`heddle COMMAND --help` lists the options. With --json, each prints its result as JSON.",
+  "`heddle --version` prints the version.",
 ];
 
 function helpOf(name: string, { usage, summary, help }: Command): string[] {

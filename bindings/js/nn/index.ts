@@ -21,7 +21,7 @@ export * from "./layers/image.js";
 export * from "./layers/normalization.js";
 export * from "./layers/onnx-module.js";
 export * from "./layers/recurrent.js";
-export { type Device, Module } from "./module.js";
+export { type Device, Module, type ModuleRunOptions } from "./module.js";
 export { binaryCrossEntropy, crossEntropy, type Loss, mseLoss } from "./training/losses.js";
 export {
   Adam,

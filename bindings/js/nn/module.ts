@@ -50,6 +50,12 @@ import { Tracer } from "./tracing/tracer.js";
 /** Where a module or a trainer runs. */
 export type Device = "cpu" | "webgpu" | "auto";
 
+/** For a module's `run` and a trainer's `step`. */
+export interface ModuleRunOptions {
+  /** Lets the event loop in, and stops the work when it is aborted. */
+  signal?: AbortSignal;
+}
+
 /** One of the devices. */
 export function checkDevice(device: Device): Device {
   return checkChoice("device", device, ["cpu", "webgpu", "auto"]);
@@ -92,8 +98,8 @@ export abstract class Module<
   }
 
   /**
-   * Adds the module's operators to a graph. For `run` it is called once in each mode, with names
-   * for the sizes of `x`, so that one trace serves every shape.
+   * Adds the module's operators to a graph. For `run` it is called once in each mode, and that
+   * trace serves every shape. If it reads a size from a `shape`, it is called for each shape instead.
    */
   abstract forward(b: GraphBuilder, x: Input): Output;
 
@@ -149,7 +155,7 @@ export abstract class Module<
   /** Runs the module in its present mode. The input is read before this returns. */
   async run(
     x: Like<Input, Tensor | DeviceTensor>,
-    options: { signal?: AbortSignal } = {},
+    options: ModuleRunOptions = {},
   ): Promise<Like<Output, Tensor>> {
     this.#expectAlive();
     const { signal } = checkOptions("run", options, ["signal"]);

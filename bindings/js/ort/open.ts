@@ -16,7 +16,7 @@ interface Provider {
 }
 
 /** How to create a session. Options that tune ONNX Runtime may be given, and are ignored. */
-export interface SessionOptions {
+export interface CreateOptions {
   /** In order of preference. "webgpu" is the GPU, and any other name the CPU. */
   executionProviders?: readonly (string | Provider)[];
   /** Each is a file's URL or path, which is then its name too, or a name and a source. */
@@ -39,7 +39,7 @@ function devicesOf(providers: readonly Provider[]): ("cpu" | "webgpu")[] {
 /** `freed` are the names of dimensions whose occurrences may differ in size. */
 export async function openSession(
   source: Source,
-  options: SessionOptions,
+  options: CreateOptions,
   freed: Iterable<string> = [],
 ): Promise<Session> {
   const providers = (options.executionProviders ?? []).map(

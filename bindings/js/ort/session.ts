@@ -9,13 +9,13 @@ import type { Session } from "../session.js";
 import type { ValueSpec } from "../spec.js";
 import { type Tensor as HostTensor, tensor } from "../tensor.js";
 import { reconcile, type Sizes, sharesNames } from "./dimensions.js";
-import { type SessionOptions as Options, openSession } from "./open.js";
+import { type CreateOptions, openSession } from "./open.js";
 import { fromOutput, type Tensor, type TensorLike, toFeed } from "./tensor.js";
 
 /** The types that onnxruntime-web keeps under this name. */
 export declare namespace InferenceSession {
-  type SessionOptions = Options;
-  type ExecutionProviderConfig = NonNullable<Options["executionProviders"]>[number];
+  type SessionOptions = CreateOptions;
+  type ExecutionProviderConfig = NonNullable<CreateOptions["executionProviders"]>[number];
   /** All are ignored. */
   type RunOptions = Readonly<Record<string, unknown>>;
   type FeedsType = Readonly<Record<string, TensorLike>>;
@@ -79,7 +79,7 @@ export class InferenceSession {
   readonly #freed = new Set<string>();
   #reopening: Promise<void> | undefined;
 
-  private constructor(session: Session, source: Source, options: Options) {
+  private constructor(session: Session, source: Source, options: CreateOptions) {
     const { inputs, outputs } = session;
     this.#session = session;
     this.#inputs = inputs;
@@ -102,18 +102,18 @@ export class InferenceSession {
   }
 
   /** Loads a model from its URL or its bytes, or in Node from its path. */
-  static create(model: Source, options?: Options): Promise<InferenceSession>;
+  static create(model: Source, options?: CreateOptions): Promise<InferenceSession>;
   static create(
     buffer: ArrayBufferLike,
     byteOffset: number,
     byteLength?: number,
-    options?: Options,
+    options?: CreateOptions,
   ): Promise<InferenceSession>;
   static async create(
     model: Source,
-    second?: Options | number,
+    second?: CreateOptions | number,
     byteLength?: number,
-    last?: Options,
+    last?: CreateOptions,
   ): Promise<InferenceSession> {
     const isRange = typeof second === "number";
     const source = isRange ? new Uint8Array(model as ArrayBuffer, second, byteLength) : model;

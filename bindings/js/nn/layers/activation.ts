@@ -2,7 +2,7 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { checkChoice, checkInteger, checkOptions } from "../../check.js";
+import { checkChoice, checkInteger, checkOptions, refuse } from "../../check.js";
 import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 
@@ -48,10 +48,17 @@ export class SiLU extends Module {
   }
 }
 
-/** log(1 + exp(x)). */
+/** log(1 + exp(`beta` * x)) / `beta`. */
 export class Softplus extends Module {
+  readonly beta: number;
+
+  constructor(beta = 1) {
+    super();
+    this.beta = checkAmount("Softplus: beta", beta) || refuse("Softplus: beta", "above 0", beta);
+  }
+
   forward(b: GraphBuilder, x: Value): Value {
-    return b.softplus(x);
+    return this.beta === 1 ? b.softplus(x) : b.div(b.softplus(b.mul(x, this.beta)), this.beta);
   }
 }
 

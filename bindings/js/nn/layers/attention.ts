@@ -71,8 +71,8 @@ export class MultiHeadAttention extends Module<Value | AttentionInputs, Value> {
     checkOptions("MultiHeadAttention", inputs, ["query", "key", "value", "mask"]);
     const { query, key = query, value = key, mask } = inputs;
     for (const sequence of [query, key, value]) {
-      if (sequence?.shape?.length === 3) continue;
-      const message = `MultiHeadAttention: a sequence needs 3 axes, and is ${show(sequence?.shape)}`;
+      if (sequence?.dims?.length === 3) continue;
+      const message = `MultiHeadAttention: a sequence needs 3 axes, and is ${show(sequence?.dims)}`;
       throw new HeddleError("shape-mismatch", message);
     }
 

@@ -106,8 +106,8 @@ export class LayerNorm extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     const shape = this.#shape;
     const differs = (size: unknown, i: number) => typeof size === "number" && size !== shape[i];
-    if (x.shape?.slice(-shape.length).some(differs)) {
-      const message = `LayerNorm: the input ${show(x.shape)} does not end in ${show(shape)}`;
+    if (x.dims?.slice(-shape.length).some(differs)) {
+      const message = `LayerNorm: the input ${show(x.dims)} does not end in ${show(shape)}`;
       throw new HeddleError("shape-mismatch", message);
     }
     return b.layerNorm(x, {

@@ -8,7 +8,7 @@ import type { Tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
 import { checkAmount, checkFlag } from "../check.js";
 import type { Fed, Like } from "../data.js";
-import { Module } from "../module.js";
+import { Module, type ModuleRunOptions } from "../module.js";
 import { MEMBERS, type Member } from "../survey.js";
 import { layerVariable } from "./initial.js";
 
@@ -28,8 +28,6 @@ export type LSTMInputs = { input: Value; hidden?: Value; cell?: Value };
 
 /** The last layer's hidden state at every step, and every layer's last states. */
 export type LSTMOutputs = { output: Value; hidden: Value; cell: Value };
-
-type RunOptions = { signal?: AbortSignal };
 
 /** PyTorch's gates are input, forget, cell, output, and ONNX's input, output, forget, cell. */
 const GATE_ORDER = [0, 3, 1, 2];
@@ -82,8 +80,8 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
   forward(b: GraphBuilder, x: Value | LSTMInputs): Value | LSTMOutputs {
     const inputs: LSTMInputs = x instanceof Value ? { input: x } : x;
     const { input, hidden, cell } = checkOptions("LSTM", inputs, ["input", "hidden", "cell"]);
-    if (input?.shape?.length !== 3) {
-      const message = `LSTM: the input needs 3 axes, and is ${show(input?.shape)}`;
+    if (input?.dims?.length !== 3) {
+      const message = `LSTM: the input needs 3 axes, and is ${show(input?.dims)}`;
       throw new HeddleError("shape-mismatch", message);
     }
     const [firstHidden, firstCell] = [hidden, cell].map(
@@ -106,9 +104,12 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
     return { output, hidden: b.concat(lastHidden, 0), cell: b.concat(lastCell, 0) };
   }
 
-  override run(x: Fed, options?: RunOptions): Promise<Tensor>;
-  override run(x: Like<LSTMInputs, Fed>, options?: RunOptions): Promise<Like<LSTMOutputs, Tensor>>;
-  override run(x: Fed | Like<LSTMInputs, Fed>, options?: RunOptions) {
+  override run(x: Fed, options?: ModuleRunOptions): Promise<Tensor>;
+  override run(
+    x: Like<LSTMInputs, Fed>,
+    options?: ModuleRunOptions,
+  ): Promise<Like<LSTMOutputs, Tensor>>;
+  override run(x: Fed | Like<LSTMInputs, Fed>, options?: ModuleRunOptions) {
     return super.run(x, options);
   }
 

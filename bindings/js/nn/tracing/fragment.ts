@@ -41,7 +41,13 @@ export class Fragment {
 
   /** `name` says in errors what `build` is. */
   constructor(name: string, specs: Tree<InputSpec>, effects: Effects, build: Build) {
-    const b = new Tracer(effects);
+    // Code that reads a size has to see a number, so the caller traces it again with the feeds' own.
+    let needsSizes = false;
+    const failForSizes = () => {
+      needsSizes = true;
+      throw new HeddleError("invalid-argument", `${name} reads a size that is free`);
+    };
+    const b = new Tracer(effects, hasNames(specs) ? failForSizes : undefined);
     try {
       const x = b.inputs(specs, "input");
       // Inputs cannot be declared inside a body.
@@ -50,9 +56,8 @@ export class Fragment {
         b.startFrom(buffer, b.input(`buffer.${i}`, buffer));
       }
       const results = b.checkValues(name, build(b, x));
-      if (b.hasTakenNaN && hasNames(specs)) {
-        throw new HeddleError("invalid-argument", `${name} may have computed with a size's name`);
-      }
+      // It may have caught the error.
+      if (needsSizes) failForSizes();
 
       this.events = b.events;
       this.uncertain = b.uncertain;

@@ -5,16 +5,18 @@
 // holds the effects as values, and carries those through every body beside the body's own.
 
 import { GraphBuilder } from "../../builder/builder.js";
+import { checkScanned } from "../../builder/control-flow.js";
 import { OMITTED } from "../../builder/draft.js";
-import type { Labelled, Scanned } from "../../builder/options.js";
+import type { LabelOptions, ScanResult } from "../../builder/options.js";
 import { type Operand, Value } from "../../builder/value.js";
-import { checkArray, checkRecord, refuse } from "../../check.js";
+import { checkArray, refuse } from "../../check.js";
 import type { Graph } from "../../graph.js";
 import type { InputSpec } from "../../spec.js";
 import { tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
 import { mapTree, namedLeaves, rootName, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
+import { freeSizeGuard } from "./free-sizes.js";
 
 /** The input that all random draws of a traced graph follow from. */
 export const KEY = "random key";
@@ -44,9 +46,11 @@ export class Tracer extends GraphBuilder {
   #pending: number[] = [];
   #depth = 0;
 
-  constructor(effects: Effects) {
+  /** `onFreeSize` is called when a user's code reads a size that is no number from a shape. */
+  constructor(effects: Effects, onFreeSize = () => {}) {
     super();
     this.#effects = effects;
+    this.draft.presentShape = freeSizeGuard(onFreeSize);
   }
 
   /** The key, an int32 vector of any length. */
@@ -60,11 +64,6 @@ export class Tracer extends GraphBuilder {
     const added = this.constant(tensor(Int32Array.from(this.#pending.splice(0))));
     this.#log = this.#log ? this.draft.helper("Concat", [this.#log, added], { axis: 0 }) : added;
     return this.#log;
-  }
-
-  /** Whether a plain number has been NaN, as arithmetic on a size's name makes it. */
-  get hasTakenNaN(): boolean {
-    return this.draft.hasTakenNaN;
   }
 
   /** An input for each leaf, under its dotted name. */
@@ -139,7 +138,7 @@ export class Tracer extends GraphBuilder {
     predicate: Operand,
     thenBranch: () => readonly Operand[],
     elseBranch: () => readonly Operand[],
-    options?: Labelled,
+    options?: LabelOptions,
   ): Value[] {
     const effects = this.#carried();
     const branch = (build: () => readonly Operand[]) => () => this.#body(effects, build);
@@ -150,7 +149,7 @@ export class Tracer extends GraphBuilder {
     initial: readonly Operand[],
     condition: (...variables: Value[]) => Operand,
     body: (...variables: Value[]) => readonly Operand[],
-    options?: Labelled & { maxIterations?: number | Value },
+    options?: LabelOptions & { maxIterations?: number | Value },
   ): Value[] {
     const effects = this.#carried();
     const own = (variables: Value[]) => variables.slice(effects.length);
@@ -166,15 +165,15 @@ export class Tracer extends GraphBuilder {
   override scan(
     initial: readonly Operand[],
     sequences: readonly Operand[],
-    body: (carried: Value[], items: Value[]) => Partial<Scanned<Operand>>,
-    options?: Labelled,
-  ): Scanned {
+    body: (carried: Value[], items: Value[]) => Partial<ScanResult<Operand>>,
+    options?: LabelOptions,
+  ): ScanResult {
     const effects = this.#carried();
     const step = (variables: Value[], items: Value[]) => {
       let outputs: Operand[] | undefined;
       const carried = this.#body(variables, () => {
         const returned = body(variables.slice(effects.length), items);
-        outputs = checkRecord("scan: what the body returns", returned).outputs;
+        outputs = checkScanned(returned).outputs;
         return returned.carried ?? [];
       });
       return { carried, outputs };

@@ -23,7 +23,7 @@ function expectValues(loss: string, ...operands: unknown[]): void {
 /** The target in the prediction's dtype. Broadcasting [n, 1] with [n] would be wrong in silence. */
 function targetLike(b: GraphBuilder, loss: string, prediction: Value, target: Value): Value {
   expectValues(loss, prediction, target);
-  const [wanted, given] = [prediction.shape, target.shape];
+  const [wanted, given] = [prediction.dims, target.dims];
   const differs = (size: unknown, axis: number) =>
     typeof size === "number" && typeof given?.[axis] === "number" && size !== given[axis];
   if (wanted && given && (wanted.length !== given.length || wanted.some(differs))) {

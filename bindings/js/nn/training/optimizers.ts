@@ -3,7 +3,7 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { checkArray, checkOptions, refuse } from "../../check.js";
+import { checkArray, checkOptions, checkRecord, refuse } from "../../check.js";
 import { checkAmount } from "../check.js";
 
 /** What every optimiser takes. */
@@ -155,7 +155,8 @@ export class Adam extends Optimizer {
 /** Adam whose weight decay shrinks the weights themselves. */
 export class AdamW extends Adam {
   constructor(options: AdamOptions = {}) {
-    super({ ...options, weightDecay: options?.weightDecay ?? 0.01 });
+    const { weightDecay = 0.01 } = checkRecord("AdamW: the options", options);
+    super({ ...options, weightDecay });
   }
 
   /** @internal */

@@ -144,9 +144,9 @@ export class Stepper {
     if (!(loss instanceof Value) || !isFloat(loss)) {
       refuse("what the loss returns", "a Value of floats", loss);
     }
-    if (loss.shape?.length === 0) return loss;
-    if (loss.shape?.every((size) => size === 1) ?? true) return b.reshape(loss, []);
-    const message = `the loss must be one number, not ${show(loss.shape)}: take its reduceMean`;
+    if (loss.dims?.length === 0) return loss;
+    if (loss.dims?.every((size) => size === 1) ?? true) return b.reshape(loss, []);
+    const message = `the loss must be one number, not ${show(loss.dims)}: take its reduceMean`;
     throw new HeddleError("shape-mismatch", message);
   }
 }

@@ -30,7 +30,7 @@ import {
   snapshot,
   type Tree,
 } from "../data.js";
-import { checkDevice, type Device, Module } from "../module.js";
+import { checkDevice, type Device, Module, type ModuleRunOptions } from "../module.js";
 import { type AnyModule, frozen, Survey } from "../survey.js";
 import { countExamples, orderOf, pickExamples } from "./batches.js";
 import type { Loss } from "./losses.js";
@@ -115,7 +115,7 @@ export class Trainer<
   async step(
     x: Like<Input, Tensor | DeviceTensor>,
     y: Like<Target, Tensor | DeviceTensor>,
-    options: { signal?: AbortSignal } = {},
+    options: ModuleRunOptions = {},
   ): Promise<number> {
     const { signal } = checkOptions("step", options, ["signal"]);
     const step = this.#prepare(this.#checkBatch(x, y), signal);
