@@ -43,8 +43,14 @@ void sessionStart(Session& session, const Parcel& feeds) { session.start(feeds.d
 bool sessionResume(Session& session, Parcel& parcel, double milliseconds) {
   TimeSlice slice = milliseconds > 0 ? TimeSlice(milliseconds) : TimeSlice();
   if (session.resume(slice) != Status::Done) return false;
-  parcel.data = session.finish();
+  session.collect(parcel.data);
   return true;
+}
+
+/// Lets a run take effect, now that JavaScript has its outputs, and empties their parcel.
+void sessionCommit(Session& session, Parcel& parcel) {
+  session.commit();
+  parcel.data.clear();
 }
 
 void sessionAbandon(Session& session) { session.abandon(); }
@@ -68,6 +74,7 @@ EMSCRIPTEN_BINDINGS(session) {
   expose<sessionKeep>("sessionKeep");
   expose<sessionStart>("sessionStart");
   expose<sessionResume>("sessionResume");
+  expose<sessionCommit>("sessionCommit");
   expose<sessionAbandon>("sessionAbandon");
   expose<sessionCheckState>("sessionCheckState");
   expose<sessionReset>("sessionReset");

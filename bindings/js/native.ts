@@ -155,6 +155,7 @@ export interface Native {
   sessionKeep(session: Session, output: number): void;
   sessionStart(session: Session, feeds: Parcel): void;
   sessionResume(session: Session, parcel: Parcel, milliseconds: number): boolean;
+  sessionCommit(session: Session, parcel: Parcel): void;
   sessionAbandon(session: Session): void;
   sessionCheckState(session: Session, names: Names, initial: Parcel): void;
   sessionReset(session: Session, names: Names, initial: Parcel): void;

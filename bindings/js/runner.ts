@@ -117,16 +117,18 @@ export class Runner extends Owned<Handle<"Session">> {
 
   /** Makes a whole run in the present task, and gives its outputs by name. */
   runAtOnce(run: Run): object {
+    let results: object | undefined;
     try {
       this.#start(run);
-      if (this.#resume(run, 0)) return this.#collect(run);
+      results = this.#advance(run, 0);
+      if (results) return results;
       const message = "runSync cannot wait for a feed or a variable that is on the GPU: use run";
       throw new HeddleError("unsupported", message);
     } catch (error) {
       this.#abandon();
       throw error;
     } finally {
-      this.#returnParcel(run.parcel);
+      this.#returnParcel(run.parcel, results !== undefined);
     }
   }
 
@@ -134,7 +136,7 @@ export class Runner extends Owned<Handle<"Session">> {
   async runInTurns(run: Run, signal: AbortSignal | undefined): Promise<object> {
     const advance = (milliseconds: number) => {
       checkSignal(signal);
-      return this.#resume(run, milliseconds) ? this.#collect(run) : undefined;
+      return this.#advance(run, milliseconds);
     };
     const unhurried = this.gpu ? GPU_TURN_MILLISECONDS : 0;
     const { pending } = run.parcel;
@@ -198,14 +200,15 @@ export class Runner extends Owned<Handle<"Session">> {
     const parcel = this.#spare ?? new Parcel("Session");
     this.#spare = undefined;
     parcel.gpu = gpu;
+    parcel.pending = undefined;
     return parcel;
   }
 
-  #returnParcel(parcel: Parcel): void {
+  #returnParcel(parcel: Parcel, isEmpty = false): void {
     if (this.#spare || !parcel.isAlive) {
       parcel.dispose();
     } else {
-      parcel.clear();
+      if (!isEmpty) parcel.clear();
       this.#spare = parcel;
     }
   }
@@ -230,9 +233,17 @@ export class Runner extends Owned<Handle<"Session">> {
     this.#selected = run;
   }
 
-  /** Goes on with the run, as far as it can if `milliseconds` is 0, and tells whether it is done. */
-  #resume({ parcel }: Run, milliseconds: number): boolean {
-    return this.native.sessionResume(this.handle, parcel.handle, milliseconds);
+  /**
+   * Goes on with the run, as far as it can if `milliseconds` is 0, and gives its outputs if it is
+   * done. Only with those in hand does it change state and variables, and it then empties the parcel.
+   */
+  #advance(run: Run, milliseconds: number): object | undefined {
+    const { native, handle } = this;
+    const parcel = run.parcel.handle;
+    if (!native.sessionResume(handle, parcel, milliseconds)) return undefined;
+    const results = this.#collect(run);
+    native.sessionCommit(handle, parcel);
+    return results;
   }
 
   #collect({ outputs, kept, parcel }: Run): object {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/finally.h"
 #include "cpu/backend.h"
 #include "webgpu/backend.h"
 
@@ -33,7 +34,9 @@ std::vector<Port> withInferredShapes(const Graph& graph, std::vector<Port> outpu
   return outputs;
 }
 
-bool isScalar(const ValueType& type) { return type.shape && type.shape->empty(); }
+void releaseAll(std::vector<Datum>& data) {
+  for (Datum& datum : data) releaseElements(datum);
+}
 
 /// A variable then stays on the GPU until it is written, so that it is uploaded once.
 void moveVariablesTo(webgpu::Device& gpu, const Plan& plan) {
@@ -53,7 +56,7 @@ Session::Session(const Graph& graph, const SessionOptions& options)
       target_{gpu_ ? webgpuBackend(gpu_) : cpuBackend(), options.optimize},
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),
-      state_(graph, inputs_, withInferredShapes(graph, outputs_), options.state) {
+      state_(inputs_, withInferredShapes(graph, outputs_), options.state) {
   if (options.optimize && !gpu_) state_.holdCachesInPlace(graph);
 }
 
@@ -87,17 +90,17 @@ std::vector<std::string> Session::defaultOutputs() const {
 NamedData Session::run(const NamedData& feeds) { return run(feeds, defaultOutputs()); }
 
 NamedData Session::run(const NamedData& feeds, const std::vector<std::string>& outputs) {
+  const Finally end([this] { abandon(); });
   start(feeds, outputs);
   TimeSlice endless;
-  if (resume(endless) != Status::Done) {
-    abandon();
-    failToWait();
-  }
+  if (resume(endless) != Status::Done) failToWait();
 
-  NamedData results;
-  size_t next = 0;
-  for (Datum& result : finish()) results[outputs[next++]] = std::move(result);
-  return results;
+  std::vector<Datum> results;
+  collect(results);
+  NamedData named;
+  for (size_t i = 0; i < results.size(); ++i) named[outputs[i]] = std::move(results[i]);
+  commit();
+  return named;
 }
 
 void Session::start(const NamedData& feeds, const std::vector<std::string>& outputs) {
@@ -141,19 +144,15 @@ void Session::select(const std::vector<std::string>& feeds,
   route.program = programFor(route.feeds, wanted);
 
   for (const ValueId input : route.program->inputs) {
-    Source source{positionOf(fed, input), state_.linkInto(input)};
-    if (source.feed) {
-      source.isScalar = isScalar(route.feeds[*source.feed].type);
-    } else if (source.state) {
-      source.isScalar = isScalar(state_.links()[*source.state].input.type);
-    }
-    route.sources.push_back(source);
+    route.sources.push_back({positionOf(fed, input), state_.linkInto(input)});
   }
   for (size_t i = 0; i < wanted.size(); ++i) {
     auto& positions = i < outputs.size() ? route.outputPositions : route.statePositions;
     positions.push_back(*positionOf(route.program->outputs, wanted[i].value));
   }
   route.kept.resize(outputs.size());
+  route.arguments.resize(route.sources.size());
+  route.nextState.resize(route.statePositions.size());
   abandon();
   route_ = std::move(route);
 }
@@ -218,20 +217,22 @@ void Session::start(std::span<const Datum> feeds) {
   if (feeds.size() != route_.feeds.size()) {
     fail(ErrorCode::InvalidArgument, feeds.size(), " feeds were given for ", route_.feeds);
   }
-  arguments_.clear();
-  for (const Source& source : route_.sources) {
-    Datum& argument = arguments_.emplace_back();
-    if (source.feed) {
-      const Datum& feed = feeds[*source.feed];
-      argument = source.state ? state_.links()[*source.state].held(feed) : feed;
-    } else if (source.state) {
-      argument = state_.valueFor(*source.state, route_.feeds, feeds);
+  const Finally release([this] { releaseAll(route_.arguments); });
+  for (size_t i = 0; i < route_.sources.size(); ++i) {
+    const auto& [feed, state] = route_.sources[i];
+    const State::Link* link = state ? &state_.links()[*state] : nullptr;
+    Datum& argument = route_.arguments[i];
+    if (feed) {
+      argument = feeds[*feed];
+      if (link != nullptr) argument = link->held(std::move(argument));
+    } else if (link != nullptr && link->current) {
+      argument = *link->current;
+    } else if (link != nullptr) {
+      argument = state_.valueFor(*state, route_.feeds, feeds);
     }
-    Tensor& tensor = argument.tensor;
-    if (source.isScalar && tensor.size() == 1 && tensor.rank() > 0) tensor = tensor.reshaped({});
   }
   if (gpu_) moveVariablesTo(*gpu_, executor().plan());
-  executor().start(arguments_);
+  executor().start(route_.arguments);
 }
 
 Status Session::resume(TimeSlice& slice) {
@@ -245,30 +246,37 @@ Status Session::resume(TimeSlice& slice) {
   return ready ? Status::Done : Status::Waiting;
 }
 
-std::vector<Datum> Session::finish() {
-  const std::vector<Datum> results = executor().finish();
-  arguments_.clear();
-  std::vector<Datum> outputs;
-  outputs.reserve(route_.outputPositions.size());
-  for (const size_t position : route_.outputPositions) {
-    outputs.push_back(state_.shown(route_.program->outputs[position], results[position]));
+void Session::collect(std::vector<Datum>& outputs) {
+  std::vector<Datum>& results = route_.results;
+  const Finally release([&] { releaseAll(results); });
+  executor().collect(results);
+  outputs.resize(route_.outputPositions.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const size_t position = route_.outputPositions[i];
+    outputs[i] = results[position];
+    if (const State::Link* cache = state_.cacheFrom(route_.program->outputs[position]))
+      outputs[i] = cache->shown(outputs[i]);
   }
-  for (size_t link = 0; link < route_.statePositions.size(); ++link) {
-    state_.advance(link, results[route_.statePositions[link]]);
-  }
-  return outputs;
+  for (size_t link = 0; link < route_.nextState.size(); ++link)
+    route_.nextState[link] = results[route_.statePositions[link]];
+}
+
+void Session::commit() {
+  executor().commit();
+  for (size_t link = 0; link < route_.nextState.size(); ++link)
+    state_.advance(link, route_.nextState[link]);
+  releaseAll(route_.nextState);
 }
 
 void Session::abandon() {
   if (route_.program) route_.program->executor.abandon();
-  arguments_.clear();
+  releaseAll(route_.nextState);
 }
 
 Session Session::fork() const {
   // No run changes a tensor that it has returned, so the two can share the state's elements.
   Session copy(*this);
   copy.route_ = {};
-  copy.arguments_.clear();
   for (auto& program : copy.programs_) program = std::make_shared<Program>(*program);
   return copy;
 }

@@ -76,8 +76,10 @@ class Session {
   /// Begins a run, with one datum for each selected feed. What they borrow must outlast the run.
   void start(std::span<const Datum> feeds);
   Status resume(TimeSlice& slice);
-  /// Ends a run that is Done, advances the state, and gives the selected outputs.
-  std::vector<Datum> finish();
+  /// Replaces `outputs` by the selected outputs of a run that is Done, as Executor::collect does.
+  void collect(std::vector<Datum>& outputs);
+  /// Ends a run that was collected, and advances the state and the variables. This cannot fail.
+  void commit();
   /// Ends a run wherever it is, and leaves the state as it was.
   void abandon();
 
@@ -100,7 +102,6 @@ class Session {
   struct Source {
     std::optional<size_t> feed;
     std::optional<size_t> state;
-    bool isScalar = false;
   };
 
   /// How the selected feeds and outputs map onto a program. Positions count its outputs.
@@ -111,6 +112,11 @@ class Session {
     std::vector<size_t> outputPositions;
     std::vector<bool> kept;
     std::vector<size_t> statePositions;
+
+    // These hold elements only while a run starts or ends. They are kept for their shapes' memory.
+    std::vector<Datum> arguments;
+    std::vector<Datum> results;
+    std::vector<Datum> nextState;
   };
 
   Session(const Graph& graph, const SessionOptions& options);
@@ -134,7 +140,6 @@ class Session {
   /// The most recently used first.
   std::vector<std::shared_ptr<Program>> programs_;
   Route route_;
-  std::vector<Datum> arguments_;
 };
 
 }  // namespace heddle

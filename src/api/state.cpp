@@ -4,6 +4,7 @@
 
 #include "api/cache_layout.h"
 #include "base/error.h"
+#include "runtime/feeding.h"
 
 namespace heddle {
 namespace {
@@ -19,9 +20,8 @@ bool anyInputDim(const std::vector<Port>& inputs, const std::function<bool(const
 bool isAppendedTo(const Dim& before, const Dim& after, const std::vector<Port>& inputs) {
   if (before.isConstant() || after.isConstant()) return false;
   if (after.asSymbol()) return !anyInputDim(inputs, [&](const Dim& dim) { return dim == after; });
-  // A cache may be padded to a total length that another input has.
-  if (anyInputDim(inputs, [&](const Dim& total) { return after == maximum(before, total); }))
-    return true;
+  // A cache may be padded to a total length that is given apart from it.
+  if (after == maximum(before, after)) return true;
   // With every size equal, broadcasting and copying keep that size, and only appending exceeds it.
   constexpr int64_t kProbe = 1024;
   bool dependsOnBefore = false;
@@ -53,14 +53,13 @@ std::optional<int64_t> sizeInFeeds(const Dim& dim, std::span<const Port> ports,
 }
 
 bool fits(const Datum& datum, const ValueType& type) {
-  if (datum.isNone()) return type.optional;
-  if (datum.isSequence() || type.sequence) return datum.isSequence() && type.sequence;
+  if (!isOfKindAndDtype(datum, type)) return false;
+  if (!datum.isTensor() || !type.shape) return true;
   const auto sizeFits = [](const Dim& dim, int64_t size) {
     return !dim.isConstant() || dim.value() == size;
   };
-  return datum.tensor.dtype() == type.dtype &&
-         (!type.shape || std::ranges::equal(*type.shape, datum.tensor.shape(), sizeFits) ||
-          (type.shape->empty() && datum.tensor.size() == 1));
+  return std::ranges::equal(*type.shape, datum.tensor.shape(), sizeFits) ||
+         (type.shape->empty() && datum.tensor.size() == 1);
 }
 
 const Port& linkedPort(const std::vector<Port>& ports, const std::string& name, const char* role) {
@@ -74,24 +73,19 @@ const Port& linkedPort(const std::vector<Port>& ports, const std::string& name, 
 
 }  // namespace
 
-Datum State::Link::held(const Datum& shown) const {
+Datum State::Link::held(Datum shown) const {
   if (!lengthMajor) return shown;
-  if (!fits(shown, input.type)) {
-    fail(shown.tensor.dtype() == input.type.dtype ? ErrorCode::ShapeMismatch
-                                                  : ErrorCode::InvalidArgument,
-         "the input ", input, " must be ", input.type,
-         shown.isTensor() ? text(", not ", shown.tensor) : "");
-  }
-  Tensor cache = shown.tensor;
-  if (!cache.fetch()) failToWait();
-  return toLengthMajor(cache);
+  // The executor would speak of it as it is held.
+  if (!fits(shown, input.type)) failToFeed(input.name, input.type, shown);
+  if (!shown.tensor.fetch()) failToWait();
+  return toLengthMajor(shown.tensor);
 }
 
 Datum State::Link::shown(const Datum& held) const {
   return lengthMajor ? fromLengthMajor(held.tensor) : held;
 }
 
-State::State(const Graph& graph, const std::vector<Port>& inputs, const std::vector<Port>& outputs,
+State::State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
              const std::map<std::string, std::string>& links) {
   for (const auto& [inputName, outputName] : links) {
     const Port& input = linkedPort(inputs, inputName, "input");
@@ -101,8 +95,6 @@ State::State(const Graph& graph, const std::vector<Port>& inputs, const std::vec
            ", so it cannot be the state of the input ", input, ", which is ", input.type);
     }
     links_.push_back({input, output, growingAxes(input.type, output.type, inputs)});
-    // Its shape may not show that: a cache of GroupQueryAttention grows to a length that is fed.
-    if (appendsToCache(graph, input.value, output.value)) links_.back().grows[2] = true;
   }
 }
 
@@ -131,11 +123,11 @@ Graph State::adapt(Graph graph, std::span<const ValueId> inputs,
                               caches(outputs, &Link::output));
 }
 
-Datum State::shown(ValueId output, const Datum& held) const {
+const State::Link* State::cacheFrom(ValueId output) const {
   for (const Link& link : links_) {
-    if (link.output.value == output) return link.shown(held);
+    if (link.lengthMajor && link.output.value == output) return &link;
   }
-  return held;
+  return nullptr;
 }
 
 std::optional<size_t> State::linkInto(ValueId input) const {
@@ -143,6 +135,11 @@ std::optional<size_t> State::linkInto(ValueId input) const {
     if (links_[i].input.value == input) return i;
   }
   return std::nullopt;
+}
+
+void State::advance(size_t link, Datum& next) {
+  std::optional<Datum>& current = links_[link].current;
+  std::swap(current ? *current : current.emplace(), next);
 }
 
 Datum State::valueFor(size_t link, std::span<const Port> ports,

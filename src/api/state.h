@@ -25,27 +25,28 @@ class State {
     std::optional<Datum> current;
 
     /// A value as programs take it, and as users see it. The first fails if it does not fit.
-    Datum held(const Datum& shown) const;
+    Datum held(Datum shown) const;
     Datum shown(const Datum& held) const;
   };
 
   /// `links` maps the names of inputs to those of outputs.
-  State(const Graph& graph, const std::vector<Port>& inputs, const std::vector<Port>& outputs,
+  State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
         const std::map<std::string, std::string>& links);
 
   /// Holds the key/value caches so that they can grow in place. It comes before any run.
   void holdCachesInPlace(const Graph& graph);
   /// Has a graph, whose ports stand for these values, take and give the state as it is held.
   Graph adapt(Graph graph, std::span<const ValueId> inputs, std::span<const ValueId> outputs) const;
-  /// An output of such a graph as users see it.
-  Datum shown(ValueId output, const Datum& held) const;
+  /// The link that has such a graph give this output otherwise than users see it, or null.
+  const Link* cacheFrom(ValueId output) const;
 
   const std::vector<Link>& links() const { return links_; }
   std::optional<size_t> linkInto(ValueId input) const;
 
   /// What a link feeds to a program that has these feeds: its current value, or else zeros.
   Datum valueFor(size_t link, std::span<const Port> ports, std::span<const Datum> feeds) const;
-  void advance(size_t link, Datum value) { links_[link].current = std::move(value); }
+  /// Exchanges a link's value for the next, which cannot fail.
+  void advance(size_t link, Datum& next);
 
   /// Starts again from `initial`, and from zeros for the inputs that it leaves out.
   void reset(const NamedData& initial = {});

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/finally.h"
 #include "runtime/frame.h"
 #include "runtime/slots.h"
 
@@ -14,13 +13,12 @@ using Home = PlanValue::Home;
 /// What a step costs before it does anything, so that a loop of trivial steps still yields.
 constexpr uint64_t kStepWork = 1024;
 
-/// Drops what a datum owns and keeps its shape's memory.
-void release(Datum& datum) {
+}  // namespace
+
+void releaseElements(Datum& datum) {
   datum.tensor.setData(nullptr);
   datum.sequence.reset();
 }
-
-}  // namespace
 
 class Executor::State {
  public:
@@ -29,12 +27,13 @@ class Executor::State {
   void start(std::span<const Datum> inputs);
   Status resume(TimeSlice& slice, const std::function<void()>& afterStep);
   bool fetch(std::span<const ValueId> ids);
-  std::vector<Datum> finish();
+  void collect(std::vector<Datum>& outputs);
+  void commit();
   void abandon();
 
  private:
   Status runStep(size_t index, TimeSlice& slice);
-  Datum takeOutput(ValueId id);
+  void share(ValueId id, Datum& output);
 
   const Plan& plan_;
   Frame frame_;
@@ -43,6 +42,8 @@ class Executor::State {
   std::vector<ValueId> transient_;
   /// For each assignment, Variable::writes() when the run began.
   std::vector<uint64_t> writesAtStart_;
+  /// Their results, once the run is collected.
+  std::vector<Datum> assigned_;
   bool running_ = false;
   size_t next_ = 0;
   /// Whether the step at next_ has begun.
@@ -127,48 +128,52 @@ Status Executor::State::runStep(size_t index, TimeSlice& slice) try {
   if (step.allocatesResults) {
     for (const ValueId output : step.node.outputs) frame_.acceptResult(output);
   }
-  for (const ValueId id : step.releases) release(frame_.value(id));
+  for (const ValueId id : step.releases) releaseElements(frame_.value(id));
   return Status::Done;
 } catch (const Error& error) {
   frame_.failAt(index, error);
 }
 
-std::vector<Datum> Executor::State::finish() {
-  running_ = false;
-  const Finally end([this] { abandon(); });
-  std::vector<Datum> outputs;
-  outputs.reserve(plan_.outputs.size());
-  for (const Plan::Port& output : plan_.outputs) outputs.push_back(takeOutput(output.value));
-
-  // All that can fail comes before the first variable changes.
-  std::vector<Tensor> assigned;
-  for (const auto& [variable, value] : plan_.assignments) {
-    variable->expectFits(assigned.emplace_back(takeOutput(value).tensor));
+void Executor::State::collect(std::vector<Datum>& outputs) {
+  outputs.resize(plan_.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) share(plan_.outputs[i].value, outputs[i]);
+  assigned_.resize(plan_.assignments.size());
+  for (size_t i = 0; i < assigned_.size(); ++i) {
+    share(plan_.assignments[i].value, assigned_[i]);
+    plan_.assignments[i].variable->expectFits(assigned_[i].tensor);
   }
-  for (size_t i = 0; i < assigned.size(); ++i) {
-    plan_.assignments[i].variable->commit(std::move(assigned[i]), writesAtStart_[i]);
-  }
-  return outputs;
 }
 
-Datum Executor::State::takeOutput(ValueId id) {
+void Executor::State::share(ValueId id, Datum& output) {
   const ValueId baseId = plan_.values[id].base;
   const PlanValue& base = plan_.values[baseId];
   frame_.refreshContents(id);
-  Datum output = frame_.value(id);
-  if (!output.isTensor()) return output;
+  output = frame_.value(id);
+  if (!output.isTensor()) return;
+  Tensor& tensor = output.tensor;
+  tensor.setData(tensor.data(), base.home == Home::Slot ? slots_.storage(base.slot)
+                                                        : frame_.value(baseId).tensor.storage());
   // Strings may belong to any tensor of this run.
-  if (output.tensor.dtype() == DType::String) return output.tensor.clone();
-  output.tensor.setData(output.tensor.data(), base.home == Home::Slot
-                                                  ? slots_.storage(base.slot)
-                                                  : frame_.value(baseId).tensor.storage());
-  return output.tensor.storage() ? std::move(output) : output.owned();
+  if (!tensor.storage() || tensor.dtype() == DType::String) tensor = tensor.clone();
+}
+
+void Executor::State::commit() {
+  for (size_t i = 0; i < assigned_.size(); ++i) {
+    const auto& [variable, value] = plan_.assignments[i];
+    variable->commit(std::move(assigned_[i].tensor), writesAtStart_[i]);
+    // A spare copy of every weight would be too much to keep between runs.
+    const PlanValue& base = plan_.values[plan_.values[value].base];
+    if (base.home == Home::Slot) slots_.clear(base.slot);
+  }
+  running_ = false;
+  abandon();
 }
 
 void Executor::State::abandon() {
   if (std::exchange(midStep_, false)) frame_.kernelToRun(next_)->reset();
   next_ = 0;
-  for (const ValueId id : transient_) release(frame_.value(id));
+  assigned_.clear();
+  for (const ValueId id : transient_) releaseElements(frame_.value(id));
   // A run that ends early may have been far too large. Its sizes must not burden later ones.
   if (std::exchange(running_, false)) slots_.clear();
 }
@@ -188,7 +193,19 @@ bool Executor::fetchOutput(size_t index) {
   return state_->fetch({&plan_->outputs[index].value, 1});
 }
 
-std::vector<Datum> Executor::finish() { return state_->finish(); }
+void Executor::collect(std::vector<Datum>& outputs) { state_->collect(outputs); }
+
+void Executor::commit() { state_->commit(); }
+
+std::vector<Datum> Executor::finish() try {
+  std::vector<Datum> outputs;
+  collect(outputs);
+  commit();
+  return outputs;
+} catch (...) {
+  abandon();
+  throw;
+}
 
 void Executor::abandon() { state_->abandon(); }
 

@@ -1,5 +1,6 @@
-// Runs a plan. With the shapes of the last run, it looks nothing up and allocates nothing but the
-// outputs; with new shapes, it binds again only the steps whose operands changed.
+// Runs a plan. With the shapes of the last run, it looks nothing up and allocates only for outputs
+// that the caller still holds; with new shapes, it binds again only the steps whose operands
+// changed.
 #pragma once
 
 #include <functional>
@@ -10,6 +11,9 @@
 #include "runtime/plan.h"
 
 namespace heddle {
+
+/// Drops what a datum owns, and keeps the memory of its shape for the next that is copied into it.
+void releaseElements(Datum& datum);
 
 class Executor {
  public:
@@ -32,8 +36,15 @@ class Executor {
   /// Tensor::fetch, for an output of a run that is Done.
   bool fetchOutput(size_t index);
 
-  /// Ends a run that is Done, and makes its assignments. The outputs borrow nothing, and no later
-  /// run changes them, but they may share elements with each other, with inputs and with constants.
+  /// Replaces `outputs` by those of a run that is Done, reusing the memory of their shapes. They
+  /// borrow nothing, and no later run changes them, but they may share elements with each other,
+  /// with inputs and with constants.
+  void collect(std::vector<Datum>& outputs);
+
+  /// Ends a run that was collected, and makes its assignments. This cannot fail.
+  void commit();
+
+  /// Both of those. The run ends even if it fails.
   std::vector<Datum> finish();
 
   /// Ends a run wherever it is.

@@ -1,30 +1,14 @@
 #include "runtime/frame.h"
 
-#include <algorithm>
-
 #include "base/element.h"
 #include "graph/op_call.h"
 #include "graph/op_def.h"
+#include "runtime/feeding.h"
 
 namespace heddle {
 namespace {
 
 using Home = PlanValue::Home;
-
-std::string describe(const Datum& datum) {
-  if (datum.isTensor()) return text(datum.tensor);
-  if (datum.isNone()) return "nothing";
-  return datum.sequence->empty() ? "an empty sequence"
-                                 : text("a sequence of ", datum.sequence->front());
-}
-
-bool isOfKindAndDtype(const Datum& datum, const ValueType& type) {
-  if (datum.isNone()) return type.optional;
-  if (datum.isTensor()) return !type.sequence && datum.tensor.dtype() == type.dtype;
-  return type.sequence && std::ranges::all_of(*datum.sequence, [&](const Tensor& item) {
-           return item.dtype() == type.dtype;
-         });
-}
 
 }  // namespace
 
@@ -54,15 +38,11 @@ Operands Frame::operandsOf(size_t step) const {
 
 void Frame::feed(const Plan::Port& input, const Datum& datum) {
   const ValueType& type = plan_.values[input.value].type;
-  if (!isOfKindAndDtype(datum, type)) {
-    fail(ErrorCode::InvalidArgument, "the input \"", input.name, "\" must be ", type, ", not ",
-         describe(datum));
-  }
+  if (!isOfKindAndDtype(datum, type)) failToFeed(input.name, type, datum);
   Tensor& tensor = (values_[input.value] = datum).tensor;
   if (type.shape && type.shape->empty() && tensor.size() == 1) tensor.setLayout(type.dtype, {});
   if (!shapes_.accept(input.value, tensor.shape())) {
-    fail(ErrorCode::ShapeMismatch, "the input \"", input.name, "\" must be ", type, ", not ",
-         tensor, shapes_.explainRefusal(input.value, tensor.shape()));
+    failToFeed(input.name, type, datum, shapes_.explainRefusal(input.value, tensor.shape()));
   }
   shapes_.record(input.value, tensor.shape());
 }

@@ -20,17 +20,21 @@ class Slots {
   /// a result overwrite its operand.
   std::byte* provide(SlotId id, size_t bytes);
 
-  /// Whoever keeps a share of this takes it over, and the slot gets another.
+  /// Whoever keeps a share of this takes it over, and the slot turns to its spare.
   const std::shared_ptr<Storage>& storage(SlotId id) const { return slots_[id].storage; }
 
   /// Frees the memory, and forgets what was announced.
   void clear();
+  void clear(SlotId id) { slots_[id] = {}; }
 
  private:
   struct Slot {
     std::shared_ptr<Storage> storage;
     /// The largest size announced since the slot last grew.
     size_t wanted = 0;
+    /// What was taken over before. State that is carried from run to run alternates between the
+    /// two.
+    std::shared_ptr<Storage> spare;
   };
 
   std::vector<Slot> slots_;

@@ -163,3 +163,14 @@ test("state that is padded to another input's length starts empty", async () => 
   assert.deepEqual(await run([1, 2]), [3, 3]);
   assert.deepEqual(await run([5]), [5, 5]);
 });
+
+test("so does state that is padded to a fixed length", async () => {
+  const grow = (b, { past }) => {
+    const length = b.max(b.op("Shape", [past])[0], tensor([2n]));
+    return { present: b.op("Expand", [b.add(b.reduceSum(past), 1), length])[0] };
+  };
+  const session = await sessionOf({ past: floats("seen") }, grow, { state: { past: "present" } });
+  const run = async () => (await session.run({}, { outputs: ["present"] })).present.toArray();
+  assert.deepEqual(await run(), [1, 1]);
+  assert.deepEqual(await run(), [3, 3]);
+});

@@ -56,29 +56,56 @@ Session decoder(bool grouped) {
   return Session::packed(builder.build(std::move(outputs)), options);
 }
 
-TEST_CASE("the steps of a token allocate only when the cache outgrows its room",
-          "[api][decoding]") {
+/// The allocations of one whole run, whose outputs the caller drops before the next.
+size_t allocationsOfRun(Session& session, const std::vector<Datum>& feeds,
+                        std::vector<Datum>& outputs) {
+  TimeSlice endless;
+  const size_t before = allocations();
+  session.start(feeds);
+  const Status status = session.resume(endless);
+  session.collect(outputs);
+  session.commit();
+  const size_t count = allocations() - before;
+  REQUIRE(status == Status::Done);
+  for (Datum& output : outputs) releaseElements(output);
+  return count;
+}
+
+TEST_CASE("a token allocates only when the cache outgrows its room", "[api][decoding]") {
   Session session = decoder(GENERATE(false, true));
   session.select({"x", "last", "total"}, {"y"});
   constexpr int64_t kPrompt = 100;
   constexpr int64_t kTokens = 100;
+  std::vector<Datum> outputs;
   size_t tokensThatAllocate = 0;
   for (int64_t length = kPrompt; length <= kPrompt + kTokens; ++length) {
     const std::vector<Datum> feeds{randomTensor({1, length == kPrompt ? kPrompt : 1, 16}, 5),
                                    Tensor::fromInts(DType::Int32, {1}, {length - 1}),
                                    Tensor::fromInts(DType::Int32, {}, {length})};
-    session.start(feeds);
-    TimeSlice endless;
-    const size_t before = allocations();
-    const Status status = session.resume(endless);
-    if (allocations() > before) ++tokensThatAllocate;
-    REQUIRE(status == Status::Done);
-    session.finish();
+    if (allocationsOfRun(session, feeds, outputs) > 0) ++tokensThatAllocate;
   }
   // The prompt, the first single token, and the one for which half as much again is too little.
   // Scratch, which all kernels share, may have to grow too.
   CHECK(tokensThatAllocate >= 2);
   CHECK(tokensThatAllocate <= 4);
+}
+
+TEST_CASE("state of a fixed size alternates between two buffers", "[api][decoding]") {
+  Builder builder(builtinOps());
+  const ValueType row{DType::Float32, Dims{4}};
+  const Value next = builder.input("x", row) + builder.input("sum", row);
+  Session session =
+      Session::packed(builder.build({{"next", next.id()}}), {.state = {{"sum", "next"}}});
+  session.select({"x"}, {"next"});
+  const std::vector<Datum> feeds{Tensor::fromInts(DType::Float32, {4}, {1, 2, 3, 4})};
+  std::vector<Datum> outputs;
+  for (int run = 0; run < 2; ++run) CHECK(allocationsOfRun(session, feeds, outputs) > 0);
+  for (int run = 0; run < 5; ++run) CHECK(allocationsOfRun(session, feeds, outputs) == 0);
+
+  // An output that is held is not one of the two.
+  const Tensor held = session.run({{"x", feeds[0]}}, {"next"}).at("next").tensor;
+  for (int run = 0; run < 3; ++run) allocationsOfRun(session, feeds, outputs);
+  CHECK(held.toInts() == Ints{8, 16, 24, 32});
 }
 
 }  // namespace
