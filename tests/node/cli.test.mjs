@@ -128,6 +128,15 @@ describe("heddle run", () => {
     });
   });
 
+  it("reads the NaN and infinities that Python writes, and leaves text alone", () => {
+    const words = ['a "NaN" \\', "Infinity"];
+    inFolder(`import json; json.dump([[np.nan, -np.inf]], open("python.json", "w"))`);
+    writeFileSync(join(folder, "texts.json"), JSON.stringify(words));
+    const { y } = succeed("run", "lone.onnx", "-i", "python.json", "--json");
+    assert.deepEqual(y.data, [["NaN", "Infinity"]]);
+    assert.deepEqual(succeed("run", "words.onnx", "-i", "texts.json", "--json").y.data, words);
+  });
+
   it("keeps a model's names out of paths and of the terminal's controls", () => {
     const text = succeed("run", "hostile.onnx", "-i", "x.npy", "-o", "safe");
     assert.ok(!text.includes("\x1b"));
@@ -176,6 +185,7 @@ describe("an output that exists", { skip: process.platform === "win32" }, () => 
 
 describe("heddle fails with one line", () => {
   writeFileSync(join(folder, "inexact.json"), '{"x": [[1, 2, 3]], "ids": [9007199254740993]}');
+  writeFileSync(join(folder, "latin1.json"), '["café"]', "latin1");
   const cases = [
     ["", /a command is needed/],
     ["melt pair.onnx", /no command "melt"/],
@@ -192,6 +202,7 @@ describe("heddle fails with one line", () => {
     ["run lone.onnx -i doubles.npy", /float64/],
     ["run lone.onnx -i objects.npy", /objects\.npy.*not numbers/],
     ["run lone.onnx -i cut.npy", /cut\.npy.*24 bytes, and it has 20/],
+    ["run words.onnx -i latin1.json", /latin1\.json.*utf-8/],
     ["run pair.onnx -i inexact.json", /"ids".*quotes/],
     ["run pair.onnx -i x=x.npy -i ids=ids.npy -o all.npy", /--fetch/],
     ["bench lone.onnx --dim k=1", /no free dimension "k"; it has n, m/],

@@ -7,7 +7,7 @@ import type { ValueSpec } from "../spec.js";
 import { sizeOf, type Tensor, tensor } from "../tensor.js";
 import { reject } from "./command.js";
 import { parseFile } from "./files.js";
-import { tensorFromJson } from "./json.js";
+import { parseJson, tensorFromJson } from "./json.js";
 import { decodeNpy } from "./npy.js";
 
 /** Explains `--input`. */
@@ -63,7 +63,7 @@ export async function readFeeds(
     const found = await parseFile(path, (bytes): [string, Tensor][] =>
       /\.npy$/i.test(path)
         ? [[(only ?? loneInput(inputs)).name, decodeNpy(bytes)]]
-        : feedsOfJson(JSON.parse(new TextDecoder().decode(bytes)), inputs, only),
+        : feedsOfJson(parseJson(bytes), inputs, only),
     );
     for (const [key, value] of found) {
       if (feeds.has(key)) reject(`the input "${key}" is given twice`);

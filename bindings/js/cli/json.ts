@@ -6,6 +6,13 @@ import type { DType } from "../dtype.js";
 import { type Nested, type Scalar, type Tensor, tensor } from "../tensor.js";
 import { reject } from "./command.js";
 
+/** The value in a file. Python writes NaN and the infinities without quotes, so those serve too. */
+export function parseJson(bytes: Uint8Array): unknown {
+  const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  const quote = (token: string) => (token.startsWith('"') ? token : `"${token}"`);
+  return JSON.parse(text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity/g, quote));
+}
+
 function mapNested(value: unknown, convert: (leaf: unknown) => unknown): unknown {
   return Array.isArray(value) ? value.map((item) => mapNested(item, convert)) : convert(value);
 }
