@@ -1,6 +1,7 @@
-// Checks on the settings of layers and optimisers.
+// Checks on the settings of layers and optimisers, and on what users' functions do.
 
-import { checkArray, checkInteger, refuse } from "../check.js";
+import { checkArray, checkInteger, messageOf, refuse } from "../check.js";
+import { HeddleError } from "../error.js";
 
 /** A finite number, no less than 0 and below `limit`. */
 export function checkAmount(what: string, value: unknown, limit = Infinity): number {
@@ -21,4 +22,13 @@ export function checkPair(
 ): number[] {
   const pair = Array.isArray(value) ? checkArray(what, value, 2) : [value, value];
   return pair.map((size) => checkInteger(what, size, least));
+}
+
+/** Awaits a function of the user's. Whatever it throws is the cause of a `callback-failed`. */
+export async function awaitUser(what: string, call: () => unknown): Promise<unknown> {
+  try {
+    return await call();
+  } catch (cause) {
+    throw new HeddleError("callback-failed", `${what} failed: ${messageOf(cause)}`, { cause });
+  }
 }

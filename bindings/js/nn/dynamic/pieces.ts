@@ -5,10 +5,10 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { callUser, checkSignal, messageOf, refuse } from "../../check.js";
-import { HeddleError } from "../../error.js";
+import { callUser, checkSignal, refuse } from "../../check.js";
 import { nextSlice } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
+import { awaitUser } from "../check.js";
 import { checkFed, type Fed, leavesLike, leavesOf, type Tree, treeOf } from "../data.js";
 import type { AnyModule } from "../survey.js";
 import type { Stage, Walker } from "../tracing/stage.js";
@@ -62,11 +62,7 @@ async function callPlain(
   // A tensor that stayed on a device has to come back for JavaScript.
   const reads = leavesOf(x).map((leaf) => ("read" in leaf ? leaf.read() : leaf));
   const tensors = treeOf(x, await Promise.all(reads));
-  try {
-    return await callback(tensors as never);
-  } catch (cause) {
-    throw new HeddleError("callback-failed", `${name} failed: ${messageOf(cause)}`, { cause });
-  }
+  return awaitUser(name, () => callback(tensors as never));
 }
 
 /** Makes pieces, and the stages that they run in. */

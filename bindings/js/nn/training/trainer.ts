@@ -1,7 +1,7 @@
 // Training a module: steps, epochs and checkpoints.
 
 import type { Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, checkSignal, messageOf, refuse } from "../../check.js";
+import { checkInteger, checkOptions, checkSignal, refuse } from "../../check.js";
 import type { DeviceTensor } from "../../device-tensor.js";
 import { currentEngine } from "../../engine.js";
 import { HeddleError } from "../../error.js";
@@ -10,7 +10,7 @@ import { failDisposed, Resource } from "../../owned.js";
 import { nextSlice, Queue } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
-import { checkFlag } from "../check.js";
+import { awaitUser, checkFlag } from "../check.js";
 import {
   expectEntries,
   loadVariables,
@@ -170,7 +170,9 @@ export class Trainer<
             ? { offset: offset + batchSize }
             : { offset: 0, epoch: epoch + 1, passes: passes + 1 };
         const loss = await this.#queue.add(() => this.#take(step, next), signal);
-        await this.#report(onProgress, { epoch, step: this.#progress.steps, loss });
+        await awaitUser("onProgress", () =>
+          onProgress?.({ epoch, step: this.#progress.steps, loss }),
+        );
         await nextSlice();
       }
       this.#fitState = "finished";
@@ -235,14 +237,6 @@ export class Trainer<
       }
     }
     return variables;
-  }
-
-  async #report(onProgress: FitOptions["onProgress"], progress: FitProgress): Promise<void> {
-    try {
-      await onProgress?.(progress);
-    } catch (cause) {
-      throw new HeddleError("callback-failed", `onProgress failed: ${messageOf(cause)}`, { cause });
-    }
   }
 
   #prepare(batch: Batch<Fed>, signal: AbortSignal | undefined): Step {
