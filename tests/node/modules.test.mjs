@@ -146,6 +146,14 @@ test("in toGraph a free size serves as a name, and is refused as a number", asyn
   assert.deepEqual((await session.run({ input: tensor([[1, 2]]) })).output.toArray(), [3]);
 });
 
+test("a variable serves as a layer's input", async () => {
+  const [query, key] = [randn([1, 2, 2]), randn([1, 3, 2])];
+  const attention = new nn.MultiHeadAttention(2, 1);
+  const fields = { attention, query: new Variable(query) };
+  const pooling = moduleOf((b, x) => attention.forward(b, { query: fields.query, key: x }), fields);
+  assertClose((await pooling.run(key)).toArray(), (await attention.run({ query, key })).toArray());
+});
+
 test("Softplus takes PyTorch's beta", async () => {
   assertClose(await run(new nn.Softplus(2), [0, 1]), [
     Math.log(2) / 2,

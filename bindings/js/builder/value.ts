@@ -75,3 +75,8 @@ export class Value {
     return this.#scope;
   }
 }
+
+/** The `dims` of a layer's input, for which a variable or a tensor may stand. */
+export function dimsOf(x: Value | Variable | Tensor): readonly Dimension[] | null {
+  return x instanceof Value ? x.dims : x?.shape;
+}

@@ -1,7 +1,7 @@
 // Multi-head attention.
 
 import type { GraphBuilder } from "../../builder/builder.js";
-import { Value } from "../../builder/value.js";
+import { dimsOf, Value } from "../../builder/value.js";
 import { checkInteger, checkOptions, refuse, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import { zeros } from "../../fill.js";
@@ -71,8 +71,8 @@ export class MultiHeadAttention extends Module<Value | AttentionInputs, Value> {
     checkOptions("MultiHeadAttention", inputs, ["query", "key", "value", "mask"]);
     const { query, key = query, value = key, mask } = inputs;
     for (const sequence of [query, key, value]) {
-      if (sequence?.dims?.length === 3) continue;
-      const message = `MultiHeadAttention: a sequence needs 3 axes, and is ${show(sequence?.dims)}`;
+      if (dimsOf(sequence)?.length === 3) continue;
+      const message = `MultiHeadAttention: a sequence needs 3 axes, and is ${show(dimsOf(sequence))}`;
       throw new HeddleError("shape-mismatch", message);
     }
 

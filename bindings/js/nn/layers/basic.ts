@@ -1,7 +1,7 @@
 // Dense layers, embeddings, dropout, and modules in a row.
 
 import type { GraphBuilder } from "../../builder/builder.js";
-import type { Value } from "../../builder/value.js";
+import { dimsOf, type Value } from "../../builder/value.js";
 import { checkInteger, checkOptions, refuse, show } from "../../check.js";
 import { randn } from "../../fill.js";
 import { tensor } from "../../tensor.js";
@@ -86,7 +86,7 @@ export class Flatten extends Module {
   }
 
   forward(b: GraphBuilder, x: Value): Value {
-    const shape = x.dims ?? refuse("Flatten: the input's rank", "known", null);
+    const shape = dimsOf(x) ?? refuse("Flatten: the input's rank", "known", null);
     const [first = 0, last = 0] = this.#ends.map((axis) => (axis < 0 ? axis + shape.length : axis));
     if (first < 0 || first > last || last >= shape.length) {
       refuse("Flatten: the axes", `in order, among those of ${show(shape)}`, this.#ends);

@@ -1,7 +1,7 @@
 // Batch norm and layer norm.
 
 import type { GraphBuilder } from "../../builder/builder.js";
-import type { Value } from "../../builder/value.js";
+import { dimsOf, type Value } from "../../builder/value.js";
 import { checkInteger, checkOptions, refuse, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import { ones, zeros } from "../../fill.js";
@@ -106,8 +106,8 @@ export class LayerNorm extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     const shape = this.#shape;
     const differs = (size: unknown, i: number) => typeof size === "number" && size !== shape[i];
-    if (x.dims?.slice(-shape.length).some(differs)) {
-      const message = `LayerNorm: the input ${show(x.dims)} does not end in ${show(shape)}`;
+    if (dimsOf(x)?.slice(-shape.length).some(differs)) {
+      const message = `LayerNorm: the input ${show(dimsOf(x))} does not end in ${show(shape)}`;
       throw new HeddleError("shape-mismatch", message);
     }
     return b.layerNorm(x, {

@@ -1,7 +1,7 @@
 // The LSTM.
 
 import type { GraphBuilder } from "../../builder/builder.js";
-import { Value } from "../../builder/value.js";
+import { dimsOf, Value } from "../../builder/value.js";
 import { checkInteger, checkOptions, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import type { Tensor } from "../../tensor.js";
@@ -80,8 +80,8 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
   forward(b: GraphBuilder, x: Value | LSTMInputs): Value | LSTMOutputs {
     const inputs: LSTMInputs = x instanceof Value ? { input: x } : x;
     const { input, hidden, cell } = checkOptions("LSTM", inputs, ["input", "hidden", "cell"]);
-    if (input?.dims?.length !== 3) {
-      const message = `LSTM: the input needs 3 axes, and is ${show(input?.dims)}`;
+    if (dimsOf(input)?.length !== 3) {
+      const message = `LSTM: the input needs 3 axes, and is ${show(dimsOf(input))}`;
       throw new HeddleError("shape-mismatch", message);
     }
     const [firstHidden, firstCell] = [hidden, cell].map(
