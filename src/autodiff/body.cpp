@@ -7,14 +7,6 @@
 #include "graph/copier.h"
 
 namespace heddle::autodiff {
-namespace {
-
-std::optional<Ints> knownElements(Value value) {
-  const std::optional<Dims>& contents = value.info().contents;
-  return contents ? toInts(*contents) : std::nullopt;
-}
-
-}  // namespace
 
 Body::Body(const Graph& graph, std::span<const ValueInfo> arguments) : builder(*graph.registry()) {
   builder.deferShapeErrors(true);
@@ -56,10 +48,11 @@ void Body::differentiate(const std::vector<size_t>& wanted, const std::vector<si
     }
   }
   const auto stops = [&](Value value) {
-    return varies.contains(value.id()) || (!value.info().isConstant() && knownElements(value));
+    return varies.contains(value.id()) ||
+           (!value.info().isConstant() && value.info().knownElements());
   };
   for (const Value value : frontierOf(gradients, stops)) {
-    (knownElements(value) ? known_ : saved).push_back(value);
+    (value.info().knownElements() ? known_ : saved).push_back(value);
   }
 }
 
@@ -81,7 +74,7 @@ Values Body::copyGradient(Builder& target, std::span<const Value> arguments, con
   for (const Value value : known_) {
     copier.bind(value.id(),
                 target.constant(Tensor::fromInts(value.dtype(), toInts(value.shape()).value(),
-                                                 knownElements(value).value())));
+                                                 value.info().knownElements().value())));
   }
   Values copies;
   for (const Value gradient : gradients) {

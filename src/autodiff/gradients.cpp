@@ -87,6 +87,4 @@ Values gradients(Value y, const Values& wrt, Value seed) try {
   fail(error.code(), "gradients: ", error.what());
 }
 
-Value stopGradient(Value x) { return emit("heddle.StopGradient", {x}); }
-
 }  // namespace heddle

@@ -8,10 +8,8 @@ namespace heddle {
 
 /// The gradient of the sum of `seed * y` with respect to each of `wrt`, in its shape and dtype:
 /// zeros where `y` does not depend on it. The seed broadcasts to `y`, and is 1 if omitted. A
-/// variable's value stands for every read of that variable.
+/// variable's value stands for every read of that variable. None passes through
+/// heddle.StopGradient.
 Values gradients(Value y, const Values& wrt, Value seed = {});
-
-/// `x`, as a value that no gradient passes through.
-Value stopGradient(Value x);
 
 }  // namespace heddle

@@ -42,10 +42,10 @@ std::vector<ValueInfo> operandsOf(const Backward& c) {
 /// the inputs tell it, so that the result's sizes stay known.
 Value fillerFor(Value value, const Body& owner, Body& branch) {
   Extents shape;
-  for (const Dim& dim : value.type().shape.value_or(Dims())) {
+  for (const Dim& dim : value.type().dims()) {
     shape.emplace_back(dim.isConstant() ? dim.value() : 0);
     for (size_t i = 0; i < owner.inputs.size() && !dim.isConstant(); ++i) {
-      const Dims sizes = owner.inputs[i].type().shape.value_or(Dims());
+      const std::span sizes = owner.inputs[i].type().dims();
       const auto found = std::ranges::find(sizes, dim);
       if (found != sizes.end()) shape.back() = dimOf(branch.inputs[i], found - sizes.begin());
     }
@@ -185,9 +185,9 @@ class Iteration {
   std::set<SymbolId> steadySymbols() const {
     std::set<SymbolId> steady;
     for (size_t i = firstCarried_; i < body_->inputs.size(); ++i) {
-      const Dims before = body_->inputs[i].type().shape.value_or(Dims());
-      const Dims after =
-          i < firstSequence_ ? carriedOut(i - firstCarried_).type().shape.value_or(Dims()) : before;
+      const std::span before = body_->inputs[i].type().dims();
+      const std::span after =
+          i < firstSequence_ ? carriedOut(i - firstCarried_).type().dims() : before;
       for (size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
         if (before[axis] != after[axis]) continue;
         before[axis].forEachSymbol([&](SymbolId symbol) { steady.insert(symbol); });
@@ -208,7 +208,7 @@ class Iteration {
     Values stacked;
     for (const Value value : body_->saved) {
       bool isSteady = value.type().shape.has_value();
-      for (const Dim& dim : value.type().shape.value_or(Dims())) {
+      for (const Dim& dim : value.type().dims()) {
         dim.forEachSymbol([&](SymbolId symbol) { isSteady = isSteady && steady.contains(symbol); });
       }
       isTaped_.push_back(!isSteady);

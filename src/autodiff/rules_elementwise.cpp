@@ -29,15 +29,14 @@ Value rectified(const Backward& c, Term slopeBelow) {
 
 /// It reads the result, so that the operand can stay inside the product that computes it.
 Value relu(const Backward& c) {
-  const Node* pool = c.builder.graph().producer(c.g.id());
-  const bool isPooled = pool != nullptr && pool->is("heddle.PoolGradient") &&
-                        pool->inputs[0] == c.y.id() &&
-                        pool->attributes.string("reduction") == "max";
+  const Node* pool = c.g.producer("heddle.PoolGradient");
+  const bool isPooled =
+      pool != nullptr && c.g.operand(0) == c.y && pool->attributes.string("reduction") == "max";
   if (!isPooled) return where(greater(c.y, 0), c.g, 0);
   // Only the maxima have gradients, and there are fewer of them to test. This MaxPool merges with
   // the one that was written.
   const Value maxima = emit("MaxPool", {c.y}, ops::poolWindow(pool->attributes));
-  const Value passed = where(greater(maxima, 0), Value(c.builder, pool->inputs[1]), 0);
+  const Value passed = where(greater(maxima, 0), c.g.operand(1), 0);
   return emit("heddle.PoolGradient", {c.y, passed}, pool->attributes);
 }
 

@@ -64,7 +64,7 @@ Values padding(Backward& c) {
     return c.through({emit("Pad", operands, c.attributes)});
   }
   const Value inside = emit("Pad", {c.g, -c[1], {}, c[3]});
-  const auto total = [](Value x) { return reduce("ReduceSum", x, allAxes(x), false); };
+  const auto total = [](Value x) { return reduce("ReduceSum", x, allAxes(x.rank()), false); };
   return {inside, {}, c.wants(2) ? total(c.g) - total(inside) : Value()};
 }
 

@@ -39,7 +39,7 @@ Values layerNormalization(Backward& c) {
 
 Values batchNormalization(Backward& c) {
   if (!c.attributes.flag("training_mode") || reachesStatistics(c)) return c.throughExpansion();
-  Ints axes = allAxes(c.x);
+  Ints axes = allAxes(c.x.rank());
   std::erase(axes, 1);
   const auto [inverse, unit] = Standardized(c, axes);
   const Value ofBias = reduce("ReduceSum", c.g, axes, true);

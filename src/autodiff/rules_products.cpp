@@ -34,8 +34,7 @@ Values matrixProduct(Backward& c) {
     g = allRows(g);
   }
   // Where the factor is a transposition, as a layer's weights are, this makes the two cancel.
-  const Node* producer = c.builder.graph().producer(b.id());
-  const bool flips = producer != nullptr && producer->is("Transpose");
+  const bool flips = b.producer("Transpose") != nullptr;
   return {ofLeft,
           sumTo(flips ? transposed(matmul(transposed(g), a)) : matmul(transposed(a), g), b)};
 }
@@ -47,8 +46,7 @@ class Windows {
       : attributes_(c.attributes.select({"strides", "dilations", "group"})),
         kernel_(slice(sizesOf(c[1]), 0, 2, c.rank())),
         pads_(ops::coveringPads(c.attributes, image, positions, kernel_)) {
-    const std::optional<Dims>& contents = pads_.info().contents;
-    std::optional<Ints> pads = contents ? toInts(*contents) : std::nullopt;
+    std::optional<Ints> pads = pads_.info().knownElements();
     if (!pads) return;
     // Less than a stride may be left over at the end, where no further window fits.
     const size_t rank = c.rank() - 2;
@@ -122,7 +120,7 @@ class Windows {
 };
 
 Value perChannel(Value gradient) {
-  Ints axes = allAxes(gradient);
+  Ints axes = allAxes(gradient.rank());
   std::erase(axes, 1);
   return reduce("ReduceSum", gradient, axes, false);
 }

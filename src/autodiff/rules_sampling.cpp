@@ -131,7 +131,7 @@ Value binWeights(const Backward& c, int64_t axis) {
   const int64_t ratio = attributes.integer("sampling_ratio");
   const Value samples = ratio > 0 ? c.builder.scalar(c.dtype(), static_cast<double>(ratio))
                                   : real(emit("Ceil", {cast(size, DType::Float32)}));
-  const Value most = maximum(reduce("ReduceMax", samples, allAxes(samples), false), 0);
+  const Value most = maximum(reduce("ReduceMax", samples, allAxes(samples.rank()), false), 0);
 
   const Value sample = unsqueeze(count(most), {1});
   const Value bin = unsqueeze(count(dimOf(c.y, axis)), {1, 2});

@@ -14,7 +14,7 @@ Value sumToAnyRank(Value gradient, Value x) {
 }  // namespace
 
 Value sizesOf(Value x) {
-  const std::optional<Ints> sizes = x.type().shape ? toInts(x.shape()) : std::nullopt;
+  const std::optional<Ints> sizes = x.type().fixedShape();
   return sizes ? x.builder().ints(*sizes) : shapeOf(x);
 }
 
@@ -74,12 +74,10 @@ Value overCount(Value sum, Value x, const Ints& axes) {
   return cast(cast(sum, wide) / cast(reduce("ReduceProd", sizes, {0}, false), wide), sum.dtype());
 }
 
-Ints allAxes(Value x) { return sequence(0, static_cast<int64_t>(x.rank())); }
-
 Value moveAxes(Value x, size_t from, size_t to, size_t count) {
   const auto first = static_cast<int64_t>(from);
   const Ints moved = sequence(first, first + static_cast<int64_t>(count));
-  Ints order = allAxes(x);
+  Ints order = allAxes(x.rank());
   order.erase(order.begin() + first, order.begin() + first + std::ssize(moved));
   order.insert(order.begin() + static_cast<ptrdiff_t>(to), moved.begin(), moved.end());
   return transpose(x, order);

@@ -24,8 +24,6 @@ Value plus(Value a, Value b);
 /// `sum` divided by the product of the sizes of `x` along these axes.
 Value overCount(Value sum, Value x, const Ints& axes);
 
-Ints allAxes(Value x);
-
 /// Moves `count` neighbouring axes from the place `from` to the place `to`.
 Value moveAxes(Value x, size_t from, size_t to, size_t count = 1);
 

@@ -30,10 +30,8 @@ bool isDifferentiable(const ValueType& type) { return type.isTensor() && isFloat
 
 bool isImpure(const Node& node, bool countsCustom) {
   if (node.op->has(kImpure) && (countsCustom || !node.op->has(kCustom))) return true;
-  for (const auto& [name, attribute] : node.attributes) {
-    const GraphRef* body = attribute.as<GraphRef>();
-    if (body == nullptr) continue;
-    for (const Node& inner : (*body)->nodes()) {
+  for (const Graph* body : subgraphsOf(node)) {
+    for (const Node& inner : body->nodes()) {
       if (isImpure(inner, countsCustom)) return true;
     }
   }
@@ -49,7 +47,7 @@ Values frontierOf(const Values& results, const std::function<bool(Value)>& stops
     if (!value || !seen.insert(value.id()).second) continue;
     if (stops(value)) {
       frontier.push_back(value);
-    } else if (const Node* node = value.builder().graph().producer(value.id())) {
+    } else if (const Node* node = value.producer()) {
       for (const ValueId input : node->inputs) {
         if (input != kNoValue) pending.emplace_back(value.builder(), input);
       }

@@ -84,4 +84,6 @@ Ints sequence(int64_t first, int64_t last) {
   return values;
 }
 
+Ints allAxes(size_t rank) { return sequence(0, static_cast<int64_t>(rank)); }
+
 }  // namespace heddle

@@ -41,5 +41,7 @@ Ints normalizeAxes(std::span<const int64_t> axes, size_t rank);
 
 /// first, first + 1, ..., last - 1.
 Ints sequence(int64_t first, int64_t last);
+/// 0, 1, ..., rank - 1.
+Ints allAxes(size_t rank);
 
 }  // namespace heddle

@@ -214,10 +214,7 @@ class AttentionKernel final : public TiledKernel {
 }  // namespace
 
 void addAttentionKernels(KernelTable& table) {
-  table.add(
-      ops::kFusedAttention,
-      [](KernelRequest& request) { return copiesOf(AttentionKernel(request.attributes)); },
-      takesFloat32);
+  table.add(ops::kFusedAttention, create<AttentionKernel>, takesFloat32);
 }
 
 }  // namespace heddle::cpu

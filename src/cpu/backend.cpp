@@ -21,7 +21,8 @@ class CpuBackend final : public Backend {
 
   KernelFactory createKernel(KernelRequest& request) const override {
     const KernelTable::Create* create = kernels_.find(request.graph, request.node);
-    if (create == nullptr) fail(ErrorCode::Unsupported, "the CPU has no kernel for these operands");
+    if (create == nullptr || !*create)
+      fail(ErrorCode::Unsupported, "the CPU has no kernel for these operands");
     return (*create)(request);
   }
 

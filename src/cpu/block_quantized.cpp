@@ -203,10 +203,7 @@ void gatherBlockQuantized(const Operands& operands, const Attributes& attributes
 
 void addBlockQuantizedKernels(KernelTable& table) {
   addPackedNBitsKernel(table);
-  table.add(
-      "com.microsoft.MatMulNBits",
-      [](KernelRequest& request) { return copiesOf(MatMulNBitsKernel(request.attributes)); },
-      takesFloat32);
+  table.add("com.microsoft.MatMulNBits", create<MatMulNBitsKernel>, takesFloat32);
   table.add("com.microsoft.GatherBlockQuantized", plainKernel(gatherBlockQuantized));
 }
 

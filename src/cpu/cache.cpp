@@ -109,10 +109,7 @@ class AppendKernel final : public Kernel {
 }  // namespace
 
 void addCacheKernels(KernelTable& table) {
-  table.add(
-      ops::kAppendToCache,
-      [](KernelRequest& request) { return copiesOf(AppendKernel(request.attributes)); },
-      takesFloat32);
+  table.add(ops::kAppendToCache, create<AppendKernel>, takesFloat32);
 }
 
 }  // namespace heddle::cpu

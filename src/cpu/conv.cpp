@@ -11,8 +11,8 @@ namespace heddle::cpu {
 namespace {
 
 KernelFactory createChannelsLast(KernelRequest& request) {
-  for (const auto create : {createPatchConv, createWinogradConv, createDepthwiseConv}) {
-    if (KernelFactory factory = create(request)) return factory;
+  for (const auto candidate : {createPatchConv, createWinogradConv, createDepthwiseConv}) {
+    if (KernelFactory factory = candidate(request)) return factory;
   }
   return createGemmConv(request);
 }

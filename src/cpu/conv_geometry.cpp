@@ -73,17 +73,19 @@ std::vector<size_t> ConvGeometry::tapOrder(const Attributes& attributes, bool tr
   const auto axes = ops::transposedWindowAxes(attributes, Ints(kernel.size(), 1), kernel);
   const Ints strides = contiguousStrides(kernel);
   // A phase is known by the first of its taps. Its window runs through them backwards.
-  std::vector<std::pair<int64_t, int64_t>> keys;
+  const int64_t count = std::ssize(order);
+  Ints keys;
   for (const size_t number : order) {
     const auto tap = static_cast<int64_t>(number);
     int64_t first = 0;
     for (size_t i = 0; i < axes.size(); ++i) {
       first += tap / strides[i] % kernel[i] % tapPeriod(axes[i]) * strides[i];
     }
-    keys.emplace_back(first, -tap);
+    keys.push_back(first * count + count - 1 - tap);
   }
   std::ranges::sort(keys);
-  for (size_t i = 0; i < keys.size(); ++i) order[i] = static_cast<size_t>(-keys[i].second);
+  for (size_t i = 0; i < keys.size(); ++i)
+    order[i] = static_cast<size_t>(count - 1 - keys[i] % count);
   return order;
 }
 

@@ -248,8 +248,7 @@ bool repaysTransforms(const Shape& weights, const Dim& height, const Dim& width)
 
 KernelFactory createWinogradConv(KernelRequest& request) {
   const Attributes& attributes = request.attributes;
-  const std::optional<Dims>& declared = request.input(1).type.shape;
-  const std::optional<Shape> weights = declared ? toInts(*declared) : std::nullopt;
+  const std::optional<Shape> weights = request.input(1).type.fixedShape();
   const std::optional<Dims>& result = request.output().type.shape;
   // It rounds differently, and turns the whole square around an infinite or NaN input into NaN, so
   // a graph that is to run as written does without.

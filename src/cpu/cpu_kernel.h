@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <type_traits>
 
 #include "base/error.h"
 #include "runtime/backend.h"
@@ -62,6 +63,18 @@ class TiledKernel : public Kernel {
   size_t next_ = 0;
   std::shared_ptr<Storage> shared_;
 };
+
+/// For KernelTable::add: makes a K from the request, from its attributes, or from nothing.
+template <class K>
+KernelFactory create(KernelRequest& request) {
+  if constexpr (std::is_constructible_v<K, KernelRequest&>) {
+    return copiesOf(K(request));
+  } else if constexpr (std::is_constructible_v<K, const Attributes&>) {
+    return copiesOf(K(request.attributes));
+  } else {
+    return copiesOf(K());
+  }
+}
 
 using KernelFunction = void (*)(const Operands&, const Attributes&);
 

@@ -88,8 +88,6 @@ class DftKernel final : public TiledKernel {
 
 }  // namespace
 
-void addDftKernels(KernelTable& table) {
-  table.add("DFT", [](KernelRequest& request) { return copiesOf(DftKernel(request.attributes)); });
-}
+void addDftKernels(KernelTable& table) { table.add("DFT", create<DftKernel>); }
 
 }  // namespace heddle::cpu

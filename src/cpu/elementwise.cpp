@@ -177,8 +177,7 @@ void addElementwiseKernels(KernelTable& table) {
       return operationOf(graph, node).has_value();
     });
   }
-  table.add(kFusedElementwise,
-            [](KernelRequest& request) { return copiesOf(ProgramKernel(request)); });
+  table.add(kFusedElementwise, create<ProgramKernel>);
 }
 
 }  // namespace heddle::cpu

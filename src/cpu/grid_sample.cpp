@@ -117,9 +117,6 @@ class GridSampleKernel final : public TiledKernel {
 
 }  // namespace
 
-void addGridSampleKernels(KernelTable& table) {
-  table.add("GridSample",
-            [](KernelRequest& request) { return copiesOf(GridSampleKernel(request.attributes)); });
-}
+void addGridSampleKernels(KernelTable& table) { table.add("GridSample", create<GridSampleKernel>); }
 
 }  // namespace heddle::cpu

@@ -270,19 +270,13 @@ class PoolGradient final : public TiledKernel {
   Cut blocks_;
 };
 
-KernelFactory refuse(KernelRequest& /*request*/) {
-  fail(ErrorCode::Internal, "a gradient was not lowered");
-}
-
 }  // namespace
 
 void addImageGradientKernels(KernelTable& table) {
-  table.add("heddle.ConvWeightGradient", refuse, isTunableGradient);
-  table.add("heddle.PoolGradient", refuse, isTunableGradient);
-  table.add(kChannelsLastWeightGradient,
-            [](KernelRequest& request) { return copiesOf(WeightGradient(request)); });
-  table.add(kChannelsLastPoolGradient,
-            [](KernelRequest& request) { return copiesOf(PoolGradient(request)); });
+  table.add("heddle.ConvWeightGradient", kLowered, isTunableGradient);
+  table.add("heddle.PoolGradient", kLowered, isTunableGradient);
+  table.add(kChannelsLastWeightGradient, create<WeightGradient>);
+  table.add(kChannelsLastPoolGradient, create<PoolGradient>);
 }
 
 }  // namespace heddle::cpu

@@ -7,6 +7,8 @@ namespace heddle::cpu {
 
 void addAllKernels(KernelTable& table);
 
+/// For KernelTable::add: the operator is not to be expanded, since lowering replaces it.
+inline constexpr std::nullptr_t kLowered = nullptr;
 /// For KernelTable::add: whether the first operand is float32.
 bool takesFloat32(const Graph& graph, const Node& node);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
+#include "ops/channels.h"
 #include "ops/gradients.h"
 #include "passes/permutation.h"
 #include "passes/rewriter.h"
@@ -10,18 +11,14 @@
 namespace heddle::cpu {
 namespace {
 
-Dims channelsFirst(Dims shape) {
-  std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-  return shape;
-}
-
 void weightGradientShape(ShapeCall& call) {
-  call.setShape(ops::convWeightGradientShape(call, channelsFirst(call.shape(0)),
-                                             channelsFirst(call.shape(1))));
+  call.setShape(ops::convWeightGradientShape(call, ops::channelsFirst(call.shape(0)),
+                                             ops::channelsFirst(call.shape(1))));
 }
 
 void poolGradientShape(ShapeCall& call) {
-  ops::poolGradientShape(call, channelsFirst(call.shape(0)), channelsFirst(call.shape(1)));
+  ops::poolGradientShape(call, ops::channelsFirst(call.shape(0)),
+                         ops::channelsFirst(call.shape(1)));
   call.setShape(call.shape(0));
 }
 
@@ -39,8 +36,7 @@ Values lowerGradient(Rewriter& rewriter, const Node& node) {
   Builder& builder = rewriter.builder();
   Values inputs = rewriter.inputsOf(node);
   const auto rank = static_cast<int64_t>(inputs[0].rank());
-  Ints toLast = sequence(0, rank);
-  std::rotate(toLast.begin() + 1, toLast.begin() + 2, toLast.end());
+  const Ints toLast = ops::channelsLast(allAxes(inputs[0].rank()));
   for (const size_t image : {0, 1}) inputs[image] = transpose(inputs[image], toLast);
   if (node.is("heddle.PoolGradient")) {
     return {transpose(builder.add(kPool, inputs, node.attributes)[0], inversePermutation(toLast))};

@@ -1,8 +1,7 @@
 #include "cpu/lower_pools.h"
 
-#include <algorithm>
-
 #include "graph/expressions.h"
+#include "ops/channels.h"
 #include "ops/pool.h"
 #include "passes/permutation.h"
 #include "passes/rewriter.h"
@@ -15,8 +14,7 @@ Value poolChannelsLast(Value x, Attributes attributes, const char* reduction) {
                                    .signature = "X:N -> Y:N",
                                    .attributes = "*",
                                    .shape = [](ShapeCall& call) { ops::poolShape(call, 1); }});
-  Ints toLast = sequence(0, static_cast<int64_t>(x.rank()));
-  std::rotate(toLast.begin() + 1, toLast.begin() + 2, toLast.end());
+  const Ints toLast = ops::channelsLast(allAxes(x.rank()));
   attributes.set("reduction", reduction);
   const Value pooled = x.builder().add(kOp, {transpose(x, toLast)}, attributes, 1)[0];
   return transpose(pooled, inversePermutation(toLast));

@@ -5,6 +5,7 @@
 #include "cpu/integer_epilogue.h"
 #include "cpu/lower_quantized.h"
 #include "graph/expressions.h"
+#include "ops/channels.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "passes/absorb_padding.h"
@@ -13,18 +14,6 @@
 
 namespace heddle::cpu {
 namespace {
-
-template <class T>
-std::vector<T> channelsLast(std::vector<T> axes) {
-  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-  return axes;
-}
-
-template <class T>
-std::vector<T> channelsFirst(std::vector<T> axes) {
-  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-  return axes;
-}
 
 OpRef makeProduct(std::string_view name, void (*shape)(ShapeCall&)) {
   return makeOp({.name = std::string(name),
@@ -36,7 +25,8 @@ OpRef makeProduct(std::string_view name, void (*shape)(ShapeCall&)) {
 template <Dims (*kRule)(OpCall&, const Dims&)>
 void channelsLastShape(ShapeCall& call) {
   const bool planar = call.attributes.has(kPlanarInput);
-  call.setShape(channelsLast(kRule(call, planar ? call.shape() : channelsFirst(call.shape()))));
+  call.setShape(
+      ops::channelsLast(kRule(call, planar ? call.shape() : ops::channelsFirst(call.shape()))));
 }
 
 void stridedMatMulShape(ShapeCall& call) {
@@ -73,10 +63,11 @@ Values lowerConvolution(Rewriter& rewriter, const Node& node) {
       makeProduct(kChannelsLastConvTranspose, channelsLastShape<ops::convTransposeShape>);
   if (!isTunableConvolution(rewriter.source(), node)) return {};
   Values inputs = rewriter.inputsOf(node);
-  const Ints axes = sequence(0, static_cast<int64_t>(inputs[0].rank()));
-  inputs[0] = transpose(inputs[0], channelsLast(axes));
+  const Ints axes = allAxes(inputs[0].rank());
+  inputs[0] = transpose(inputs[0], ops::channelsLast(axes));
   const OpRef& op = node.is("Conv") ? kConv : kConvTranspose;
-  return {transpose(rewriter.builder().add(op, inputs, node.attributes)[0], channelsFirst(axes))};
+  return {
+      transpose(rewriter.builder().add(op, inputs, node.attributes)[0], ops::channelsFirst(axes))};
 }
 
 /// The operands and attributes of a product in the new graph, to be added again with more to do.
@@ -88,7 +79,7 @@ class Product {
     if (rewriter.uses().onlyReader(old) == kNoNode) return std::nullopt;
     if (rewriter.source().producer(old) == nullptr) return std::nullopt;
     const Value result = rewriter[old];
-    const Node* node = rewriter.builder().graph().producer(result.id());
+    const Node* node = result.producer();
     if (node == nullptr || node->resolution == Resolution::Deferred) return std::nullopt;
     if (!hasEpilogue(*node) || Epilogue::activates(node->attributes)) return std::nullopt;
     return Product(*node, result);
@@ -132,9 +123,7 @@ class Product {
  private:
   Product(const Node& node, Value result)
       : node_(&node), result_(result), inputs_(epiloguePosition(node)) {
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (node.input(i) != kNoValue) inputs_[i] = Value(result.builder(), node.input(i));
-    }
+    for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = result.operand(i);
   }
 
   Values addAgain(const Values& inputs, const Attributes& attributes) const {
@@ -152,11 +141,10 @@ Values absorbTransposes(Rewriter& rewriter, const Node& node) {
   Values factors = rewriter.inputsOf(node);
   Attributes attributes;
   for (size_t i = 0; i < factors.size(); ++i) {
-    const Node* producer = rewriter.builder().graph().producer(factors[i].id());
-    if (producer == nullptr || !producer->is("Transpose")) continue;
-    if (producer->resolution == Resolution::Deferred) continue;
+    const Node* producer = factors[i].producer("Transpose");
+    if (producer == nullptr || producer->resolution == Resolution::Deferred) continue;
     attributes.set(kFactorPermutations[i], permutationOf(*producer, factors[i].rank()));
-    factors[i] = Value(rewriter.builder(), producer->input(0));
+    factors[i] = factors[i].operand();
   }
   return rewriter.builder().add(kOp, factors, attributes);
 }
@@ -167,12 +155,11 @@ Values absorbInputSteps(Rewriter& rewriter, const Node& node) {
   Attributes attributes = node.attributes;
   Value& x = inputs[0];
   x = absorbPadding(x, 1, attributes);
-  const Node* producer = rewriter.builder().graph().producer(x.id());
-  const Ints axes = sequence(0, static_cast<int64_t>(x.rank()));
-  if (producer != nullptr && producer->is("Transpose") &&
-      permutationOf(*producer, axes.size()) == channelsLast(axes) &&
+  const Node* producer = x.producer("Transpose");
+  const Ints axes = allAxes(x.rank());
+  if (producer != nullptr && permutationOf(*producer, axes.size()) == ops::channelsLast(axes) &&
       copiesPatches(attributes, inputs[1].shape())) {
-    x = absorbPadding(Value(rewriter.builder(), producer->input(0)), 2, attributes);
+    x = absorbPadding(x.operand(), 2, attributes);
     attributes.set(kPlanarInput, 1);
   }
   if (x == rewriter[node.input(0)]) return {};

@@ -4,7 +4,9 @@
 
 #include "cpu/integer_epilogue.h"
 #include "graph/expressions.h"
+#include "ops/channels.h"
 #include "ops/conv.h"
+#include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/quantization.h"
 #include "passes/permutation.h"
@@ -24,11 +26,7 @@ void matMulShape(ShapeCall& call) {
 }
 
 void convShape(ShapeCall& call) {
-  Dims x = call.shape();
-  std::rotate(x.begin() + 1, x.end() - 1, x.end());
-  Dims y = ops::convShape(call, x);
-  std::rotate(y.begin() + 1, y.begin() + 2, y.end());
-  call.setShape(std::move(y));
+  call.setShape(ops::channelsLast(ops::convShape(call, ops::channelsFirst(call.shape()))));
   ops::expectConvZeroPoints(call, Operand::kLeftZero);
 }
 
@@ -46,7 +44,7 @@ OpRef makeConversion(std::string_view name) {
                  .signature = "x:T, scale:float32, zero_point?:I -> y:@to",
                  .attributes = "to:int",
                  .traits = kElementwise | kExactDtypes | kDequantizes,
-                 .shape = [](ShapeCall& call) { call.setShape(call.shape()); }});
+                 .shape = ops::keepShape});
 }
 
 bool isByte(DType dtype) { return dtype == DType::Int8 || dtype == DType::Uint8; }
@@ -77,8 +75,7 @@ Value addProduct(const Node& node, Values operands) {
   if (!node.is("Conv") && !node.is("ConvInteger")) {
     return builder.add(kMatMul, operands, attributes)[0];
   }
-  Ints toLast = sequence(0, static_cast<int64_t>(operands[0].rank()));
-  std::rotate(toLast.begin() + 1, toLast.begin() + 2, toLast.end());
+  const Ints toLast = ops::channelsLast(allAxes(operands[0].rank()));
   operands[0] = transpose(operands[0], toLast);
   return transpose(builder.add(kConv, operands, attributes)[0], inversePermutation(toLast));
 }
@@ -188,63 +185,6 @@ Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
   return product ? Values{product} : Values();
 }
 
-/// Whether an operand has one element for all columns or one for each, and stretches no axis.
-bool variesOnlyByColumn(Value operand, Value result, Value weights) {
-  if (operand.rank() > result.rank()) return false;
-  if (hasOneElement(operand.info())) return true;
-  return weights.rank() >= 2 && operand.dim(-1) == result.dim(-1) &&
-         std::all_of(operand.shape().begin(), operand.shape().end() - 1,
-                     [](const Dim& dim) { return dim == 1; });
-}
-
-/// The node as a part of the integer product that gives its operand `side`; omitted if it is not.
-Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
-  if (rewriter.uses().onlyReader(node.input(side)) == kNoNode) return {};
-  if (rewriter.source().producer(node.input(side)) == nullptr) return {};
-  Builder& builder = rewriter.builder();
-  const Value result = rewriter[node.input(side)];
-  const Node* product = builder.graph().producer(result.id());
-  if (product == nullptr || !isIntegerProduct(*product)) return {};
-
-  Values operands(Operand::kTerms);
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (product->input(i) != kNoValue) operands[i] = Value(builder, product->input(i));
-  }
-  const DType from = result.dtype();
-  const DType to = rewriter.source().value(node.output()).type.dtype;
-  if (node.is(kQuantizeBytes)) {
-    operands[Operand::kResultScale] = rewriter[node.input(1)];
-    operands[Operand::kResultZero] = rewriter[node.input(2)];
-  } else if (node.is("Cast")) {
-    if (from != DType::Int32 || to != DType::Float32) return {};
-  } else {
-    const bool adds = node.is("Add");
-    const bool finished = operands[Epilogue::kBias] || operands[Epilogue::kResidual] ||
-                          Epilogue::activates(product->attributes);
-    Value& operand = operands[adds ? Operand::kOffset : Operand::kScale];
-    if (from != (adds ? DType::Int32 : DType::Float32) || finished || operand) return {};
-    operand = rewriter[node.input(1 - side)];
-    if (operand == result || !variesOnlyByColumn(operand, result, operands[1])) return {};
-  }
-  builder.setNodeName(product->name);
-  return builder.add(product->op, operands, Attributes(product->attributes).set("to", to))[0];
-}
-
-Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
-  if (node.resolution == Resolution::Deferred) return {};
-  if (node.is(kChooseQuantization)) {
-    // The order of the elements is nothing to their range.
-    const Node* producer = rewriter.source().producer(node.input(0));
-    if (producer == nullptr || !producer->is("Transpose")) return {};
-    return rewriter.copy(node, {rewriter[producer->input(0)]});
-  }
-  const bool binary = node.is("Add") || node.is("Mul");
-  if (!binary && !node.is("Cast") && !node.is(kQuantizeBytes)) return {};
-  Value fused = absorb(rewriter, node, 0);
-  if (!fused && binary) fused = absorb(rewriter, node, 1);
-  return fused ? Values{fused} : Values();
-}
-
 }  // namespace
 
 Graph lowerQuantized(Graph graph, bool optimize) {
@@ -256,11 +196,6 @@ Graph lowerQuantized(Graph graph, bool optimize) {
   return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
     return lowerQuantizedNode(rewriter, node, optimize);
   });
-}
-
-Graph fuseIntoIntegerProducts(Graph graph) {
-  if (std::ranges::none_of(graph.nodes(), isIntegerProduct)) return graph;
-  return rewrite(std::move(graph), fuseIntegerProduct);
 }
 
 }  // namespace heddle::cpu

@@ -179,10 +179,7 @@ bool hasPackableWeights(const Graph& graph, const Node& node) {
 }  // namespace
 
 void addPackedNBitsKernel(KernelTable& table) {
-  table.add(
-      "com.microsoft.MatMulNBits",
-      [](KernelRequest& request) { return copiesOf(PackedNBitsKernel(request)); },
-      hasPackableWeights);
+  table.add("com.microsoft.MatMulNBits", create<PackedNBitsKernel>, hasPackableWeights);
 }
 
 }  // namespace heddle::cpu

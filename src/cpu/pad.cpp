@@ -49,7 +49,8 @@ struct PaddedAxis {
 
 class PadKernel final : public TiledKernel {
  public:
-  explicit PadKernel(PadMode mode) : mode_(mode) {}
+  explicit PadKernel(const Attributes& attributes)
+      : mode_(padModeNamed(attributes.string("mode"))) {}
 
  private:
   Work prepare(const Operands& operands) override {
@@ -143,10 +144,6 @@ class PadKernel final : public TiledKernel {
 
 }  // namespace
 
-void addPadKernels(KernelTable& table) {
-  table.add("Pad", [](KernelRequest& request) {
-    return copiesOf(PadKernel(padModeNamed(request.attributes.string("mode"))));
-  });
-}
+void addPadKernels(KernelTable& table) { table.add("Pad", create<PadKernel>); }
 
 }  // namespace heddle::cpu

@@ -83,8 +83,7 @@ void pickElements(const Operands& operands, const Attributes& attributes, Picks&
 void pickSlices(const Operands& operands, const Attributes& attributes, Picks& picks) {
   const Tensor& data = operands.in(0);
   const Tensor& indices = operands.in(1);
-  const size_t batchRank =
-      attributes.has("batch_dims") ? static_cast<size_t>(attributes.integer("batch_dims")) : 0;
+  const auto batchRank = static_cast<size_t>(attributes.integerOr("batch_dims", 0));
   const size_t last = indices.rank() - 1;
   const size_t depth = sizeAlong(indices, last);
   const size_t perBatch = indices.sizeBetween(batchRank, last);

@@ -32,8 +32,7 @@ class PoolKernel : public TiledKernel {
   PoolKernel(Attributes attributes, bool channelsLast)
       : attributes_(std::move(attributes)),
         channelsLast_(channelsLast),
-        countsPadding_(attributes_.has("count_include_pad") &&
-                       attributes_.flag("count_include_pad")) {}
+        countsPadding_(attributes_.integerOr("count_include_pad", 0) != 0) {}
 
   /// Computes a run of windows, whose results begin at element `at`. Its divisor is an average's.
   virtual void reduce(const Operands& operands, const PoolRun& run, size_t at) const = 0;
@@ -234,18 +233,13 @@ class ArgMaxPool final : public PoolKernel {
   double least_;
 };
 
-template <class K>
-KernelFactory createPool(KernelRequest& request) {
-  return copiesOf(K(request));
-}
-
 }  // namespace
 
 void addPoolKernels(KernelTable& table) {
-  table.add(kChannelsLastPool, createPool<VectorPool>);
-  table.add("AveragePool", createPool<SumPool>);
-  table.add("LpPool", createPool<SumPool>);
-  table.add("MaxPool", createPool<ArgMaxPool>);
+  table.add(kChannelsLastPool, create<VectorPool>);
+  table.add("AveragePool", create<SumPool>);
+  table.add("LpPool", create<SumPool>);
+  table.add("MaxPool", create<ArgMaxPool>);
 }
 
 }  // namespace heddle::cpu

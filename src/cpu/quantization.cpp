@@ -250,15 +250,12 @@ class ChooseKernel final : public TiledKernel {
 
 void addQuantizationKernels(KernelTable& table) {
   for (const std::string_view op : {kQuantizeBytes, kDequantizeBytes}) {
-    table.add(op, [](KernelRequest&) { return copiesOf(ByteKernel()); });
+    table.add(op, create<ByteKernel>);
   }
-  table.add(kChooseQuantization, [](KernelRequest&) { return copiesOf(ChooseKernel()); });
-  // Lowering splits it in two, so its kernel is never asked for.
-  table.add("DynamicQuantizeLinear", nullptr);
-  table.add("QuantizeLinear",
-            [](KernelRequest& request) { return copiesOf(QuantizeKernel(request)); });
-  table.add("DequantizeLinear",
-            [](KernelRequest& request) { return copiesOf(DequantizeKernel(request.attributes)); });
+  table.add(kChooseQuantization, create<ChooseKernel>);
+  table.add("DynamicQuantizeLinear", kLowered);
+  table.add("QuantizeLinear", create<QuantizeKernel>);
+  table.add("DequantizeLinear", create<DequantizeKernel>);
 }
 
 }  // namespace heddle::cpu

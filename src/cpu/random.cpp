@@ -173,11 +173,6 @@ class MultinomialKernel final : public RandomKernel {
   }
 };
 
-template <class K>
-KernelFactory createRandom(KernelRequest& request) {
-  return copiesOf(K(request.attributes));
-}
-
 }  // namespace
 
 void seedRandomOps(uint64_t seed) { sharedCounter() = philox(1, seed); }
@@ -185,10 +180,10 @@ void seedRandomOps(uint64_t seed) { sharedCounter() = philox(1, seed); }
 void addRandomKernels(KernelTable& table) {
   for (const char* op :
        {"RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike"}) {
-    table.add(op, createRandom<DistributionKernel>);
+    table.add(op, create<DistributionKernel>);
   }
-  table.add("Multinomial", createRandom<MultinomialKernel>);
-  table.add("heddle.KeyedUniform", [](KernelRequest&) { return copiesOf(KeyedUniformKernel()); });
+  table.add("Multinomial", create<MultinomialKernel>);
+  table.add("heddle.KeyedUniform", create<KeyedUniformKernel>);
 }
 
 }  // namespace heddle::cpu

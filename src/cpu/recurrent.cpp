@@ -243,10 +243,8 @@ class RecurrenceKernel final : public TiledKernel {
 }  // namespace
 
 void addRecurrentKernels(KernelTable& table) {
-  table.add(Recurrence::kName,
-            [](KernelRequest& request) { return copiesOf(RecurrenceKernel(request)); });
-  // Lowering replaces these, so their kernels are never asked for.
-  for (const char* op : {"RNN", "GRU", "LSTM"}) table.add(op, nullptr, hasRecurrenceKernel);
+  table.add(Recurrence::kName, create<RecurrenceKernel>);
+  for (const char* op : {"RNN", "GRU", "LSTM"}) table.add(op, kLowered, hasRecurrenceKernel);
 }
 
 }  // namespace heddle::cpu

@@ -199,10 +199,8 @@ class MaxRoiPoolKernel final : public RegionPool {
 }  // namespace
 
 void addRegionPoolKernels(KernelTable& table) {
-  table.add("RoiAlign",
-            [](KernelRequest& request) { return copiesOf(RoiAlignKernel(request.attributes)); });
-  table.add("MaxRoiPool",
-            [](KernelRequest& request) { return copiesOf(MaxRoiPoolKernel(request.attributes)); });
+  table.add("RoiAlign", create<RoiAlignKernel>);
+  table.add("MaxRoiPool", create<MaxRoiPoolKernel>);
 }
 
 }  // namespace heddle::cpu

@@ -204,8 +204,6 @@ class ResizeKernel final : public TiledKernel {
 
 }  // namespace
 
-void addResizeKernels(KernelTable& table) {
-  table.add("Resize", [](KernelRequest& request) { return copiesOf(ResizeKernel(request)); });
-}
+void addResizeKernels(KernelTable& table) { table.add("Resize", create<ResizeKernel>); }
 
 }  // namespace heddle::cpu

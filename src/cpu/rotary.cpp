@@ -25,7 +25,7 @@ class RotaryKernel final : public TiledKernel {
  public:
   explicit RotaryKernel(const Attributes& attributes)
       : interleaved_(attributes.flag("interleaved")),
-        packedHeads_(attributes.has("num_heads") ? attributes.integer("num_heads") : 0) {}
+        packedHeads_(attributes.integerOr("num_heads", 0)) {}
 
  private:
   enum Input : uint8_t { X, Cosines, Sines, Positions };
@@ -91,10 +91,7 @@ class RotaryKernel final : public TiledKernel {
 }  // namespace
 
 void addRotaryKernels(KernelTable& table) {
-  table.add(
-      "RotaryEmbedding",
-      [](KernelRequest& request) { return copiesOf(RotaryKernel(request.attributes)); },
-      takesFloat32);
+  table.add("RotaryEmbedding", create<RotaryKernel>, takesFloat32);
 }
 
 }  // namespace heddle::cpu

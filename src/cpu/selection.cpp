@@ -212,8 +212,7 @@ void unique(const Operands& operands, const Attributes& attributes) {
 }  // namespace
 
 void addSelectionKernels(KernelTable& table) {
-  table.add("TopK",
-            [](KernelRequest& request) { return copiesOf(TopKKernel(request.attributes)); });
+  table.add("TopK", create<TopKKernel>);
   table.add("NonZero", allocatingKernel(nonZero));
   table.add("Unique", allocatingKernel(unique));
 }

@@ -65,7 +65,7 @@ Parts split(std::string_view rest, std::string_view delimiter, int64_t splits) {
 void stringSplit(const Operands& operands, const Attributes& attributes) {
   const Tensor& input = operands.in();
   const std::string delimiter = attributes.has("delimiter") ? attributes.string("delimiter") : "";
-  const int64_t splits = attributes.has("maxsplit") ? attributes.integer("maxsplit") : -1;
+  const int64_t splits = attributes.integerOr("maxsplit", -1);
   std::vector<Parts> rows;
   Ints counts;
   for (size_t i = 0; i < input.size(); ++i) {

@@ -84,6 +84,10 @@ const std::string& Attributes::string(std::string_view name) const {
 
 const Ints& Attributes::ints(std::string_view name) const { return get<Ints>(name); }
 
+int64_t Attributes::integerOr(std::string_view name, int64_t fallback) const {
+  return has(name) ? integer(name) : fallback;
+}
+
 Ints Attributes::intsOr(std::string_view name, Ints fallback) const {
   if (has(name)) return ints(name);
   return fallback;

@@ -84,6 +84,7 @@ class Attributes {
   Attributes& erase(std::string_view name);
 
   int64_t integer(std::string_view name) const;
+  int64_t integerOr(std::string_view name, int64_t fallback) const;
   bool flag(std::string_view name) const { return integer(name) != 0; }
   DType dtype(std::string_view name) const { return dtypeFromOnnx(integer(name)); }
   double real(std::string_view name) const;

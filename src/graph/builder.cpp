@@ -36,6 +36,18 @@ const Dims& Value::shape() const {
   return *shape;
 }
 
+const Node* Value::producer() const { return builder_->graph().producer(id_); }
+
+const Node* Value::producer(std::string_view op) const {
+  const Node* node = producer();
+  return node != nullptr && node->is(op) ? node : nullptr;
+}
+
+Value Value::operand(size_t index) const {
+  const ValueId input = producer()->input(index);
+  return input != kNoValue ? Value(*builder_, input) : Value();
+}
+
 Dim Builder::dimension(std::string_view name) {
   const auto [entry, added] = dimensions_.try_emplace(std::string(name));
   if (added) entry->second = Dim::symbol(entry->first);
@@ -70,8 +82,9 @@ Value Builder::constant(Tensor tensor) {
   return addValue(std::move(info));
 }
 
-Value Builder::ints(const Ints& values) {
-  return constant(Tensor::fromInts(DType::Int64, {static_cast<int64_t>(values.size())}, values));
+Value Builder::ints(ListOf<int64_t> values) {
+  return constant(
+      Tensor::fromInts(DType::Int64, {static_cast<int64_t>(values.size())}, values.toVector()));
 }
 
 Value Builder::integer(int64_t value) {
@@ -100,27 +113,28 @@ void Builder::assign(const VariableRef& variable, Value value) {
   graph_.assignments_.push_back({variable, value.id()});
 }
 
-Value Builder::op(std::string_view name, const Values& inputs, const Attributes& attributes) {
+Value Builder::op(std::string_view name, ListOf<Value> inputs, const Attributes& attributes) {
   return multiOp(name, inputs, attributes, 1)[0];
 }
 
-Values Builder::multiOp(std::string_view name, const Values& inputs, const Attributes& attributes,
+Values Builder::multiOp(std::string_view name, ListOf<Value> inputs, const Attributes& attributes,
                         size_t outputCount) {
   const OpRef definition = registry().find(name);
   if (!definition) fail(ErrorCode::Unsupported, "there is no operator named ", name);
   return add(definition, inputs, attributes, outputCount);
 }
 
-Values Builder::add(const OpRef& op, const Values& inputs, const Attributes& attributes,
+Values Builder::add(const OpRef& op, ListOf<Value> inputs, const Attributes& attributes,
                     size_t outputCount) {
   if (outputCount == kDefaultOutputCount) outputCount = op->parsed().defaultOutputCount();
-  return addNode({.op = op, .name = nodeName_, .attributes = attributes}, inputs, outputCount,
-                 deferShapeErrors_ && expansionDepth_ == 0);
+  return addNode({.op = op, .name = nodeName_, .attributes = attributes}, inputs.toVector(),
+                 outputCount, deferShapeErrors_ && expansionDepth_ == 0);
 }
 
-Values Builder::addCopy(const Node& node, const Values& inputs) {
-  return addNode({.op = node.op, .name = node.name, .attributes = node.attributes}, inputs,
-                 node.outputs.size(), deferShapeErrors_ || node.resolution == Resolution::Deferred);
+Values Builder::addCopy(const Node& node, ListOf<Value> inputs) {
+  return addNode({.op = node.op, .name = node.name, .attributes = node.attributes},
+                 inputs.toVector(), node.outputs.size(),
+                 deferShapeErrors_ || node.resolution == Resolution::Deferred);
 }
 
 Values Builder::addUnchanged(const Graph& source, const Node& node, const Values& inputs) {
@@ -164,6 +178,7 @@ std::vector<ValueInfo> Builder::infer(Node& node, const Values& inputs, size_t o
     expectInferable(op, call);
     if (op.shape) {
       op.shape(call);
+      node.conditions = call.conditions();
     } else {
       inferFromExpansion(node, inputs, results);
     }
@@ -188,21 +203,26 @@ std::vector<ValueInfo> Builder::infer(Node& node, const Values& inputs, size_t o
   return results;
 }
 
-void Builder::inferFromExpansion(const Node& node, const Values& inputs,
-                                 std::span<ValueInfo> results) {
-  const Finally discard([this, nodes = graph_.nodes_.size(), values = graph_.values_.size()] {
+void Builder::inferFromExpansion(Node& node, const Values& inputs, std::span<ValueInfo> results) {
+  const size_t nodes = graph_.nodes_.size();
+  const Finally discard([this, nodes, values = graph_.values_.size()] {
     graph_.nodes_.resize(nodes);
     graph_.values_.resize(values);
     while (!bodies_.empty() && bodies_.back().first >= values) bodies_.pop_back();
   });
-  const Values expanded = addExpansion(*node.op, inputs, node.attributes, results.size());
+  const Values expanded =
+      addExpansion(*node.op, inputs, node.attributes, results.size(), &node.conditions);
+  for (size_t part = nodes; part < graph_.nodes_.size(); ++part) {
+    for (const Condition& condition : graph_.nodes_[part].conditions)
+      node.conditions.push_back(condition);
+  }
   for (size_t i = 0; i < results.size(); ++i) {
     results[i] = {.type = expanded[i].type(), .contents = expanded[i].info().contents};
   }
 }
 
 Values Builder::addExpansion(const OpDef& op, const Values& inputs, const Attributes& attributes,
-                             size_t outputCount) {
+                             size_t outputCount, Conditions* assumed) {
   if (expansionDepth_ == kMaxExpansionDepth) {
     fail(ErrorCode::LimitExceeded, "expansions nest more than ", kMaxExpansionDepth, " deep");
   }
@@ -216,6 +236,7 @@ Values Builder::addExpansion(const OpDef& op, const Values& inputs, const Attrib
   if (const auto missing = std::ranges::find(results, Value()); missing != results.end()) {
     fail(ErrorCode::InvalidArgument, "these operands give no result ", missing - results.begin());
   }
+  if (assumed != nullptr) *assumed = expansion.conditions();
   return results;
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/list.h"
 #include "graph/graph.h"
 #include "graph/op_call.h"
 #include "graph/op_def.h"
@@ -37,6 +38,13 @@ class Value {
   const Dims& shape() const;
   size_t rank() const { return shape().size(); }
   const Dim& dim(int64_t axis) const { return shape()[normalizeAxis(axis, rank())]; }
+
+  /// The node that computes it; null for an input, a constant or a variable.
+  const Node* producer() const;
+  /// The same if that node is this operator; else null.
+  const Node* producer(std::string_view op) const;
+  /// An operand of the producer, which there must be.
+  Value operand(size_t index = 0) const;
 
  private:
   Builder* builder_ = nullptr;
@@ -68,7 +76,7 @@ class Builder {
   Value constant(Tensor tensor);
   Value scalar(DType dtype, double value) { return constant(Tensor::scalar(dtype, value)); }
   /// An int64 vector, and an int64 scalar.
-  Value ints(const Ints& values);
+  Value ints(ListOf<int64_t> values);
   Value integer(int64_t value);
 
   /// The variable's value at the start of each run.
@@ -78,24 +86,25 @@ class Builder {
   void assign(const VariableRef& variable, Value value);
 
   /// Adds a node with one result.
-  Value op(std::string_view name, const Values& inputs, const Attributes& attributes = {});
-  Values multiOp(std::string_view name, const Values& inputs, const Attributes& attributes,
+  Value op(std::string_view name, ListOf<Value> inputs, const Attributes& attributes = {});
+  Values multiOp(std::string_view name, ListOf<Value> inputs, const Attributes& attributes,
                  size_t outputCount);
 
   /// The general form. If it fails, the builder is as it was.
-  Values add(const OpRef& op, const Values& inputs, const Attributes& attributes,
+  Values add(const OpRef& op, ListOf<Value> inputs, const Attributes& attributes,
              size_t outputCount = kDefaultOutputCount);
 
   /// Adds a node like one of another graph, name included, on other operands.
-  Values addCopy(const Node& node, const Values& inputs);
+  Values addCopy(const Node& node, ListOf<Value> inputs);
 
   /// The same, where all that is known of the operands is as it was in `source`, so that the types
   /// of the results carry over. At most once for a node, since it may define symbols.
   Values addUnchanged(const Graph& source, const Node& node, const Values& inputs);
 
   /// Adds an operator's expansion in its place. Throws Deferral if it cannot be expanded yet.
+  /// `assumed`, if given, receives the conditions that the expansion itself could not decide.
   Values addExpansion(const OpDef& op, const Values& inputs, const Attributes& attributes,
-                      size_t outputCount);
+                      size_t outputCount, Conditions* assumed = nullptr);
 
   /// Adds a copy of `graph`'s nodes, with `arguments` for its inputs, and returns its outputs.
   /// Its assignments come along.
@@ -141,10 +150,10 @@ class Builder {
  private:
   friend struct Region;
 
-  /// Gives the node's results, and sets its resolution.
+  /// Gives the node's results, and sets its resolution and conditions.
   std::vector<ValueInfo> infer(Node& node, const Values& inputs, size_t outputCount,
                                bool deferErrors);
-  void inferFromExpansion(const Node& node, const Values& inputs, std::span<ValueInfo> results);
+  void inferFromExpansion(Node& node, const Values& inputs, std::span<ValueInfo> results);
   Values addNode(Node node, Values inputs, size_t outputCount, bool deferErrors);
   Values append(Node node, const Values& inputs, std::vector<ValueInfo> results);
   std::vector<const ValueInfo*> infosOf(const Values& values) const;
@@ -162,7 +171,7 @@ class Builder {
 };
 
 /// What OpDef::expand is given. Operand `i` is `call[i]`, which is false if it was omitted.
-/// Conditions that an expansion cannot decide are left to the operators that it builds.
+/// The operators that it builds must be safe even where a condition that it cannot decide is false.
 class Expansion : public OpCall {
  public:
   Expansion(Builder& target, const Values& inputs, std::span<const ValueInfo* const> operands,

@@ -8,8 +8,11 @@ Value Term::beside(const Term& other) const {
   return value_ ? value_ : other.value_.builder().scalar(other.value_.dtype(), number_);
 }
 
-Value emit(std::string_view op, const Values& inputs, const Attributes& attributes) {
-  return inputs.at(0).builder().op(op, inputs, attributes);
+Value emit(std::string_view op, ListOf<Value> inputs) { return emit(op, inputs, {}); }
+
+Value emit(std::string_view op, ListOf<Value> inputs, const Attributes& attributes) {
+  if (inputs.empty() || !inputs[0]) fail(ErrorCode::InvalidArgument, op, ": an operand is missing");
+  return inputs[0].builder().op(op, inputs, attributes);
 }
 
 Value binary(std::string_view op, Term a, Term b) { return emit(op, {a.beside(b), b.beside(a)}); }
@@ -37,25 +40,25 @@ Value cast(Value x, DType dtype) {
   return x.dtype() == dtype ? x : emit("Cast", {x}, {{"to", dtype}});
 }
 
-Value reduce(std::string_view op, Value x, const Ints& axes, bool keepDims) {
+Value reduce(std::string_view op, Value x, ListOf<int64_t> axes, bool keepDims) {
   return emit(op, {x, x.builder().ints(axes)},
               {{"keepdims", keepDims}, {"noop_with_empty_axes", axes.empty()}});
 }
 
-Value transpose(Value x, const Ints& permutation) {
-  if (permutation == sequence(0, static_cast<int64_t>(permutation.size()))) return x;
-  return emit("Transpose", {x}, {{"perm", permutation}});
+Value transpose(Value x, ListOf<int64_t> permutation) {
+  if (std::ranges::equal(permutation, allAxes(permutation.size()))) return x;
+  return emit("Transpose", {x}, {{"perm", permutation.toVector()}});
 }
 
-Value unsqueeze(Value x, const Ints& axes) {
+Value unsqueeze(Value x, ListOf<int64_t> axes) {
   return axes.empty() ? x : emit("Unsqueeze", {x, x.builder().ints(axes)});
 }
 
-Value squeeze(Value x, const Ints& axes) {
+Value squeeze(Value x, ListOf<int64_t> axes) {
   return axes.empty() ? x : emit("Squeeze", {x, x.builder().ints(axes)});
 }
 
-Value concat(const Values& parts, int64_t axis) {
+Value concat(ListOf<Value> parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : emit("Concat", parts, {{"axis", axis}});
 }
 
@@ -81,7 +84,7 @@ Value Extent::asVector(Builder& builder) const {
   return emit("Reshape", {wide, builder.ints({-1})});
 }
 
-Value shapeFrom(Builder& builder, const Extents& extents) {
+Value shapeFrom(Builder& builder, ListOf<Extent> extents) {
   Values pieces;
   Ints numbers;
   for (const Extent& extent : extents) {
@@ -93,11 +96,11 @@ Value shapeFrom(Builder& builder, const Extents& extents) {
   return constant ? builder.ints(numbers) : concat(pieces, 0);
 }
 
-Value reshape(Value x, const Extents& shape) {
+Value reshape(Value x, ListOf<Extent> shape) {
   return emit("Reshape", {x, shapeFrom(x.builder(), shape)}, {{"allowzero", 1}});
 }
 
-Value expand(Value x, const Extents& shape) {
+Value expand(Value x, ListOf<Extent> shape) {
   return emit("Expand", {x, shapeFrom(x.builder(), shape)});
 }
 
@@ -107,7 +110,7 @@ Value slice(Value x, int64_t axis, Extent start, Extent end, int64_t step) {
                         step != 1 ? builder.ints({step}) : Value()});
 }
 
-Value full(Builder& builder, const Extents& shape, DType dtype, double value) {
+Value full(Builder& builder, ListOf<Extent> shape, DType dtype, double value) {
   return expand(builder.scalar(dtype, value), shape);
 }
 

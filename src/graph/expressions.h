@@ -26,7 +26,8 @@ class Term {
 };
 
 /// Any operator with one result, in the builder of its first operand.
-Value emit(std::string_view op, const Values& inputs, const Attributes& attributes = {});
+Value emit(std::string_view op, ListOf<Value> inputs);
+Value emit(std::string_view op, ListOf<Value> inputs, const Attributes& attributes);
 /// A binary operator. At least one operand is a Value.
 Value binary(std::string_view op, Term a, Term b);
 
@@ -77,13 +78,13 @@ Value cast(Value x, DType dtype);
 Value matmul(Value a, Value b);
 
 /// A reduction such as "ReduceSum". With no axes it reduces nothing.
-Value reduce(std::string_view op, Value x, const Ints& axes, bool keepDims);
+Value reduce(std::string_view op, Value x, ListOf<int64_t> axes, bool keepDims);
 
 /// `x` itself if the permutation changes nothing.
-Value transpose(Value x, const Ints& permutation);
-Value unsqueeze(Value x, const Ints& axes);
-Value squeeze(Value x, const Ints& axes);
-Value concat(const Values& parts, int64_t axis);
+Value transpose(Value x, ListOf<int64_t> permutation);
+Value unsqueeze(Value x, ListOf<int64_t> axes);
+Value squeeze(Value x, ListOf<int64_t> axes);
+Value concat(ListOf<Value> parts, int64_t axis);
 Value gather(Value x, Value indices, int64_t axis);
 
 /// The shape of `x` as an int64 vector, or the dimensions from `first` up to `last`.
@@ -108,16 +109,16 @@ class Extent {
 using Extents = std::vector<Extent>;
 
 /// The pieces, joined into one int64 vector. Shape inference sees through it.
-Value shapeFrom(Builder& builder, const Extents& extents);
+Value shapeFrom(Builder& builder, ListOf<Extent> extents);
 
 /// A 0 is a size of zero. A -1 is "the rest", which an empty tensor leaves ambiguous: prefer a
 /// product of dimOf().
-Value reshape(Value x, const Extents& shape);
-Value expand(Value x, const Extents& shape);
+Value reshape(Value x, ListOf<Extent> shape);
+Value expand(Value x, ListOf<Extent> shape);
 /// The elements from `start` up to `end` of one axis, with Slice's clamping.
 Value slice(Value x, int64_t axis, Extent start, Extent end, int64_t step = 1);
 /// A tensor of one value.
-Value full(Builder& builder, const Extents& shape, DType dtype, double value);
+Value full(Builder& builder, ListOf<Extent> shape, DType dtype, double value);
 /// The int64 vector 0, 1, ..., count - 1.
 Value iota(Builder& builder, Extent count);
 

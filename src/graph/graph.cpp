@@ -17,11 +17,15 @@ void failForMissingInput(const ValueInfo& input) {
 
 bool Node::is(std::string_view opName) const { return op->name == opName && !op->has(kCustom); }
 
-bool hasSubgraph(const Node& node) {
-  return std::ranges::any_of(node.attributes, [](const Attributes::Entry& entry) {
-    return entry.value.kind() == AttributeKind::Graph;
-  });
+std::vector<const Graph*> subgraphsOf(const Node& node) {
+  std::vector<const Graph*> subgraphs;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* graph = attribute.as<GraphRef>()) subgraphs.push_back(graph->get());
+  }
+  return subgraphs;
 }
+
+bool hasSubgraph(const Node& node) { return !subgraphsOf(node).empty(); }
 
 void appendText(std::string& out, const Node& node) {
   out += text(node.op->name, " node \"", node.name, "\"");
@@ -37,6 +41,24 @@ std::vector<ValueId> Graph::roots() const {
   for (const GraphOutput& output : outputs_) roots.push_back(output.value);
   for (const Assignment& assignment : assignments_) roots.push_back(assignment.value);
   return roots;
+}
+
+void Graph::declareShape(const std::string& output, Dims shape) {
+  declaredShapes_[output] = std::move(shape);
+}
+
+ValueType Graph::describedType(const GraphOutput& output) const {
+  ValueType type = value(output.value).type;
+  const auto found = declaredShapes_.find(output.name);
+  if (found == declaredShapes_.end() || !type.isTensor()) return type;
+  const Dims& declared = found->second;
+  if (!type.shape) type.shape = declared;
+  Dims& shape = *type.shape;
+  for (size_t i = 0; i < shape.size() && shape.size() == declared.size(); ++i) {
+    const bool anonymous = !shape[i].isConstant() && shape[i].name().empty();
+    if (anonymous && !declared[i].name().empty()) shape[i] = declared[i];
+  }
+  return type;
 }
 
 ValueId Graph::find(std::string_view name) const {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "graph/attributes.h"
+#include "graph/condition.h"
 #include "graph/value_type.h"
 #include "graph/variable.h"
 
@@ -37,6 +38,8 @@ inline constexpr size_t kMaxContents = 2 * kMaxRank;
 struct ValueInfo {
   bool isConstant() const { return static_cast<bool>(constant); }
   bool isInput() const { return producer == kNoNode && !isConstant() && !variable; }
+  /// The contents, if each is a constant.
+  std::optional<Ints> knownElements() const { return contents ? toInts(*contents) : std::nullopt; }
 
   /// Unique in its graph, or empty.
   std::string name;
@@ -82,9 +85,12 @@ struct Node {
   std::vector<ValueId> outputs;
   Attributes attributes;
   Resolution resolution = Resolution::Static;
+  /// What its rule, or for a composite its expansion, took on trust.
+  Conditions conditions;
 };
 
-/// Whether a node's attributes include a graph.
+/// The graphs among a node's attributes.
+std::vector<const Graph*> subgraphsOf(const Node& node);
 bool hasSubgraph(const Node& node);
 
 /// Prints `Conv node "stem"`.

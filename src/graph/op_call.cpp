@@ -56,11 +56,18 @@ size_t OpCall::axis(std::string_view attribute, size_t input) const {
   return normalizeAxis(attributes.integer(attribute), rank(input));
 }
 
+int64_t OpCall::count(std::string_view attribute) const {
+  const int64_t value = attributes.integer(attribute);
+  if (value < 1 || value > INT32_MAX) {
+    fail(ErrorCode::InvalidArgument, attribute, " must be positive and fit 32 bits, not ", value);
+  }
+  return value;
+}
+
 Ints OpCall::ints(size_t input) const {
   const ValueInfo& operand = info(input);
   if (operand.isConstant()) return operand.constant.toInts();
-  std::optional<Ints> known = operand.contents ? toInts(*operand.contents) : std::nullopt;
-  if (known) return *known;
+  if (std::optional<Ints> known = operand.knownElements()) return *known;
   if (product(shape(input)) == 0) return {};
   throw Deferral();
 }
@@ -93,8 +100,15 @@ Dim OpCall::expectEqual(const Dim& a, const Dim& b, const char* what) {
   if (a.upperBound() < b.lowerBound() || b.upperBound() < a.lowerBound()) {
     fail(ErrorCode::ShapeMismatch, what, " differ: ", a, " and ", b);
   }
-  recheck();
+  assume(Condition::Kind::Equal, a, b);
   return b.complexity() < a.complexity() ? b : a;
+}
+
+void OpCall::expectSameShape(std::span<const Dim> a, std::span<const Dim> b, const char* what) {
+  if (a.size() != b.size()) {
+    fail(ErrorCode::ShapeMismatch, what, " differ in rank: ", a.size(), " and ", b.size());
+  }
+  for (size_t axis = 0; axis < a.size(); ++axis) expectEqual(a[axis], b[axis], what);
 }
 
 void OpCall::expectAtLeast(const Dim& dim, const Dim& least, const char* what) {
@@ -102,7 +116,7 @@ void OpCall::expectAtLeast(const Dim& dim, const Dim& least, const char* what) {
   if (dim.upperBound() < least.lowerBound()) {
     fail(ErrorCode::ShapeMismatch, what, " must be at least ", least, ", not ", dim);
   }
-  recheck();
+  assume(Condition::Kind::AtLeast, dim, least);
 }
 
 Dims OpCall::broadcast(const Dims& a, const Dims& b) {
@@ -113,7 +127,7 @@ Dims OpCall::broadcast(const Dims& a, const Dims& b) {
     if (cannotStretchTo(x, y) && cannotStretchTo(y, x)) {
       fail(ErrorCode::ShapeMismatch, "the shapes ", a, " and ", b, " do not broadcast");
     }
-    if (x != y && x != 1 && y != 1) recheck();
+    if (x != y && x != 1 && y != 1) assume(Condition::Kind::Broadcasts, x, y);
     result[result.size() - back] = broadcastDim(x, y);
   }
   return result;
@@ -125,9 +139,14 @@ void OpCall::expectBroadcastsTo(const Dims& shape, const Dims& target) {
     const Dim& from = shape[shape.size() - back];
     const Dim& to = target[target.size() - back];
     fits = !cannotStretchTo(to, from);
-    if (from != to && from != 1) recheck();
+    if (from != to && from != 1) assume(Condition::Kind::Stretches, from, to);
   }
   if (!fits) fail(ErrorCode::ShapeMismatch, "the shape ", shape, " does not broadcast to ", target);
+}
+
+void OpCall::assume(Condition::Kind kind, const Dim& a, const Dim& b) {
+  conditions_.push_back({kind, a, b});
+  recheck();
 }
 
 Dims ShapeCall::dims(size_t input) {
@@ -188,8 +207,8 @@ void ShapeCall::setContents(Dims contents, size_t output) {
   if (output >= results_.size()) return;
   ValueInfo& result = results_[output];
   const bool tracked =
-      hasContents(result.type.dtype) && result.type.shape && toInts(*result.type.shape) &&
-      product(*result.type.shape) == contents.size() && contents.size() <= kMaxContents &&
+      hasContents(result.type.dtype) && result.type.fixedShape() &&
+      product(result.type.dims()) == contents.size() && contents.size() <= kMaxContents &&
       resolution() < Resolution::Values &&
       std::ranges::all_of(
           contents, [](const Dim& dim) { return dim.complexity() <= kMaxComplexity; });

@@ -39,6 +39,9 @@ class OpCall {
 
   /// The axis in an attribute, as an index into an operand's shape.
   size_t axis(std::string_view attribute = "axis", size_t input = 0) const;
+  /// An attribute that counts something, such as groups or heads: it must be given, and from 1 to
+  /// 2³¹ - 1.
+  int64_t count(std::string_view attribute) const;
 
   /// The elements of an operand that the signature marks as a parameter.
   Ints ints(size_t input) const;
@@ -57,6 +60,8 @@ class OpCall {
   /// as in "the inner dimensions".
   Dim expectEqual(const Dim& a, const Dim& b, const char* what);
 
+  /// The same for two shapes.
+  void expectSameShape(std::span<const Dim> a, std::span<const Dim> b, const char* what);
   /// Demands `dim >= least`. `what` is the subject of "... must be at least".
   void expectAtLeast(const Dim& dim, const Dim& least, const char* what);
 
@@ -64,11 +69,13 @@ class OpCall {
   Dims broadcast(const Dims& a, const Dims& b);
   void expectBroadcastsTo(const Dims& shape, const Dims& target);
 
-  /// For a condition that none of the above expresses, and that is not decided yet: asks for the
-  /// rule to run again on concrete shapes.
+  /// Asks for the rule to run again on concrete shapes. A rule that makes a demand in its own words
+  /// uses assume() instead, so that the demand is checked even if the node never runs.
   void recheck() { require(Resolution::Shapes); }
+  void assume(Condition::Kind kind, const Dim& a, const Dim& b);
 
   Resolution resolution() const { return resolution_; }
+  const Conditions& conditions() const { return conditions_; }
 
   const Attributes& attributes;
 
@@ -79,6 +86,7 @@ class OpCall {
   std::span<const ValueInfo* const> operands_;
   size_t outputCount_;
   Resolution resolution_ = Resolution::Static;
+  Conditions conditions_;
 };
 
 /// Whether tensors of this dtype, if small, have their contents tracked.

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/tensor.h"
@@ -22,6 +23,10 @@ struct ValueType {
   static ValueType of(const Tensor& tensor) { return {tensor.dtype(), toDims(tensor.shape())}; }
 
   bool isTensor() const { return !sequence && !optional; }
+  /// The shape, or no dimensions if there is none.
+  std::span<const Dim> dims() const { return shape ? *shape : std::span<const Dim>(); }
+  /// The shape, if every dimension is a constant.
+  std::optional<Shape> fixedShape() const { return shape ? toInts(*shape) : std::nullopt; }
   bool operator==(const ValueType&) const = default;
 };
 

@@ -46,9 +46,7 @@ void verifyNode(const Graph& graph, NodeId id) {
     expect(declared[i].dtype == DType::Undefined || declared[i].dtype == dtype, node, " gives ",
            dtype, " and declares ", declared[i].dtype);
   }
-  for (const auto& [name, attribute] : node.attributes) {
-    if (const auto* subgraph = attribute.as<GraphRef>()) verify(**subgraph);
-  }
+  for (const Graph* subgraph : subgraphsOf(node)) verify(*subgraph);
 }
 
 }  // namespace

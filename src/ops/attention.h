@@ -15,9 +15,6 @@ inline constexpr double kHidden = -std::numeric_limits<double>::infinity();
 /// Checks what can be known of operands that are [batch, heads, length, size].
 void checkHeads(OpCall& call, Value query, Value key, Value value);
 
-/// The number of heads in an attribute, which must be there and positive.
-int64_t headCount(const OpCall& call, std::string_view attribute);
-
 /// [batch, length, heads * size] as [batch, length, heads, size].
 Value unpackHeads(OpCall& call, Value x, int64_t heads);
 /// [batch, length, heads * size] as [batch, heads, length, size], and back.

@@ -14,14 +14,16 @@ const OpRegistry& builtinOps() {
     ops::addCastOps(registry);
     ops::addContribAttentionOps(registry);
     ops::addContribNormalizationOps(registry);
+    ops::addContribQuantizedOps(registry);
+    ops::addControlFlowOps(registry);
     ops::addConvOps(registry);
     ops::addDetectionOps(registry);
     ops::addDeterminantOps(registry);
     ops::addEinsumOps(registry);
     ops::addGradientOps(registry);
     ops::addIndexingOps(registry);
-    ops::addLinearAttentionOps(registry);
     ops::addIntegerProductOps(registry);
+    ops::addLinearAttentionOps(registry);
     ops::addLogicOps(registry);
     ops::addLossOps(registry);
     ops::addMatMulOps(registry);
@@ -34,8 +36,8 @@ const OpRegistry& builtinOps() {
     ops::addRecurrentOps(registry);
     ops::addReductionOps(registry);
     ops::addResizeOps(registry);
+    ops::addRotaryOps(registry);
     ops::addSamplingOps(registry);
-    ops::addControlFlowOps(registry);
     ops::addScanOps(registry);
     ops::addSelectionOps(registry);
     ops::addSequenceOps(registry);

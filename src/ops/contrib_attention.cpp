@@ -107,7 +107,7 @@ Values packedAttention(Expansion& call) {
   if (call[kBias]) projected = projected + reshape(call[kBias], {width});
   Heads heads = splitProjections(projected, keySize, keySize);
   for (Value* part : {&heads.query, &heads.key, &heads.value}) {
-    *part = splitHeads(call, *part, headCount(call, "num_heads"));
+    *part = splitHeads(call, *part, call.count("num_heads"));
   }
 
   if (call[kPast]) call.expectEqual(call.dim(kPast, 0), 2, "the first dimension of past and 2");
@@ -148,7 +148,7 @@ Values multiHeadAttention(Expansion& call) {
     biases = splitProjections(call[kBias], dimOf(call[kQuery], -1), dimOf(call[kQuery], -1));
   }
   const auto split = [&](Value x, Value bias) {
-    return splitHeads(call, bias ? x + bias : x, headCount(call, "num_heads"));
+    return splitHeads(call, bias ? x + bias : x, call.count("num_heads"));
   };
   Heads heads = {split(call[kQuery], biases.query),
                  cached ? call[kKey] : split(call[kKey], biases.key),
@@ -196,8 +196,8 @@ Heads projections(Expansion& call) {
     fail(ErrorCode::InvalidArgument, "keys and values must be given together");
   }
   if (call.has(kKey)) return {call[kQuery], call[kKey], call[kValue]};
-  const int64_t queryHeads = headCount(call, "num_heads");
-  const int64_t keyHeads = headCount(call, "kv_num_heads");
+  const int64_t queryHeads = call.count("num_heads");
+  const int64_t keyHeads = call.count("kv_num_heads");
   const Value size = dimOf(call[kQuery], -1) / checkedAdd(queryHeads, checkedMultiply(keyHeads, 2));
   return splitProjections(call[kQuery], size * queryHeads, size * keyHeads);
 }
@@ -214,7 +214,7 @@ void rotateProjections(Expansion& call, Heads& parts, Value start, Value total) 
   const auto rotated = [&](Value x, std::string_view heads) {
     return emit("RotaryEmbedding", {x, call[kCosines], call[kSines], positions},
                 {{"interleaved", call.attributes.integer("rotary_interleaved")},
-                 {"num_heads", headCount(call, heads)},
+                 {"num_heads", call.count(heads)},
                  {"rotary_embedding_dim", OpCall::fixed(call.dim(kCosines, -1) * 2)}});
   };
   parts.query = rotated(parts.query, "num_heads");
@@ -234,7 +234,7 @@ Values attention(Expansion& call) {
 
   // The cache is either exactly as long as its tokens, or a buffer with room to spare.
   const auto present = [&](Value past, Value part) {
-    const Value fresh = splitHeads(call, part, headCount(call, "kv_num_heads"));
+    const Value fresh = splitHeads(call, part, call.count("kv_num_heads"));
     if (!past) return padTo(fresh, 2, total, 0);
     for (const int64_t axis : {0, 1, 3}) {
       call.expectEqual(past.dim(axis), fresh.dim(axis),
@@ -244,7 +244,7 @@ Values attention(Expansion& call) {
   };
   const Value key = present(call[kPastKey], parts.key);
   const Value value = present(call[kPastValue], parts.value);
-  Heads heads = {splitHeads(call, parts.query, headCount(call, "num_heads")), key, value};
+  Heads heads = {splitHeads(call, parts.query, call.count("num_heads")), key, value};
   checkHeads(call, heads.query, key, value);
 
   const Value capacity = dimOf(key, 2);

@@ -81,8 +81,7 @@ ValueType coveringType(ValueType a, const ValueType& b, const char* what) {
 
 void expectOneElement(const ValueType& type, DType dtype, const char* what) {
   const auto exceedsOne = [](const Dim& dim) { return dim.isConstant() && dim != 1; };
-  if (!type.isTensor() || type.dtype != dtype ||
-      std::ranges::any_of(type.shape.value_or(Dims()), exceedsOne)) {
+  if (!type.isTensor() || type.dtype != dtype || std::ranges::any_of(type.dims(), exceedsOne)) {
     fail(ErrorCode::InvalidArgument, what, " must be one ", dtype, ", not ", type);
   }
 }

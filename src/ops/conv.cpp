@@ -1,18 +1,12 @@
 // Convolutions, over any number of spatial axes.
 #include "ops/conv.h"
 
-#include <limits>
-
 #include "graph/expressions.h"
 #include "ops/families.h"
 #include "ops/window.h"
 
 namespace heddle::ops {
 namespace {
-
-#define HEDDLE_CONV_ATTRIBUTES                                                         \
-  "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET, dilations?:ints, group:int=1, " \
-  "kernel_shape?:ints, pads?:ints, strides?:ints"
 
 std::span<const Dim> spatial(const Dims& shape) { return std::span(shape).subspan(2); }
 
@@ -32,10 +26,7 @@ int64_t checkWeights(OpCall& call, const Dims& x) {
     call.expectEqual(kernel[axis], declared[axis], "kernel_shape and the weights' shape");
   }
 
-  const int64_t groups = call.attributes.integer("group");
-  if (groups < 1 || groups > std::numeric_limits<int32_t>::max()) {
-    fail(ErrorCode::InvalidArgument, "there cannot be ", groups, " groups");
-  }
+  const int64_t groups = call.count("group");
   const Dim& filters = call.dim(1, 0);
   call.expectEqual(filters, floorDiv(filters, groups) * groups,
                    "the weights' first dimension and the multiple of `group` below it");

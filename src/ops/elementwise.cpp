@@ -6,10 +6,6 @@
 namespace heddle::ops {
 namespace {
 
-bool isTracked(DType dtype) {
-  return dtype == DType::Int64 || dtype == DType::Int32 || dtype == DType::Bool;
-}
-
 bool holds(DType dtype, const Dim& value) {
   if (dtype != DType::Int32) return true;
   using Limits = std::numeric_limits<int32_t>;
@@ -27,10 +23,10 @@ Dims broadcastOperands(ShapeCall& call) {
 std::optional<Dims> contentsOf(const ShapeCall& call, const Dims& shape, DType dtype,
                                ElementRule rule) {
   for (size_t i = 0; i < call.inputCount(); ++i) {
-    if (!isTracked(call.dtype(i)) || !call.contents(i)) return std::nullopt;
+    if (!hasContents(call.dtype(i)) || !call.contents(i)) return std::nullopt;
   }
   const Dim count = product(shape);
-  if (!isTracked(dtype) || !count.isConstant()) return std::nullopt;
+  if (!hasContents(dtype) || !count.isConstant()) return std::nullopt;
   Dims result;
   for (int64_t position = 0; position < count.value(); ++position) {
     Dims operands;

@@ -2,8 +2,6 @@
 // kernel only where that pays, and an exported graph holds none of them.
 #include "ops/gradients.h"
 
-#include <limits>
-
 #include "graph/expressions.h"
 #include "ops/families.h"
 #include "ops/window.h"
@@ -45,7 +43,7 @@ Values expandConvWeightGradient(Expansion& call) {
   const int64_t groups = attributes.integer("group");
   const Value batch = dimOf(x, 0);
   const Value channels = dimOf(x, 1) / groups;
-  Ints swapped = sequence(0, static_cast<int64_t>(x.rank()));
+  Ints swapped = allAxes(x.rank());
   std::swap(swapped[0], swapped[1]);
   Ints reversed = sequence(0, static_cast<int64_t>(x.rank()) + 1);
   std::swap(reversed[0], reversed[2]);
@@ -116,10 +114,7 @@ Attributes poolWindow(const Attributes& attributes) {
 }
 
 Dims convWeightGradientShape(ShapeCall& call, const Dims& image, const Dims& gradient) {
-  const int64_t groups = call.attributes.integer("group");
-  if (groups < 1 || groups > std::numeric_limits<int32_t>::max()) {
-    fail(ErrorCode::InvalidArgument, "there cannot be ", groups, " groups");
-  }
+  const int64_t groups = call.count("group");
   for (const Dim& channels : {image[1], gradient[1]}) {
     call.expectEqual(channels, floorDiv(channels, groups) * groups,
                      "the channels and the multiple of `group` below them");
@@ -150,9 +145,7 @@ void addGradientOps(OpRegistry& registry) {
   // The gradient of X from that of the maxima or the sums of its windows. The first maximum wins.
   registry.add({.name = "heddle.PoolGradient",
                 .signature = "X:F, dY:F -> dX:F",
-                .attributes = "reduction:max|sum, kernel_shape:ints, strides?:ints, "
-                              "dilations?:ints, pads?:ints, ceil_mode:int=0, "
-                              "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET",
+                .attributes = HEDDLE_POOL_ATTRIBUTES ", reduction:max|sum",
                 .shape = imageGradientShape<poolGradientShape>,
                 .expand = expandPoolGradient});
 }

@@ -75,11 +75,8 @@ Dims slicesPicked(ShapeCall& call, int64_t batchRank) {
 }
 
 void scatterRule(ShapeCall& call, const Dims& picked) {
-  call.expectRank(2, picked.size());
-  for (size_t axis = 0; axis < picked.size(); ++axis) {
-    call.expectEqual(call.shape(2)[axis], picked[axis],
-                     "the sizes of the updates and of what the indices pick");
-  }
+  call.expectSameShape(call.shape(2), picked,
+                       "the sizes of the updates and of what the indices pick");
   if (call.dtype() == DType::String && call.attributes.string("reduction") != "none") {
     fail(ErrorCode::InvalidArgument, "strings have no reduction");
   }

@@ -9,6 +9,7 @@
 #include "ops/families.h"
 #include "ops/matmul.h"
 #include "ops/quantization.h"
+#include "ops/window.h"
 
 namespace heddle::ops {
 namespace {
@@ -33,7 +34,7 @@ void convIntegerShape(ShapeCall& call) {
   const std::array operands = {&call.info(0), &call.info(1)};
   OpCall convolution(operands, call.attributes, 1);
   call.setShape(convShape(convolution, call.shape(0)));
-  if (convolution.resolution() != Resolution::Static) call.recheck();
+  for (const auto& [kind, a, b] : convolution.conditions()) call.assume(kind, a, b);
   expectConvZeroPoints(call, 2);
 }
 
@@ -123,15 +124,12 @@ void expectConvZeroPoints(OpCall& call, size_t first) {
 }
 
 void addIntegerProductOps(OpRegistry& registry) {
-  constexpr std::string_view kConvolution =
-      "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET, dilations?:ints, group:int=1, "
-      "kernel_shape?:ints, pads?:ints, strides?:ints";
   registry.add({.name = "MatMulInteger",
                 .signature = "A:I, B:I2, a_zero_point?:I, b_zero_point?:I2 -> Y:int32",
                 .shape = matMulIntegerShape});
   registry.add({.name = "ConvInteger",
                 .signature = "x:I, w:I2, x_zero_point?:I, w_zero_point?:I2 -> y:int32",
-                .attributes = kConvolution,
+                .attributes = HEDDLE_CONV_ATTRIBUTES,
                 .shape = convIntegerShape});
   registry.add({.name = "QLinearMatMul",
                 .signature = "a:I, a_scale:F, a_zero_point:I, b:I2, b_scale:F, b_zero_point:I2, "
@@ -141,7 +139,7 @@ void addIntegerProductOps(OpRegistry& registry) {
                 .signature =
                     "x:I, x_scale:float32, x_zero_point:I, w:I2, w_scale:float32, w_zero_point:I2, "
                     "y_scale:float32, y_zero_point:I3, B?:int32 -> y:I3",
-                .attributes = kConvolution,
+                .attributes = HEDDLE_CONV_ATTRIBUTES,
                 .expand = expandQLinearConv});
   registry.add({.name = "com.microsoft.QGemm",
                 .signature =

@@ -23,8 +23,8 @@ void expectOperandsOfRule(const Expansion& call) {
 /// value (under a delta rule, times what the state does not yet recall), and reads it.
 Values linearAttention(Expansion& call) {
   expectOperandsOfRule(call);
-  const int64_t queryHeads = headCount(call, "q_num_heads");
-  const int64_t heads = headCount(call, "kv_num_heads");
+  const int64_t queryHeads = call.count("q_num_heads");
+  const int64_t heads = call.count("kv_num_heads");
   if (queryHeads % heads != 0) {
     fail(ErrorCode::InvalidArgument, "q_num_heads is ", queryHeads,
          ", not a multiple of kv_num_heads, ", heads);

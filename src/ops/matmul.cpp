@@ -24,7 +24,7 @@ Value scaled(Value x, double factor) {
 /// The matrices of `x`, transposed if asked. With `rowsFirst`, their rows are its first axis.
 Value matrices(Value x, bool transposed, bool rowsFirst = false) {
   if (x.rank() < 2) return x;
-  Ints order = sequence(0, static_cast<int64_t>(x.rank()));
+  Ints order = allAxes(x.rank());
   if (rowsFirst) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
   if (transposed) std::iter_swap(order.end() - 2, order.end() - 1);
   return transpose(x, order);

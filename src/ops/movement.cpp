@@ -44,8 +44,7 @@ void expectLength(const char* name, size_t length, size_t wanted) {
 
 /// The axes in an optional parameter, which default to the first `count`.
 Ints axesIn(const ShapeCall& call, size_t input, size_t count) {
-  return normalizeAxes(
-      call.has(input) ? call.ints(input) : sequence(0, static_cast<int64_t>(count)), call.rank());
+  return normalizeAxes(call.has(input) ? call.ints(input) : allAxes(count), call.rank());
 }
 
 void transposeRule(ShapeCall& call) {

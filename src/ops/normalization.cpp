@@ -83,7 +83,7 @@ Value perChannel(Expansion& call, size_t input) {
 }
 
 Values trainBatchNormalization(Expansion& call) {
-  Ints axes = sequence(0, static_cast<int64_t>(call.rank()));
+  Ints axes = allAxes(call.rank());
   std::erase(axes, 1);
   const Moments moments = momentsOf(call[0], axes);
   const double momentum = call.attributes.real("momentum");
@@ -122,8 +122,7 @@ Values instanceNormalization(Expansion& call) {
 Values groupNormalization(Expansion& call) {
   call.expectRank(0, 2, kMaxRank - 1);
   const Value x = call[0];
-  const int64_t groups = call.attributes.integer("num_groups");
-  if (groups < 1) fail(ErrorCode::InvalidArgument, "num_groups is ", groups, ", not positive");
+  const int64_t groups = call.count("num_groups");
   call.expectEqual(floorDiv(x.dim(1), groups) * groups, x.dim(1),
                    "the channels in whole groups and all channels");
   const Value members = dimOf(x, 1) / groups;
@@ -145,8 +144,7 @@ Values lpNormalization(Expansion& call) {
 
 Values meanVarianceNormalization(Expansion& call) {
   const Ints& axes = call.attributes.ints("axes");
-  const Moments moments =
-      momentsOf(call[0], axes.empty() ? sequence(0, static_cast<int64_t>(call.rank())) : axes);
+  const Moments moments = momentsOf(call[0], axes.empty() ? allAxes(call.rank()) : axes);
   return {moments.centered / (sqrt(moments.variance) + 1e-9)};
 }
 

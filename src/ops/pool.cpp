@@ -7,18 +7,8 @@
 #include "ops/families.h"
 #include "ops/window.h"
 
-#define HEDDLE_POOL_WINDOW                                                           \
-  "kernel_shape:ints, strides?:ints, dilations?:ints, pads?:ints, ceil_mode:int=0, " \
-  "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET"
-
 namespace heddle::ops {
 namespace {
-
-int64_t positiveAttribute(const OpCall& call, const char* name) {
-  const int64_t value = call.attributes.integer(name);
-  if (value < 1) fail(ErrorCode::InvalidArgument, name, " must be positive, not ", value);
-  return value;
-}
 
 Value reduceSpatialAxes(const char* reduction, Value x) {
   return reduce(reduction, x, sequence(2, static_cast<int64_t>(x.rank())), true);
@@ -34,16 +24,13 @@ OpDef globalPool(const char* name, const char* reduction) {
 
 Values expandGlobalLpPool(Expansion& call) {
   call.expectRank(0, 3, kMaxRank);
-  const auto p = static_cast<double>(positiveAttribute(call, "p"));
+  const auto p = static_cast<double>(call.count("p"));
   return {binary("Pow", reduceSpatialAxes("ReduceSum", binary("Pow", abs(call[0]), p)), 1 / p)};
 }
 
 void maxUnpoolShape(ShapeCall& call) {
   call.expectRank(0, 3, kMaxRank);
-  call.expectRank(1, call.rank());
-  for (size_t axis = 0; axis < call.rank(); ++axis) {
-    call.expectEqual(call.shape(0)[axis], call.shape(1)[axis], "the shapes of X and I");
-  }
+  call.expectSameShape(call.shape(0), call.shape(1), "the shapes of X and I");
   Dims shape = transposedWindowSizes(call, std::span(call.shape()).subspan(2),
                                      toDims(call.attributes.ints("kernel_shape")));
   shape.insert(shape.begin(), {call.dim(0, 0), call.dim(0, 1)});
@@ -82,7 +69,7 @@ Values expandMaxUnpool(Expansion& call) {
 Values expandLrn(Expansion& call) {
   call.expectRank(0, 3, kMaxRank);
   const Attributes& attributes = call.attributes;
-  const int64_t size = positiveAttribute(call, "size");
+  const int64_t size = call.count("size");
   const Value x = call[0];
   Value pixels = dimOf(x, 2);
   for (int64_t axis = 3; axis < static_cast<int64_t>(x.rank()); ++axis) {
@@ -112,7 +99,7 @@ void poolShape(ShapeCall& call, size_t firstSpatialAxis) {
 void addPoolOps(OpRegistry& registry) {
   registry.add({.name = "MaxPool",
                 .signature = "X:N -> Y:N, Indices?:int64",
-                .attributes = HEDDLE_POOL_WINDOW ", storage_order:int=0",
+                .attributes = HEDDLE_POOL_ATTRIBUTES ", storage_order:int=0",
                 .shape = [](ShapeCall& call) {
                   if (isInteger(call.dtype()) && bitsOf(call.dtype()) != 8) {
                     fail(ErrorCode::InvalidArgument, "X must be a float, int8 or uint8, not ",
@@ -122,13 +109,13 @@ void addPoolOps(OpRegistry& registry) {
                 }});
   registry.add({.name = "AveragePool",
                 .signature = "X:F -> Y:F",
-                .attributes = HEDDLE_POOL_WINDOW ", count_include_pad:int=0",
+                .attributes = HEDDLE_POOL_ATTRIBUTES ", count_include_pad:int=0",
                 .shape = [](ShapeCall& call) { poolShape(call, 2); }});
   registry.add({.name = "LpPool",
                 .signature = "X:F -> Y:F",
-                .attributes = HEDDLE_POOL_WINDOW ", p:int=2",
+                .attributes = HEDDLE_POOL_ATTRIBUTES ", p:int=2",
                 .shape = [](ShapeCall& call) {
-                  positiveAttribute(call, "p");
+                  call.count("p");
                   poolShape(call, 2);
                 }});
 

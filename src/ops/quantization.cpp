@@ -1,4 +1,4 @@
-// Moving between real and quantised values, and the operators that do so around a float operator.
+// Moving between real and quantised values.
 
 #include "ops/quantization.h"
 
@@ -7,11 +7,6 @@
 
 namespace heddle::ops {
 namespace {
-
-void expectSameShape(OpCall& call, const Dims& a, const Dims& b, const char* what) {
-  if (a.size() != b.size()) fail(ErrorCode::ShapeMismatch, what, " differ in rank");
-  for (size_t i = 0; i < a.size(); ++i) call.expectEqual(a[i], b[i], what);
-}
 
 /// A scale and a zero point serve the whole tensor, each index of an axis, or each block of one.
 void checkParameters(ShapeCall& call) {
@@ -25,7 +20,7 @@ void checkParameters(ShapeCall& call) {
     return;
   }
   if (call.has(2)) {
-    expectSameShape(call, call.shape(1), call.shape(2), "the shapes of scale and zero point");
+    call.expectSameShape(call.shape(1), call.shape(2), "the shapes of scale and zero point");
   }
   if (blockSize > 0)
     return expectBlocks(call, call.shape(1), call.shape(0), call.axis(), blockSize);
@@ -80,98 +75,12 @@ void dequantizeShape(ShapeCall& call) {
 
 Values expandDynamicQuantize(Expansion& call) {
   const Value x = call[0];
-  const Ints axes = sequence(0, static_cast<int64_t>(x.rank()));
+  const Ints axes = allAxes(x.rank());
   const Value low = minimum(reduce("ReduceMin", x, axes, false), 0);
   const Value range = maximum(reduce("ReduceMax", x, axes, false), 0) - low;
   const Value scale = where(equal(range, 0), 1, range / 255);
   const Value zeroPoint = quantize(-low, scale, {}, DType::Uint8);
   return {quantize(x, scale, zeroPoint, DType::Uint8), scale, zeroPoint};
-}
-
-/// The real value of the operand at `first`, which its scale and zero point follow.
-Value real(const Expansion& call, size_t first) {
-  return emit("DequantizeLinear", {call[first], call[first + 1], call[first + 2]});
-}
-
-/// Quantises a result to the first operand's dtype, with the scale and zero point at `first`.
-Values requantized(Value y, const Expansion& call, size_t first) {
-  return {quantize(y, call[first], call[first + 1], call.dtype())};
-}
-
-Values expandPool(Expansion& call, std::string_view op) {
-  const Attributes attributes = Attributes(call.attributes).erase("channels_last");
-  if (!call.attributes.flag("channels_last")) {
-    return requantized(emit(op, {real(call, 0)}, attributes), call, 3);
-  }
-  call.expectRank(0, 3, kMaxRank);
-  const auto rank = static_cast<int64_t>(call.rank());
-  Ints channelsFirst = sequence(1, rank - 1);
-  channelsFirst.insert(channelsFirst.begin(), {0, rank - 1});
-  Ints channelsLast = sequence(1, rank);
-  channelsLast.front() = 0;
-  channelsLast.push_back(1);
-  const Value pooled = emit(op, {transpose(real(call, 0), channelsFirst)}, attributes);
-  return requantized(transpose(pooled, channelsLast), call, 3);
-}
-
-Values expandSoftmax(Expansion& call) {
-  const Value x = real(call, 0);
-  if (call.attributes.integer("opset") >= 13) {
-    return requantized(emit("Softmax", {x}, call.attributes.select({"axis"})), call, 3);
-  }
-  // Before opset 13, Softmax took all axes from `axis` on as one.
-  const Value rows = emit("Softmax", {emit("Flatten", {x}, {{"axis", call.axis()}})});
-  return requantized(reshape(rows, {shapeOf(x)}), call, 3);
-}
-
-Values expandConcat(Expansion& call) {
-  if (call.inputCount() % 3 != 2) {
-    fail(ErrorCode::InvalidArgument, "each tensor must come with a scale and a zero point");
-  }
-  Values parts;
-  for (size_t i = 2; i < call.inputCount(); i += 3) parts.push_back(real(call, i));
-  return {
-      quantize(concat(parts, call.attributes.integer("axis")), call[0], call[1], call.dtype(1))};
-}
-
-/// The operators that ONNX Runtime's quantiser writes in place of a float one.
-void addQLinearOps(OpRegistry& registry) {
-  constexpr std::string_view kUnary =
-      "X:I, X_scale:float32, X_zero_point?:I, Y_scale:float32, Y_zero_point?:I -> Y:I";
-  constexpr std::string_view kBinary =
-      "A:I, A_scale:float32, A_zero_point?:I, B:I, B_scale:float32, B_zero_point?:I, "
-      "C_scale:float32, C_zero_point?:I -> C:I";
-  const auto add = [&](const char* name, std::string_view signature, std::string_view attributes,
-                       Values (*expand)(Expansion&)) {
-    registry.add({.name = text("com.microsoft.QLinear", name),
-                  .signature = signature,
-                  .attributes = attributes,
-                  .expand = expand});
-  };
-  add("Add", kBinary, "",
-      [](Expansion& call) { return requantized(real(call, 0) + real(call, 3), call, 6); });
-  add("Mul", kBinary, "",
-      [](Expansion& call) { return requantized(real(call, 0) * real(call, 3), call, 6); });
-  add("Sigmoid", kUnary, "",
-      [](Expansion& call) { return requantized(sigmoid(real(call, 0)), call, 3); });
-  add("LeakyRelu", kUnary, "alpha:float=0.01", [](Expansion& call) {
-    return requantized(emit("LeakyRelu", {real(call, 0)}, call.attributes), call, 3);
-  });
-  add("Softmax", kUnary, "axis:int=-1, opset:int", expandSoftmax);
-  add("AveragePool", kUnary,
-      "auto_pad:string=NOTSET, ceil_mode:int=0, channels_last:int=0, count_include_pad:int=0, "
-      "kernel_shape:ints, pads?:ints, strides?:ints",
-      [](Expansion& call) { return expandPool(call, "AveragePool"); });
-  add("GlobalAveragePool", kUnary, "channels_last:int=0",
-      [](Expansion& call) { return expandPool(call, "GlobalAveragePool"); });
-  add("Concat", "Y_scale:float32, Y_zero_point:I, inputs+:any -> Y:I", "axis:int", expandConcat);
-  add("Where",
-      "condition:bool, X:I, x_scale:float32, x_zero_point:I, Y:I, y_scale:float32, y_zero_point:I, "
-      "z_scale:float32, z_zero_point:I -> Z:I",
-      "", [](Expansion& call) -> Values {
-        return {quantize(where(call[0], real(call, 1), real(call, 4)), call[7], call[8],
-                         call.dtype(1))};
-      });
 }
 
 }  // namespace
@@ -180,7 +89,7 @@ void expectBlocks(OpCall& call, const Dims& parameters, const Dims& data, size_t
                   int64_t blockSize) {
   Dims blocks = data;
   blocks[axis] = ceilDiv(data[axis], blockSize);
-  expectSameShape(call, parameters, blocks, "the numbers of quantisation parameters and of blocks");
+  call.expectSameShape(parameters, blocks, "the numbers of quantisation parameters and of blocks");
 }
 
 Value quantize(Value x, Value scale, Value zeroPoint, DType dtype) {
@@ -217,7 +126,6 @@ void addQuantizationOps(OpRegistry& registry) {
                 .expand = [](Expansion& call) -> Values {
                   return {emit("DequantizeLinear", call.inputs(), call.attributes)};
                 }});
-  addQLinearOps(registry);
 }
 
 }  // namespace heddle::ops

@@ -11,7 +11,7 @@ constexpr uint16_t kDraws = kImpure | kExactDtypes;
 
 /// The `dtype` attribute or, without one, the dtype of the operand.
 DType resultDType(const OpCall& call) {
-  const bool given = call.attributes.has("dtype") && call.attributes.flag("dtype");
+  const bool given = call.attributes.integerOr("dtype", 0) != 0;
   return given || !call.has(0) ? call.attributes.dtype("dtype") : call.dtype();
 }
 

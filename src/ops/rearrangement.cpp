@@ -7,9 +7,7 @@ namespace {
 
 int64_t blockSizeOf(const Expansion& call) {
   call.expectRank(0, 4);
-  const int64_t block = call.attributes.integer("blocksize");
-  if (block < 1) fail(ErrorCode::InvalidArgument, "blocksize must be positive, not ", block);
-  return block;
+  return call.count("blocksize");
 }
 
 /// A size of the first operand, divided. One that is not known yet is checked by the Reshape that
@@ -50,7 +48,7 @@ Values expandSpaceToDepth(Expansion& call) {
 }
 
 Values expandCenterCropPad(Expansion& call) {
-  const Ints all = sequence(0, static_cast<int64_t>(call.rank()));
+  const Ints all = allAxes(call.rank());
   const Ints listed = normalizeAxes(call.attributes.intsOr("axes", all), call.rank());
   call.expectRank(1, 1);
   call.expectEqual(call.dim(1, 0), listed.size(), "the numbers of sizes and of axes");

@@ -156,17 +156,11 @@ size_t directionCount(const Attributes& attributes) {
   return attributes.string("direction") == "bidirectional" ? 2 : 1;
 }
 
-bool isBatchFirst(const Attributes& attributes) {
-  return attributes.has("layout") && attributes.flag("layout");
-}
+bool isBatchFirst(const Attributes& attributes) { return attributes.integerOr("layout", 0) != 0; }
 
 /// Checks an operand's shape, if the operand is there.
 void expectShape(OpCall& call, size_t input, const Dims& shape, const char* what) {
-  if (!call.has(input)) return;
-  call.expectRank(input, shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    call.expectEqual(call.shape(input)[axis], shape[axis], what);
-  }
+  if (call.has(input)) call.expectSameShape(call.shape(input), shape, what);
 }
 
 void recurrentRule(ShapeCall& call, const Cell& cell) {

@@ -99,7 +99,7 @@ void addComposite(OpRegistry& registry, const char* name, bool real, Formula for
 
 Ints reducedAxes(const Ints& listed, size_t rank, const Attributes& attributes) {
   if (listed.empty() && !attributes.flag("noop_with_empty_axes")) {
-    return sequence(0, static_cast<int64_t>(rank));
+    return allAxes(rank);
   }
   return normalizeAxes(listed, rank);
 }

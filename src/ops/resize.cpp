@@ -103,7 +103,7 @@ void resizeShape(ShapeCall& call) {
 }  // namespace
 
 Ints resizeAxes(const Attributes& attributes, size_t rank) {
-  return normalizeAxes(attributes.intsOr("axes", sequence(0, static_cast<int64_t>(rank))), rank);
+  return normalizeAxes(attributes.intsOr("axes", allAxes(rank)), rank);
 }
 
 bool keepsAspectRatio(const Attributes& attributes) {

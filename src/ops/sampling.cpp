@@ -94,12 +94,8 @@ enum DeformConvOperand : uint8_t { kImage, kWeights, kOffset, kFilterBias, kTapM
 void deformConvShape(ShapeCall& call) {
   call.expectRank(kImage, 3, kMaxRank);
   call.expectRank(kWeights, call.rank());
-  const int64_t groups = call.attributes.integer("group");
-  const int64_t offsetGroups = call.attributes.integer("offset_group");
-  if (groups < 1 || offsetGroups < 1) {
-    fail(ErrorCode::InvalidArgument, "group and offset_group must be positive, not ", groups,
-         " and ", offsetGroups);
-  }
+  const int64_t groups = call.count("group");
+  const int64_t offsetGroups = call.count("offset_group");
   const Dim& channels = call.dim(kImage, 1);
   const Dim& filters = call.dim(kWeights, 0);
   call.expectEqual(channels, call.dim(kWeights, 1) * groups, "the channels of X and W");
@@ -108,23 +104,19 @@ void deformConvShape(ShapeCall& call) {
   call.expectEqual(channels, floorDiv(channels, offsetGroups) * offsetGroups,
                    "X's channels and a multiple of offset_group");
 
-  const auto expectShape = [&](std::span<const Dim> actual, const Dims& wanted, const char* what) {
-    if (actual.size() != wanted.size()) fail(ErrorCode::ShapeMismatch, what, " differ in rank");
-    for (size_t i = 0; i < wanted.size(); ++i) call.expectEqual(actual[i], wanted[i], what);
-  };
   const std::span kernel = spatialDims(call, kWeights);
   if (call.attributes.has("kernel_shape")) {
-    expectShape(kernel, toDims(call.attributes.ints("kernel_shape")),
-                "W's kernel and kernel_shape");
+    call.expectSameShape(kernel, toDims(call.attributes.ints("kernel_shape")),
+                         "W's kernel and kernel_shape");
   }
   Dims shape = windowPositions(call, spatialDims(call, kImage), kernel);
   shape.insert(shape.begin(), {call.dim(kImage, 0), product(kernel) * offsetGroups});
   if (call.has(kTapMask))
-    expectShape(call.shape(kTapMask), shape, "the shapes of mask and the windows");
+    call.expectSameShape(call.shape(kTapMask), shape, "the shapes of mask and the windows");
   shape[1] = shape[1] * kernel.size();
-  expectShape(call.shape(kOffset), shape, "the shapes of offset and the windows");
+  call.expectSameShape(call.shape(kOffset), shape, "the shapes of offset and the windows");
   if (call.has(kFilterBias))
-    expectShape(call.shape(kFilterBias), {filters}, "the shapes of B and W's filters");
+    call.expectSameShape(call.shape(kFilterBias), {&filters, 1}, "the shapes of B and W's filters");
   shape[1] = filters;
   call.setShape(shape);
 }

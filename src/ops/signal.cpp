@@ -17,7 +17,10 @@ int64_t countOf(OpCall& call, size_t parameter, const char* name, int64_t least)
 
 void expectRealOrComplex(ShapeCall& call) {
   const Dim& parts = call.dim(0, -1);
-  if (!parts.isConstant()) return call.recheck();
+  if (!parts.isConstant()) {
+    call.assume(Condition::Kind::Stretches, parts, 2);
+    return;
+  }
   if (parts.value() != 1 && parts.value() != 2) {
     fail(ErrorCode::ShapeMismatch, "the last dimension must be 1 (real) or 2 (complex), not ",
          parts);

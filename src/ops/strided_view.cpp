@@ -25,7 +25,7 @@ size_t StridedView::locate(size_t index) const {
 
 Ints permutationOf(const Attributes& attributes, size_t rank) {
   if (!attributes.has("perm")) {
-    Ints reversed = sequence(0, static_cast<int64_t>(rank));
+    Ints reversed = allAxes(rank);
     std::ranges::reverse(reversed);
     return reversed;
   }

@@ -57,7 +57,7 @@ void reshapeShape(ShapeCall& call) {
   if (before != after && before.isConstant() && after.isConstant()) {
     fail(ErrorCode::ShapeMismatch, "cannot reshape ", call.shape(), " to ", target);
   }
-  if (before != after) call.recheck();
+  if (before != after) call.assume(Condition::Kind::Equal, before, after);
   setView(call, std::move(shape));
 }
 

@@ -42,7 +42,7 @@ class Window {
         pads_(settingsOf(attributes, "pads", 2 * rank, 0)),
         outputPadding_(settingsOf(attributes, "output_padding", rank, 0)),
         outputShape_(attributes.intsOr("output_shape", {})),
-        ceilMode_(attributes.has("ceil_mode") && attributes.flag("ceil_mode")) {
+        ceilMode_(attributes.integerOr("ceil_mode", 0) != 0) {
     if (kernelRank != rank) {
       fail(ErrorCode::ShapeMismatch, "the kernel has ", kernelRank,
            " spatial dimensions, but the input has ", rank);

@@ -11,6 +11,12 @@
 
 #include "graph/op_call.h"
 
+// For OpDef::attributes, which is put together by the compiler.
+#define HEDDLE_WINDOW_ATTRIBUTES \
+  "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET, dilations?:ints, pads?:ints, strides?:ints"
+#define HEDDLE_CONV_ATTRIBUTES HEDDLE_WINDOW_ATTRIBUTES ", group:int=1, kernel_shape?:ints"
+#define HEDDLE_POOL_ATTRIBUTES HEDDLE_WINDOW_ATTRIBUTES ", ceil_mode:int=0, kernel_shape:ints"
+
 namespace heddle::ops {
 
 /// One spatial axis. The window at `position` reads input `start(position) + tap * dilation` for

@@ -20,14 +20,14 @@ struct Viewed {
 
 /// Null for an input, a constant and a node that is deferred.
 const Node* producerOf(Value value) {
-  const Node* node = value.builder().graph().producer(value.id());
+  const Node* node = value.producer();
   return node != nullptr && node->resolution != Resolution::Deferred ? node : nullptr;
 }
 
 /// The permutation of a node that is a Transpose of whole rows of rank 4.
 std::optional<Ints> rowPermutation(const Graph& graph, const Node* node) {
   if (node == nullptr || !node->is("Transpose") || node->resolution == Resolution::Deferred ||
-      graph.value(node->output()).type.shape.value_or(Dims()).size() != 4) {
+      graph.value(node->output()).type.dims().size() != 4) {
     return std::nullopt;
   }
   const Ints permutation = permutationOf(*node, 4);
@@ -43,7 +43,7 @@ HeadView viewThrough(const Ints& permutation) {
 /// Where `part` starts in the rows of its producer's operand, if it is a range of their columns.
 std::optional<int64_t> firstColumnOf(Value part, const Node& node) {
   const Graph& graph = part.builder().graph();
-  const Dims& whole = Value(part.builder(), node.input(0)).shape();
+  const Dims& whole = part.operand().shape();
   if (whole[0] != part.dim(0) || whole[1] != part.dim(1) || !whole[2].isConstant()) return {};
   if (node.is("Split")) {
     if (normalizeAxis(node.attributes.integer("axis"), 3) != 2) return {};
@@ -55,9 +55,9 @@ std::optional<int64_t> firstColumnOf(Value part, const Node& node) {
   }
   const auto number = [&](size_t input, int64_t omitted) -> std::optional<int64_t> {
     if (node.input(input) == kNoValue) return omitted;
-    const std::optional<Dims>& contents = graph.value(node.input(input)).contents;
-    if (!contents || contents->size() != 1 || !contents->front().isConstant()) return {};
-    return contents->front().value();
+    const std::optional<Ints> elements = graph.value(node.input(input)).knownElements();
+    if (!elements || elements->size() != 1) return {};
+    return elements->front();
   };
   const std::optional<int64_t> first = number(1, 0);
   const bool plain = (number(3, 0) == 2 || number(3, 0) == -1) && number(4, 1) == 1 && first >= 0;
@@ -70,14 +70,14 @@ Viewed throughCut(const Viewed& operand) {
   const Node* reshaping = producerOf(heads);
   if (operand.view.axes[1] != 2 || reshaping == nullptr || !reshaping->op->has(kView))
     return operand;
-  const Value part(heads.builder(), reshaping->input(0));
+  const Value part = heads.operand();
   const Node* cut = producerOf(part);
   if (cut == nullptr || !(cut->is("Split") || cut->is("Slice")) || !heads.dim(2).isConstant() ||
       !heads.dim(3).isConstant() || heads.dim(3) == 0 ||
       part.type().shape != Dims{heads.dim(0), heads.dim(1), heads.dim(2) * heads.dim(3)}) {
     return operand;
   }
-  const Value whole(heads.builder(), cut->input(0));
+  const Value whole = part.operand();
   const int64_t size = heads.dim(3).value();
   const std::optional<int64_t> first = firstColumnOf(part, *cut);
   if (!first || *first % size != 0 || whole.dim(2).value() % size != 0) return operand;
@@ -89,7 +89,7 @@ Viewed throughTranspose(Value operand) {
   const Node* node = producerOf(operand);
   const std::optional<Ints> permutation = rowPermutation(operand.builder().graph(), node);
   if (!permutation) return {operand, {}};
-  return {Value(operand.builder(), node->input(0)), viewThrough(*permutation)};
+  return {operand.operand(), viewThrough(*permutation)};
 }
 
 /// The value of which `part` is one index of the first axis, and that index.
@@ -97,20 +97,20 @@ std::optional<std::pair<Value, int64_t>> stackBehind(Value part) {
   Builder& builder = part.builder();
   const Node* node = producerOf(part);
   if (node != nullptr && node->op->has(kView)) {
-    const Value piece(builder, node->input(0));
+    const Value piece = part.operand();
     node = producerOf(piece);
     if (node == nullptr || !node->is("Split") || node->attributes.integer("axis") != 0) return {};
     Dims shape = part.shape();
     shape.insert(shape.begin(), 1);
     const auto isOne = [&](ValueId output) { return Value(builder, output).shape() == shape; };
     if (!std::ranges::all_of(node->outputs, isOne)) return {};
-    return std::pair(Value(builder, node->input(0)),
+    return std::pair(piece.operand(),
                      std::ranges::find(node->outputs, piece.id()) - node->outputs.begin());
   }
   if (node == nullptr || !node->is("Gather") || node->attributes.integer("axis") != 0) return {};
-  const Tensor& index = builder.graph().value(node->input(1)).constant;
+  const Tensor& index = part.operand(1).info().constant;
   if (!index || index.rank() != 0) return {};
-  return std::pair(Value(builder, node->input(0)), index.intAt(0));
+  return std::pair(part.operand(), index.intAt(0));
 }
 
 /// Sees one of the parts of [batch, length, parts, heads, size], which a Transpose has stacked, as
@@ -120,7 +120,7 @@ std::optional<Viewed> throughStack(Value operand) {
   const Node* node = stack ? producerOf(stack->first) : nullptr;
   if (node == nullptr || !node->is("Transpose") || permutationOf(*node, 5) != Ints{2, 0, 3, 1, 4})
     return {};
-  const Value whole(operand.builder(), node->input(0));
+  const Value whole = stack->first.operand();
   const std::optional<Ints> sizes = toInts(std::span(whole.shape()).subspan(2));
   if (!sizes || stack->second < 0 || stack->second >= sizes->front()) return {};
   const int64_t heads = (*sizes)[1];

@@ -8,8 +8,8 @@ Value absorbPadding(Value x, size_t firstSpatialAxis, Attributes& attributes) {
   // Far below what a Conv accepts, so that the sums are accepted too.
   constexpr int64_t kLargestAmount = int64_t{1} << 16;
   const Graph& graph = x.builder().graph();
-  const Node* pad = graph.producer(x.id());
-  if (pad == nullptr || !pad->is("Pad") || pad->resolution == Resolution::Deferred ||
+  const Node* pad = x.producer("Pad");
+  if (pad == nullptr || pad->resolution == Resolution::Deferred ||
       pad->attributes.string("mode") != "constant") {
     return x;
   }
@@ -40,7 +40,7 @@ Value absorbPadding(Value x, size_t firstSpatialAxis, Attributes& attributes) {
     total += amounts[i];
   }
   attributes.set("pads", std::move(pads)).set("auto_pad", "NOTSET");
-  return {x.builder(), pad->input(0)};
+  return x.operand();
 }
 
 }  // namespace heddle

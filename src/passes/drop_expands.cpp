@@ -1,7 +1,6 @@
-#include "passes/drop_expands.h"
-
 #include <algorithm>
 
+#include "passes/passes.h"
 #include "passes/rewriter.h"
 
 namespace heddle {

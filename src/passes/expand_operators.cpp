@@ -5,26 +5,31 @@
 
 namespace heddle {
 
-Graph expandOperators(Graph graph, const std::function<bool(const Graph&, const Node&)>& keep) {
+bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&)>& selects) {
   const auto isToBeExpanded = [&](const Graph& owner, const Node& node) {
-    return node.op->expand && node.resolution != Resolution::Deferred && !keep(owner, node);
+    return node.op->expand && node.resolution != Resolution::Deferred && selects(owner, node);
   };
+  if (!anyNode(graph, isToBeExpanded)) return false;
+  bool expanded = false;
+  graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
+    if (!isToBeExpanded(rewriter.source(), node)) return {};
+    try {
+      Values results = rewriter.builder().addExpansion(*node.op, rewriter.inputsOf(node),
+                                                       node.attributes, node.outputs.size());
+      expanded = true;
+      return results;
+    } catch (const Error& error) {
+      fail(error.code(), node, ": ", error.what());
+    }
+  });
+  return expanded;
+}
+
+Graph expandOperators(Graph graph, const std::function<bool(const Graph&, const Node&)>& keep) {
   // Each round peels one layer. An expansion may cast to a narrow type, so each widens again.
-  for (bool expanded = true; std::exchange(expanded, false);) {
+  do {
     graph = widenNarrowTypes(std::move(graph));
-    if (!anyNode(graph, isToBeExpanded)) break;
-    graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-      if (!isToBeExpanded(rewriter.source(), node)) return {};
-      try {
-        Values results = rewriter.builder().addExpansion(*node.op, rewriter.inputsOf(node),
-                                                         node.attributes, node.outputs.size());
-        expanded = true;
-        return results;
-      } catch (const Error& error) {
-        fail(error.code(), node, ": ", error.what());
-      }
-    });
-  }
+  } while (expandOnce(graph, std::not_fn(keep)));
   return graph;
 }
 

@@ -15,9 +15,7 @@ constexpr int kMostRounds = 16;
 void forEachGraph(const Graph& graph, const std::function<void(const Graph&)>& visit) {
   visit(graph);
   for (const Node& node : graph.nodes()) {
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* body = attribute.as<GraphRef>()) forEachGraph(**body, visit);
-    }
+    for (const Graph* body : subgraphsOf(node)) forEachGraph(*body, visit);
   }
 }
 

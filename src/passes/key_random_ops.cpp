@@ -15,10 +15,8 @@ bool draws(const Node& node) {
   // What a user's expansion builds shows only when it is expanded.
   if (node.op->has(kCustom)) return node.op->expand != nullptr;
   if (!hasSubgraph(node)) return node.op->has(kImpure);
-  const auto drawsIn = [&](std::string_view body) {
-    return drawsRandomNumbers(*node.attributes.graph(body));
-  };
-  return node.is("If") ? drawsIn("then_branch") || drawsIn("else_branch") : drawsIn("body");
+  return std::ranges::any_of(subgraphsOf(node),
+                             [](const Graph* body) { return drawsRandomNumbers(*body); });
 }
 
 Value extended(Value key, Value index) {

@@ -21,14 +21,18 @@ Graph removeTrainingOps(Graph graph, size_t& removed);
 using Evaluator = std::function<std::vector<Datum>(Graph)>;
 
 /// Evaluates the nodes whose operands are all constants, and inlines an If whose condition is one.
-/// Leaves what is impure, what dequantises, and what would be much larger than its operands.
-/// `selects`, if given, limits it to some nodes.
+/// Leaves what is impure, what dequantises, what fails, and what would be much larger than its
+/// operands. `selects`, if given, limits it to some nodes.
 Graph foldConstants(Graph graph, const Evaluator& evaluate,
                     const std::function<bool(const Node&)>& selects = nullptr);
 
 /// Drops nodes that change nothing, joins chains of reshapes and of transposes, and gives reshapes
 /// constant targets where that frees them from shape arithmetic.
 Graph simplify(Graph graph);
+
+/// Has arithmetic read what an Expand reads, where another operand has the result's shape. That
+/// spares the copy behind the gradient of a sum or a mean.
+Graph dropExpands(Graph graph);
 
 /// Merges equal nodes, equal constants, and shape arithmetic that has equal results.
 Graph mergeDuplicates(Graph graph);
@@ -57,13 +61,22 @@ Graph foldAffineIntoWeights(Graph graph);
 /// Makes a MatMul of matrices and the Add after it one Gemm.
 Graph formGemms(Graph graph);
 
-/// Moves each Transpose past the elementwise operators, Concats, Pads and reductions that read it,
-/// where that lets it cancel another. This keeps a region of convolutions channels-last.
+/// Keeps quantised weights from being expanded at every run. It makes a MatMulNBits of each float32
+/// MatMul whose right factor is DequantizeLinear of a constant matrix of 4 or 8 bits, transposed or
+/// not, with a scale for each block of the depth, each column, or all.
+Graph formWeightOnlyProducts(Graph graph);
+
+/// Moves each Transpose past the elementwise operators, views, reductions and the like that read
+/// it, where that lets it cancel another. This keeps a region of convolutions channels-last.
 Graph sinkTransposes(Graph graph);
 
 /// Makes float16 and bfloat16 arithmetic happen in float32, without rounding between operators,
 /// and has elements narrower than a byte moved as bytes.
 Graph widenNarrowTypes(Graph graph);
+
+/// Replaces the nodes that `selects` picks by their expansions, if that can be done yet, and tells
+/// whether it replaced any.
+bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&)>& selects);
 
 /// Replaces each node that has an expansion and that `keep` does not accept, until none is left.
 /// Widens narrow types on the way.

@@ -103,7 +103,7 @@ class Matcher {
             return binding.value == input && binding.pattern->kind == Kind::Number;
           });
       size_t& rank = isMatchedNumber ? ofNumbers : ofOthers;
-      rank = std::max(rank, graph_.value(input).type.shape.value_or(Dims()).size());
+      rank = std::max(rank, graph_.value(input).type.dims().size());
     }
     return ofNumbers > ofOthers;
   }

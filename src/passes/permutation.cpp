@@ -1,15 +1,12 @@
 #include "passes/permutation.h"
 
-#include <algorithm>
-
 #include "graph/expressions.h"
+#include "ops/strided_view.h"
 
 namespace heddle {
 
 Ints permutationOf(const Node& transpose, size_t rank) {
-  Ints reversed = sequence(0, static_cast<int64_t>(rank));
-  std::ranges::reverse(reversed);
-  return normalizeAxes(transpose.attributes.intsOr("perm", std::move(reversed)), rank);
+  return ops::permutationOf(transpose.attributes, rank);
 }
 
 Ints inversePermutation(const Ints& permutation) {
@@ -21,12 +18,12 @@ Ints inversePermutation(const Ints& permutation) {
 }
 
 Value transposeOnce(Value x, const Ints& permutation) {
-  const Node* before = x.builder().graph().producer(x.id());
-  if (before == nullptr || !before->is("Transpose")) return transpose(x, permutation);
+  const Node* before = x.producer("Transpose");
+  if (before == nullptr) return transpose(x, permutation);
   const Ints first = permutationOf(*before, x.rank());
   Ints both;
   for (const int64_t axis : permutation) both.push_back(first[axis]);
-  return transpose(Value(x.builder(), before->inputs[0]), both);
+  return transpose(x.operand(), both);
 }
 
 }  // namespace heddle

@@ -48,12 +48,12 @@ struct Link {
 std::vector<Link> chainTo(Value x) {
   std::vector<Link> chain;
   while (chain.size() < kLongestChain) {
-    const Node* node = x.builder().graph().producer(x.id());
+    const Node* node = x.producer();
     if (node == nullptr || node->resolution != Resolution::Static ||
         !(node->op->has(kView) || node->is("Transpose"))) {
       break;
     }
-    const Value operand(x.builder(), node->inputs[0]);
+    const Value operand = x.operand();
     chain.insert(chain.begin(), {operand, x.shape(),
                                  node->op->has(kView) ? Ints() : permutationOf(*node, x.rank())});
     x = operand;
@@ -100,7 +100,7 @@ std::optional<Ints> permutationBehind(std::span<const Link> chain) {
     groups = std::move(*next);
   }
   if (std::ranges::is_sorted(joined(groups))) {
-    return sequence(0, static_cast<int64_t>(source.size()));
+    return allAxes(source.size());
   }
   // The source's ones go where the result has ones, which may save the view.
   for (Ints& group : groups) {
@@ -119,9 +119,8 @@ Value shortest(std::span<const Link> chain) {
   const auto isView = [](const Link& link) { return link.permutation.empty(); };
   for (; chain.size() >= 2; chain = chain.subspan(1)) {
     const Value source = chain.front().operand;
-    const std::optional<Ints> permutation = std::ranges::all_of(chain, isView)
-                                                ? sequence(0, static_cast<int64_t>(source.rank()))
-                                                : permutationBehind(chain);
+    const std::optional<Ints> permutation =
+        std::ranges::all_of(chain, isView) ? allAxes(source.rank()) : permutationBehind(chain);
     if (!permutation) continue;
     const Value transposed = transpose(source, *permutation);
     if (chain.size() == 2 && transposed.id() != source.id() && transposed.shape() != shape) break;

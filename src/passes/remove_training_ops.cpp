@@ -24,26 +24,12 @@ Values forInference(Rewriter& rewriter, const Node& node) {
   return {rewriter.builder().add(node.op, inputs, attributes, 1)[0], inputs[3], inputs[4]};
 }
 
-/// What a user's expansion builds may hold training operators too.
-Graph expandCustomOps(Graph graph) {
-  const auto expands = [](const Node& node) { return node.op->has(kCustom) && node.op->expand; };
-  for (bool expanded = true; std::exchange(expanded, false);) {
-    if (std::ranges::none_of(graph.nodes(), expands)) break;
-    graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-      if (!expands(node) || node.resolution == Resolution::Deferred) return {};
-      Values results = rewriter.builder().addExpansion(*node.op, rewriter.inputsOf(node),
-                                                       node.attributes, node.outputs.size());
-      expanded = true;
-      return results;
-    });
-  }
-  return graph;
-}
-
 }  // namespace
 
 Graph removeTrainingOps(Graph graph, size_t& removed) {
-  graph = expandCustomOps(std::move(graph));
+  // What a user's expansion builds may hold training operators too.
+  const auto isCustom = [](const Graph&, const Node& node) { return node.op->has(kCustom); };
+  while (expandOnce(graph, isCustom)) continue;
   const auto isVariable = [](const ValueInfo& value) { return value.variable != nullptr; };
   if (std::ranges::none_of(graph.nodes(), isForTraining) &&
       std::ranges::none_of(graph.values(), isVariable)) {

@@ -39,11 +39,9 @@ Value directView(const Values& inputs, Value view) {
 /// Exporters of einsum flatten two stacks of matrices to three axes, multiply them, and restore the
 /// stack. Given that product and the restored shape, this multiplies the stacks as they were.
 Value unflattenedProduct(Value flat, const Dims& shape) {
-  Builder& builder = flat.builder();
-  const Node& node = *builder.graph().producer(flat.id());
-  if (node.resolution != Resolution::Static) return {};
-  const Value left(builder, node.inputs[0]);
-  const Value right(builder, node.inputs[1]);
+  if (flat.producer()->resolution != Resolution::Static) return {};
+  const Value left = flat.operand(0);
+  const Value right = flat.operand(1);
   if (left.rank() != 3 || right.rank() != 3 || left.dim(0) != right.dim(0)) return {};
 
   for (size_t count = 2; count + 2 <= shape.size(); ++count) {
@@ -66,9 +64,7 @@ Value unflattenedProduct(Value flat, const Dims& shape) {
 
 /// Whether the operand is a matrix product that nothing else reads.
 bool ownsProduct(Rewriter& rewriter, const Node& node) {
-  const Value operand = rewriter[node.input(0)];
-  const Node* producer = rewriter.builder().graph().producer(operand.id());
-  return producer != nullptr && producer->is("MatMul") &&
+  return rewriter[node.input(0)].producer("MatMul") != nullptr &&
          rewriter.uses().readers(node.input(0)).size() == 1 &&
          !rewriter.uses().isOutput(node.input(0));
 }

@@ -51,8 +51,7 @@ std::vector<Run> runsOf(const Dims& before, const Dims& after) {
 
 Value viewBeforeTransposing(Value transposed, const Dims& shape) {
   if (std::ranges::count(shape, Dim(0)) > 0) return {};
-  const Node& transposition = *transposed.builder().graph().producer(transposed.id());
-  const Ints permutation = permutationOf(transposition, transposed.rank());
+  const Ints permutation = permutationOf(*transposed.producer(), transposed.rank());
   const std::vector<Run> runs = runsOf(transposed.shape(), shape);
   if (runs.empty()) return {};
 

@@ -69,8 +69,7 @@ class Sinker {
       inputs_[3] =
           cast(builder_.ints(movedAxes(axesIn(3, sequence(0, count)))), inputs_[1].dtype());
     } else if (node_.is("Resize")) {
-      attributes.set("axes", movedAxes(attributes.intsOr(
-                                 "axes", sequence(0, static_cast<int64_t>(after.size())))));
+      attributes.set("axes", movedAxes(attributes.intsOr("axes", allAxes(after.size()))));
     } else if (attributes.has("keepdims")) {
       const Ints axes = movedAxes(axesIn(1, {}));
       if (axes.empty()) return {};
@@ -83,11 +82,6 @@ class Sinker {
   }
 
  private:
-  const Node* transpositionOf(Value value) const {
-    const Node* producer = builder_.graph().producer(value.id());
-    return producer != nullptr && producer->is("Transpose") ? producer : nullptr;
-  }
-
   /// Takes the permutation of a transposed operand, if undoing it on the others costs no more than
   /// that saves.
   bool findPermutation() {
@@ -97,7 +91,7 @@ class Sinker {
     int saved = 0;
     for (const Value input : std::span(inputs_).first(dataCount_)) {
       if (!input) continue;
-      const Node* transposition = input.rank() == rank ? transpositionOf(input) : nullptr;
+      const Node* transposition = input.rank() == rank ? input.producer("Transpose") : nullptr;
       if (transposition != nullptr && permutation_.empty())
         permutation_ = permutationOf(*transposition, rank);
       if (transposition != nullptr && permutationOf(*transposition, rank) == permutation_) {
@@ -148,8 +142,7 @@ class Sinker {
 
 Values sinkPastView(Rewriter& rewriter, const Node& node) {
   const Value input = rewriter[node.input(0)];
-  const Node* producer = rewriter.builder().graph().producer(input.id());
-  if (producer == nullptr || !producer->is("Transpose")) return {};
+  if (input.producer("Transpose") == nullptr) return {};
   const Value view = rewriter.copy(node)[0];
   const Value sunk = viewBeforeTransposing(input, view.shape());
   return {sunk ? sunk : view};

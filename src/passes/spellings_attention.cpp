@@ -35,7 +35,7 @@ Value sizeFromSource(Value value, int64_t axis) {
   Builder& builder = value.builder();
   if (value.dim(axis).isConstant()) return builder.ints({value.dim(axis).value()});
   for (const ValueId input : builder.graph().inputs()) {
-    const Dims shape = builder.graph().value(input).type.shape.value_or(Dims());
+    const std::span shape = builder.graph().value(input).type.dims();
     const auto same = std::ranges::find(shape, value.dim(axis));
     if (same != shape.end()) return dimOf(Value(builder, input), same - shape.begin());
   }
@@ -82,20 +82,20 @@ Value asStandardAttention(const Spelled& spelled) {
 
 /// A stack of matrices with one head each. A Transpose stays outermost, where it can be absorbed.
 Value withOneHead(Value x) {
-  const Node* before = x.builder().graph().producer(x.id());
-  if (before == nullptr || !before->is("Transpose")) return unsqueeze(x, {1});
+  const Node* before = x.producer("Transpose");
+  if (before == nullptr) return unsqueeze(x, {1});
   Ints permutation = permutationOf(*before, 3);
   for (int64_t& axis : permutation) ++axis;
   permutation.insert(permutation.begin() + 1, 0);
-  return transpose(unsqueeze(Value(x.builder(), before->input(0)), {0}), permutation);
+  return transpose(unsqueeze(x.operand(), {0}), permutation);
 }
 
 /// The heads of which `x` repeats each, as exports of grouped attention do; else omitted.
 Value beforeRepetition(Value x) {
   const auto operandOf = [](Value result, bool (*test)(const Node&)) {
-    const Node* node = result ? result.builder().graph().producer(result.id()) : nullptr;
+    const Node* node = result ? result.producer() : nullptr;
     const bool fits = node != nullptr && node->resolution != Resolution::Deferred && test(*node);
-    return fits ? Value(result.builder(), node->input(0)) : Value();
+    return fits ? result.operand() : Value();
   };
   const Value repeated = operandOf(x, [](const Node& node) { return node.op->has(kView); });
   const Value lone = operandOf(repeated, [](const Node& node) { return node.is("Expand"); });
@@ -153,11 +153,11 @@ std::vector<Rule> attention(bool standard) {
     const Spelled spelled{m[query], m[transposedKey], m[value], m.has(mask) ? m[mask] : Value(),
                           scale,    m.has(guarded)};
     const size_t rank = spelled.query.rank();
-    const bool fits =
-        scale > 0 && std::isnormal(static_cast<float>(scale)) && (rank == 3 || rank == 4) &&
-        spelled.transposedKey.rank() == rank && spelled.value.rank() == rank &&
-        m.info(weights).type.shape.value_or(Dims()).size() == rank &&
-        normalizeAxis(axis, rank) == rank - 1 && spelled.query.dtype() != DType::Float64;
+    const bool fits = scale > 0 && std::isnormal(static_cast<float>(scale)) &&
+                      (rank == 3 || rank == 4) && spelled.transposedKey.rank() == rank &&
+                      spelled.value.rank() == rank && m.info(weights).type.dims().size() == rank &&
+                      normalizeAxis(axis, rank) == rank - 1 &&
+                      spelled.query.dtype() != DType::Float64;
     if (!fits) return {};
     return standard ? asStandardAttention(spelled) : asFusedAttention(spelled);
   };

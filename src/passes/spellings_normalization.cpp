@@ -41,7 +41,8 @@ Value fused(Match& m, std::string_view name, Value x, size_t count, double epsil
     operands.push_back(tensor.rank() == count ? m[part]
                                               : m.builder().constant(tensor.reshaped(*row)));
   }
-  if (!operands[1]) operands[1] = full(m.builder(), {row->begin(), row->end()}, x.dtype(), 1);
+  if (!operands[1])
+    operands[1] = full(m.builder(), Extents(row->begin(), row->end()), x.dtype(), 1);
   return emit(name, operands, {{"axis", -static_cast<int64_t>(count)}, {"epsilon", epsilon}});
 }
 
@@ -54,21 +55,19 @@ Pattern meanOf(const Pattern& x) {
 Ints reducedAxes(const Match& m, const Pattern& reduction) {
   const Graph& graph = m.rewriter().source();
   const Node& node = m.node(reduction);
-  const size_t rank = graph.value(node.inputs[0]).type.shape.value_or(Dims()).size();
+  const size_t rank = graph.value(node.inputs[0]).type.dims().size();
   if (node.is("GlobalAveragePool")) return sequence(2, static_cast<int64_t>(rank));
   Ints axes = normalizeAxes(graph.value(node.inputs[1]).constant.toInts(), rank);
   std::ranges::sort(axes);
   return axes;
 }
 
-bool keepsAxes(const Node& reduction) {
-  return !reduction.attributes.has("keepdims") || reduction.attributes.flag("keepdims");
-}
+bool keepsAxes(const Node& reduction) { return reduction.attributes.integerOr("keepdims", 1) != 0; }
 
 /// How many axes a matched mean averages over, if they are the last ones and are kept; else 0.
 size_t trailingAxes(const Match& m, const Pattern& mean) {
   const Ints axes = reducedAxes(m, mean);
-  const size_t rank = m.info(mean).type.shape.value_or(Dims()).size();
+  const size_t rank = m.info(mean).type.dims().size();
   const bool trailing = !axes.empty() && static_cast<size_t>(axes[0]) + axes.size() == rank;
   return trailing && keepsAxes(m.node(mean)) ? axes.size() : 0;
 }

@@ -1,10 +1,9 @@
-#include "passes/weight_only_products.h"
-
 #include <algorithm>
 #include <bit>
 #include <optional>
 
 #include "graph/expressions.h"
+#include "passes/passes.h"
 #include "passes/permutation.h"
 #include "passes/rewriter.h"
 
@@ -33,7 +32,7 @@ struct QuantizedMatrix {
 std::optional<QuantizedMatrix> rightFactorOf(const Graph& graph, const Node& product) {
   if (!product.is("MatMul") || product.resolution == Resolution::Deferred ||
       graph.value(product.output()).type.dtype != DType::Float32 ||
-      graph.value(product.input(1)).type.shape.value_or(Dims()).size() != 2) {
+      graph.value(product.input(1)).type.dims().size() != 2) {
     return {};
   }
   const Node* node = graph.producer(product.input(1));

@@ -1,7 +1,5 @@
 // The order of the passes.
-#include "passes/drop_expands.h"
 #include "passes/passes.h"
-#include "passes/weight_only_products.h"
 #include "runtime/executor.h"
 #include "runtime/planner.h"
 

@@ -23,4 +23,8 @@ bool TimeSlice::spend(uint64_t work) {
   return over_;
 }
 
+KernelFactory copiesOf(const Kernel& prototype, KernelCopier copy) {
+  return [kept = std::shared_ptr<const Kernel>(copy(prototype)), copy] { return copy(*kept); };
+}
+
 }  // namespace heddle

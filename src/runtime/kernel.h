@@ -111,6 +111,9 @@ class Kernel {
   /// may be the very memory of an operand of the same shape and width.
   virtual bool allocatesResults() const { return false; }
 
+  /// Whether it is bound and run even if every result is empty, to check its operands.
+  virtual bool runsWhenEmpty() const { return false; }
+
   virtual Place place() const { return Place::Host; }
 
   /// Whether the executor must fetch this operand, if it is on a device.
@@ -132,9 +135,14 @@ class Kernel {
 /// Makes the copies of a compiled kernel.
 using KernelFactory = std::function<std::unique_ptr<Kernel>()>;
 
+using KernelCopier = std::unique_ptr<Kernel> (*)(const Kernel&);
+KernelFactory copiesOf(const Kernel& prototype, KernelCopier copy);
+
 template <class K>
-KernelFactory copiesOf(K prototype) {
-  return [prototype = std::move(prototype)] { return std::make_unique<K>(prototype); };
+KernelFactory copiesOf(const K& prototype) {
+  return copiesOf(prototype, [](const Kernel& kernel) -> std::unique_ptr<Kernel> {
+    return std::make_unique<K>(static_cast<const K&>(kernel));
+  });
 }
 
 }  // namespace heddle

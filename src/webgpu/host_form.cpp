@@ -38,8 +38,8 @@ Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const Val
     OpDef op = *node.op;
     op.traits &= ~kOnDevice;
     const OpRef registered = registry.find(op.name);
-    results = builder.add(registered ? registered : makeOp(op), {values.begin(), terms}, attributes,
-                          node.outputs.size());
+    results = builder.add(registered ? registered : makeOp(op), Values(values.begin(), terms),
+                          attributes, node.outputs.size());
     values.insert(values.erase(values.begin(), terms), results[0]);
   }
   if (ElementwiseProgram::isIn(node.attributes)) {

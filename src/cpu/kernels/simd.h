@@ -16,7 +16,6 @@
 namespace heddle::cpu::simd {
 
 using F32x4 = float __attribute__((vector_size(16)));
-using F64x2 = double __attribute__((vector_size(16)));
 using I32x4 = int32_t __attribute__((vector_size(16)));
 using U32x4 = uint32_t __attribute__((vector_size(16)));
 
