@@ -20,9 +20,13 @@ std::shared_ptr<const Plan> compile(Graph graph, const Target& target) {
   };
 
   graph = graph.extract(graph.inputs(), graph.outputs());
+  InputConditions conditions;
+  conditions.gather(graph);
   if (target.optimize) {
     graph = widenNarrowTypes(std::move(graph));
     fold();
+    // Nodes that were deferred, or in a branch that is now inlined, show theirs only here.
+    conditions.gather(graph);
     graph =
         recognizeFusedOps(mergeDuplicates(simplify(std::move(graph))), {.fusedAttention = true});
     expand();
@@ -38,6 +42,7 @@ std::shared_ptr<const Plan> compile(Graph graph, const Target& target) {
   if (target.optimize) fold();
 
   Plan plan = makeSteps(backend.partition(std::move(graph), target.optimize), target);
+  plan.conditions = std::move(conditions);
   planMemory(plan);
   return std::make_shared<const Plan>(std::move(plan));
 }

@@ -67,6 +67,7 @@ void Executor::State::start(std::span<const Datum> inputs) {
   }
   try {
     for (size_t i = 0; i < inputs.size(); ++i) frame_.feed(plan_.inputs[i], inputs[i]);
+    frame_.checkInputs();
   } catch (...) {
     abandon();
     throw;

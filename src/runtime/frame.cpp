@@ -47,6 +47,13 @@ void Frame::feed(const Plan::Port& input, const Datum& datum) {
   shapes_.record(input.value, tensor.shape());
 }
 
+void Frame::checkInputs() {
+  if (inputsCheckedAt_ == shapes_.now()) return;
+  plan_.conditions.check(
+      [this](SymbolId symbol) { return shapes_.evaluate(plan_.symbols.at(symbol)); });
+  inputsCheckedAt_ = shapes_.now();
+}
+
 void Frame::bindSegment(size_t first, Slots& slots) {
   StepState& head = steps_[first];
   if (plan_.steps[first].node.resolution == Resolution::Values) {
@@ -78,7 +85,7 @@ void Frame::bindStep(size_t index, Slots& slots) try {
       node.resolution == Resolution::Shapes || node.resolution == Resolution::Values;
   const std::vector<ValueInfo> results = byRule ? runShapeRule(node) : std::vector<ValueInfo>();
   if (!step.allocatesResults) {
-    state.idle = true;
+    state.idle = !state.kernel || !state.kernel->runsWhenEmpty();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId id = node.outputs[i];
       const PlanValue& value = plan_.values[id];

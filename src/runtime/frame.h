@@ -25,6 +25,8 @@ class Frame {
 
   /// Fails if the datum does not fit, naming the input.
   void feed(const Plan::Port& input, const Datum& datum);
+  /// Fails if the sizes of all that was fed do not fit the graph, naming the node.
+  void checkInputs();
 
   /// Gives shapes to the results of the segment that starts at this step, and announces their
   /// sizes. The steps before it must have run.
@@ -47,7 +49,7 @@ class Frame {
     ShapeBinder::Time boundAt = 0;
     /// For the first step of a segment, when all its steps were last bound.
     ShapeBinder::Time segmentBoundAt = 0;
-    /// Whether every result is empty.
+    /// Whether every result is empty, and the kernel has nothing to check.
     bool idle = false;
   };
 
@@ -56,6 +58,7 @@ class Frame {
 
   const Plan& plan_;
   ShapeBinder shapes_;
+  ShapeBinder::Time inputsCheckedAt_ = 0;
   std::vector<Datum> values_;
   std::vector<StepState> steps_;
   /// What the values of Home::Contents borrow. These are overwritten in place, so a nested plan or

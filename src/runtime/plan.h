@@ -11,6 +11,7 @@
 
 #include "graph/graph.h"
 #include "runtime/backend.h"
+#include "runtime/input_conditions.h"
 
 namespace heddle {
 
@@ -89,6 +90,7 @@ struct Plan {
   std::vector<PlanDim> dims;
   std::unordered_map<SymbolId, DimId> symbols;
 
+  InputConditions conditions;
   SlotId slotCount = 0;
 };
 

@@ -1,0 +1,100 @@
+#include "runtime/input_conditions.h"
+
+#include <algorithm>
+
+#include "graph/builder.h"
+
+namespace heddle {
+namespace {
+
+bool holds(const Condition& condition, const InputConditions::SymbolValues& valueOf) {
+  const int64_t a = condition.a.evaluate(valueOf);
+  const int64_t b = condition.b.evaluate(valueOf);
+  switch (condition.kind) {
+    case Condition::Kind::AtLeast: return a >= b;
+    case Condition::Kind::Stretches: return a == b || a == 1;
+    case Condition::Kind::Broadcasts: return a == b || a == 1 || b == 1;
+    case Condition::Kind::Equal: break;
+  }
+  return a == b;
+}
+
+}  // namespace
+
+bool InputConditions::Order::operator()(const Condition& x, const Condition& y) const {
+  if (x.kind != y.kind) return x.kind < y.kind;
+  return (x.a != y.a ? Dim::compare(x.a, y.a) : Dim::compare(x.b, y.b)) < 0;
+}
+
+void InputConditions::gather(const Graph& graph) {
+  registry_ = graph.registry();
+  for (const ValueId input : graph.inputs()) {
+    for (const Dim& dim : graph.value(input).type.dims()) {
+      if (const std::optional<SymbolId> symbol = dim.asSymbol()) symbols_.insert(*symbol);
+    }
+  }
+
+  for (const Node& node : graph.nodes()) {
+    Conditions fresh;
+    for (const Condition& condition : node.conditions) {
+      if (isOfInputs(condition.a) && isOfInputs(condition.b) && known_.insert(condition).second) {
+        fresh.push_back(condition);
+      }
+    }
+    if (fresh.empty()) continue;
+
+    Site& site = sites_.emplace_back(node, std::vector<ValueInfo>(node.inputs.size()));
+    site.node.conditions = fresh;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue) continue;
+      ValueInfo& operand = site.operands[i] = graph.value(node.inputs[i]);
+      operand.variable = nullptr;
+      if (operand.constant.size() > kMaxContents) operand.constant = {};
+    }
+  }
+}
+
+bool InputConditions::isOfInputs(const Dim& dim) const {
+  bool all = true;
+  dim.forEachSymbol([&](SymbolId symbol) { all = all && symbols_.contains(symbol); });
+  return all;
+}
+
+void InputConditions::check(const SymbolValues& valueOf) const {
+  for (const Site& site : sites_) {
+    try {
+      const auto isMet = [&](const Condition& condition) { return holds(condition, valueOf); };
+      if (std::ranges::all_of(site.node.conditions, isMet)) continue;
+    } catch (const Error&) {
+      // A size that overflows or divides by zero is left to the step that computes it.
+      continue;
+    }
+    inferAgain(site, valueOf);
+  }
+}
+
+void InputConditions::inferAgain(const Site& site, const SymbolValues& valueOf) const {
+  const auto settle = [&](std::optional<Dims>& dims) {
+    if (!dims) return;
+    for (Dim& dim : *dims) {
+      if (isOfInputs(dim)) dim = dim.evaluate(valueOf);
+    }
+  };
+
+  Builder builder(*registry_);
+  Values operands;
+  for (ValueInfo operand : site.operands) {
+    settle(operand.type.shape);
+    settle(operand.contents);
+    if (const std::optional<Ints> elements = operand.knownElements()) {
+      operand.constant =
+          Tensor::fromInts(operand.type.dtype, operand.type.fixedShape().value(), *elements);
+    }
+    operands.push_back(operand.type.dtype == DType::Undefined ? Value()
+                       : operand.isConstant()                 ? builder.constant(operand.constant)
+                                                              : builder.placeholder(operand.type));
+  }
+  builder.addCopy(site.node, operands);
+}
+
+}  // namespace heddle
