@@ -13,20 +13,29 @@
 namespace heddle::cpu {
 namespace {
 
+/// Whether the indices pick slices, which may be empty. Those are checked all the same.
+bool picksSlices(Picker picker) { return picker == pickAlongAxis || picker == pickSlices; }
+
 /// A tile is a stretch of the result. It copies the runs that start in that stretch.
 class GatherKernel final : public TiledKernel {
  public:
   GatherKernel(Picker picker, Attributes attributes)
       : picker_(picker), attributes_(std::move(attributes)) {}
 
+  bool runsWhenEmpty() const override { return picksSlices(picker_); }
+
  private:
   static constexpr size_t kTileBytes = size_t{64} << 10;
 
   Work prepare(const Operands& operands) override {
-    return {.tiles = (operands.out().bytes() - 1) / kTileBytes + 1, .tileCost = kTileBytes};
+    return {.tiles = (operands.out().bytes() + kTileBytes - 1) / kTileBytes,
+            .tileCost = kTileBytes};
   }
 
-  void beforeTiles(const Operands& operands) override { picker_(operands, attributes_, picks_); }
+  void beforeTiles(const Operands& operands) override {
+    if (operands.out().size() > 0 || operands.in(1).size() > 0)
+      picker_(operands, attributes_, picks_);
+  }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* /*scratch*/) const override {
@@ -107,14 +116,19 @@ class ScatterKernel final : public TiledKernel {
         reduction_(reductionIn(attributes)),
         attributes_(std::move(attributes)) {}
 
+  bool runsWhenEmpty() const override { return picksSlices(picker_); }
+
  private:
   Work prepare(const Operands& operands) override {
-    return {.tileCost = uint64_t{operands.out().size()} + operands.in(updatesInput_).size()};
+    return {.tiles = std::min<size_t>(operands.out().size(), 1),
+            .tileCost = uint64_t{operands.out().size()} + operands.in(updatesInput_).size()};
   }
 
   void beforeTiles(const Operands& operands) override {
     picks_.offsets.clear();
-    if (operands.in(updatesInput_).size() > 0) picker_(operands, attributes_, picks_);
+    // The second operand is the indices, or TensorScatter's updates.
+    if (operands.in(updatesInput_).size() > 0 || operands.in(1).size() > 0)
+      picker_(operands, attributes_, picks_);
   }
 
   void compute(const Operands& operands, size_t /*first*/, size_t /*last*/,

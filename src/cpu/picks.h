@@ -18,7 +18,8 @@ struct Picks {
   size_t blockBytes = 0;
 };
 
-/// Fills in `picks`, reusing its memory. There is at least one element to move.
+/// Fills in `picks`, reusing its memory. There is at least one element to move, or else, for
+/// pickAlongAxis and pickSlices, one index to check.
 using Picker = void (*)(const Operands&, const Attributes&, Picks& picks);
 
 /// For Gather, the only one to use blocks.

@@ -108,6 +108,22 @@ test("a backward slice that ends at the largest int64 runs to the start", () =>
     [3, 2, 1],
   ));
 
+test("an index is checked even if the slice that it picks is empty", async () => {
+  const x = tensor(new Float32Array(0), [3, 0]);
+  const updates = tensor(new Float32Array(0), [1, 0]);
+  const bodies = [
+    (op, { x, at }) => op("Gather", [x, at]),
+    (op, { x, at }) => op("GatherND", [x, at]),
+    (op, { x, at, updates }) => op("ScatterND", [x, at, updates]),
+  ];
+  for (const body of bodies) {
+    await gives({ x, updates, at: tensor([[2]], undefined, "int32") }, body, []);
+    await eachRun({ x, updates, at: tensor([[3]], undefined, "int32") }, body, (run) =>
+      assert.rejects(run, failure("invalid-argument", /index 3 is out of range/)),
+    );
+  }
+});
+
 test("a loss refuses a target that is neither a class nor ignored", async () => {
   const x = tensor(Float32Array.of(-1, -2, -3, -4), [2, 2]);
   const loss = (name, attributes) => (op, inputs) => op(name, [inputs.x, inputs.t], attributes);
