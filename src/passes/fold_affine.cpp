@@ -12,13 +12,38 @@ namespace heddle {
 namespace {
 
 constexpr double kLargestFloat16 = 65504;
+constexpr double kLeastNormalFloat16 = 0x1p-14;
 
-double largestMagnitude(const Tensor* tensor) {
-  double largest = 0;
-  for (size_t i = 0; tensor != nullptr && i < tensor->size(); ++i) {
-    largest = std::max(largest, std::abs(tensor->doubleAt(i)));
+/// The range of some numbers' magnitudes. Zero, which no rounding harms, is left out.
+struct Magnitudes {
+  static Magnitudes of(const Tensor* tensor) {
+    Magnitudes range;
+    for (size_t i = 0; tensor != nullptr && i < tensor->size(); ++i) range.add(tensor->doubleAt(i));
+    return range;
   }
-  return largest;
+
+  void add(double number) {
+    if (number == 0) return;
+    least = std::min(least, std::abs(number));
+    most = std::max(most, std::abs(number));
+  }
+
+  double least = INFINITY;
+  double most = 0;
+};
+
+/// That of the largest weight of each channel.
+Magnitudes channelPeaks(const Tensor& weights, size_t axis) {
+  Magnitudes range;
+  if (weights.size() == 0) return range;
+  std::vector<double> peaks(weights.sizeBetween(axis, axis + 1));
+  const size_t inner = weights.sizeBetween(axis + 1, weights.rank());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    double& peak = peaks[i / inner % peaks.size()];
+    peak = std::max(peak, std::abs(weights.doubleAt(i)));
+  }
+  for (const double peak : peaks) range.add(peak);
+  return range;
 }
 
 /// A Conv, ConvTranspose, Gemm or MatMul with constant weights, and what it has absorbed so far.
@@ -32,17 +57,21 @@ struct Layer {
   size_t weightAxis;
   /// Scaling weights that others read would double them.
   bool ownsWeights;
-  /// A bound on the weights and the bias, if they are float16 and so have little room to grow.
-  std::optional<double> bound;
+  /// For float16, which has little room either way: no channel's largest weight is below this
+  /// range, and no weight or bias above it.
+  std::optional<Magnitudes> range;
 };
 
-/// The layer with its bound after a scale and a shift of at most these magnitudes, unless it might
-/// overflow.
-std::optional<Layer> grown(Layer layer, double scale, double shift) {
-  if (!layer.bound) return layer;
-  layer.bound = *layer.bound * scale + shift;
-  const bool fits = *layer.bound <= kLargestFloat16 && scale <= kLargestFloat16;
-  return fits ? std::optional(layer) : std::nullopt;
+/// The layer with its range after a scale and a shift of these magnitudes, unless it might
+/// overflow, or shrink a whole channel to subnormal numbers, which have few digits.
+std::optional<Layer> rescaled(Layer layer, Magnitudes scale, double shift) {
+  if (!layer.range) return layer;
+  auto& [least, most] = *layer.range;
+  least *= scale.least;
+  most = most * scale.most + shift;
+  const bool overflows = !(most <= kLargestFloat16 && scale.most <= kLargestFloat16);
+  const bool underflows = scale.least < 1 && std::min(least, scale.least) < kLeastNormalFloat16;
+  return overflows || underflows ? std::nullopt : std::optional(layer);
 }
 
 std::optional<Layer> asLayer(Rewriter& rewriter, const Node& node) {
@@ -63,9 +92,10 @@ std::optional<Layer> asLayer(Rewriter& rewriter, const Node& node) {
       (node.is("Gemm") && node.attributes.real("beta") != 1)) {
     return std::nullopt;
   }
-  std::optional<double> bound;
+  std::optional<Magnitudes> range;
   if (weights->dtype() == DType::Float16) {
-    bound = std::max(largestMagnitude(weights), largestMagnitude(bias));
+    range = channelPeaks(*weights, weightAxis);
+    range->most = std::max(range->most, Magnitudes::of(bias).most);
   }
   return Layer{&node,
                rewriter[node.input(1)],
@@ -73,7 +103,7 @@ std::optional<Layer> asLayer(Rewriter& rewriter, const Node& node) {
                isProduct ? rewriter.source().value(node.output()).type.shape.value().size() - 1 : 1,
                weightAxis,
                rewriter.uses().onlyReader(node.input(1)) != kNoNode,
-               bound};
+               range};
 }
 
 /// Whether a constant varies along nothing but one axis of `result`, and does not stretch it.
@@ -103,7 +133,7 @@ class AffineFolder {
       return {};
     }
     const std::optional<Layer> scaled =
-        grown(*layer, largestMagnitude(&step->scale), largestMagnitude(&step->shift));
+        rescaled(*layer, Magnitudes::of(&step->scale), Magnitudes::of(&step->shift).most);
     if (!scaled) return {};
     const auto vector = [&](const Tensor& values, bool matters) {
       return matters
@@ -130,15 +160,17 @@ class AffineFolder {
         node.attributes.flag("training_mode") || node.resolution == Resolution::Deferred) {
       return {};
     }
-    const auto largest = [&](size_t i) {
-      return largestMagnitude(rewriter.constant(node.input(i)));
-    };
-    double leastVariance = INFINITY;
-    for (const double variance : rewriter.constant(node.input(4))->toDoubles()) {
-      leastVariance = std::min(leastVariance, variance);
+    const Tensor& scales = *rewriter.constant(node.input(1));
+    const Tensor& variances = *rewriter.constant(node.input(4));
+    Magnitudes gain;
+    for (size_t i = 0; i < scales.size(); ++i) {
+      gain.add(scales.doubleAt(i) /
+               std::sqrt(variances.doubleAt(i) + node.attributes.real("epsilon")));
     }
-    const double gain = largest(1) / std::sqrt(leastVariance + node.attributes.real("epsilon"));
-    const std::optional<Layer> scaled = grown(*layer, gain, largest(2) + largest(3) * gain);
+    const auto largest = [&](size_t i) {
+      return Magnitudes::of(rewriter.constant(node.input(i))).most;
+    };
+    const std::optional<Layer> scaled = rescaled(*layer, gain, largest(2) + largest(3) * gain.most);
     if (!scaled) return {};
 
     const DType dtype = layer->weights.dtype();

@@ -197,15 +197,21 @@ describe("fuse", () => {
     await expectFrozen(graph, only("fuse"), "MatMul");
   });
 
-  it("folds a scale into float16 weights only if they cannot overflow", async () => {
+  it("folds a scale into float16 weights only if they keep their digits", async () => {
     const half = (data) => tensor(data, undefined, "float16");
     const scaled = (b, x) => b.mul(x, 500);
     const normalized = (b, x) => b.batchNorm(x, { mean: half([0]), variance: half([0]) });
+    const shrunk = (b, x) => b.div(x, 500);
+    const damped = (b, x) => b.batchNorm(x, { mean: half([0]), variance: half([60000]) });
     for (const [weight, after, expected] of [
       [3, scaled, "Cast MatMul"],
       [300, scaled, "Cast MatMul Mul"],
       [3, normalized, "Cast Gemm"],
       [300, normalized, "Cast MatMul BatchNormalization"],
+      [3, shrunk, "Cast MatMul"],
+      [1e-4, shrunk, "Cast MatMul Div"],
+      [3, damped, "Cast Gemm"],
+      [1e-4, damped, "Cast MatMul BatchNormalization"],
     ]) {
       const product = (b, x) => b.matmul(b.cast(x, "float16"), half([[weight]]));
       const { graph } = await freeze(functionOf([1, 1], (b, x) => after(b, product(b, x))));
