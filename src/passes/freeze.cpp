@@ -143,7 +143,10 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
       apply(stats.constantsFolded,
             [&](Graph part) { return foldConstants(std::move(part), evaluate); });
     }
-    if (options.removeDeadCode) apply(stats.deadNodesRemoved, mergeDuplicates);
+    if (options.removeDeadCode) {
+      apply(stats.deadNodesRemoved,
+            [](Graph part) { return mergeDuplicates(dropUnreadResults(std::move(part))); });
+    }
     if (options.fuse) {
       apply(stats.opsFused, [&](Graph part) { return fuse(std::move(part), options, evaluate); });
     }

@@ -34,6 +34,9 @@ Graph simplify(Graph graph);
 /// spares the copy behind the gradient of a sum or a mean.
 Graph dropExpands(Graph graph);
 
+/// Takes from each If the results that nothing reads, and from its branches what only those need.
+Graph dropUnreadResults(Graph graph);
+
 /// Merges equal nodes, equal constants, and shape arithmetic that has equal results.
 Graph mergeDuplicates(Graph graph);
 

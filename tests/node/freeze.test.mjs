@@ -287,6 +287,20 @@ describe("removeDeadCode", () => {
     assert.equal(stats.bytesAfter, stats.bytesBefore);
   });
 
+  it("drops the unused results of an If, with all that only they need", async () => {
+    const graph = functionOf([1, 8], (b, x) => {
+      const spare = b.exp(x);
+      const [, used] = b.cond(
+        b.greater(b.reduceSum(x), 0),
+        () => [b.sin(spare), b.relu(x)],
+        () => [spare, b.neg(x)],
+      );
+      return used;
+    });
+    const { graph: frozen } = await expectFrozen(graph, {}, "ReduceSum Greater If[Neg][Relu]");
+    assert.equal(frozen.nodes.at(-1).outputs.length, 1);
+  });
+
   it("merges shape arithmetic that has equal results", async () => {
     const graph = functionOf(["n", "m"], (b, x) => {
       const size = (value, start) => b.op("Shape", [value], { start, end: start + 1 })[0];
