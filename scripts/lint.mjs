@@ -50,7 +50,7 @@ await main(async (args) => {
       ...files,
     ]),
   );
-  add("Biome", /(?<!-lock)\.(m?js|ts|json|css|html)$/, (files) =>
+  add("Biome", /(?<!-lock)\.(m?js|tsx?|json|css|html)$/, (files) =>
     run("biome", ["check", fix ? "--write" : "--error-on-warnings", ...files], { env }),
   );
   add("ruff format", /\.py$/, (files) =>
@@ -67,6 +67,10 @@ await main(async (args) => {
     add("tsc on the benchmark", /^bench\//, () => {
       installNodeModules(join(root, "bench"));
       run("tsc", ["--project", "bench"], { env });
+    });
+    add("tsc on the site", /^web\//, () => {
+      installNodeModules(join(root, "web"));
+      run("tsc", ["--project", "web"], { env });
     });
     add("Include direction", /^src\/.*\.(cpp|h)$/, checkLayers);
     add("clang-tidy", /\.cpp$/, (files) => tidy(toolchain, linters, files));

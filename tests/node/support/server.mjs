@@ -8,6 +8,8 @@ import { extname, join } from "node:path";
 /** @type {Record<string, string>} */
 const TYPES = {
   ".html": "text/html",
+  ".css": "text/css",
+  ".svg": "image/svg+xml",
   ".js": "text/javascript",
   ".mjs": "text/javascript",
   ".json": "application/json",

@@ -1,0 +1,28 @@
+// `npm run test:demo -- [pages] [--dist]` builds the site in web/, and drives its pages in Chromium.
+// `--dist` takes dist/ as it is, without building it first.
+
+import { parseArgs } from "node:util";
+import { findChromium } from "./lib/chromium.mjs";
+import { buildDist } from "./lib/dist.mjs";
+import { choose, main, run } from "./lib/process.mjs";
+import { buildSite } from "./lib/site.mjs";
+import { setUp } from "./lib/toolchain.mjs";
+
+const PAGES = ["train", "inspect", "search", "dynamic", "benchmark", "home"];
+
+await main((args) => {
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: { dist: { type: "boolean" } },
+  });
+  const files = choose("page", positionals, PAGES).map((page) => `tests/demo/${page}.test.mjs`);
+  const toolchain = setUp();
+  if (!values.dist) buildDist(toolchain, "release");
+  buildSite(toolchain);
+  const chromium = findChromium();
+  if (!chromium) return;
+  run(toolchain.node, ["--test", "--test-reporter=spec", "--test-concurrency=2", ...files], {
+    env: { ...toolchain.env, HEDDLE_CHROMIUM: chromium },
+  });
+});

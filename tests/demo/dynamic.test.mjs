@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { failure, HOSTILE, pick, press, visit } from "./support.mjs";
+
+const SIDE = 64;
+
+/** An image's values, from 0 to 255. */
+const pixelsOf = (page, name) =>
+  page.getByRole("img", { name }).evaluate((canvas) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return [...data.filter((_, index) => index % 4 === 3)];
+  });
+
+const convolve = (kernel) => (pixels) =>
+  pixels.map((_, index) =>
+    kernel.reduce((sum, weight, tap) => {
+      const x = (index % SIDE) + (tap % 3) - 1;
+      const y = Math.floor(index / SIDE) + Math.floor(tap / 3) - 1;
+      return x < 0 || x >= SIDE ? sum : sum + weight * (pixels[y * SIDE + x] ?? 0);
+    }, 0),
+  );
+const emboss = convolve([-2, -1, 0, -1, 1, 1, 0, 1, 2]);
+const sharpen = convolve([0, -1, 0, -1, 5, -1, 0, -1, 0]);
+const invert = (pixels) => pixels.map((value) => 255 - value);
+
+/** Waits for a run with this history, and holds its output against `compute` of its input. */
+async function assertRun(page, history, compute) {
+  const hasText = new RegExp(`^${RegExp.escape(history.join(""))}$`);
+  await page.getByRole("list", { name: "History" }).filter({ hasText }).waitFor();
+  await page.locator('.trial[aria-busy="false"]').waitFor();
+  const wanted = compute(await pixelsOf(page, "Input"));
+  const found = await pixelsOf(page, "Output");
+  // The input is read back in 8 bits, and a kernel adds up nine of those errors.
+  const errors = wanted.map((value, i) => Math.abs(Math.min(255, Math.max(0, value)) - found[i]));
+  assert.ok(Math.max(...errors) <= 5, `the output is off by ${Math.max(...errors)}`);
+}
+
+test("a dynamic graph follows its input, its modules and its structure", async (t) => {
+  const { page } = await visit(t, "dynamic");
+  const brightness = page.getByRole("slider");
+  const structure = page.getByLabel("Structure as JSON");
+  const skipped = () => page.locator('.box[data-taken="false"]').allTextContents();
+
+  // The input's mean is 0.17, which takes two passes to bring above 0.3.
+  await page.getByText("× 2").waitFor();
+  assert.deepEqual(await skipped(), ["invert() (not run)"]);
+  await brightness.fill("1");
+  await assertRun(page, ["bright? yes", "invert()"], invert);
+  assert.deepEqual(await skipped(), ["brighten() (not run)", "filter (not run)"]);
+  await brightness.fill("0.6");
+  await assertRun(page, ["bright? no", "filter"], emboss);
+
+  await structure.fill("{ oops");
+  await failure(page, "This is not JSON yet");
+  await structure.fill(JSON.stringify(HOSTILE));
+  await failure(page, /no module named.*<img/);
+  assert.equal(await page.locator("#injected").count(), 0);
+
+  const body = { kind: "sequence", steps: [] };
+  await brightness.fill("0.1");
+  await structure.fill(
+    JSON.stringify({ kind: "loop", condition: "dark", body, maxIterations: 1e9 }),
+  );
+  await press(page, "Cancel");
+
+  await pick(page, "sharpen");
+  await pick(page, "WebGPU");
+  await structure.fill(
+    '{ "kind": "sequence", "steps": ["filter", { "kind": "fn", "name": "invert" }] }',
+  );
+  await assertRun(page, ["filter", "invert()"], (pixels) => invert(sharpen(pixels)));
+});

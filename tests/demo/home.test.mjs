@@ -1,0 +1,45 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { failure, visit } from "./support.mjs";
+
+const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
+
+test("the site, on a phone without a GPU and a host without headers", async (t) => {
+  const viewport = { width: 360, height: 740 };
+  const options = { plain: true, gpu: false, viewport, reducedMotion: "reduce" };
+  const { page, errors } = await visit(t, "index", options);
+
+  await t.test("learns a pattern, and quotes the README", async () => {
+    const status = await page.getByText(/^step 240/).innerText();
+    // Guessing among five dyes has a loss of 1.6.
+    assert.ok(Number(/loss (\S+)/.exec(status)[1]) < 0.2, status);
+    const figures = await page.locator(".figures strong").allInnerTexts();
+    assert.ok(figures.length > 0);
+    for (const figure of figures) assert.ok(read("README.md").includes(figure), figure);
+  });
+
+  for (const name of ["Train", "Inspect", "Search", "Dynamic", "Benchmark"]) {
+    await t.test(`${name} fits, names its build, and shows its own source`, async () => {
+      await page.getByRole("navigation").getByRole("link", { name }).click();
+      await page.waitForURL(`**/${name.toLowerCase()}.html`);
+      const engine = page.getByRole("region", { name: "Engine" });
+      await engine.getByText("relaxed SIMD · 1 thread").waitFor();
+      await engine.getByText("This browser offers no WebGPU adapter.").waitFor();
+      assert.ok(await page.getByLabel(/^WebGPU/).isDisabled());
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width);
+
+      const source = read(`web/src/${name.toLowerCase()}/worker.ts`);
+      const lines = (await page.locator("pre").innerText()).trim().split("\n");
+      assert.ok(lines.length > 5);
+      for (const line of lines) assert.ok(source.includes(line), line);
+    });
+  }
+
+  await t.test("says so when the engine does not download", async () => {
+    await page.context().route("**/*.wasm", (route) => route.fulfill({ status: 404 }));
+    await page.reload();
+    await failure(page, /\.wasm.*404/);
+    for (const error of errors.splice(0)) assert.match(error, /404/);
+  });
+});

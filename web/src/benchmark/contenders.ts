@@ -1,0 +1,58 @@
+// The builds and devices that are compared.
+
+import type { InitOptions } from "heddle";
+import { NO_GPU } from "../shared/engine-bar.tsx";
+import { plural } from "../shared/format.ts";
+import type { Device, Engine } from "../shared/serve.ts";
+
+/** One way to run a model. */
+export interface Contender {
+  name: string;
+  options: InitOptions;
+  device: Device;
+  color: string;
+  /** What it is on this device, or why it cannot run. */
+  note: string;
+  isAvailable: boolean;
+}
+
+/** The contenders, given what the best build found. */
+export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
+  const noThreads = crossOriginIsolated
+    ? "This device offers only one thread."
+    : "Threads need a page that is cross-origin isolated.";
+  return [
+    {
+      name: "Baseline SIMD",
+      options: { simd: "baseline", threads: 1 },
+      device: "cpu",
+      color: "var(--muted)",
+      note: "One thread. It runs everywhere.",
+      isAvailable: true,
+    },
+    {
+      name: "Relaxed SIMD",
+      options: { threads: 1 },
+      device: "cpu",
+      color: "var(--teal)",
+      note: simd === "relaxed" ? "One thread, with FMA." : "This browser has no relaxed SIMD.",
+      isAvailable: simd === "relaxed",
+    },
+    {
+      name: "Threads",
+      options: {},
+      device: "cpu",
+      color: "var(--accent)",
+      note: threads > 1 ? `${plural(threads, "thread")} of ${simd} SIMD.` : noThreads,
+      isAvailable: threads > 1,
+    },
+    {
+      name: "WebGPU",
+      options: { threads: 1 },
+      device: "webgpu",
+      color: "var(--saffron)",
+      note: adapter ? `On ${adapter}, transfers included.` : NO_GPU,
+      isAvailable: adapter !== null,
+    },
+  ];
+}

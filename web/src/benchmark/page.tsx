@@ -1,0 +1,120 @@
+// The benchmark.
+
+import { Play } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { connect, useWorker } from "../shared/connect.ts";
+import { Notice, Panel, Progress, type Stage } from "../shared/controls.tsx";
+import { EngineBar } from "../shared/engine-bar.tsx";
+import { Demo, mount } from "../shared/shell.tsx";
+import { useTask } from "../shared/task.ts";
+import { type Contender, contendersOn } from "./contenders.ts";
+import { distance, type Result, Results } from "./results.tsx";
+import type { Api } from "./worker.ts";
+import code from "./worker.ts?excerpt";
+import Script from "./worker.ts?worker";
+import { WORKLOADS } from "./workloads.ts";
+import "./page.css";
+
+/** Says how closely the builds agree, since a wrong answer is no use however fast. */
+function agreement(results: Result[]): string {
+  const distances = results.map(({ workload, output }) =>
+    distance(results.find((first) => first.workload === workload)!.output, output),
+  );
+  const worst = Math.max(...distances);
+  if (worst === 0) return "All outputs are the same.";
+  return `The outputs differ by at most ${worst.toExponential(1)} of their largest value.`;
+}
+
+function Benchmark() {
+  const { engine, failure } = useWorker<Api>(Script);
+  const [leftOut, setLeftOut] = useState<string[]>([]);
+  const [names, setNames] = useState<string[]>([]);
+  const [results, setResults] = useState<Result[]>([]);
+  const [stage, setStage] = useState<Stage>({ label: "" });
+  const task = useTask();
+  const contenders = engine ? contendersOn(engine) : [];
+  const chosen = contenders.filter(
+    ({ name, isAvailable }) => isAvailable && !leftOut.includes(name),
+  );
+
+  async function measure(contender: Contender, signal: AbortSignal) {
+    const announce = (doing: string, index: number) =>
+      setStage({
+        label: `${contender.name}: ${doing}`,
+        fraction: (chosen.indexOf(contender) + index / WORKLOADS.length) / chosen.length,
+      });
+    announce("starting", 0);
+    const worker = new Script();
+    signal.addEventListener("abort", () => worker.terminate());
+    try {
+      const { api } = await connect<Api>(worker, contender.options);
+      for (const [index, workload] of WORKLOADS.entries()) {
+        announce(workload.title.toLowerCase(), index);
+        const timing = await api.measure(index, contender.device);
+        signal.throwIfAborted();
+        setResults((old) => [...old, { ...timing, contender, workload }]);
+      }
+    } finally {
+      worker.terminate();
+    }
+  }
+
+  const measureAll = () =>
+    task.start(async (signal) => {
+      setResults([]);
+      setNames(chosen.map(({ name }) => name));
+      for (const contender of chosen) await measure(contender, signal);
+      return undefined;
+    });
+
+  const toggle = (name: string) =>
+    setLeftOut(
+      leftOut.includes(name) ? leftOut.filter((each) => each !== name) : [...leftOut, name],
+    );
+  const button = (
+    <button type="button" class="primary" disabled={chosen.length === 0} onClick={measureAll}>
+      <Play /> Measure
+    </button>
+  );
+  return (
+    <Demo name="benchmark" code={code} bar={<EngineBar engine={engine} failure={failure} />}>
+      <Panel title="Builds" actions={button}>
+        <div class="contenders">
+          {contenders.map((contender) => (
+            <label key={contender.name} style={{ "--color": contender.color }}>
+              <input
+                type="checkbox"
+                checked={chosen.includes(contender)}
+                disabled={!contender.isAvailable || task.isBusy}
+                onChange={() => toggle(contender.name)}
+              />
+              <b>{contender.name}</b>
+              <span class="muted">{contender.note}</span>
+            </label>
+          ))}
+        </div>
+        <Notice>{task.failure}</Notice>
+        {task.isBusy ? (
+          <Progress {...stage} onCancel={task.cancel} />
+        ) : (
+          <p class="muted" role="status">
+            Each build starts in a new worker, and runs the same graphs on the same numbers.{" "}
+            {names.length > 1 && results.length > WORKLOADS.length && agreement(results)}
+          </p>
+        )}
+      </Panel>
+      <div class="workloads">
+        {WORKLOADS.map((workload) => (
+          <Results
+            key={workload.title}
+            workload={workload}
+            names={names}
+            results={results.filter((result) => result.workload === workload)}
+          />
+        ))}
+      </div>
+    </Demo>
+  );
+}
+
+mount(<Benchmark />, "benchmark");

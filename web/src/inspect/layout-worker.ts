@@ -1,0 +1,143 @@
+// Places the boxes of a diagram. That takes seconds for a large graph, so it has its own worker.
+
+import { Graph, layout } from "@dagrejs/dagre";
+import { expose } from "comlink";
+import { linesOf, sourcesOf } from "./items.ts";
+import type { Item } from "./outline.ts";
+
+interface Point {
+  x: number;
+  y: number;
+}
+
+/** An item's centre and size. */
+export interface Box extends Point {
+  width: number;
+  height: number;
+}
+
+/** A line from one item to another. */
+export interface Edge {
+  from: number;
+  to: number;
+  /** It is long, and goes straight to its end, not around the boxes between. */
+  isFar: boolean;
+  path: string;
+}
+
+/** Where everything is. */
+export interface Layout {
+  left: number;
+  width: number;
+  height: number;
+  boxes: Box[];
+  edges: Edge[];
+}
+
+/** An edge, with the places where it passes rows of boxes once dagre has routed it. */
+interface Link extends Pick<Edge, "from" | "to"> {
+  route?: Point[];
+}
+
+/** An edge costs dagre a node for each row that it passes, so longer ones are left out. */
+const MOST_ROWS = 32;
+/** Dagre recurses along paths, and is worse than linear, so it gets a large graph in sections. */
+const MOST_ITEMS = 300;
+const BOX_HEIGHT = 44;
+const ROW_GAP = 30;
+
+/** The links to route. That to an item's nearest reader is among them, to hold the item in place. */
+function shortLinks(links: Link[]): Link[] {
+  const rows: number[] = [];
+  const nearest: number[] = [];
+  for (const { from, to } of links) rows[to] = Math.max(rows[to] ?? 0, (rows[from] ?? 0) + 1);
+  for (const { from, to } of links) nearest[from] = Math.min(nearest[from] ?? Infinity, rows[to]!);
+  return links.filter(({ from, to }) => rows[to]! - nearest[from]! <= MOST_ROWS);
+}
+
+/** Where the section that starts at an item ends: at the place that the fewest links cross. */
+function endOfSection(start: number, count: number, links: Link[]): number {
+  if (count - start <= MOST_ITEMS) return count;
+  const ends = Array.from({ length: MOST_ITEMS / 2 }, (_, back) => start + MOST_ITEMS - back);
+  const crossings = ends.map(
+    (end) => links.filter(({ from, to }) => from < end && to >= end).length,
+  );
+  return ends[crossings.indexOf(Math.min(...crossings))]!;
+}
+
+/** Adds the boxes of the items up to `end`, from `top` down. Gives the section's bottom. */
+function placeSection(
+  items: Item[],
+  links: Link[],
+  boxes: Box[],
+  end: number,
+  top: number,
+): number {
+  const start = boxes.length;
+  const graph = new Graph().setGraph({ ranksep: ROW_GAP, nodesep: 20, edgesep: 12 });
+  for (let index = start; index < end; index++) {
+    const [title, shape] = linesOf(items[index]!);
+    const width = Math.max(88, 28 + 7.6 * title.length, 28 + 6.1 * shape.length);
+    graph.setNode(`${index}`, { width, height: BOX_HEIGHT });
+  }
+  const arriving = links.filter(({ to }) => to >= start && to < end);
+  const inner = arriving.filter(({ from }) => from >= start);
+  for (const { from, to } of inner) graph.setEdge(`${from}`, `${to}`, {});
+  layout(graph);
+
+  // The section hangs straight below the box that it goes on from.
+  const joint = arriving.find(({ from }) => from === start - 1);
+  const shift = joint ? boxes[joint.from]!.x - graph.node(`${joint.to}`).x : 0;
+  const moved = ({ x, y }: Point) => ({ x: x + shift, y: y + top });
+  for (let index = start; index < end; index++) {
+    const box: Box = graph.node(`${index}`);
+    boxes.push({ ...moved(box), width: box.width, height: box.height });
+  }
+  for (const link of inner) {
+    // Between its ends, an edge's points lie in a gap and in a row by turns.
+    const points: Point[] = graph.edge(`${link.from}`, `${link.to}`).points.slice(1, -1);
+    link.route = points.filter((_, index) => index % 2 === 1).map(moved);
+  }
+  return top + graph.graph().height;
+}
+
+/** A curve that passes downwards through each point. */
+function curve(points: Point[]): string {
+  const segments = points.map(({ x, y }, index) => {
+    const last = points[index - 1];
+    if (!last) return `M${x},${y}`;
+    const middle = (last.y + y) / 2;
+    return `C${last.x},${middle} ${x},${middle} ${x},${y}`;
+  });
+  return segments.join("");
+}
+
+function edgeOf({ from, to, route }: Link, boxes: Box[]): Edge {
+  const [start, end] = [boxes[from]!, boxes[to]!];
+  const sides = [start, ...(route ?? []), end].flatMap(({ x, y }) => [
+    { x, y: y - BOX_HEIGHT / 2 },
+    { x, y: y + BOX_HEIGHT / 2 },
+  ]);
+  const isFar = !route && end.y - start.y > 2 * (BOX_HEIGHT + ROW_GAP);
+  return { from, to, isFar, path: curve(sides.slice(1, -1)) };
+}
+
+function arrange(items: Item[]): Layout {
+  const links = items.flatMap((item, to) => sourcesOf(item).map((from): Link => ({ from, to })));
+  const routed = shortLinks(links);
+  const boxes: Box[] = [];
+  let bottom = -ROW_GAP;
+  while (boxes.length < items.length) {
+    const end = endOfSection(boxes.length, items.length, routed);
+    bottom = placeSection(items, routed, boxes, end, bottom + ROW_GAP);
+  }
+  const left = boxes.reduce((least, { x, width }) => Math.min(least, x - width / 2), Infinity);
+  const right = boxes.reduce((most, { x, width }) => Math.max(most, x + width / 2), -Infinity);
+  const edges = links.map((link) => edgeOf(link, boxes));
+  return { left, width: right - left, height: bottom, boxes, edges };
+}
+
+expose(arrange);
+
+/** What the page can call. */
+export type Arrange = typeof arrange;

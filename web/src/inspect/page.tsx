@@ -1,0 +1,82 @@
+// The model inspector.
+
+import { FolderOpen } from "lucide-preact";
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { Notice, Progress } from "../shared/controls.tsx";
+import { EngineBar } from "../shared/engine-bar.tsx";
+import type { Device } from "../shared/serve.ts";
+import { Demo, mount } from "../shared/shell.tsx";
+import { useTask } from "../shared/task.ts";
+import { type Model, openModel } from "./model.ts";
+import { Workbench } from "./workbench.tsx";
+import code from "./worker.ts?excerpt";
+import "./page.css";
+
+/** Takes files that are dropped anywhere on the page. Gives whether some are held over it. */
+function useDrop(onDrop: (files: File[]) => void): boolean {
+  const [isOver, setOver] = useState(false);
+  useEffect(() => {
+    const listening = new AbortController();
+    for (const type of ["dragover", "dragleave", "drop"] as const) {
+      const listener = (event: DragEvent) => {
+        if (!event.dataTransfer?.types.includes("Files")) return;
+        event.preventDefault();
+        setOver(type === "dragover");
+        if (type === "drop") onDrop([...event.dataTransfer.files]);
+      };
+      addEventListener(type, listener, { signal: listening.signal });
+    }
+    return () => listening.abort();
+  }, [onDrop]);
+  return isOver;
+}
+
+function Inspect() {
+  const [model, setModel] = useState<Model>();
+  const [device, setDevice] = useState<Device>("cpu");
+  const { start, cancel, isBusy, failure } = useTask();
+  const picker = useRef<HTMLInputElement>(null);
+
+  const open = useCallback(
+    (files: File[]) =>
+      start(async (signal) => {
+        const opened = await openModel(files, signal);
+        return () => setModel(opened);
+      }),
+    [start],
+  );
+  useEffect(() => void open([]), [open]);
+  useEffect(() => model?.close, [model]);
+  const isDropping = useDrop(open);
+
+  const opener = (
+    <button type="button" class="primary" onClick={() => picker.current!.click()}>
+      <FolderOpen /> Open a file
+    </button>
+  );
+  const bar = <EngineBar engine={model?.engine} choice={[device, setDevice]} />;
+  return (
+    <Demo name="inspect" code={code} bar={bar}>
+      <input
+        ref={picker}
+        type="file"
+        multiple
+        hidden
+        onChange={({ currentTarget }) => {
+          if (currentTarget.files?.length) open([...currentTarget.files]);
+          currentTarget.value = "";
+        }}
+      />
+      {isBusy && <Progress label="Reading the model" onCancel={cancel} />}
+      <Notice>{failure}</Notice>
+      {model ? (
+        <Workbench key={model} model={model} device={device} opener={opener} />
+      ) : (
+        <div class="empty unopened">{opener}</div>
+      )}
+      {isDropping && <p class="drop">Drop a model, with any files of its weights</p>}
+    </Demo>
+  );
+}
+
+mount(<Inspect />, "inspect");

@@ -1,0 +1,31 @@
+/** The pages, by their files' names. */
+export const DEMOS = {
+  train: {
+    label: "Train",
+    title: "Train in the tab",
+    lead: "Teach a convolutional network to read digits, try it on your own handwriting, and take it away as an ONNX file.",
+  },
+  inspect: {
+    label: "Inspect",
+    title: "Model inspector",
+    lead: "Drop in any ONNX file to see its graph and weights, freeze it, and time each step of a run. The file stays on this device.",
+  },
+  search: {
+    label: "Search",
+    title: "Semantic search",
+    lead: "Find passages by what they mean, with a transformer from the Hugging Face hub. Your text stays on this device.",
+  },
+  dynamic: {
+    label: "Dynamic",
+    title: "Dynamic graph",
+    lead: "A network whose structure is data. Rewire it, swap a module, and watch each input take its own path.",
+  },
+  benchmark: {
+    label: "Benchmark",
+    title: "Benchmark",
+    lead: "Measure baseline SIMD, relaxed SIMD, threads and WebGPU against each other, live, on this device.",
+  },
+};
+
+/** The name of one of the pages. */
+export type DemoName = keyof typeof DEMOS;
