@@ -1,7 +1,5 @@
 // The machine's limit for float32 WebAssembly: a loop of 128-bit fused multiply-adds on registers.
 
-import { median } from "./statistics.mjs";
-
 /** Enough to hide an FMA's latency, and few enough for V8's 15 vector registers on x86-64. */
 const CHAINS = 12;
 const ITERATIONS = 250_000;
@@ -67,17 +65,18 @@ function assemble() {
 let instance;
 
 /**
- * The speed of the loop on this thread, in GFLOP/s.
+ * The speed of the loop on this thread, in GFLOP/s. It is the work over the whole time, so that
+ * interruptions count as they do in a run.
  * @param {number} ms how long to go on
  */
 export function measurePeak(ms) {
   instance ??= new WebAssembly.Instance(new WebAssembly.Module(assemble()));
   const run = /** @type {(count: number, seed: number) => number} */ (instance.exports.run);
-  const end = performance.now() + ms;
-  const times = [];
-  for (let start = performance.now(); start < end; start = performance.now()) {
+  const start = performance.now();
+  let [calls, elapsed] = [0, 0];
+  for (; elapsed < ms; elapsed = performance.now() - start) {
     run(ITERATIONS, 0.5);
-    times.push(performance.now() - start);
+    calls++;
   }
-  return FLOPS / median(times) / 1e6;
+  return (calls * FLOPS) / elapsed / 1e6;
 }

@@ -11,7 +11,8 @@ import { sum } from "./statistics.mjs";
 const WARM_UP_MS = 400;
 /** Several runs of a small model, whose median is of one with warm caches and workers awake. */
 const TURN_MS = 60;
-const PEAK_MS = 10;
+/** In each round, the runs of a lone kernel that are timed inside the engine. */
+const INSIDE_RUNS = 3;
 const FEWEST_ROUNDS = 3;
 
 /**
@@ -19,9 +20,9 @@ const FEWEST_ROUNDS = 3;
  * @typedef {import("./contenders.mjs").Contender} Contender
  * @typedef {{ contender: Contender, sandbox: Sandbox }} Lane
  *
- * @typedef {Contender & { error: number, ms: number[], insideMs: number[] }} Entry The largest
- *   error, as a fraction of the largest output, and each round's time for one step. For a lone
- *   kernel of Heddle's, also its time inside the engine.
+ * @typedef {Contender & { error: number, ms: number[], inside: { ms: number, peak: number }[] }} Entry
+ *   The largest error, as a fraction of the largest output, and each round's time for one step. For
+ *   a lone kernel of Heddle's, also times inside the engine, each with the peak just after it.
  *
  * @typedef {object} Race
  * @property {string} model
@@ -63,7 +64,7 @@ async function race({ host, options }, model, lanes, gauges) {
   const runners = [];
   for (const lane of lanes) {
     const error = await turn(lane, (sandbox) => sandbox.call("warmUp", WARM_UP_MS));
-    const entry = /** @type {Entry} */ ({ ...lane.contender, error, ms: [], insideMs: [] });
+    const entry = /** @type {Entry} */ ({ ...lane.contender, error, ms: [], inside: [] });
     runners.push({ lane, entry });
   }
 
@@ -72,13 +73,16 @@ async function race({ host, options }, model, lanes, gauges) {
   const end = performance.now() + 1000 * options.seconds;
   for (let round = 0; round < FEWEST_ROUNDS || performance.now() < end; round++) {
     for (const threads of options.threads) {
-      peaks[threads]?.push(await peakOf(gauges.slice(0, threads), PEAK_MS));
+      peaks[threads]?.push(await peakOf(gauges.slice(0, threads), TURN_MS));
     }
     // Back and forth, so that no engine always follows the same one.
     for (const { lane, entry } of round % 2 === 0 ? runners : runners.toReversed()) {
       entry.ms.push(await turn(lane, (sandbox) => sandbox.call("takeTurn", TURN_MS)));
-      if (entry.engine === "heddle" && MODELS[model]?.group === "kernel") {
-        entry.insideMs.push(await turn(lane, (sandbox) => sandbox.call("timeInside")));
+      if (entry.engine !== "heddle" || MODELS[model]?.group !== "kernel") continue;
+      // The machine's speed changes within a round, so each run gets a peak of its own length.
+      for (let run = 0; run < INSIDE_RUNS; run++) {
+        const ms = await turn(lane, (sandbox) => sandbox.call("timeInside"));
+        entry.inside.push({ ms, peak: await peakOf(gauges.slice(0, entry.threads), ms) });
       }
     }
   }

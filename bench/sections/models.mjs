@@ -26,16 +26,21 @@ const heddle = (/** @type {number} */ threads, build = "relaxed") => ({
 });
 
 /**
+ * @param {Race | undefined} race
+ * @param {Contender} contender
+ */
+function entryOf(race, { engine, build, threads }) {
+  const matches = (/** @type {Contender} */ entry) =>
+    entry.engine === engine && entry.build === build && entry.threads === threads;
+  return race?.entries.find(matches);
+}
+
+/**
  * Each round's time. A contender that was not in the race has none, which makes its figures NaN.
  * @param {Race | undefined} race
  * @param {Contender} contender
- * @param {"ms" | "insideMs"} [kind]
  */
-function timesOf(race, { engine, build, threads }, kind = "ms") {
-  const matches = (/** @type {Contender} */ entry) =>
-    entry.engine === engine && entry.build === build && entry.threads === threads;
-  return race?.entries.find(matches)?.[kind] ?? [];
-}
+const timesOf = (race, contender) => entryOf(race, contender)?.ms ?? [];
 
 /**
  * How many times faster a contender is than a peer with as many threads.
@@ -49,12 +54,26 @@ function speedOver(race, own, engine) {
 
 /**
  * @param {Race} race
- * @param {Contender} contender
- * @param {"ms" | "insideMs"} [kind]
+ * @param {number} ms
  */
-function shareOfPeak(race, contender, kind) {
-  const speeds = timesOf(race, contender, kind).map((ms) => (2 * race.multiplyAdds) / ms / 1e6);
+const gigaflopsOf = (race, ms) => (2 * race.multiplyAdds) / ms / 1e6;
+
+/**
+ * @param {Race} race
+ * @param {Contender} contender
+ */
+function shareOfPeak(race, contender) {
+  const speeds = timesOf(race, contender).map((ms) => gigaflopsOf(race, ms));
   return medianRatio(speeds, race.peaks[contender.threads] ?? []);
+}
+
+/**
+ * @param {Race} race
+ * @param {Contender} contender
+ */
+function shareOfPeakInside(race, contender) {
+  const runs = entryOf(race, contender)?.inside ?? [];
+  return median(runs.map(({ ms, peak }) => gigaflopsOf(race, ms) / peak));
 }
 
 /**
@@ -117,7 +136,7 @@ function goalsOn(races, threads) {
     })),
     ...matmul.map((race) => ({
       title: `1024² matrix product, inside the engine, over the FMA peak, ${on}`,
-      value: shareOfPeak(race, heddle(threads), "insideMs"),
+      value: shareOfPeakInside(race, heddle(threads)),
       least: AIMS.matmulShare,
     })),
   ];

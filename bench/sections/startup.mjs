@@ -12,7 +12,7 @@ import { formatNumber, formatTable } from "../table.mjs";
 /** The model that is started. */
 export const STARTUP_MODEL = "minilm";
 
-const ROUNDS = 3;
+const ROUNDS = 5;
 const AIMS = { time: 0.5, heap: 1.3, oneNodeMicroseconds: 5 };
 
 /** @type {import("../run.mjs").Section} */
