@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/finally.h"
 #include "cpu/backend.h"
+#include "graph/print.h"
 #include "webgpu/backend.h"
 
 namespace heddle {
@@ -34,8 +35,12 @@ std::vector<Port> withInferredShapes(const Graph& graph, std::vector<Port> outpu
   return outputs;
 }
 
-void releaseAll(std::vector<Datum>& data) {
-  for (Datum& datum : data) releaseElements(datum);
+/// A value by its name, or by what a graph's listing calls it.
+ValueId findByLabel(const Graph& graph, const std::string& name) {
+  if (const ValueId named = graph.find(name); named != kNoValue) return named;
+  const std::vector<std::string> labels = valueLabels(graph);
+  const auto found = std::ranges::find(labels, name);
+  return found == labels.end() ? kNoValue : static_cast<ValueId>(found - labels.begin());
 }
 
 /// A variable then stays on the GPU until it is written, so that it is uploaded once.
@@ -117,7 +122,7 @@ void Session::start(const NamedData& feeds, const std::vector<std::string>& outp
 Port Session::portNamed(const std::string& name, const std::vector<Port>& declared,
                         std::string_view role) const {
   if (const Port* port = findPort(declared, name)) return *port;
-  const ValueId value = graph_ && !name.empty() ? graph_->find(name) : kNoValue;
+  const ValueId value = graph_ && !name.empty() ? findByLabel(*graph_, name) : kNoValue;
   if (value == kNoValue) {
     fail(ErrorCode::InvalidArgument, "there is no ", role, " \"", name, "\"; the ", role, "s are ",
          declared);
@@ -217,7 +222,7 @@ void Session::start(std::span<const Datum> feeds) {
   if (feeds.size() != route_.feeds.size()) {
     fail(ErrorCode::InvalidArgument, feeds.size(), " feeds were given for ", route_.feeds);
   }
-  const Finally release([this] { releaseAll(route_.arguments); });
+  const Finally release([this] { releaseElements(route_.arguments); });
   for (size_t i = 0; i < route_.sources.size(); ++i) {
     const auto& [feed, state] = route_.sources[i];
     const State::Link* link = state ? &state_.links()[*state] : nullptr;
@@ -248,7 +253,7 @@ Status Session::resume(TimeSlice& slice) {
 
 void Session::collect(std::vector<Datum>& outputs) {
   std::vector<Datum>& results = route_.results;
-  const Finally release([&] { releaseAll(results); });
+  const Finally release([&] { releaseElements(results); });
   executor().collect(results);
   outputs.resize(route_.outputPositions.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -265,12 +270,12 @@ void Session::commit() {
   executor().commit();
   for (size_t link = 0; link < route_.nextState.size(); ++link)
     state_.advance(link, route_.nextState[link]);
-  releaseAll(route_.nextState);
+  releaseElements(route_.nextState);
 }
 
 void Session::abandon() {
   if (route_.program) route_.program->executor.abandon();
-  releaseAll(route_.nextState);
+  releaseElements(route_.nextState);
 }
 
 Session Session::fork() const {

@@ -1,5 +1,7 @@
 #include "cpu/blocking.h"
 
+#include <array>
+
 #include "cpu/kernels/gemm.h"
 
 namespace heddle::cpu {
@@ -19,6 +21,12 @@ constexpr uint64_t kWantedTiles = 16;
 constexpr size_t kMostRows = 240;
 
 }  // namespace
+
+size_t checkedProduct(std::initializer_list<size_t> sizes) {
+  std::array<int64_t, kMaxRank> dims{};
+  std::ranges::copy(sizes, dims.begin());
+  return elementCount(std::span(dims).first(sizes.size()));
+}
 
 Cut::Cut(size_t length, size_t limit, size_t multiple) : length_(length) {
   if (length == 0) return;

@@ -21,10 +21,8 @@ inline Shape shapeOfSizes(std::initializer_list<size_t> sizes) {
   return {sizes.begin(), sizes.end()};
 }
 
-/// Fails past what memory can address.
-inline size_t checkedProduct(std::initializer_list<size_t> sizes) {
-  return elementCount(shapeOfSizes(sizes));
-}
+/// Fails past what memory can address. It takes at most kMaxRank sizes, and allocates nothing.
+size_t checkedProduct(std::initializer_list<size_t> sizes);
 
 /// A length cut into blocks, of which only the last may be shorter.
 class Cut {

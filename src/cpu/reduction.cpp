@@ -69,8 +69,11 @@ class ReduceKernel final : public TiledKernel {
  private:
   Work prepare(const Operands& operands) override {
     const Tensor& x = operands.in();
-    const Ints axes =
-        ops::reducedAxes(operands.has(1) ? operands.in(1).toInts() : Ints(), x.rank(), attributes_);
+    if (!axes_) {
+      axes_ = ops::reducedAxes(operands.has(1) ? operands.in(1).toInts() : Ints(), x.rank(),
+                               attributes_);
+    }
+    const Ints& axes = *axes_;
     kept_ = reduced_ = {};
     size_t stride = 1;
     for (size_t axis = x.rank(); axis-- > 0;) {
@@ -165,6 +168,8 @@ class ReduceKernel final : public TiledKernel {
   bool averages_;
   DType dtype_;
   Attributes attributes_;
+  /// Found at the first binding, since neither they nor the rank can change.
+  std::optional<Ints> axes_;
   ReduceFloats microkernel_;
 
   StridedAxes kept_;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/finally.h"
 #include "base/join.h"
 #include "ops/control_flow.h"
 #include "runtime/executor.h"
@@ -82,9 +83,10 @@ class IfKernel final : public Kernel {
 
   Status run(const Operands& operands, TimeSlice& slice) override {
     Body& taken = onlyElement(operands.in(0), "the condition") != 0 ? then_ : else_;
-    std::vector<Datum> captures;
-    for (size_t i = 1; i < operands.inputCount(); ++i) captures.push_back(operands.datum(i));
-    const Status status = taken.run(captures, slice);
+    const Finally release([this] { releaseElements(captures_); });
+    captures_.resize(operands.inputCount() - 1);
+    for (size_t i = 0; i < captures_.size(); ++i) captures_[i] = operands.datum(i + 1);
+    const Status status = taken.run(captures_, slice);
     if (status != Status::Done) return status;
     std::vector<Datum> results = taken.finish();
     for (size_t i = 0; i < results.size(); ++i) operands.setOutput(i, std::move(results[i]));
@@ -106,6 +108,8 @@ class IfKernel final : public Kernel {
 
   Body then_;
   Body else_;
+  /// Kept between runs for the memory of their shapes.
+  std::vector<Datum> captures_;
 };
 
 class LoopKernel final : public Kernel {

@@ -20,6 +20,10 @@ void releaseElements(Datum& datum) {
   datum.sequence.reset();
 }
 
+void releaseElements(std::span<Datum> data) {
+  for (Datum& datum : data) releaseElements(datum);
+}
+
 class Executor::State {
  public:
   explicit State(const Plan& plan);

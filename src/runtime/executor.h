@@ -14,6 +14,7 @@ namespace heddle {
 
 /// Drops what a datum owns, and keeps the memory of its shape for the next that is copied into it.
 void releaseElements(Datum& datum);
+void releaseElements(std::span<Datum> data);
 
 class Executor {
  public:

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { GraphBuilder, randn, Session, tensor, Variable } from "heddle";
+import { freeze, GraphBuilder, loadOnnx, randn, Session, tensor, Variable } from "heddle";
 import { failure, floats, graphOf, sessionOf } from "./support/helpers.mjs";
 
 const arrays = (tensors) => tensors.map((result) => result.toArray());
@@ -93,6 +93,20 @@ test("a session fetches and is fed values that its optimiser would fuse away", a
   assert.deepEqual(session.runSync({ product: tensor([[-1, 5]]) }).y.toArray(), [[3, 5]]);
   const feeds = { active: tensor([[1, 1]]), total: tensor([[10, 20]]) };
   assert.deepEqual(session.runSync(feeds).y.toArray(), [[11, 21]]);
+});
+
+test("a session fetches a value by whatever the graph's nodes call it", async () => {
+  const graph = await loadOnnx(
+    await graphOf({ x: floats(2) }, (b, { x }) => ({ y: b.mul(x, 3) })).toOnnx(),
+  );
+  const { graph: frozen } = await freeze(
+    graphOf({ x: floats(2) }, (b, { x }) => ({ y: b.mul(x, b.sqrt(b.constant(tensor(9)))) })),
+  );
+  for (const source of [graph, frozen]) {
+    const [, factor] = source.nodes[0].inputs;
+    const session = await Session.create(source);
+    assert.equal(session.runSync({}, { outputs: [factor] })[factor].toArray(), 3);
+  }
 });
 
 test("inspect gives every value, and changes nothing", async () => {

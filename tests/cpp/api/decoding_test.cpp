@@ -67,7 +67,7 @@ size_t allocationsOfRun(Session& session, const std::vector<Datum>& feeds,
   session.commit();
   const size_t count = allocations() - before;
   REQUIRE(status == Status::Done);
-  for (Datum& output : outputs) releaseElements(output);
+  releaseElements(outputs);
   return count;
 }
 
@@ -88,6 +88,24 @@ TEST_CASE("a token allocates only when the cache outgrows its room", "[api][deco
   // Scratch, which all kernels share, may have to grow too.
   CHECK(tokensThatAllocate >= 2);
   CHECK(tokensThatAllocate <= 4);
+}
+
+TEST_CASE("4-bit products, and a sum over a mask that grows, do not allocate", "[api][decoding]") {
+  Builder builder(builtinOps());
+  const Value x = builder.input("x", {DType::Float32, Dims{1, 32}});
+  const Value mask = builder.input("mask", {DType::Float32, Dims{1, builder.dimension("total")}});
+  const Value product = emit("com.microsoft.MatMulNBits",
+                             {x, builder.constant(Tensor::zeros(DType::Uint8, {8, 1, 16})),
+                              builder.constant(randomTensor({8}, 1))},
+                             {{"K", 32}, {"N", 8}, {"bits", 4}, {"block_size", 32}});
+  const Value y = product + emit("ReduceSum", {mask, builder.ints({1})});
+  Session session = Session::packed(builder.build({{"y", y.id()}}));
+  session.select({"x", "mask"}, {"y"});
+  std::vector<Datum> outputs;
+  for (int64_t total = 100; total < 105; ++total) {
+    const std::vector<Datum> feeds{randomTensor({1, 32}, 2), randomTensor({1, total}, 3)};
+    CHECK((allocationsOfRun(session, feeds, outputs) > 0) == (total == 100));
+  }
 }
 
 TEST_CASE("state of a fixed size alternates between two buffers", "[api][decoding]") {
