@@ -88,6 +88,8 @@ export function unreadable(cause: unknown, label: string): HeddleError {
 
 /** Opens the files of one load, reports their progress as one, and closes them together. */
 export class Loader {
+  /** Told the bytes of all files so far, whenever a download has brought some. */
+  onReceive: ((bytes: number) => void) | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((progress: Progress) => void) | undefined;
   readonly #opened: Bytes[] = [];
@@ -159,6 +161,7 @@ export class Loader {
     const write = (chunk: Uint8Array) => {
       chunks.push(chunk);
       received += chunk.length;
+      this.onReceive?.(this.#loaded + received);
       if (received !== expected) this.#report(received, expected);
     };
     await stream.pipeTo(new WritableStream({ write }), { signal: this.#signal });

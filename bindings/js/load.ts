@@ -13,6 +13,7 @@ import { checkInteger, checkOptions, checkRecord, checkSignal, refuse } from "./
 import { engine } from "./engine.js";
 import { HeddleError } from "./error.js";
 import { Graph } from "./graph.js";
+import { preparingHeap } from "./heap.js";
 import { host } from "./host.js";
 import { init } from "./init.js";
 import type { Handle, NativeSource } from "./native.js";
@@ -161,6 +162,7 @@ export async function openModel(loader: Loader, source: Source): Promise<Model> 
 /** Reads an ONNX model. Its weights enter the engine one by one; the file as a whole never does. */
 export async function loadOnnx(source: Source, options: LoadOptions = {}): Promise<Graph> {
   const download = new Download(source, options);
+  download.loader.onReceive = preparingHeap();
   const { loader, signal, sizes } = download;
   await unlessAborted(init(), signal);
   let model: Model | undefined;

@@ -51,6 +51,7 @@ type Names = readonly string[];
 export interface Native {
   usesRelaxedSimd(): boolean;
   usedBytes(): number;
+  heapPrepare(bytes: number): void;
   seedRandomOps(seed: number): void;
 
   poolOpen(threads: number, mayBlock: boolean): Seat[];

@@ -64,9 +64,24 @@ test("a model's file never enters the heap", async () => {
     return { y };
   });
   const file = await graph.toOnnx();
+  const expectRoomForOne = () =>
+    assert.ok(memory().heapBytes < 1.5 * file.length, `${memory().heapBytes} for ${file.length}`);
   await restart();
   await Session.create(file);
-  assert.ok(memory().heapBytes < 1.5 * file.length, `${memory().heapBytes} for ${file.length}`);
+  expectRoomForOne();
+
+  // The heap grows during a download, but not if it has the room.
+  await restart();
+  for (let load = 0; load < 2; load++) {
+    let heapAtEnd = 0;
+    const onProgress = () => {
+      heapAtEnd = memory().heapBytes;
+    };
+    const session = await Session.create(new Response(file), { onProgress });
+    assert.ok(heapAtEnd >= file.length - 4 * MIB, `${heapAtEnd} for ${file.length}`);
+    expectRoomForOne();
+    session.dispose();
+  }
 });
 
 test("results survive the heap's growth, addresses past 2 GiB, and running out", async () => {
