@@ -23,8 +23,8 @@ const withoutNestedSessions = {
   load: (path) => (path === join(dist, "worker/create.js") ? "" : null),
 };
 
-/** Tests count the work of threads through this. The package does not export it. */
-const TESTED = "./dist/engine.js";
+/** Tests count the work of threads, and read .npy, through these. The package exports neither. */
+const TESTED = ["./dist/engine.js", "./dist/cli/npy.js"];
 
 /** Messages name the classes of the values at fault. */
 const KEPT = { keepNames: { class: true, function: false } };
@@ -33,7 +33,7 @@ const MINIFY = { mangle: KEPT, compress: { ...KEPT, target: "es2022" } };
 /** The modules that package.json offers, by their paths in dist/ without the extension. */
 function entryPoints() {
   const { exports, bin = {} } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  const paths = [...Object.values(exports), bin, TESTED]
+  const paths = [...Object.values(exports), bin, ...TESTED]
     .flatMap((targets) => (typeof targets === "string" ? targets : Object.values(targets)))
     .filter((path) => path.endsWith(".js"))
     .map((path) => join(root, path));

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { findChromium, swiftShaderEnv } from "./lib/chromium.mjs";
 import { build } from "./lib/cmake.mjs";
 import { buildDist } from "./lib/dist.mjs";
+import { fuzzBriefly } from "./lib/fuzzers.mjs";
 import { root } from "./lib/paths.mjs";
 import { Failure, main, run, runAll } from "./lib/process.mjs";
 import { setUp } from "./lib/toolchain.mjs";
@@ -46,6 +47,15 @@ function testNative(toolchain, args) {
 
 /**
  * @param {Toolchain} toolchain
+ * @param {string[]} args for Catch2
+ */
+function testThreads(toolchain, args) {
+  const folder = build(toolchain, "native", ["heddle_thread_tests"]);
+  run(join(folder, "tests/cpp/heddle_thread_tests"), args, { env: toolchain.env });
+}
+
+/**
+ * @param {Toolchain} toolchain
  * @param {string[]} args
  */
 function testRelaxed({ node, env }, args) {
@@ -74,6 +84,8 @@ await main(async ([suite, ...args]) => {
   switch (suite) {
     case "cpp":
       return testNative(toolchain, args);
+    case "threads":
+      return testThreads(toolchain, args);
     case "node":
       buildDist(toolchain, "dev");
       return testRelaxed(toolchain, args);
@@ -84,12 +96,13 @@ await main(async ([suite, ...args]) => {
       buildDist(toolchain, "release");
       return runAll({
         "C++ tests under ASan and UBSan": () => testNative(toolchain, []),
+        "The fuzzers, briefly": () => fuzzBriefly(toolchain),
         "Node tests on the relaxed build": () => testRelaxed(toolchain, []),
         [`Node tests on the baseline build (Node ${process.version})`]: () =>
           testBaseline(toolchain),
         "Browser tests": () => testBrowser(toolchain, []),
       });
     default:
-      throw new Failure(`There is no suite "${suite}". Choose cpp, node or browser.`);
+      throw new Failure(`There is no suite "${suite}". Choose cpp, threads, node or browser.`);
   }
 });

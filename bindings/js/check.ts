@@ -12,7 +12,9 @@ export function show(value: unknown, depth = 0): string {
   if (typeof value === "string") return JSON.stringify(value);
   if (typeof value === "function") return "a function";
   if (typeof value !== "object" || value === null) return String(value);
-  if (!Array.isArray(value)) return `an instance of ${value.constructor?.name ?? "Object"}`;
+  // An object's own `constructor` may be anything, as in one that was parsed from a file.
+  const kind = Object.getPrototypeOf(value)?.constructor?.name ?? "Object";
+  if (!Array.isArray(value)) return `an instance of ${kind}`;
   if (value.length > 20 || depth > 1) return `an array of ${value.length}`;
   return `[${value.map((item) => show(item, depth + 1)).join(", ")}]`;
 }

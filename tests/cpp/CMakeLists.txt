@@ -14,3 +14,17 @@ if(HEDDLE_SANITIZE)
   target_link_options(heddle_tests PRIVATE LINKER:--wrap=__cxa_guard_acquire)
 endif()
 add_test(NAME heddle_tests COMMAND heddle_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+
+# ThreadSanitizer cannot share objects with AddressSanitizer, so this has its own of the few needed.
+set(src "${PROJECT_SOURCE_DIR}/src")
+file(GLOB base_sources CONFIGURE_DEPENDS "${src}/base/*.cpp")
+add_executable(heddle_thread_tests EXCLUDE_FROM_ALL cpu/threads_test.cpp ${base_sources}
+  "${src}/cpu/cpu_kernel.cpp" "${src}/cpu/thread_pool.cpp" "${src}/cpu/tiles.cpp"
+  "${src}/runtime/kernel.cpp")
+set_target_properties(heddle_thread_tests PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
+target_compile_features(heddle_thread_tests PRIVATE cxx_std_20)
+target_include_directories(heddle_thread_tests PRIVATE "${src}")
+target_compile_options(heddle_thread_tests PRIVATE -fsanitize=thread)
+target_link_options(heddle_thread_tests PRIVATE -fsanitize=thread -pthread)
+target_link_libraries(heddle_thread_tests PRIVATE Catch2::Catch2WithMain)

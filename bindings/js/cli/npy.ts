@@ -1,5 +1,6 @@
 // NumPy's .npy format: a magic string, a version, a header that is a Python dict, and the elements.
 
+import { show } from "../check.js";
 import { type DType, dtypeInfo, type NumericData } from "../dtype.js";
 import { checkShape, sizeOf, type Tensor, tensor } from "../tensor.js";
 import { reject } from "./command.js";
@@ -17,6 +18,9 @@ const DTYPES = new Map<string, DType>([
     [`u${bytes}`, `uint${bytes * 8}` as DType],
   ]),
 ]);
+
+/** Exactly three entries, so that none overrides another. */
+const HEADER = /^\{(\s*'\w+':\s*('[^'\\]*'|True|False|\([\d\s,L]*\))(\s*,)?){3}\s*\}\s*$/;
 
 /** Copies elements whose first axis runs fastest into row-major order. */
 function fromFortranOrder(source: Uint8Array, shape: readonly number[], width: number): Uint8Array {
@@ -39,9 +43,11 @@ export function decodeNpy(bytes: Uint8Array): Tensor {
   if (file.length < 12 || !MAGIC.equals(file.subarray(0, 6))) reject("it is not a .npy file");
   const lengthBytes = file[6] === 1 ? 2 : 4;
   const start = 8 + lengthBytes + file.readUIntLE(8, lengthBytes);
+  if (start > file.length) reject("its header is cut short");
   const header = file.toString("latin1", 8 + lengthBytes, start);
   const [, order, code = "records"] = /'descr':\s*'([<>|=]?)([^']*)'/.exec(header) ?? [];
   const dtype = DTYPES.get(code) ?? reject(`its elements are "${code}", not numbers or booleans`);
+  if (!HEADER.test(header)) reject(`its header is malformed: ${show(header.slice(0, 200))}`);
   const [, sizes] = /'shape':\s*\(([\d\s,L]*)\)/.exec(header) ?? reject("its header has no shape");
   const shape = checkShape(sizes?.match(/\d+/g)?.map(Number) ?? []);
 

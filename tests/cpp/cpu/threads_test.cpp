@@ -1,16 +1,17 @@
-// The thread pool, the sharing of tiles, and kernels of several phases.
+// The thread pool, the sharing of tiles, and kernels of several phases. This is also built alone,
+// under ThreadSanitizer, and so uses no more of the engine than those.
 #include "api/threads.h"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <numeric>
 #include <thread>
 
 #include "cpu/cpu_kernel.h"
 #include "cpu/tiles.h"
-#include "support/harness.h"
 
 namespace heddle::test {
 namespace {
@@ -78,11 +79,13 @@ class Normalize final : public cpu::TiledKernel {
   float total_ = 0;
 };
 
+Tensor filledWith(double value) {
+  return Tensor::fromDoubles(DType::Float32, {64}, std::vector(64, value));
+}
+
 /// That kernel on 64 elements of one value.
 struct Normalization {
-  explicit Normalization(double value) : x(floats({64}, std::vector(64, value))) {
-    kernel.bind(operands);
-  }
+  explicit Normalization(double value) : x(filledWith(value)) { kernel.bind(operands); }
 
   /// Does as little as the kernel will, and tells whether that was all.
   bool step() {
@@ -166,7 +169,7 @@ TEST_CASE("phases keep their order and their memory across yields and resets", "
   const size_t count = GENERATE(1, 3);
   const Threads threads(count);
   awaitThreads(count);
-  const Tensor expected = floats({64}, std::vector(64, 1.0 / 64));
+  const Tensor expected = filledWith(1.0 / 64);
   Normalization first(2);
   Normalization second(-3);
   for (int steps = 0; steps < 3; ++steps) REQUIRE_FALSE(first.step());

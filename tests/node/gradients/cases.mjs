@@ -5,7 +5,7 @@ import { controlFlow } from "./control-flow-cases.mjs";
 import { bools, exactly, int32s, ints, within } from "./operands.mjs";
 
 /** One node. `outputs` is its number of results, and the other options are checkCase's. */
-function node(name, operands, attributes = {}, { outputs, ...options } = {}) {
+export function node(name, operands, attributes = {}, { outputs, ...options } = {}) {
   const dot = name.lastIndexOf(".");
   const domain = name.slice(0, Math.max(dot, 0));
   const build = (b, ...inputs) =>

@@ -46,15 +46,20 @@ export function readProgress(file: SafetensorsReader): Saved {
   }
   const { version, seed, steps, passes, epoch, offset, patterns, lr } =
     parse(file.read(ENTRY)) ?? {};
-  if (Number(version) > VERSION) {
+  if (typeof version === "number" && version > VERSION) {
     const message = `the checkpoint has format version ${version}, and this Heddle reads up to ${VERSION}: update Heddle, or give it to the module's load for the weights alone`;
     throw new HeddleError("unsupported", message);
   }
   const isCount = (count: unknown) => Number.isSafeInteger(count) && Number(count) >= 0;
+  const isDimension = (size: unknown) => typeof size === "string" || isCount(size);
+  const isShapes = (shapes: unknown) =>
+    Array.isArray(shapes) &&
+    shapes.every((shape) => Array.isArray(shape) && shape.every(isDimension));
   const isValid =
     version === VERSION &&
     [seed, steps, passes, epoch, offset].every(isCount) &&
     patterns instanceof Object &&
+    Object.values(patterns).every(isShapes) &&
     Number.isFinite(lr) &&
     Number(lr) >= 0;
   if (!isValid) throw new HeddleError("invalid-model", `the checkpoint's "${ENTRY}" is damaged`);
