@@ -1,14 +1,13 @@
 #include "api/freeze.h"
 
 #include "cpu/backend.h"
-#include "runtime/executor.h"
+#include "runtime/constant_evaluator.h"
 
 namespace heddle {
 
 Frozen freeze(const Graph& graph, const FreezeOptions& options) {
-  return freeze(graph, options, [](Graph constant) {
-    return Executor(compile(std::move(constant), {cpuBackend(), false})).run({});
-  });
+  ConstantEvaluator evaluator(graph, cpuBackend());
+  return freeze(graph, options, std::ref(evaluator));
 }
 
 }  // namespace heddle

@@ -19,8 +19,26 @@ inline constexpr size_t kMaxNodes = size_t{1} << 20;
 /// and a stack overflow is a trap.
 inline constexpr int kMaxBodyDepth = 64;
 
+/// The nodes that inferring the types of one branch or loop may visit: these, and so many for each
+/// node in its bodies.
+inline constexpr size_t kFreeInferences = size_t{1} << 16;
+inline constexpr size_t kInferencesPerBodyNode = 512;
+
 /// Expansions inside each other, which stops a custom operator that expands into itself.
 inline constexpr int kMaxExpansionDepth = 64;
+
+// Constant folding. Past these a node is not refused, but left to the run.
+
+/// One folded result may be this large, or twice its operands, as a widened float16 weight is.
+inline constexpr size_t kFreeResultBytes = size_t{1} << 20;
+
+/// All folded results that are alive at once.
+inline constexpr uint64_t kFreeFoldedBytes = uint64_t{32} << 20;
+inline constexpr uint64_t kFoldedBytesPerWeightByte = 6;
+
+/// The multiply-adds, and the bytes read and written, of all folding in one compilation.
+inline constexpr uint64_t kFreeFoldingWork = uint64_t{1} << 30;
+inline constexpr uint64_t kFoldingWorkPerWeightByte = 256;
 
 // Model files.
 

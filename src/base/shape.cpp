@@ -1,11 +1,33 @@
 #include "base/shape.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace heddle {
+namespace {
+
+/// The elements of a shape, which have to fit a tensor at `bits` each.
+size_t checkedCount(std::span<const int64_t> shape, int bits) {
+  int64_t count = 1;
+  bool empty = false;
+  for (const int64_t dim : shape) {
+    if (dim < 0) {
+      fail(ErrorCode::ShapeMismatch, "the shape ", Shape(shape.begin(), shape.end()),
+           " has a negative dimension");
+    }
+    empty = empty || dim == 0;
+    count = std::min(count * std::clamp<int64_t>(dim, 1, kMaxTensorBytes + 1), kMaxTensorBytes + 1);
+  }
+  if (count * std::max(bits, 8) > kMaxTensorBytes * 8) {
+    fail(ErrorCode::LimitExceeded, "the shape ", Shape(shape.begin(), shape.end()),
+         " is too large: a tensor may take ", kMaxTensorBytes, " bytes");
+  }
+  return empty ? 0 : static_cast<size_t>(count);
+}
+
+}  // namespace
 
 int64_t checkedAdd(int64_t a, int64_t b) {
   int64_t sum = 0;
@@ -26,30 +48,17 @@ int64_t checkedMultiply(int64_t a, int64_t b) {
 }
 
 size_t checkedSize(int64_t count) {
-  if (count < 0 || count > std::numeric_limits<ptrdiff_t>::max()) {
+  if (count < 0 || count > kMaxTensorBytes) {
     fail(ErrorCode::LimitExceeded, "a size of ", count, " is more than memory can address");
   }
   return static_cast<size_t>(count);
 }
 
-size_t elementCount(std::span<const int64_t> shape) {
-  // Zeros are left out of the product, so that the strides of an empty tensor fit as well.
-  int64_t count = 1;
-  bool empty = false;
-  for (const int64_t dim : shape) {
-    if (dim < 0) {
-      fail(ErrorCode::ShapeMismatch, "the shape ", Shape(shape.begin(), shape.end()),
-           " has a negative dimension");
-    }
-    empty = empty || dim == 0;
-    count = checkedMultiply(count, std::max<int64_t>(dim, 1));
-  }
-  return empty ? 0 : checkedSize(count);
-}
+size_t elementCount(std::span<const int64_t> shape) { return checkedCount(shape, 8); }
 
 size_t byteCount(DType dtype, std::span<const int64_t> shape) {
-  const auto count = static_cast<int64_t>(elementCount(shape));
-  return checkedSize(ceilDiv(checkedMultiply(count, bitsOf(dtype)), 8));
+  const int bits = bitsOf(dtype);
+  return static_cast<size_t>((uint64_t{checkedCount(shape, bits)} * bits + 7) / 8);
 }
 
 Ints contiguousStrides(std::span<const int64_t> shape) {
@@ -67,6 +76,9 @@ size_t normalizeAxis(int64_t axis, size_t rank) {
 }
 
 Ints normalizeAxes(std::span<const int64_t> axes, size_t rank) {
+  if (rank > kMaxRank) {
+    fail(ErrorCode::LimitExceeded, "rank ", rank, " is above the limit of ", kMaxRank);
+  }
   Ints normal;
   for (const int64_t axis : axes) {
     const auto index = static_cast<int64_t>(normalizeAxis(axis, rank));

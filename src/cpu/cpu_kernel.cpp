@@ -28,14 +28,6 @@ uint64_t batchOf(uint64_t tileCost, size_t threads) {
                       : threads * std::max(alone, std::min<uint64_t>(4 * kWork / tileCost, 8));
 }
 
-/// Whether a tile could fail in Tensor::sizeBetween: an empty tensor's other axes may be any size.
-bool isEmptyButVast(const Tensor& tensor) {
-  if (tensor.size() > 0) return false;
-  int64_t count = 1;
-  for (const int64_t length : tensor.shape()) count *= std::max<int64_t>(length, 1);
-  return count > INT32_MAX;
-}
-
 class FunctionKernel final : public Kernel {
  public:
   FunctionKernel(KernelFunction function, Attributes attributes, bool allocates)
@@ -64,12 +56,7 @@ KernelTable::Create functionKernel(KernelFunction function, bool allocates) {
 
 }  // namespace
 
-void TiledKernel::bind(const Operands& operands) {
-  first_ = prepare(operands);
-  for (size_t i = 0; i < operands.inputCount(); ++i) {
-    if (operands.has(i) && isEmptyButVast(operands.in(i))) first_.callerOnly = true;
-  }
-}
+void TiledKernel::bind(const Operands& operands) { first_ = prepare(operands); }
 
 Status TiledKernel::run(const Operands& operands, TimeSlice& slice) {
   if (!work_) {
@@ -86,8 +73,8 @@ Status TiledKernel::run(const Operands& operands, TimeSlice& slice) {
     const size_t threads = callerOnly ? 1 : ThreadPool::instance().threads();
     const uint64_t batch = slice.endless() ? work_->tiles : batchOf(cost, threads);
     while (next_ < work_->tiles) {
-      if (timeIsUp) return Status::Yield;
       const auto count = static_cast<size_t>(std::min<uint64_t>(batch, work_->tiles - next_));
+      if (timeIsUp || !slice.reserve(count, cost)) return Status::Yield;
       shareTiles({count, cost, work_->scratchBytes, callerOnly}, computeBatch);
       next_ += count;
       timeIsUp = slice.spend(count * cost);

@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "base/finally.h"
+#include "base/limits.h"
 #include "graph/copier.h"
+#include "graph/nesting.h"
 #include "graph/signature.h"
 #include "graph/subgraph.h"
 
 namespace heddle {
 namespace {
-
-/// Deeper than any built-in goes; it stops a custom operator that expands into itself.
-constexpr int kMaxExpansionDepth = 64;
 
 bool hasUnknownRank(const ValueInfo* value) {
   return value != nullptr && value->type.isTensor() && !value->type.shape;
@@ -166,6 +165,7 @@ Values Builder::addNode(Node node, Values inputs, size_t outputCount, bool defer
 
 std::vector<ValueInfo> Builder::infer(Node& node, const Values& inputs, size_t outputCount,
                                       bool deferErrors) {
+  const InferenceGuard guard(node);
   const OpDef& op = *node.op;
   const std::vector<const ValueInfo*> operands = infosOf(inputs);
   std::vector<ValueInfo> results;
@@ -241,6 +241,7 @@ Values Builder::addExpansion(const OpDef& op, const Values& inputs, const Attrib
 }
 
 Values Builder::append(Node node, const Values& inputs, std::vector<ValueInfo> results) {
+  expectNodeCount(graph_.nodes_.size() + 1);
   const auto id = static_cast<NodeId>(graph_.nodes_.size());
   if (node.name.empty()) node.name = text(node.op->name, "_", id);
   node.inputs.clear();

@@ -5,7 +5,9 @@
 #include <unordered_set>
 
 #include "base/finally.h"
+#include "base/limits.h"
 #include "graph/copier.h"
+#include "graph/nesting.h"
 
 namespace heddle {
 namespace {
@@ -15,9 +17,6 @@ namespace {
 /// stay one value however many bodies use them. So are outer floats of any size, since a gradient
 /// may be wanted for them.
 constexpr size_t kMaxCopiedBytes = 256;
-
-/// Building, compiling and running all recurse into bodies, and a stack overflow is a trap.
-constexpr int kMaxBodyDepth = 64;
 
 void findCaptures(const Graph& graph, const Region& region, std::set<ValueId>& captures) {
   std::unordered_set<ValueId> seen;
@@ -46,9 +45,7 @@ void findCaptures(const Graph& graph, const Region& region, std::set<ValueId>& c
 Region::Region(Builder& builder, const std::vector<ValueType>& parameterTypes,
                const BodyFunction& body)
     : first(static_cast<ValueId>(builder.graph().values().size())) {
-  if (builder.bodyDepth_ == kMaxBodyDepth) {
-    fail(ErrorCode::LimitExceeded, "branches and loops nest more than ", kMaxBodyDepth, " deep");
-  }
+  if (builder.bodyDepth_ == kMaxBodyDepth) failForBodyDepth();
   for (const ValueType& type : parameterTypes) parameters.push_back(builder.placeholder(type));
   ++builder.bodyDepth_;
   const Finally leave([this, &builder, name = builder.nodeName()] {

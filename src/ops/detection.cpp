@@ -46,10 +46,12 @@ void addDetectionOps(OpRegistry& registry) {
                     "mode:avg|max=avg, output_height:int=1, output_width:int=1, "
                     "sampling_ratio:int=0, spatial_scale:float=1, "
                     "coordinate_transformation_mode:half_pixel|output_half_pixel=half_pixel",
+                .traits = kUnboundedWork,
                 .shape = roiAlignShape});
   registry.add({.name = "MaxRoiPool",
                 .signature = "X:F, rois:F -> Y:F",
                 .attributes = "pooled_shape:ints, spatial_scale:float=1",
+                .traits = kUnboundedWork,
                 .shape = [](ShapeCall& call) {
                   regionPoolShape(call, 5, call.attributes.ints("pooled_shape"));
                 }});
@@ -58,6 +60,7 @@ void addDetectionOps(OpRegistry& registry) {
                     "boxes:float32, scores:float32, max_output_boxes_per_class?:int64, "
                     "iou_threshold?:float32, score_threshold?:float32 -> selected_indices:int64",
                 .attributes = "center_point_box:int=0",
+                .traits = kUnboundedWork,
                 .shape = nonMaxSuppressionShape});
 }
 

@@ -5,7 +5,10 @@
 namespace heddle::ops {
 
 void addDeterminantOps(OpRegistry& registry) {
-  registry.add({.name = "Det", .signature = "X:F -> Y:F", .shape = [](ShapeCall& call) {
+  registry.add({.name = "Det",
+                .signature = "X:F -> Y:F",
+                .traits = kUnboundedWork,
+                .shape = [](ShapeCall& call) {
                   call.expectRank(0, 2, kMaxRank);
                   call.expectEqual(call.dim(0, -2), call.dim(0, -1),
                                    "the numbers of rows and columns");

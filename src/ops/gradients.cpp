@@ -146,6 +146,7 @@ void addGradientOps(OpRegistry& registry) {
   registry.add({.name = "heddle.PoolGradient",
                 .signature = "X:F, dY:F -> dX:F",
                 .attributes = HEDDLE_POOL_ATTRIBUTES ", reduction:max|sum",
+                .traits = kUnboundedWork,
                 .shape = imageGradientShape<poolGradientShape>,
                 .expand = expandPoolGradient});
 }

@@ -229,6 +229,7 @@ void addSamplingOps(OpRegistry& registry) {
                 .signature = "X:N, grid:F -> Y:N",
                 .attributes = "mode:linear|nearest|cubic=linear, align_corners:int=0, "
                               "padding_mode:zeros|border|reflection=zeros",
+                .traits = kUnboundedWork,
                 .shape = gridSampleShape});
   registry.add({.name = "AffineGrid",
                 .signature = "theta:F, size:int64 -> grid:F",

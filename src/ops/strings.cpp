@@ -82,6 +82,7 @@ void addStringOps(OpRegistry& registry) {
                 .attributes = "mode:TF|IDF|TFIDF, min_gram_length:int, max_gram_length:int, "
                               "max_skip_count:int, ngram_counts:ints, ngram_indexes:ints, "
                               "pool_int64s?:ints, pool_strings?:strings, weights?:floats",
+                .traits = kUnboundedWork,
                 .shape = tfIdfShape});
 }
 

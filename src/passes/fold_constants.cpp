@@ -1,15 +1,11 @@
 #include <algorithm>
 
-#include "base/error.h"
-#include "graph/subgraph.h"
+#include "base/limits.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
 namespace heddle {
 namespace {
-
-/// A folded result may be this large, or twice its operands, as a widened float16 weight is.
-constexpr size_t kFreeBytes = size_t{1} << 20;
 
 bool isKnown(const ValueInfo& value) {
   return value.contents && std::ranges::all_of(*value.contents, &Dim::isConstant);
@@ -36,7 +32,10 @@ bool foldContents(Rewriter& rewriter, const Node& node, const Values& results) {
 }
 
 bool isFoldable(const Rewriter& rewriter, const Node& node) {
-  if (node.op->has(kImpure) || node.op->has(kDequantizes) || hasSubgraph(node)) return false;
+  for (const OpTraits trait : {kImpure, kDequantizes, kUnboundedWork}) {
+    if (node.op->has(trait)) return false;
+  }
+  if (hasSubgraph(node)) return false;
   const bool constantOperands = std::ranges::all_of(node.inputs, [&](ValueId input) {
     return input == kNoValue || rewriter.constant(input) != nullptr;
   });
@@ -58,7 +57,7 @@ double approximateBytes(DType dtype, const Shape& shape) {
 bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluate) {
   Builder builder(rewriter.builder().registry());
   Values operands;
-  size_t operandBytes = 0;
+  uint64_t operandBytes = 0;
   for (const ValueId input : node.inputs) {
     const Tensor* tensor = rewriter.constant(input);
     operands.push_back(tensor != nullptr ? builder.constant(*tensor) : Value());
@@ -67,25 +66,19 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
   const Values results = builder.addCopy(node, operands);
   if (foldContents(rewriter, node, results)) return true;
 
-  const double mostBytes = 2.0 * static_cast<double>(std::max(operandBytes, kFreeBytes / 2));
+  const double mostBytes =
+      2.0 * static_cast<double>(std::max<uint64_t>(operandBytes, kFreeResultBytes / 2));
   for (const Value result : results) {
-    if (!result.type().shape) return false;
+    // The bytes of a tensor of strings say nothing of their lengths.
+    if (!result.type().shape || result.dtype() == DType::String) return false;
     const std::optional<Shape> shape = toInts(result.shape());
     if (shape && approximateBytes(result.dtype(), *shape) > mostBytes) return false;
   }
-  std::vector<Datum> values;
-  try {
-    values = evaluate(builder.build(results));
-  } catch (const Error& error) {
-    // A callback's failure belongs to the run that reaches the node, and none may.
-    const bool isCallbacks = error.code() == ErrorCode::CallbackFailed || isAboutOperands(error);
-    if (!node.op->has(kCustom) || !isCallbacks) throw;
-    return false;
-  }
+  std::vector<Datum> values = evaluate(builder.build(results));
   for (size_t i = 0; i < values.size(); ++i) {
     rewriter.replaceWithConstant(node.outputs[i], std::move(values[i].tensor));
   }
-  return true;
+  return !values.empty();
 }
 
 }  // namespace

@@ -1,23 +1,24 @@
 // The order of the passes.
 #include "passes/passes.h"
-#include "runtime/executor.h"
+#include "runtime/constant_evaluator.h"
 #include "runtime/planner.h"
 
 namespace heddle {
 
-std::shared_ptr<const Plan> compile(Graph graph, const Target& target) {
+std::shared_ptr<const Plan> compile(Graph graph, const Target& outer) {
+  Target target = outer;
   const Backend& backend = *target.backend;
   const auto expand = [&] {
     graph = expandOperators(std::move(graph), [&](const Graph& owner, const Node& node) {
       return backend.supports(owner, node);
     });
   };
-  const std::shared_ptr<const Backend> host = backend.host() ? backend.host() : target.backend;
-  const auto fold = [&] {
-    graph = foldConstants(std::move(graph), [&](Graph constant) {
-      return Executor(compile(std::move(constant), {host, false})).run({});
-    });
-  };
+  std::shared_ptr<ConstantEvaluator> evaluator = target.evaluator.lock();
+  if (!evaluator) {
+    target.evaluator = evaluator = std::make_shared<ConstantEvaluator>(
+        graph, backend.host() ? backend.host() : target.backend);
+  }
+  const auto fold = [&] { graph = foldConstants(std::move(graph), std::ref(*evaluator)); };
 
   graph = graph.extract(graph.inputs(), graph.outputs());
   InputConditions conditions;
