@@ -1,9 +1,15 @@
-// WebGPU for Node, from Dawn. The test scripts point it at SwiftShader.
+// WebGPU for Node, from Dawn. The test scripts point it at an adapter: scripts/lib/adapters.mjs.
+
+/**
+ * Has the shader clear its workgroup memory, in a loop. Left to a software driver, that takes ten
+ * times as long to compile as the rest of a product.
+ */
+const OPTIONS = ["disable-dawn-features=use_vulkan_zero_initialize_workgroup_memory_extension"];
 
 async function openGpu() {
   const { create, globals } = await import("webgpu");
   Object.assign(globalThis, globals);
-  const gpu = create([]);
+  const gpu = create(OPTIONS);
   if (await gpu.requestAdapter()) return gpu;
   if (process.env.CI) throw new Error("CI needs a WebGPU adapter, and Dawn found none");
   return undefined;
