@@ -3,7 +3,8 @@
 // name "training" picks that, with the model that it fine-tunes.
 
 import { parseArgs } from "node:util";
-import { findChromium, swiftShaderEnv } from "./lib/chromium.mjs";
+import { adapterEnv } from "./lib/adapters.mjs";
+import { findChromium } from "./lib/chromium.mjs";
 import { buildDist } from "./lib/dist.mjs";
 import { frameworksPython } from "./lib/frameworks.mjs";
 import {
@@ -81,7 +82,7 @@ await main(async (args) => {
   }
   if (hosts.includes("webgpu")) {
     steps["WebGPU in the toolchain's Node"] = () =>
-      test(toolchain.node, "webgpu.test.mjs", { simd: "relaxed" }, swiftShaderEnv());
+      test(toolchain.node, "webgpu.test.mjs", { simd: "relaxed" }, adapterEnv());
   }
   await runAll(steps);
 });

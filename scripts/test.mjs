@@ -4,7 +4,8 @@
 import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { findChromium, swiftShaderEnv } from "./lib/chromium.mjs";
+import { adapterEnv } from "./lib/adapters.mjs";
+import { findChromium } from "./lib/chromium.mjs";
 import { build } from "./lib/cmake.mjs";
 import { buildDist } from "./lib/dist.mjs";
 import { fuzzBriefly } from "./lib/fuzzers.mjs";
@@ -59,7 +60,7 @@ function testThreads(toolchain, args) {
  * @param {string[]} args
  */
 function testRelaxed({ node, env }, args) {
-  runNodeTests(node, "tests/node", args, { ...env, ...swiftShaderEnv(), HEDDLE_SIMD: "relaxed" });
+  runNodeTests(node, "tests/node", args, { ...env, ...adapterEnv(), HEDDLE_SIMD: "relaxed" });
 }
 
 /**

@@ -1,7 +1,6 @@
 // Finds the browsers that tests drive.
 
-import { existsSync, realpathSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync } from "node:fs";
 import { Failure, findProgram } from "./process.mjs";
 
 /** With these, headless Chromium offers an adapter: the GPU if it can, and else SwiftShader. */
@@ -34,17 +33,3 @@ export const findChromium = () =>
 
 /** The path of Firefox, if there is one. */
 export const findFirefox = () => findBrowser("Firefox", ["firefox-esr", "firefox"]);
-
-/**
- * The environment in which Dawn uses the browser's Vulkan loader and its SwiftShader, a driver that
- * needs no GPU. With HEDDLE_GPU=hardware it is empty, and Dawn looks for the machine's own.
- */
-export function swiftShaderEnv() {
-  const chromium = process.env.HEDDLE_GPU === "hardware" ? undefined : findChromium();
-  if (!chromium) return {};
-  // Linux distributions put a script on the PATH, and the browser itself elsewhere.
-  const driver = [dirname(realpathSync(chromium)), join("/usr/lib", basename(chromium))]
-    .map((folder) => join(folder, "vk_swiftshader_icd.json"))
-    .find(existsSync);
-  return driver ? { VK_ICD_FILENAMES: driver, LD_LIBRARY_PATH: dirname(driver) } : {};
-}
