@@ -10,30 +10,31 @@
 namespace heddle::js {
 namespace {
 
-using webgpu::Readback;
+using webgpu::Turn;
 
 /// `library` has the functions of a ShaderLibrary.
 std::unique_ptr<GpuHandle> gpuCreate(int device, int queue, const val& library, size_t maxBytes,
-                                     bool timestamps) {
+                                     bool timestamps, bool halves) {
   const webgpu::ShaderLibrary shaders{
       [library](const std::string& name) { return library["has"](name).isTrue(); },
       [library](const std::string& shader) { return library["link"](shader).as<std::string>(); }};
-  return std::make_unique<GpuHandle>(std::make_shared<webgpu::Device>(
-      webgpu::importDriver(device, queue), shaders, webgpu::Capabilities{maxBytes, timestamps}));
+  return std::make_unique<GpuHandle>(
+      std::make_shared<webgpu::Device>(webgpu::importDriver(device, queue), shaders,
+                                       webgpu::Capabilities{maxBytes, timestamps, halves}));
 }
 
 double gpuBytes(const GpuHandle& gpu) { return static_cast<double>(gpu.device->bytes()); }
 
-void gpuRecover(const GpuHandle& gpu) { gpu.device->recover(); }
+void gpuRecover(const GpuHandle& gpu, Turn& turn) { gpu.device->recover(turn); }
 
-std::unique_ptr<Readback> gpuEndTurn(const GpuHandle& gpu) { return gpu.device->endTurn(); }
+std::unique_ptr<Turn> gpuEndTurn(const GpuHandle& gpu) { return gpu.device->endTurn(); }
 
-int gpuReadbackBuffer(const GpuHandle& gpu, const Readback& readback) {
-  return gpu.device->driver().exportBuffer(readback.buffer.get());
+int gpuReadbackBuffer(const GpuHandle& gpu, const Turn& turn) {
+  return gpu.device->driver().exportBuffer(turn.readback.get());
 }
 
-void gpuReceive(const GpuHandle& gpu, Readback& readback, const val& copy) {
-  gpu.device->receive(readback, [&](void* target, size_t offset, size_t bytes) {
+void gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
+  gpu.device->receive(turn, [&](void* target, size_t offset, size_t bytes) {
     expectSuccess(copy(reinterpret_cast<uintptr_t>(target), offset, bytes));
   });
 }
@@ -66,7 +67,7 @@ void fetchVariables(const Graph& graph) {
 
 EMSCRIPTEN_BINDINGS(gpu) {
   emscripten::class_<GpuHandle>("Gpu");
-  emscripten::class_<Readback>("Readback");
+  emscripten::class_<Turn>("Turn");
   expose<gpuCreate>("gpuCreate");
   expose<gpuBytes>("gpuBytes");
   expose<gpuRecover>("gpuRecover");

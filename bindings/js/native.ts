@@ -170,14 +170,15 @@ export interface Native {
     library: object,
     maxBytes: number,
     timestamps: boolean,
+    halves: boolean,
   ): Gpu;
   gpuBytes(gpu: Gpu): number;
-  gpuRecover(gpu: Gpu): void;
-  gpuEndTurn(gpu: Gpu): Handle<"Readback"> | null;
-  gpuReadbackBuffer(gpu: Gpu, readback: Handle<"Readback">): number;
+  gpuRecover(gpu: Gpu, turn: Handle<"Turn">): void;
+  gpuEndTurn(gpu: Gpu): Handle<"Turn"> | null;
+  gpuReadbackBuffer(gpu: Gpu, turn: Handle<"Turn">): number;
   gpuReceive(
     gpu: Gpu,
-    readback: Handle<"Readback">,
+    turn: Handle<"Turn">,
     copy: (address: number, offset: number, bytes: number) => boolean,
   ): void;
   gpuPlace(gpu: Gpu, parcel: Parcel, isBlank: boolean): number;

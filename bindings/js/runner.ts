@@ -57,6 +57,10 @@ function keep(parcel: Parcel, index: number, name: string, gpu: Gpu | undefined)
   return new DeviceTensor(layout.dtype, layout.shape, gpu?.place(own) ?? null, own);
 }
 
+function disposeKept(results: object): void {
+  for (const value of Object.values(results)) if (value instanceof DeviceTensor) value.dispose();
+}
+
 /** Each `Run` that it prepares goes to exactly one of its methods, which releases the parcel. */
 export class Runner extends Owned<Handle<"Session">> {
   readonly gpu: Gpu | undefined;
@@ -134,27 +138,28 @@ export class Runner extends Owned<Handle<"Session">> {
 
   /** Between turns, the event loop runs if there is a signal, and so does any GPU. */
   async runInTurns(run: Run, signal: AbortSignal | undefined): Promise<object> {
+    let results: object | undefined;
     const advance = (milliseconds: number) => {
       checkSignal(signal);
-      return this.#advance(run, milliseconds);
+      results = this.#advance(run, milliseconds);
     };
-    const unhurried = this.gpu ? GPU_TURN_MILLISECONDS : 0;
-    const { pending } = run.parcel;
     try {
       checkSignal(signal);
       this.gpu?.expectUsable();
-      // The CPU may need a feed's elements to start.
-      let results = await (this.gpu ? takeTurn : whenFetched)(() => {
+      await whenFetched(() => {
+        // The CPU may need the elements of a feed or of a cache to start.
         this.#start(run);
-        return signal || pending ? undefined : advance(unhurried);
+        if (!this.gpu && !signal && !run.parcel.pending) advance(0);
       });
-      await pending;
+      await run.parcel.pending;
       while (!results) {
-        const milliseconds = signal ? await nextSlice() : unhurried;
-        results = await takeTurn(() => advance(milliseconds));
+        const milliseconds = signal ? await nextSlice() : this.gpu ? GPU_TURN_MILLISECONDS : 0;
+        await takeTurn(() => advance(milliseconds));
       }
+      if (this.gpu) this.native.sessionCommit(this.handle, run.parcel.handle);
       return results;
     } catch (error) {
+      disposeKept(results ?? {});
       this.#abandon();
       throw error;
     } finally {
@@ -181,12 +186,15 @@ export class Runner extends Owned<Handle<"Session">> {
     let profiler: Owned<Handle<"Profiler">> | undefined;
     try {
       if (parcel.pending) await parcel.pending;
+      const started = await whenFetched(() => {
+        profiler = new Owned(
+          this.native.profilerCreate(this.handle, feeds, parcel.handle),
+          "Session",
+        );
+        return profiler;
+      });
       for (;;) {
-        const steps = await takeTurn(() => {
-          const { native, handle } = this;
-          profiler ??= new Owned(native.profilerCreate(handle, feeds, parcel.handle), "Session");
-          return native.profilerResume(profiler.handle);
-        });
+        const steps = await takeTurn(() => this.native.profilerResume(started.handle));
         if (steps) return profileOf(steps);
       }
     } finally {
@@ -236,13 +244,14 @@ export class Runner extends Owned<Handle<"Session">> {
   /**
    * Goes on with the run, as far as it can if `milliseconds` is 0, and gives its outputs if it is
    * done. Only with those in hand does it change state and variables, and it then empties the parcel.
+   * On a GPU, which may yet fail to take a kept output from the CPU, that is left to the caller.
    */
   #advance(run: Run, milliseconds: number): object | undefined {
     const { native, handle } = this;
     const parcel = run.parcel.handle;
     if (!native.sessionResume(handle, parcel, milliseconds)) return undefined;
     const results = this.#collect(run);
-    native.sessionCommit(handle, parcel);
+    if (!this.gpu) native.sessionCommit(handle, parcel);
     return results;
   }
 

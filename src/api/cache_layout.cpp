@@ -30,15 +30,16 @@ ValueId extendedBy(const Node& node, ValueId result) {
 }
 
 /// Transposes a matrix whose elements are rows of the tensor's last axis.
-Tensor transposeRows(const Tensor& tensor, size_t firstColumnAxis, Shape shape) {
-  Tensor result = Tensor::allocate(DType::Float32, std::move(shape));
+Tensor transposeRows(Tensor tensor, size_t firstColumnAxis, Shape shape) {
+  if (!tensor.fetch()) failToWait();
+  Tensor result = Tensor::allocate(tensor.dtype(), std::move(shape));
   if (result.size() == 0) return result;
   const size_t rows = tensor.sizeBetween(0, firstColumnAxis);
   const size_t columns = tensor.sizeBetween(firstColumnAxis, 3);
-  const size_t size = tensor.sizeBetween(3, 4);
+  const size_t size = tensor.bytes() / (rows * columns);
   for (size_t i = 0; i < rows * columns; ++i) {
-    std::copy_n(tensor.data<float>() + i * size, size,
-                result.data<float>() + (i % columns * rows + i / columns) * size);
+    std::copy_n(tensor.data() + i * size, size,
+                result.data() + (i % columns * rows + i / columns) * size);
   }
   return result;
 }
@@ -47,10 +48,7 @@ Tensor transposeRows(const Tensor& tensor, size_t firstColumnAxis, Shape shape) 
 
 bool appendsToCache(const Graph& graph, ValueId input, ValueId output) {
   const ValueType& type = graph.value(input).type;
-  if (type.dtype != DType::Float32 || !type.shape || type.shape->size() != 4 ||
-      (*type.shape)[2].isConstant()) {
-    return false;
-  }
+  if (!type.shape || type.shape->size() != 4 || (*type.shape)[2].isConstant()) return false;
   const ValueId result = beforeCopies(graph, output);
   const Node* node = graph.producer(result);
   return node != nullptr && node->resolution != Resolution::Deferred &&

@@ -8,7 +8,7 @@
 
 namespace heddle {
 
-/// Whether `output` is the float32 cache `input` with more positions, by one node.
+/// Whether `output` is the cache `input` with more positions, by one node.
 bool appendsToCache(const Graph& graph, ValueId input, ValueId output);
 
 /// The same graph with the marked inputs and outputs length-major. Lowering absorbs the Transposes
@@ -16,7 +16,7 @@ bool appendsToCache(const Graph& graph, ValueId input, ValueId output);
 Graph withLengthMajorPorts(Graph graph, const std::vector<bool>& inputs,
                            const std::vector<bool>& outputs);
 
-/// Copies of a cache in the other layout.
+/// Copies of a cache in the other layout. One that is on a GPU has to be fetched first.
 Tensor toLengthMajor(const Tensor& cache);
 Tensor fromLengthMajor(const Tensor& cache);
 

@@ -62,7 +62,7 @@ Session::Session(const Graph& graph, const SessionOptions& options)
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),
       state_(inputs_, withInferredShapes(graph, outputs_), options.state) {
-  if (options.optimize && !gpu_) state_.holdCachesInPlace(graph);
+  if (options.optimize) state_.holdCachesInPlace(graph, gpu_ && gpu_->capabilities().halves);
 }
 
 Session::Session(GraphRef graph, const SessionOptions& options) : Session(*graph, options) {
@@ -230,7 +230,7 @@ void Session::start(std::span<const Datum> feeds) {
     if (feed) {
       argument = feeds[*feed];
       if (link != nullptr) argument = link->held(std::move(argument));
-    } else if (link != nullptr && link->current) {
+    } else if (link != nullptr && link->current && !link->isInitial) {
       argument = *link->current;
     } else if (link != nullptr) {
       argument = state_.valueFor(*state, route_.feeds, feeds);
@@ -246,7 +246,10 @@ Status Session::resume(TimeSlice& slice) {
   // Until the GPU has finished, the run may still fail.
   bool ready = !gpu_ || !gpu_->isBusy();
   for (size_t i = 0; i < route_.kept.size(); ++i) {
-    if (!route_.kept[i]) ready &= executor().fetchOutput(route_.outputPositions[i]);
+    const size_t position = route_.outputPositions[i];
+    // It is the host that gives a cache the layout in which users see it.
+    if (!route_.kept[i] || state_.cacheFrom(route_.program->outputs[position]) != nullptr)
+      ready &= executor().fetchOutput(position);
   }
   return ready ? Status::Done : Status::Waiting;
 }

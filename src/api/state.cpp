@@ -77,7 +77,6 @@ Datum State::Link::held(Datum shown) const {
   if (!lengthMajor) return shown;
   // The executor would speak of it as it is held.
   if (!fits(shown, input.type)) failToFeed(input.name, input.type, shown);
-  if (!shown.tensor.fetch()) failToWait();
   return toLengthMajor(shown.tensor);
 }
 
@@ -98,12 +97,14 @@ State::State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
   }
 }
 
-void State::holdCachesInPlace(const Graph& graph) {
+void State::holdCachesInPlace(const Graph& graph, bool halvesToo) {
   for (Link& link : links_) {
     const auto sharesOutput = [&](const Link& other) {
       return other.output.value == link.output.value;
     };
-    link.lengthMajor = appendsToCache(graph, link.input.value, link.output.value) &&
+    const DType dtype = link.input.type.dtype;
+    link.lengthMajor = (dtype == DType::Float32 || (dtype == DType::Float16 && halvesToo)) &&
+                       appendsToCache(graph, link.input.value, link.output.value) &&
                        std::ranges::count_if(links_, sharesOutput) == 1;
   }
 }
@@ -139,13 +140,14 @@ std::optional<size_t> State::linkInto(ValueId input) const {
 
 void State::advance(size_t link, Datum& next) {
   std::optional<Datum>& current = links_[link].current;
+  links_[link].isInitial = false;
   std::swap(current ? *current : current.emplace(), next);
 }
 
 Datum State::valueFor(size_t link, std::span<const Port> ports,
                       std::span<const Datum> feeds) const {
-  const auto& [input, output, grows, lengthMajor, current] = links_[link];
-  if (current) return *current;
+  const auto& [input, output, grows, lengthMajor, current, isInitial] = links_[link];
+  if (current) return isInitial ? links_[link].held(*current) : *current;
   if (input.type.optional) return {};
   if (input.type.sequence) return Datum::sequenceOf({});
 
@@ -178,8 +180,8 @@ void State::reset(const NamedData& initial) {
   check(initial);
   for (Link& link : links_) {
     const auto found = initial.find(link.input.name);
-    link.current =
-        found == initial.end() ? std::nullopt : std::optional(link.held(found->second).owned());
+    link.current = found == initial.end() ? std::nullopt : std::optional(found->second.owned());
+    link.isInitial = true;
   }
 }
 

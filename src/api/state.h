@@ -23,6 +23,8 @@ class State {
     bool lengthMajor = false;
     /// As programs take it. Absent until a run or a reset gives one.
     std::optional<Datum> current;
+    /// Whether `current` is instead as users see it: a reset cannot wait for a GPU to convert it.
+    bool isInitial = false;
 
     /// A value as programs take it, and as users see it. The first fails if it does not fit.
     Datum held(Datum shown) const;
@@ -34,7 +36,7 @@ class State {
         const std::map<std::string, std::string>& links);
 
   /// Holds the key/value caches so that they can grow in place. It comes before any run.
-  void holdCachesInPlace(const Graph& graph);
+  void holdCachesInPlace(const Graph& graph, bool halvesToo);
   /// Has a graph, whose ports stand for these values, take and give the state as it is held.
   Graph adapt(Graph graph, std::span<const ValueId> inputs, std::span<const ValueId> outputs) const;
   /// The link that has such a graph give this output otherwise than users see it, or null.

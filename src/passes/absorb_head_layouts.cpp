@@ -85,11 +85,20 @@ Viewed throughCut(const Viewed& operand) {
           {operand.view.axes, *first / size, heads.dim(2).value()}};
 }
 
+/// The node that gives a value, or that gives the float16 from which it is widened.
+const Node* beforeWidening(const Graph& graph, ValueId id) {
+  const Node* node = graph.producer(id);
+  const bool widens = node != nullptr && node->is("Cast") &&
+                      graph.value(node->input(0)).type.dtype == DType::Float16;
+  return widens ? graph.producer(node->input(0)) : node;
+}
+
 Viewed throughTranspose(Value operand) {
-  const Node* node = producerOf(operand);
+  const Node* node = beforeWidening(operand.builder().graph(), operand.id());
   const std::optional<Ints> permutation = rowPermutation(operand.builder().graph(), node);
   if (!permutation) return {operand, {}};
-  return {operand.operand(), viewThrough(*permutation)};
+  return {cast(Value(operand.builder(), node->input(0)), operand.dtype()),
+          viewThrough(*permutation)};
 }
 
 /// The value of which `part` is one index of the first axis, and that index.
@@ -170,7 +179,7 @@ bool isConcatOntoCache(const Graph& graph, const Node& node) {
   if (!node.is("Concat") || node.inputs.size() != 2 || node.resolution == Resolution::Deferred) {
     return false;
   }
-  const Node* transposition = graph.producer(node.input(0));
+  const Node* transposition = beforeWidening(graph, node.input(0));
   const std::optional<Ints> permutation = rowPermutation(graph, transposition);
   return permutation && (*permutation)[2] == 0 && graph.value(transposition->input(0)).isInput() &&
          graph.value(node.output()).type.dtype == DType::Float32 &&

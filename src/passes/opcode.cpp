@@ -56,7 +56,10 @@ std::optional<Operation> operationOf(const Graph& graph, const Node& node) {
   if (!node.op->has(kElementwise) || node.op->has(kCustom)) return std::nullopt;
   const Spelling* spelling = std::ranges::find(kSpellings, node.op->name, &Spelling::name);
   if (spelling == std::end(kSpellings)) return std::nullopt;
-  const bool isFloat32 = graph.value(node.inputs[0]).type.dtype == DType::Float32;
+  // A device computes in float32 with what it stores as float16.
+  const DType dtype = graph.value(node.inputs[0]).type.dtype;
+  const bool isFloat32 =
+      dtype == DType::Float32 || (dtype == DType::Float16 && node.op->has(kOnDevice));
   if (isActivation(spelling->opcode) && !isFloat32) return std::nullopt;
 
   Operation operation{spelling->opcode};

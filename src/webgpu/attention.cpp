@@ -1,4 +1,5 @@
 // Fused attention, its key/value cache, and rotary embedding.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/fused_attention.h"
@@ -56,11 +57,16 @@ bool hasSmallHeads(const Graph& graph, const Node& node) {
   for (size_t input = 0; input <= ops::kScoreBias; ++input) {
     if (node.input(input) == kNoValue) continue;
     const ValueType& type = graph.value(node.input(input)).type;
-    if (type.dtype != DType::Float32) return false;
+    if (computedDtype(graph, node, node.input(input)) != DType::Float32) return false;
     if (input < ops::kScoreBias && type.shape.value().back().lowerBound() > kMaxHeadSize)
       return false;
   }
   return true;
+}
+
+/// Whether a longer cache starts with the shorter one; see api/cache_layout.h.
+bool isLengthMajor(const Attributes& attributes) {
+  return ops::HeadView::of(attributes, ops::kPast).axes[2] == 0;
 }
 
 void planAppend(Launch& launch) {
@@ -75,18 +81,37 @@ void planAppend(Launch& launch) {
       fresh.length > present.length || (isPlaced && launch.in(2).size() != past.batch)) {
     throw Declined();
   }
-  Dispatch& dispatch = launch.dispatch("append", {0, 1, 2}, {launch.result()});
+  Slot pastSlot = ops::kPast;
+  Slot starts = ops::kFreshStarts;
+  size_t first = 0;
+  if (isLengthMajor(launch.attributes)) {
+    const auto followsPast = [&](int64_t start) { return start == wide(past.length); };
+    if (!isPlaced || std::ranges::all_of(launch.in(starts).toInts(), followsPast)) {
+      planCopy(launch).unlessExtended();
+      pastSlot = starts = Launch::kAbsent;
+      first = past.length;
+      if (first + fresh.length > present.length) throw Declined();
+    } else {
+      starts = launch.table(launch.in(starts));
+    }
+  }
+  Dispatch& dispatch =
+      launch.dispatch("append", {pastSlot, ops::kFresh, starts}, {launch.result()});
   for (const StridedHeads& rows : {past, fresh, present}) describe(dispatch, rows);
   dispatch
       .parameters({wide(past.heads), wide(past.size), wide(past.length), wide(fresh.length),
-                   wide(present.length)})
+                   wide(present.length), wide(first)})
       .checksIndices()
-      .elements(sizeBetween(launch.out(), 0));
+      .elements(wide(past.batch * past.heads * (present.length - first) * past.size));
 }
 
 bool hasKnownLength(const Graph& graph, const Node& node) {
   const ValueId total = node.input(ops::kTotalLength);
   return isFloat32(graph, node) && (total == kNoValue || graph.value(total).contents);
+}
+
+bool mayGrowInPlace(const Graph& graph, const Node& node) {
+  return hasKnownLength(graph, node) && isLengthMajor(node.attributes);
 }
 
 void planRotary(Launch& launch) {
@@ -113,6 +138,7 @@ void planRotary(Launch& launch) {
 
 std::span<const Shaded> attentionShaders() {
   static constexpr Shaded kTable[] = {{ops::kFusedAttention, planAttention, 0, hasSmallHeads},
+                                      {ops::kAppendToCache, planAppend, 0b1100, mayGrowInPlace},
                                       {ops::kAppendToCache, planAppend, 0b1000, hasKnownLength},
                                       {"RotaryEmbedding", planRotary}};
   return kTable;

@@ -5,8 +5,10 @@
 #include "cpu/backend.h"
 #include "passes/heads.h"
 #include "runtime/planner.h"
+#include "webgpu/half_storage.h"
 #include "webgpu/partition.h"
 #include "webgpu/shader_kernel.h"
+#include "webgpu/uploads.h"
 
 namespace heddle {
 namespace {
@@ -36,7 +38,9 @@ class WebGpuBackend final : public Backend {
   }
 
   Graph partition(Graph graph, bool optimize) const override {
-    return webgpu::partition(std::move(graph), optimize, device_->library());
+    graph = webgpu::partition(std::move(graph), optimize, device_->library());
+    if (!optimize) return graph;
+    return storeAsHalves(std::move(graph), *device_);
   }
 
   KernelFactory createKernel(KernelRequest& request) const override {

@@ -1,12 +1,11 @@
+// The half of Device that records commands and ends turns.
 #include "webgpu/device.h"
 
-#include <algorithm>
 #include <array>
-#include <cstring>
-#include <limits>
 #include <utility>
 
 #include "base/error.h"
+#include "webgpu/memory.h"
 
 namespace heddle::webgpu {
 namespace {
@@ -17,12 +16,7 @@ constexpr size_t kUniformAlignmentWords = 64;
 constexpr size_t kUniformWords = size_t{64} << 10;
 static_assert(kUniformWords / kUniformAlignmentWords <= Driver::kMaxTimed);
 
-/// Shaders count elements in 32 bits, and add such counts up.
-constexpr size_t kMaxElements = size_t{1} << 30;
 constexpr size_t kMaxBindGroups = 4096;
-/// A free buffer that this many submits have not used is destroyed.
-constexpr uint32_t kIdleSubmits = 32;
-constexpr uint32_t kAnySubmit = std::numeric_limits<uint32_t>::max();
 
 /// The first bad index of a turn, as shaders/library/indices.wgsl writes it.
 struct Fault {
@@ -36,88 +30,19 @@ size_t wholeWords(size_t bytes) { return (bytes + 3) & ~size_t{3}; }
 
 }  // namespace
 
-class Memory final : public DeviceMemory, public std::enable_shared_from_this<Memory> {
- public:
-  Memory(std::shared_ptr<Device> owner, Buffer taken, size_t length)
-      : device(std::move(owner)), buffer(std::move(taken)), bytes(length) {}
-
-  ~Memory() override {
-    device->pool_.give(std::move(buffer));
-    if (device->sessions_ == 0) device->trim(kAnySubmit);
-  }
-
-  std::byte* fetch() override {
-    if (hostCopy) return hostCopy.data();
-    // What does not fit into this turn's read-back is asked for again in the next.
-    Readback& readback = device->wanted_;
-    if (!wanted && bytes <= device->capabilities_.maxBytes - readback.bytes) {
-      wanted = true;
-      readback.memories.push_back(shared_from_this());
-      readback.bytes += wholeWords(bytes);
-    }
-    device->busy_ = true;
-    return nullptr;
-  }
-
-  std::shared_ptr<Device> device;
-  Buffer buffer;
-  size_t bytes;
-  Tensor hostCopy;
-  /// Whether this turn will read it back.
-  bool wanted = false;
-};
-
 Device::Device(std::unique_ptr<Driver> driver, ShaderLibrary library, Capabilities capabilities)
     : driver_(std::move(driver)),
       library_(std::move(library)),
       capabilities_(capabilities),
-      pool_(*driver_, capabilities.maxBytes) {
-  recover();
-}
+      pool_(*driver_, capabilities.maxBytes) {}
 
-bool Device::fits(const Tensor& tensor) const {
-  return tensor.dtype() != DType::String && tensor.bytes() <= capabilities_.maxBytes &&
-         tensor.size() < kMaxElements;
-}
-
-Memory* Device::memoryOf(const Tensor& tensor) const {
-  // This backend is the only one with memory of its own.
-  auto* memory = static_cast<Memory*>(tensor.device());
-  if (memory == nullptr || memory->device.get() != this) return nullptr;
-  return memory->hostCopy && !pool_.trusts(memory->buffer) ? nullptr : memory;
-}
-
-void* Device::bufferOf(const Tensor& tensor) const {
-  const Memory* memory = memoryOf(tensor);
-  return memory != nullptr ? memory->buffer.object.get() : nullptr;
-}
-
-Tensor Device::wrap(const Tensor& layout, Buffer buffer) {
-  buffer.usedIn = submit_;
-  busy_ = true;
-  std::shared_ptr<DeviceMemory> memory =
-      std::make_shared<Memory>(shared_from_this(), std::move(buffer), layout.bytes());
-  return {layout.dtype(), layout.shape(), std::make_shared<Storage>(std::move(memory))};
-}
-
-Tensor Device::allocate(const Tensor& layout) {
-  return wrap(layout, pool_.take(layout.bytes(), kAnySubmit, false));
-}
-
-Tensor Device::upload(const Tensor& tensor, Keep keep) {
-  if (memoryOf(tensor) != nullptr || !fits(tensor)) return tensor;
-  // A write overtakes what is recorded, so none of that may use the buffer.
-  Tensor copy = wrap(tensor, pool_.take(tensor.bytes(), submit_, keep == Keep::ForGood));
-  void* buffer = bufferOf(copy);
-  const size_t whole = tensor.bytes() & ~size_t{3};
-  if (whole > 0) driver_->write(buffer, 0, tensor.data(), whole);
-  if (whole < tensor.bytes()) {
-    uint32_t tail = 0;
-    std::memcpy(&tail, tensor.data() + whole, tensor.bytes() - whole);
-    driver_->write(buffer, whole, &tail, sizeof tail);
-  }
-  if (keep == Keep::WithHostCopy) memoryOf(copy)->hostCopy = tensor.owned();
-  return copy;
+/// Not before they are needed, since only in a turn is a failure to create them seen.
+void Device::createOwnBuffers() {
+  if (faultBuffer_) return;
+  uniformBuffer_ = driver_->createBuffer(kUniformWords * sizeof(uint32_t) + kUniformWindowBytes,
+                                         Usage::Uniforms);
+  emptyBuffer_ = driver_->createBuffer(sizeof(Fault), Usage::Tensor);
+  faultBuffer_ = driver_->createBuffer(sizeof(Fault), Usage::Tensor);
 }
 
 Pipeline Device::pipeline(const std::string& description, size_t readCount, size_t writeCount) {
@@ -131,6 +56,7 @@ Pipeline Device::pipeline(const std::string& description, size_t readCount, size
 
 void Device::dispatch(const Pipeline& pipeline, std::span<const Tensor* const> tensors,
                       std::span<const uint32_t> uniforms, uint32_t groups, const Label& check) {
+  createOwnBuffers();
   if (uniforms_.size() >= kUniformWords) submit();
   const size_t offset = uniforms_.size();
   uniforms_.insert(uniforms_.end(), uniforms.begin(), uniforms.end());
@@ -140,14 +66,14 @@ void Device::dispatch(const Pipeline& pipeline, std::span<const Tensor* const> t
   std::array<void*, 10> key{pipeline.pipeline.get(), uniformBuffer_.get()};
   size_t count = 2;
   for (const Tensor* tensor : tensors) {
-    Memory* memory = memoryOf(*tensor);
-    if (memory != nullptr) memory->buffer.usedIn = submit_;
-    key.at(count++) = (memory != nullptr ? memory->buffer.object : emptyBuffer_).get();
+    // No write has shown the buffer of an empty tensor to be valid.
+    const bool isEmptyOperand = count - 2 < pipeline.readCount && tensor->size() == 0;
+    key.at(count++) = isEmptyOperand ? emptyBuffer_.get() : bufferOf(*tensor);
   }
   if (check) {
     key.at(count++) = faultBuffer_.get();
-    wanted_.checks.push_back(check);
-    uniforms_[offset + 1] = static_cast<uint32_t>(wanted_.checks.size());
+    turn_.checks.push_back(check);
+    uniforms_[offset + 1] = static_cast<uint32_t>(turn_.checks.size());
   }
   if (bindGroups_.size() == kMaxBindGroups) bindGroups_.clear();
   Object& group = bindGroups_[{reinterpret_cast<const char*>(key.data()), count * sizeof(void*)}];
@@ -180,42 +106,58 @@ void Device::submit() {
   ++submit_;
 }
 
-std::unique_ptr<Readback> Device::endTurn() {
-  if (!std::exchange(busy_, false)) return nullptr;
-  auto readback = std::make_unique<Readback>(std::exchange(wanted_, {}));
-  for (const auto& memory : readback->memories) memory->wanted = false;
-  readback->bytes += sizeof(Fault);
-  if (!spareReadback_ || spareBytes_ < readback->bytes) {
-    spareReadback_ = driver_->createBuffer(readback->bytes, Usage::Readback);
-    spareBytes_ = readback->bytes;
-  }
-  readback->buffer = std::move(spareReadback_);
-
-  size_t offset = 0;
-  const auto copy = [&](const Object& source, size_t length) {
-    driver_->copy(source.get(), readback->buffer.get(), offset, wholeWords(length));
-    offset += wholeWords(length);
-  };
-  copy(faultBuffer_, sizeof(Fault));
-  for (const auto& memory : readback->memories) copy(memory->buffer.object, memory->bytes);
-  if (!readback->checks.empty()) {
-    driver_->copy(emptyBuffer_.get(), faultBuffer_.get(), 0, sizeof(Fault));
-  }
-  recorded_ = true;
-  submit();
-  if (submit_ > kIdleSubmits) trim(submit_ - kIdleSubmits);
-  return readback;
+void Device::want(Memory& memory) {
+  busy_ = true;
+  // What does not fit into this turn's read-back is asked for again in the next.
+  if (memory.wanted || memory.bytes > capabilities_.maxBytes - turn_.bytes) return;
+  turn_.wanted.push_back(memory.shared_from_this());
+  turn_.bytes += wholeWords(memory.bytes);
+  memory.wanted = true;
 }
 
-void Device::receive(Readback& readback, const std::function<void(void*, size_t, size_t)>& copy) {
+std::unique_ptr<Turn> Device::endTurn() {
+  if (!busy_) return nullptr;
+  createOwnBuffers();
+  const size_t bytes = sizeof(Fault) + turn_.bytes;
+  if (!spareReadback_ || spareBytes_ < bytes) {
+    spareReadback_ = driver_->createBuffer(bytes, Usage::Readback);
+    spareBytes_ = bytes;
+  }
+
+  size_t offset = 0;
+  const auto copy = [&](void* source, size_t length) {
+    if (length > 0) driver_->copy(source, spareReadback_.get(), offset, wholeWords(length));
+    offset += wholeWords(length);
+  };
+  recorded_ = true;
+  copy(faultBuffer_.get(), sizeof(Fault));
+  for (const auto& memory : turn_.wanted) {
+    copy(use(memory->block), memory->bytes);
+    memory->wanted = false;
+  }
+  if (!turn_.checks.empty()) {
+    driver_->copy(emptyBuffer_.get(), faultBuffer_.get(), 0, sizeof(Fault));
+  }
+  submit();
+  trim(submit_ - kIdleSubmits);
+
+  auto ended = std::make_unique<Turn>();
+  std::swap(*ended, turn_);
+  ended->readback = std::move(spareReadback_);
+  ended->bytes = spareBytes_;
+  busy_ = false;
+  return ended;
+}
+
+void Device::receive(Turn& turn, const std::function<void(void*, size_t, size_t)>& copy) {
   Fault fault{};
   copy(&fault, 0, sizeof fault);
   if (fault.check > 0) {
-    fail(ErrorCode::InvalidArgument, *readback.checks.at(fault.check - 1), ": index ", fault.index,
+    fail(ErrorCode::InvalidArgument, *turn.checks.at(fault.check - 1), ": index ", fault.index,
          " is out of range for an axis of size ", fault.size);
   }
   size_t offset = sizeof fault;
-  for (const auto& memory : readback.memories) {
+  for (const auto& memory : turn.wanted) {
     // Another turn may have brought it meanwhile, and tensors then point to that copy.
     if (!memory->hostCopy) {
       Tensor bytes = Tensor::allocate(DType::Uint8, {static_cast<int64_t>(memory->bytes)});
@@ -225,36 +167,27 @@ void Device::receive(Readback& readback, const std::function<void(void*, size_t,
     offset += wholeWords(memory->bytes);
   }
   if (!spareReadback_ && sessions_ > 0) {
-    spareReadback_ = readback.buffer;
-    spareBytes_ = readback.bytes;
+    spareReadback_ = turn.readback;
+    spareBytes_ = turn.bytes;
   }
 }
 
-void Device::recover() {
+void Device::recover(Turn& turn) {
   ++recoveries_;
   pool_.distrust();
+  for (auto& [uploaded, elements] : turn.uploads) {
+    if (const std::shared_ptr<Block> block = uploaded.lock()) {
+      block->unsent = std::move(elements);
+      release(std::exchange(block->buffer, {}));
+    }
+  }
   trim(kAnySubmit);
+  driver_->recover();
   pipelines_.clear();
   bindGroups_.clear();
-  spareReadback_.reset();
-  uniformBuffer_ = driver_->createBuffer(kUniformWords * sizeof(uint32_t) + kUniformWindowBytes,
-                                         Usage::Uniforms);
-  emptyBuffer_ = driver_->createBuffer(sizeof(Fault), Usage::Tensor);
-  faultBuffer_ = driver_->createBuffer(sizeof(Fault), Usage::Tensor);
-}
-
-void Device::removeSession() {
-  --sessions_;
-  trim(kAnySubmit);
-  spareReadback_.reset();
-}
-
-void Device::trim(uint32_t usedBefore) {
-  // A buffer that recorded commands use must outlive their submit.
-  if (recorded_) submit();
-  const uint64_t before = pool_.bytes();
-  pool_.trim(usedBefore);
-  if (pool_.bytes() != before && sessions_ == 0) bindGroups_.clear();
+  for (Object* buffer : {&uniformBuffer_, &emptyBuffer_, &faultBuffer_, &spareReadback_}) {
+    buffer->reset();
+  }
 }
 
 }  // namespace heddle::webgpu

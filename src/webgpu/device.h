@@ -3,6 +3,10 @@
 // The engine never blocks, so it works in turns. In a turn it records all that it can. endTurn()
 // submits that together with one copy of everything that the host has asked for; the caller waits
 // until that can be mapped, calls receive(), and gives the engine its next turn.
+//
+// Only then is it known whether the turn has failed, and not which of its objects are invalid. So
+// nothing that a turn computes may outlive its run before receive(), and the caller passes a failed
+// turn to recover(), which has all else that it made be made again.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +23,7 @@
 
 namespace heddle::webgpu {
 
+struct Block;
 class Memory;
 
 /// The WGSL, which is no part of the binary.
@@ -33,17 +38,27 @@ struct Capabilities {
   /// The largest buffer that can be bound. A multiple of 256, and that much below the largest.
   size_t maxBytes = 0;
   bool timestamps = false;
+  /// Whether a shader can store a float16 without atomics: the feature `shader-f16`.
+  bool halves = false;
 };
 
 /// The name of a node whose shader checks indices.
 using Label = std::shared_ptr<const std::string>;
 
 /// What a turn has asked of the device.
-struct Readback {
-  Object buffer;
+struct Turn {
+  /// One that outlives the run. Its elements are kept until it is known to have arrived.
+  struct Upload {
+    std::weak_ptr<Block> block;
+    Tensor elements;
+  };
+
+  /// What will be mapped, and its size: a report of any bad index, and then the wanted tensors.
+  Object readback;
   size_t bytes = 0;
-  std::vector<std::shared_ptr<Memory>> memories;
+  std::vector<std::shared_ptr<Memory>> wanted;
   std::vector<Label> checks;
+  std::vector<Upload> uploads;
 };
 
 /// When the dispatches of a profiled run began and ended.
@@ -59,19 +74,33 @@ class Device : public std::enable_shared_from_this<Device> {
 
   Driver& driver() const { return *driver_; }
   const ShaderLibrary& library() const { return library_; }
-  uint64_t bytes() const { return pool_.bytes(); }
+  const Capabilities& capabilities() const { return capabilities_; }
 
+  // Tensors, in device_tensors.cpp.
+
+  /// In the buffers that hold tensors or are kept for them.
+  uint64_t bytes() const { return pool_.bytes(); }
   /// Whether a tensor of this dtype and size can be here.
   bool fits(const Tensor& tensor) const;
-  /// The buffer of a tensor that is here; otherwise null.
-  void* bufferOf(const Tensor& tensor) const;
+  /// The buffer of a tensor that is here; otherwise null. Only in a turn, since it repeats an
+  /// upload that has failed.
+  void* bufferOf(const Tensor& tensor);
 
   /// A tensor like `layout`, which fits, for a dispatch to fill.
   Tensor allocate(const Tensor& layout);
+  /// A tensor like `layout` that begins with the very memory of `start`, if the room behind that is
+  /// enough and no tensor covers it; otherwise none.
+  Tensor extend(const Tensor& start, const Tensor& layout);
 
   enum class Keep : uint8_t { ForRun, ForGood, WithHostCopy };
   /// The tensor itself if it is here or cannot be; otherwise a copy. The host can read it.
   Tensor upload(const Tensor& tensor, Keep keep = Keep::ForRun);
+
+  /// Free buffers are kept only while there are sessions, and none outlives a session's end.
+  void addSession() { ++sessions_; }
+  void removeSession();
+
+  // Commands and turns, in device.cpp.
 
   Pipeline pipeline(const std::string& description, size_t readCount, size_t writeCount);
 
@@ -87,32 +116,40 @@ class Device : public std::enable_shared_from_this<Device> {
   bool isBusy() const { return busy_; }
 
   /// Null if there is nothing to wait for.
-  std::unique_ptr<Readback> endTurn();
+  std::unique_ptr<Turn> endTurn();
 
   /// Takes the mapped bytes through `copy(target, offset, bytes)`. Fails if an index was bad.
-  void receive(Readback& readback, const std::function<void(void*, size_t, size_t)>& copy);
+  void receive(Turn& turn, const std::function<void(void*, size_t, size_t)>& copy);
 
-  /// After an error, stops using the objects that it may have left invalid.
-  void recover();
+  /// Stops using the objects that a failed turn may have left invalid.
+  void recover(Turn& turn);
   /// Whoever keeps a pipeline or a table must ask for it again when this has changed.
   uint32_t recoveries() const { return recoveries_; }
 
-  /// Free buffers are kept only while there are sessions, and none outlives a session's end.
-  void addSession() { ++sessions_; }
-  void removeSession();
-
  private:
+  friend struct Block;
   friend class Memory;
 
+  /// A free buffer that this many submits have not used is destroyed.
+  static constexpr uint32_t kIdleSubmits = 32;
+  static constexpr uint32_t kAnySubmit = ~uint32_t{0};
+
   Memory* memoryOf(const Tensor& tensor) const;
-  Tensor wrap(const Tensor& layout, Buffer buffer);
-  void submit();
+  Tensor wrap(const Tensor& layout, std::shared_ptr<Block> block);
+  void send(const std::shared_ptr<Block>& block, const Tensor& elements, bool lasting);
+  void* use(const std::shared_ptr<Block>& block);
+  void release(Buffer buffer);
   void trim(uint32_t usedBefore);
+
+  void createOwnBuffers();
+  void want(Memory& memory);
+  void submit();
 
   std::unique_ptr<Driver> driver_;
   ShaderLibrary library_;
   Capabilities capabilities_;
   BufferPool pool_;
+  /// By their descriptions. All sessions share them.
   std::map<std::string, Pipeline> pipelines_;
   /// By the pipeline and the buffers.
   std::map<std::string, Object> bindGroups_;
@@ -130,10 +167,10 @@ class Device : public std::enable_shared_from_this<Device> {
   size_t spareBytes_ = 0;
 
   /// The number of the submit that is being recorded.
-  uint32_t submit_ = 1;
+  uint32_t submit_ = kIdleSubmits;
   bool recorded_ = false;
   bool busy_ = false;
-  Readback wanted_;
+  Turn turn_;
   Timings* timings_ = nullptr;
   int64_t timedCount_ = 0;
 };

@@ -139,6 +139,8 @@ class EmscriptenDriver final : public Driver {
     encoder_.reset();
   }
 
+  void recover() override { queries_.reset(); }
+
   int exportBuffer(void* buffer) override {
     return emscripten_webgpu_export_buffer(asBuffer(buffer));
   }

@@ -52,6 +52,8 @@ class Driver {
   /// Stores two uint64 counts of nanoseconds for each dispatch that was timed since the last call.
   virtual void resolveTimes(void* target) = 0;
   virtual void submit() = 0;
+  /// Drops the objects of its own, which an error may have left invalid.
+  virtual void recover() = 0;
 
   /// Puts the buffer into Emscripten's JsValStore, and gives its handle there.
   virtual int exportBuffer(void* buffer) = 0;

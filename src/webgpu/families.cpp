@@ -14,17 +14,22 @@ void planProgram(Launch& launch) {
 
 }  // namespace
 
+DType computedDtype(const Graph& graph, const Node& node, ValueId id) {
+  const DType stored = graph.value(id).type.dtype;
+  return stored == DType::Float16 && node.op->has(kOnDevice) ? DType::Float32 : stored;
+}
+
 bool isMovable(const Graph& graph, const Node& node) {
   const DType dtype = graph.value(node.inputs[0]).type.dtype;
   return dtype != DType::String && bitsOf(dtype) >= 8;
 }
 
 bool readsFloat32(const Graph& graph, const Node& node) {
-  return graph.value(node.inputs[0]).type.dtype == DType::Float32;
+  return computedDtype(graph, node, node.inputs[0]) == DType::Float32;
 }
 
 bool isFloat32(const Graph& graph, const Node& node) {
-  return readsFloat32(graph, node) && graph.value(node.output()).type.dtype == DType::Float32;
+  return readsFloat32(graph, node) && computedDtype(graph, node, node.output()) == DType::Float32;
 }
 
 const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibrary& library) {

@@ -24,6 +24,10 @@ struct Shaded {
   uint8_t epiloguePosition = 0;
 };
 
+inline bool isHostOperand(const Shaded& shaded, size_t input) {
+  return input < 8 && (shaded.hostOperands >> input & 1) != 0;
+}
+
 std::span<const Shaded> attentionShaders();
 std::span<const Shaded> indexingShaders();
 std::span<const Shaded> movementShaders();
@@ -35,13 +39,17 @@ std::span<const Shaded> windowShaders();
 /// The entry that can compute a node, or null.
 const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibrary& library);
 
+/// The dtype in which a node computes with one of its operands or results, which for a node of the
+/// GPU may be stored narrower.
+DType computedDtype(const Graph& graph, const Node& node, ValueId id);
+
 /// For `accepts`: the first operand's elements are whole bytes, and no strings.
 bool isMovable(const Graph& graph, const Node& node);
 bool readsFloat32(const Graph& graph, const Node& node);
 bool isFloat32(const Graph& graph, const Node& node);
 
-/// Copies the first operand to the first result.
-void planCopy(Launch& launch);
+/// Copies the first operand to the start of the first result.
+Dispatch& planCopy(Launch& launch);
 
 /// The workgroups with which shaders/library/product.wgsl covers a matrix.
 inline int64_t tileCount(int64_t rows, int64_t columns) {

@@ -6,7 +6,7 @@
 namespace heddle::webgpu {
 
 Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const ValueInfo> operands,
-               const Shaded& shaded) {
+               const Operands& bound, const Shaded& shaded) {
   Builder builder(registry);
   builder.setNodeName(node.name);
   InputTypeMaker inputType;
@@ -18,7 +18,7 @@ Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const Val
     if (type.dtype == DType::Undefined) continue;
     value = isOnHost(operand.constant) ? builder.constant(operand.constant)
                                        : builder.input("", inputType(type));
-    value = cast(value, operand.type.dtype);
+    if (type.dtype == DType::Float16) value = cast(value, DType::Float32);
   }
 
   Values results;
@@ -46,6 +46,7 @@ Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const Val
     results =
         builder.add(fusedElementwiseOp(), values, node.attributes.select({"program", "constants"}));
   }
+  for (size_t i = 0; i < results.size(); ++i) results[i] = cast(results[i], bound.out(i).dtype());
   return builder.build(results);
 }
 

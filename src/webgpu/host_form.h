@@ -12,8 +12,8 @@ namespace heddle::webgpu {
 inline bool isOnHost(const Tensor& tensor) { return tensor && tensor.device() == nullptr; }
 
 /// The graph has an input for each operand, except for the constants that are on the host. A
-/// constant may be narrower than its operand's type.
+/// constant may be narrower than its operand's type. The results have the dtypes of those `bound`.
 Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const ValueInfo> operands,
-               const Shaded& shaded);
+               const Operands& bound, const Shaded& shaded);
 
 }  // namespace heddle::webgpu

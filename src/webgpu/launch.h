@@ -45,7 +45,6 @@ class Dispatch {
   /// Append members of the shader's `Parameters`. A negative number wraps around.
   Dispatch& parameters(std::initializer_list<int64_t> values);
   Dispatch& parameter(Real real);
-  Dispatch& parameterBits(uint32_t bits);
 
   /// Adds the next view for `locate`, with as few axes as can describe it.
   Dispatch& view(const ops::StridedView& view);
@@ -63,10 +62,15 @@ class Dispatch {
 
   /// The shader uses library/indices.wgsl.
   Dispatch& checksIndices();
+  /// This copies the first operand to the start of the result. It is left out in a run in which
+  /// the result can instead grow out of that operand's buffer.
+  void unlessExtended() { copiesStart_ = true; }
 
  private:
   friend class Launch;
   friend class ShaderKernel;
+
+  Dispatch& parameterBits(uint32_t bits);
 
   std::string shader_;
   std::string defines_;
@@ -77,6 +81,7 @@ class Dispatch {
   size_t viewCount_ = 0;
   uint32_t groups_ = 0;
   bool checks_ = false;
+  bool copiesStart_ = false;
 
   Pipeline pipeline_;
   std::vector<Slot> bindings_;

@@ -9,16 +9,17 @@ namespace {
 
 using ops::StridedView;
 
-void copy(Launch& launch, Slot input, const StridedView& from, Slot output, const StridedView& to) {
-  launch.dispatch("copy", {input}, {output})
+Dispatch& copy(Launch& launch, Slot input, const StridedView& from, Slot output,
+               const StridedView& to) {
+  return launch.dispatch("copy", {input}, {output})
       .view(from)
       .view(to)
       .elements(static_cast<int64_t>(elementCount(from.shape)));
 }
 
 /// Fills a whole result from a view of the first operand.
-void read(Launch& launch, const StridedView& view, size_t output = 0) {
-  copy(launch, 0, view, launch.result(output), StridedView::whole(view.shape));
+Dispatch& read(Launch& launch, const StridedView& view, size_t output = 0) {
+  return copy(launch, 0, view, launch.result(output), StridedView::whole(view.shape));
 }
 
 void planTranspose(Launch& launch) {
@@ -122,7 +123,7 @@ bool countsIntegers(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-void planCopy(Launch& launch) { read(launch, StridedView::whole(launch.in().shape())); }
+Dispatch& planCopy(Launch& launch) { return read(launch, StridedView::whole(launch.in().shape())); }
 
 std::span<const Shaded> movementShaders() {
   static constexpr Shaded kTable[] = {{"Transpose", planTranspose, 0, isMovable},

@@ -11,7 +11,7 @@
 #include "passes/elementwise_program.h"
 #include "passes/permutation.h"
 #include "passes/rewriter.h"
-#include "webgpu/shader_kernel.h"
+#include "webgpu/families.h"
 
 namespace heddle::webgpu {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "passes/elementwise_program.h"
+#include "webgpu/families.h"
 
 namespace heddle::webgpu {
 namespace {
@@ -68,7 +69,7 @@ PrintedProgram printFused(const Node& node, size_t epiloguePosition) {
 std::optional<PrintedProgram> printProgram(const Graph& graph, const Node& node,
                                            size_t epiloguePosition, const ShaderLibrary& library) {
   if (ElementwiseProgram::isIn(node.attributes)) return printFused(node, epiloguePosition);
-  const auto dtypeOf = [&](size_t input) { return graph.value(node.inputs[input]).type.dtype; };
+  const auto dtypeOf = [&](size_t input) { return computedDtype(graph, node, node.inputs[input]); };
   PrintedProgram printed;
   std::string function;
   std::string arguments;

@@ -31,13 +31,13 @@ void planScaling(Launch& launch) {
 }
 
 bool scalesIntegers(const Graph& graph, const Node& node) {
-  DType narrow = graph.value(node.input(0)).type.dtype;
-  DType real = graph.value(node.output()).type.dtype;
+  DType narrow = computedDtype(graph, node, node.input(0));
+  DType real = computedDtype(graph, node, node.output());
   if (node.is("QuantizeLinear")) {
     std::swap(narrow, real);
     if (node.attributes.flag("precision")) return false;
   }
-  return real == DType::Float32 && graph.value(node.input(1)).type.dtype == real &&
+  return real == DType::Float32 && computedDtype(graph, node, node.input(1)) == real &&
          isInteger(narrow) && bitsOf(narrow) >= 4;
 }
 

@@ -72,7 +72,7 @@ void planCumulative(Launch& launch) {
 
 bool hasOnlyFloat32(const Graph& graph, const Node& node) {
   const auto isSo = [&](ValueId id) {
-    return id == kNoValue || graph.value(id).type.dtype == DType::Float32;
+    return id == kNoValue || computedDtype(graph, node, id) == DType::Float32;
   };
   return std::ranges::all_of(node.inputs, isSo) && std::ranges::all_of(node.outputs, isSo);
 }

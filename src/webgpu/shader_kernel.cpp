@@ -5,35 +5,16 @@
 #include <utility>
 
 #include "cpu/backend.h"
-#include "cpu/convert.h"
 #include "runtime/executor.h"
 #include "webgpu/host_form.h"
 #include "webgpu/programs.h"
+#include "webgpu/uploads.h"
 
 namespace heddle::webgpu {
 namespace {
 
 /// What recording a dispatch is taken to cost.
 constexpr uint64_t kDispatchWork = TimeSlice::kWorkBetweenClockReads / 32;
-
-/// Smaller constants are not worth shaders of their own.
-constexpr size_t kLeastHalvedSize = 4096;
-
-/// The weights of a float16 model, which folding has widened, take half the memory and bandwidth as
-/// they were. Shaders widen them as they load them.
-Tensor halveIfExact(const Tensor& weights) {
-  if (weights.dtype() != DType::Float32 || weights.size() < kLeastHalvedSize) return weights;
-  // A normal float16 has an exponent from -14 to 15 and ten bits after the point.
-  const auto isExact = [](uint32_t bits) {
-    const uint32_t exponent = bits >> 23 & 0xFF;
-    const uint32_t unused = exponent < 113 ? 126 - exponent : 13;
-    return bits << 1 == 0 || (exponent >= 103 && exponent <= 142 && bits << (32 - unused) == 0);
-  };
-  if (!std::ranges::all_of(weights.elements<uint32_t>(), isExact)) return weights;
-  Tensor halves = Tensor::allocate(DType::Float16, weights.shape());
-  cpu::convert(DType::Float32, weights.data(), DType::Float16, halves.data(), weights.size());
-  return halves;
-}
 
 /// What the copies of a kernel share.
 struct Compiled {
@@ -49,24 +30,6 @@ struct Compiled {
   bool readsValues = false;
   /// Whether an operand's size may, so that a shader which has no work now may get some.
   bool varies = false;
-};
-
-class UploadKernel final : public Kernel {
- public:
-  explicit UploadKernel(std::shared_ptr<Device> device) : device_(std::move(device)) {}
-
-  Place place() const override { return Place::Device; }
-  bool readsOnHost(size_t /*input*/) const override { return false; }
-
-  Status run(const Operands& operands, TimeSlice& /*slice*/) override {
-    Tensor tensor = operands.in();
-    if (device_->bufferOf(tensor) == nullptr && !tensor.fetch()) return Status::Waiting;
-    operands.setOutput(0, device_->upload(tensor).owned());
-    return Status::Done;
-  }
-
- private:
-  std::shared_ptr<Device> device_;
 };
 
 }  // namespace
@@ -166,16 +129,26 @@ class ShaderKernel final : public Kernel {
     dispatch.pipeline_ = device_.pipeline(description, readCount, writeCount);
   }
 
+  /// The result in the buffer of the first operand, if the plan and that buffer allow it.
+  Tensor extend(const Operands& operands) const {
+    if (dispatches_.empty() || !dispatches_[0].copiesStart_) return {};
+    const Tensor& start = operand(operands, 0);
+    // A dispatch may not read the buffer that it writes.
+    if (device_.bufferOf(start) == device_.bufferOf(operand(operands, 1))) return {};
+    return device_.extend(start, operands.out());
+  }
+
   void record(const Operands& operands) {
+    const Tensor extended = extend(operands);
     for (size_t i = 0; i < operands.outputCount(); ++i) {
-      operands.setOutput(i, device_.allocate(operands.out(i)));
+      operands.setOutput(i, i == 0 && extended ? extended : device_.allocate(operands.out(i)));
     }
     std::vector<Tensor> extras = extras_;
     for (Tensor& extra : extras) {
       if (extra.device() == nullptr) extra = device_.allocate(extra);
     }
     for (const Dispatch& dispatch : dispatches_) {
-      if (dispatch.groups_ == 0) continue;
+      if (dispatch.groups_ == 0 || (dispatch.copiesStart_ && extended)) continue;
       bound_.clear();
       for (const Slot slot : dispatch.bindings_)
         bound_.push_back(&tensorIn(operands, extras, slot));
@@ -186,9 +159,9 @@ class ShaderKernel final : public Kernel {
 
   Status runOnHost(const Operands& operands, TimeSlice& slice) {
     if (!host_) {
-      host_.emplace(heddle::compile(
-          hostForm(*compiled_->registry, compiled_->node, compiled_->operands, *compiled_->shaded),
-          {cpuBackend(), false}));
+      host_.emplace(heddle::compile(hostForm(*compiled_->registry, compiled_->node,
+                                             compiled_->operands, operands, *compiled_->shaded),
+                                    {cpuBackend(), false}));
     }
     if (!onHost_) {
       std::vector<Datum> inputs;
@@ -238,18 +211,12 @@ KernelFactory shaderKernel(KernelRequest& request, const Shaded& shaded,
       operand.constant = request.input(i).constant;
       compiled.readsValues |= !operand.isConstant();
     } else if (request.constant(i) != nullptr) {
-      operand.constant = request.pack(i, "webgpu", [&](const Tensor& weights) {
-        return device->upload(halveIfExact(weights), Device::Keep::ForGood);
-      });
+      operand.constant = uploadConstant(request, i, *device);
     }
   }
   return [shared = std::make_shared<const Compiled>(std::move(compiled))] {
     return std::make_unique<ShaderKernel>(shared);
   };
-}
-
-KernelFactory uploadKernel(const std::shared_ptr<Device>& device) {
-  return copiesOf(UploadKernel(device));
 }
 
 }  // namespace heddle::webgpu

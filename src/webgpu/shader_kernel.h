@@ -1,4 +1,4 @@
-// The one kernel of every node that has shaders, and the one that uploads their operands.
+// The one kernel of every node that has shaders.
 #pragma once
 
 #include <memory>
@@ -12,12 +12,5 @@ namespace heddle::webgpu {
 /// the CPU compute the node.
 KernelFactory shaderKernel(KernelRequest& request, const Shaded& shaded,
                            const std::shared_ptr<Device>& device);
-
-/// Gives its operand as a tensor on the device, if it can be one.
-KernelFactory uploadKernel(const std::shared_ptr<Device>& device);
-
-inline bool isHostOperand(const Shaded& shaded, size_t input) {
-  return input < 8 && (shaded.hostOperands >> input & 1) != 0;
-}
 
 }  // namespace heddle::webgpu

@@ -99,7 +99,7 @@ Tensor tableOf(const cpu::TapTable& taps) {
 /// One axis after another, with the taps that the CPU would use.
 void planResize(Launch& launch) {
   std::vector<cpu::ResizedAxis> axes = cpu::resizedAxes(launch.operands, launch.attributes);
-  if (axes.empty()) return planCopy(launch);
+  if (axes.empty()) planCopy(launch);
   Shape shape = launch.in().shape();
   Slot from = 0;
   for (const auto& [axis, taps] : axes) {

@@ -1,4 +1,4 @@
-// Sessions on WebGPU: what stays on the device, what a run asks of it, and how it fails.
+// Sessions on WebGPU: what stays on the device, and what a run asks of it.
 
 import assert from "node:assert/strict";
 import { after, beforeEach, describe, it } from "node:test";
@@ -14,42 +14,12 @@ import {
   Session,
   shutdown,
   tensor,
-  Variable,
 } from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import { gpu, plainDevice, skip } from "./support/gpu.mjs";
 import { countGpuCalls } from "./support/gpu-calls.mjs";
+import { accumulator, devicesOf, doubler, onGpu, values } from "./support/gpu-sessions.mjs";
 import { failure, floats, graphOf, sessionOf } from "./support/helpers.mjs";
-
-const onGpu = { device: "webgpu" };
-const values = ({ data }) => [...data];
-const doubler = (options = onGpu) =>
-  sessionOf({ x: floats("n") }, (b, { x }) => ({ y: b.mul(x, 2) }), options);
-const devicesOf = async (session, feeds) =>
-  (await session.profile(feeds)).steps.map(({ op, device }) => `${op} ${device}`);
-
-/** A session that adds each feed to a variable, and that variable. */
-async function accumulator() {
-  const total = new Variable(tensor([1, 2]));
-  const session = await sessionOf(
-    { x: floats(2) },
-    (b, { x }) => {
-      b.assign(total, b.add(total, x));
-      return { y: b.neg(x) };
-    },
-    onGpu,
-  );
-  return { session, total };
-}
-
-/** Has the next call of a method of WebGPU's take other arguments. */
-function tamperOnce(prototype, name, change) {
-  const original = prototype[name];
-  prototype[name] = function (...args) {
-    prototype[name] = original;
-    return original.apply(this, change(...args));
-  };
-}
 
 describe("WebGPU", { skip }, () => {
   beforeEach(() => init({ gpu }));
@@ -254,72 +224,6 @@ describe("WebGPU", { skip }, () => {
       failure("invalid-argument", /STORAGE/),
     );
     assert.deepEqual(values((await session.run({ x: tensor([1]) })).y), [2]);
-  });
-
-  it("rejects a bad index by name, and assigns nothing", async () => {
-    const total = new Variable(tensor([0]));
-    const session = await sessionOf(
-      { i: { dtype: "int64", shape: [1] } },
-      (b, { i }) => {
-        const y = b.gather(b.softmax(b.mul(b.cast(i, "float32"), tensor([0, 0]))), i);
-        b.assign(total, b.add(total, y));
-        return { y };
-      },
-      onGpu,
-    );
-    const run = (i) => session.run({ i: tensor(BigInt64Array.of(i), [1]) });
-    for (const i of [2n, -3n, 2n ** 32n]) {
-      await assert.rejects(
-        run(i),
-        failure("invalid-argument", /Gather node/, RegExp(`index ${i} .* 2$`)),
-      );
-    }
-    await run(-2n);
-    assert.deepEqual(values(await total.read()), [0.5]);
-  });
-
-  it("rejects a run that WebGPU finds invalid or has no memory for, and goes on", async () => {
-    const { session, total } = await accumulator();
-    const step = () => session.run({ x: tensor([1, 1]) });
-    await step();
-    tamperOnce(GPUComputePassEncoder.prototype, "dispatchWorkgroups", () => [2 ** 31]);
-    await assert.rejects(step(), failure("device-failed", /GPU reports/));
-
-    const { prototype } = GPUDevice;
-    const { popErrorScope } = prototype;
-    prototype.popErrorScope = function () {
-      prototype.popErrorScope = popErrorScope;
-      return popErrorScope.call(this).then(() => ({ message: "the heap is full" }));
-    };
-    await assert.rejects(step(), failure("out-of-memory", /the heap is full/));
-    await step();
-    assert.deepEqual(values(await total.read()), [3, 4]);
-  });
-
-  it("compiles a shader again after the GPU has failed to", async () => {
-    const session = await sessionOf({ x: floats(2) }, (b, { x }) => ({ y: b.mul(x, 77) }), onGpu);
-    const run = () => session.run({ x: tensor([1, 2]) });
-    tamperOnce(GPUDevice.prototype, "createShaderModule", () => [{ code: "" }]);
-    await assert.rejects(run(), failure("device-failed"));
-    assert.deepEqual(values((await run()).y), [77, 154]);
-  });
-
-  it("rejects runs once the device is lost, and opens another for a new session", async () => {
-    const { session, total } = await accumulator();
-    await session.run({ x: tensor([1, 1]) });
-    const inFlight = session.run({ x: tensor([1, 1]) });
-    session.gpuDevice.destroy();
-    for (const use of [inFlight, session.run({ x: tensor([1, 1]) }), total.read()].map((p) =>
-      p.catch((e) => e),
-    )) {
-      failure("device-lost")(await use);
-    }
-    const next = await doubler();
-    assert.notEqual(next.gpuDevice, session.gpuDevice);
-    assert.deepEqual(values((await next.run({ x: tensor([4]) })).y), [8]);
-
-    await init({ gpu: session.gpuDevice });
-    await assert.rejects(doubler(), failure("device-lost", /init/));
   });
 
   it("has the CPU compute with tensors that are past the binding limit", async () => {

@@ -5,6 +5,9 @@ import { HeddleError } from "../error.js";
 
 const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|basic render|\bwarp\b/i;
 
+/** Those that Heddle uses where an adapter has them. */
+const FEATURES = ["shader-f16", "timestamp-query"] as const;
+
 /** Fails with `device-unavailable` for an adapter that runs on the CPU, which Heddle does better. */
 export function refuseSoftware(info: GPUAdapterInfo | undefined): void {
   const name = [info?.vendor, info?.architecture, info?.device, info?.description].join(" ");
@@ -27,7 +30,7 @@ export async function openDevice(
     const device = await adapter.requestDevice({
       label: "Heddle",
       requiredLimits: { maxBufferSize, maxStorageBufferBindingSize },
-      requiredFeatures: adapter.features.has("timestamp-query") ? ["timestamp-query"] : [],
+      requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
     });
     return { device, isOwn: true };
   } catch (cause) {

@@ -14,35 +14,37 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
   for (var i = id.x; i < arrayLength(&copy); i += groups.x * ${THREADS}) { copy[i] = given[i]; }
 }`;
 
-const pipelines = new WeakMap<GPUDevice, GPUComputePipeline>();
+/** Makes such copies on one device. After a failure there, its pipeline may be invalid. */
+export class Copier {
+  readonly #device: GPUDevice;
+  #pipeline: GPUComputePipeline | undefined;
 
-/** Submits a copy of the first bytes, rounded up to whole words. */
-export function copyBuffer(device: GPUDevice, source: GPUBuffer, target: GPUBuffer, bytes: number) {
-  const words = Math.ceil(bytes / 4);
-  const size = words * 4;
-  const encoder = device.createCommandEncoder();
-  if (source.usage & COPY_SOURCE) {
-    encoder.copyBufferToBuffer(source, 0, target, 0, size);
-  } else if (words > 0) {
-    const pipeline =
-      pipelines.get(device) ??
-      device.createComputePipeline({
-        layout: "auto",
-        compute: { module: device.createShaderModule({ code }), entryPoint: "main" },
-      });
-    pipelines.set(device, pipeline);
-    const entries = [source, target].map((buffer, binding) => ({
-      binding,
-      resource: { buffer, size },
-    }));
+  constructor(device: GPUDevice) {
+    this.#device = device;
+  }
+
+  /** Submits a copy of the first bytes, rounded up to whole words. */
+  copy(source: GPUBuffer, target: GPUBuffer, bytes: number): void {
+    const words = Math.ceil(bytes / 4);
+    const encoder = this.#device.createCommandEncoder();
+    if (source.usage & COPY_SOURCE) encoder.copyBufferToBuffer(source, 0, target, 0, words * 4);
+    else if (words > 0) this.#dispatch(encoder, [source, target], words);
+    this.#device.queue.submit([encoder.finish()]);
+  }
+
+  #dispatch(encoder: GPUCommandEncoder, buffers: GPUBuffer[], words: number): void {
+    const device = this.#device;
+    this.#pipeline ??= device.createComputePipeline({
+      layout: "auto",
+      compute: { module: device.createShaderModule({ code }), entryPoint: "main" },
+    });
+    const layout = this.#pipeline.getBindGroupLayout(0);
+    const size = words * 4;
+    const entries = buffers.map((buffer, binding) => ({ binding, resource: { buffer, size } }));
     const pass = encoder.beginComputePass();
-    pass.setPipeline(pipeline);
-    pass.setBindGroup(
-      0,
-      device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries }),
-    );
+    pass.setPipeline(this.#pipeline);
+    pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
     pass.dispatchWorkgroups(Math.min(Math.ceil(words / THREADS), MOST_WORKGROUPS));
     pass.end();
   }
-  device.queue.submit([encoder.finish()]);
 }

@@ -8,8 +8,8 @@ import { host } from "../host.js";
 import type { Handle } from "../native.js";
 import { Owned } from "../owned.js";
 import type { Parcel } from "../parcel.js";
-import { copyBuffer } from "./copy.js";
-import { library } from "./linker.js";
+import { Copier } from "./copy.js";
+import { libraryFor } from "./linker.js";
 
 /** The first is the innermost. Exhausted memory is named first, since it causes the others. */
 const SCOPES = ["out-of-memory", "internal", "validation"] as const;
@@ -24,6 +24,7 @@ const MOST_BYTES = 2 ** 31;
 export class Gpu extends Owned<Handle<"Gpu">> {
   readonly device: GPUDevice;
   readonly #isOwn: boolean;
+  #copier: Copier;
   #loss: GPUDeviceLostInfo | undefined;
 
   constructor(device: GPUDevice, isOwn: boolean) {
@@ -33,10 +34,13 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     const most = Math.min(maxBufferSize - 256, maxStorageBufferBindingSize, MOST_BYTES);
     const handles = [objects.add(device), objects.add(device.queue)] as const;
     const timestamps = device.features.has("timestamp-query");
-    super(native.gpuCreate(...handles, library, most - (most % 256), timestamps), "GPU");
+    const halves = device.features.has("shader-f16");
+    const library = libraryFor(halves);
+    super(native.gpuCreate(...handles, library, most - (most % 256), timestamps, halves), "GPU");
     for (const handle of handles) objects.remove(handle);
     this.device = device;
     this.#isOwn = isOwn;
+    this.#copier = new Copier(device);
     void device.lost.then((info) => {
       this.#loss = info;
     });
@@ -68,14 +72,14 @@ export class Gpu extends Owned<Handle<"Gpu">> {
 
   /** Nothing, if the engine has asked nothing of this device. */
   endTurn(): Promise<void> | undefined {
-    let readback: Handle<"Readback"> | null;
+    let turn: Handle<"Turn"> | null;
     try {
-      readback = this.native.gpuEndTurn(this.handle);
+      turn = this.native.gpuEndTurn(this.handle);
     } catch (error) {
       void this.#popErrors();
       return Promise.reject(error);
     }
-    if (readback) return this.#receive(new Owned(readback, "run"));
+    if (turn) return this.#receive(new Owned(turn, "run"));
     void this.#popErrors();
     return undefined;
   }
@@ -92,8 +96,8 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     return new HeddleError(code, `the GPU reports: ${cause.message}`, { cause });
   }
 
-  async #receive(readback: Owned<Handle<"Readback">>): Promise<void> {
-    const buffer = this.#take(this.native.gpuReadbackBuffer(this.handle, readback.handle));
+  async #receive(turn: Owned<Handle<"Turn">>): Promise<void> {
+    const buffer = this.#take(this.native.gpuReadbackBuffer(this.handle, turn.handle));
     try {
       const mapping = buffer.mapAsync(MAP_READ).catch((cause) => {
         const message = `could not read from the GPU: ${messageOf(cause)}`;
@@ -105,7 +109,8 @@ export class Gpu extends Owned<Handle<"Gpu">> {
       const { engine, handle } = this;
       this.expectUsable();
       if (failure) {
-        engine.native.gpuRecover(handle);
+        this.#copier = new Copier(this.device);
+        engine.native.gpuRecover(handle, turn.handle);
         throw failure;
       }
       const mapped = new Uint8Array(buffer.getMappedRange());
@@ -115,10 +120,10 @@ export class Gpu extends Owned<Handle<"Gpu">> {
           address,
         );
       });
-      engine.native.gpuReceive(handle, readback.handle, copy);
+      engine.native.gpuReceive(handle, turn.handle, copy);
     } finally {
       if (buffer.mapState === "mapped") buffer.unmap();
-      readback.dispose();
+      turn.dispose();
     }
   }
 
@@ -144,7 +149,7 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     try {
       const target = this.place(parcel, true);
       if (!target) throw new HeddleError("limit-exceeded", "it is too large for the GPU to bind");
-      copyBuffer(this.device, source, target, bytes);
+      this.#copier.copy(source, target, bytes);
     } catch (error) {
       this.endTurn()?.catch(() => {});
       throw error;

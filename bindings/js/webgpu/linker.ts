@@ -36,28 +36,43 @@ alias In${index} = ${type};
 fn load${index}(i: u32) -> ${type} { return decode_${type}(${stored}); }`;
 }
 
-function output(index: number, dtype: string, binding: number, isAtomic: boolean): string {
+/** What an output is an array of, and the statements that store `x` as its element `i`. */
+function storageOf(name: string, dtype: string, isAtomic: boolean, halves: boolean): string[] {
   const { bits, type } = layoutOf(dtype);
-  const perWord = 32 / bits;
-  const word = bits < 32 || isAtomic ? "atomic<u32>" : bits === 64 ? "vec2u" : "u32";
+  const encoded = `encode_${type}(x)`;
+  if (dtype === "float16" && halves) {
+    return ["f16", `${name}[i] = bitcast<vec2<f16>>(${encoded}).x;`];
+  }
+  if (bits >= 32 && !isAtomic) return [bits === 64 ? "vec2u" : "u32", `${name}[i] = ${encoded};`];
   // Several threads share the word of a narrow element.
-  const write = word.startsWith("atomic")
-    ? `let shift = i % ${perWord} * ${bits}; let word = &output${index}[i / ${perWord}];
-       atomicAnd(word, ~(${2 ** bits - 1}u << shift)); atomicOr(word, encode_${type}(x) << shift);`
-    : `output${index}[i] = encode_${type}(x);`;
+  const perWord = 32 / bits;
+  const write = `let shift = i % ${perWord} * ${bits}; let word = &${name}[i / ${perWord}];
+    atomicAnd(word, ~(${2 ** bits - 1}u << shift)); atomicOr(word, ${encoded} << shift);`;
+  return ["atomic<u32>", write];
+}
+
+function output(
+  k: number,
+  dtype: string,
+  binding: number,
+  shader: string,
+  halves: boolean,
+): string {
+  const { type } = layoutOf(dtype);
+  const [word, write] = storageOf(`output${k}`, dtype, shader.includes(`&output${k}[`), halves);
   return `
-@group(0) @binding(${binding}) var<storage, read_write> output${index}: array<${word}>;
-alias Out${index} = ${type};
-fn write${index}(i: u32, x: ${type}) { ${write} }`;
+@group(0) @binding(${binding}) var<storage, read_write> output${k}: array<${word}>;
+alias Out${k} = ${type};
+fn write${k}(i: u32, x: ${type}) { ${write} }`;
 }
 
 /** The declarations that bind the tensors, in the order in which the engine gives them. */
-function interfaceOf(lines: string[], shader: string): string {
+function interfaceOf(lines: string[], shader: string, halves: boolean): string {
   const [reads = [], terms = [], writes = []] = lines.map((line) => line.match(WORD) ?? []);
   const [firstView, program] = [Number(lines[3]), lines[4]];
   const absent = (alias: string) => (shader.includes(`alias ${alias} `) ? alias : "In0");
   let binding = 1;
-  let source = "";
+  let source = halves && lines[2]?.includes("float16") ? "enable f16;" : "";
   for (const [k, dtype] of reads.entries()) {
     source += `\nconst HAS_IN${k} = ${dtype !== "absent"};`;
     source +=
@@ -75,7 +90,7 @@ function interfaceOf(lines: string[], shader: string): string {
       source += `\nfn store${k}(i: u32, x: ${absent(`AbsentOut${k}`)}) {}`;
       continue;
     }
-    source += output(k, dtype, binding++, shader.includes(`&output${k}[`));
+    source += output(k, dtype, binding++, shader, halves);
     source +=
       k === 0 && program
         ? `\nfn finish(i: u32, x: f32) -> Out0 { ${program} }
@@ -86,7 +101,7 @@ fn store0(i: u32, x: f32) { write0(i, finish(i, x)); }`
 }
 
 /** The lines are the shader's name, its defines, three lists of dtypes, a view, and a program. */
-function link(description: string): string {
+function link(description: string, halves: boolean): string {
   const [name = "", defines = "", ...lines] = description.split("\n");
   const replacements = new Map(
     defines.split(" ").map((pair) => pair.split("=") as [string, string]),
@@ -96,7 +111,7 @@ function link(description: string): string {
   const shader = shaders[name] ?? "";
   const entry = shader.includes("fn element(") ? "eachElement" : "eachWorkgroup";
   const main = declarations[entry]?.replace(entry, "main");
-  const parts = [define(`${interfaceOf(lines, shader)}${shader}\n${main}`)];
+  const parts = [define(`${interfaceOf(lines, shader, halves)}${shader}\n${main}`)];
   const declared = new Set(Array.from(parts[0]!.matchAll(DECLARED), (match) => match[1]));
   for (const part of parts) {
     for (const [word] of part.matchAll(WORD)) {
@@ -108,5 +123,8 @@ function link(description: string): string {
   return parts.join("\n");
 }
 
-/** The engine's ShaderLibrary. */
-export const library = { has: (name: string) => Object.hasOwn(declarations, name), link };
+/** The engine's ShaderLibrary, for a device that has `shader-f16` or lacks it. */
+export const libraryFor = (halves: boolean) => ({
+  has: (name: string) => Object.hasOwn(declarations, name),
+  link: (description: string) => link(description, halves),
+});

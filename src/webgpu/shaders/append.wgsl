@@ -1,4 +1,5 @@
 // heddle.AppendToCache: the past up to each sequence's start, the fresh rows, and then zeros.
+// The positions before `first` are in the result already.
 
 struct Parameters {
   past: vec4u,
@@ -9,15 +10,18 @@ struct Parameters {
   pastLength: u32,
   freshLength: u32,
   presentLength: u32,
+  first: u32,
 }
 
+alias Absent0 = f32;
 alias Absent2 = int64;
 
 fn element(i: u32) {
   let column = i % u.p.size;
-  let position = i / u.p.size % u.p.presentLength;
-  let head = i / u.p.size / u.p.presentLength % u.p.heads;
-  let item = i / u.p.size / u.p.presentLength / u.p.heads;
+  let count = u.p.presentLength - u.p.first;
+  let position = u.p.first + i / u.p.size % count;
+  let head = i / u.p.size / count % u.p.heads;
+  let item = i / u.p.size / count / u.p.heads;
   var start = vec2u(u.p.pastLength, 0);
   if (HAS_IN2) { start = load2(item); }
   if (start.y != 0 || start.x > u.p.presentLength - u.p.freshLength) {

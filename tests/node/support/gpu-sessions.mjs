@@ -1,0 +1,25 @@
+// Small sessions that the tests of WebGPU share.
+
+import { tensor, Variable } from "heddle";
+import { floats, sessionOf } from "./helpers.mjs";
+
+export const onGpu = { device: "webgpu" };
+export const values = ({ data }) => [...data];
+export const doubler = (options = onGpu) =>
+  sessionOf({ x: floats("n") }, (b, { x }) => ({ y: b.mul(x, 2) }), options);
+export const devicesOf = async (session, feeds) =>
+  (await session.profile(feeds)).steps.map(({ op, device }) => `${op} ${device}`);
+
+/** A session that adds each feed to a variable, and that variable. */
+export async function accumulator() {
+  const total = new Variable(tensor([1, 2]));
+  const session = await sessionOf(
+    { x: floats(2) },
+    (b, { x }) => {
+      b.assign(total, b.add(total, x));
+      return { y: b.neg(x) };
+    },
+    onGpu,
+  );
+  return { session, total };
+}
