@@ -63,7 +63,6 @@ Values fuse(Rewriter& rewriter, const Node& node) {
               .attributes = "*",
               .shape = expandedShape});
   const Graph& graph = rewriter.source();
-  if (!readsExpansion(graph, node)) return {};
   const Uses& uses = rewriter.uses();
   if (uses.isOutput(node.input(0)) || uses.readers(node.input(0)).size() > 1) return {};
   const Node& before = *graph.producer(node.input(0));
@@ -87,9 +86,6 @@ Attributes expansionAttributes(const Attributes& attributes) {
   return own;
 }
 
-Graph fuseExpansions(Graph graph) {
-  if (!anyNode(graph, readsExpansion)) return graph;
-  return rewrite(std::move(graph), fuse);
-}
+Graph fuseExpansions(Graph graph) { return rewriteWhere(std::move(graph), readsExpansion, fuse); }
 
 }  // namespace heddle::cpu

@@ -32,7 +32,6 @@ OpRef makeGradient(std::string_view name, void (*shape)(ShapeCall&)) {
 Values lowerGradient(Rewriter& rewriter, const Node& node) {
   static const OpRef kWeights = makeGradient(kChannelsLastWeightGradient, weightGradientShape);
   static const OpRef kPool = makeGradient(kChannelsLastPoolGradient, poolGradientShape);
-  if (!isTunableGradient(rewriter.source(), node)) return {};
   Builder& builder = rewriter.builder();
   Values inputs = rewriter.inputsOf(node);
   const auto rank = static_cast<int64_t>(inputs[0].rank());
@@ -59,8 +58,7 @@ bool isTunableGradient(const Graph& graph, const Node& node) {
 }
 
 Graph lowerGradients(Graph graph) {
-  if (!anyNode(graph, isTunableGradient)) return graph;
-  return rewrite(std::move(graph), lowerGradient);
+  return rewriteWhere(std::move(graph), isTunableGradient, lowerGradient);
 }
 
 }  // namespace heddle::cpu

@@ -27,7 +27,6 @@ bool isTunablePool(const Graph& graph, const Node& node) {
 }
 
 Values lowerPool(Rewriter& rewriter, const Node& node) {
-  if (!isTunablePool(rewriter.source(), node)) return {};
   const Value x = rewriter[node.input(0)];
 
   if (node.is("AveragePool")) return {poolChannelsLast(x, node.attributes, "average")};
@@ -47,9 +46,6 @@ Values lowerPool(Rewriter& rewriter, const Node& node) {
 
 }  // namespace
 
-Graph lowerPools(Graph graph) {
-  if (!anyNode(graph, isTunablePool)) return graph;
-  return rewrite(std::move(graph), lowerPool);
-}
+Graph lowerPools(Graph graph) { return rewriteWhere(std::move(graph), isTunablePool, lowerPool); }
 
 }  // namespace heddle::cpu

@@ -61,7 +61,6 @@ Values lowerConvolution(Rewriter& rewriter, const Node& node) {
   static const OpRef kConv = makeProduct(kChannelsLastConv, channelsLastShape<ops::convShape>);
   static const OpRef kConvTranspose =
       makeProduct(kChannelsLastConvTranspose, channelsLastShape<ops::convTransposeShape>);
-  if (!isTunableConvolution(rewriter.source(), node)) return {};
   Values inputs = rewriter.inputsOf(node);
   const Ints axes = allAxes(inputs[0].rank());
   inputs[0] = transpose(inputs[0], ops::channelsLast(axes));
@@ -195,8 +194,7 @@ bool copiesPatches(const Attributes& attributes, const Dims& weights) {
 }
 
 Graph lowerConvolutions(Graph graph) {
-  if (!anyNode(graph, isTunableConvolution)) return graph;
-  return rewrite(std::move(graph), lowerConvolution);
+  return rewriteWhere(std::move(graph), isTunableConvolution, lowerConvolution);
 }
 
 Graph fuseIntoProducts(Graph graph) { return rewrite(std::move(graph), fuseIntoProduct); }

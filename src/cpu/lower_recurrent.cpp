@@ -35,7 +35,6 @@ Values lowerRecurrence(Rewriter& rewriter, const Node& node) {
                            "initial_c?:F -> Y?:F, Y_h?:F, Y_c?:F",
               .attributes = "cell:int, reverse:int",
               .shape = recurrenceShape});
-  if (!hasRecurrenceKernel(rewriter.source(), node)) return {};
   const auto input = [&](size_t index) { return rewriter[node.input(index)]; };
   const bool batchFirst = node.attributes.flag("layout");
   const auto swapBatch = [&](Value x) { return x && batchFirst ? transpose(x, {1, 0, 2}) : x; };
@@ -86,8 +85,7 @@ bool hasRecurrenceKernel(const Graph& graph, const Node& node) {
 }
 
 Graph lowerRecurrent(Graph graph) {
-  if (!anyNode(graph, hasRecurrenceKernel)) return graph;
-  return rewrite(std::move(graph), lowerRecurrence);
+  return rewriteWhere(std::move(graph), hasRecurrenceKernel, lowerRecurrence);
 }
 
 }  // namespace heddle::cpu

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "ops/control_flow.h"
 #include "passes/passes.h"
@@ -44,18 +43,20 @@ Values transformBodies(Rewriter& rewriter, const Node& node, const Pass& pass) {
 }  // namespace
 
 Graph applyEverywhere(Graph graph, const Pass& pass) {
-  graph = pass(std::move(graph));
-  if (std::ranges::none_of(graph.nodes(), hasSubgraph)) return graph;
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    if (!hasSubgraph(node) || node.op->has(kCustom)) return {};
-    try {
-      return transformBodies(rewriter, node, pass);
-    } catch (const Error& error) {
-      // A body that does not fit its operands is an error only if it is reached.
-      if (!isAboutOperands(error)) throw;
-      return {};
-    }
-  });
+  const auto hasBodies = [](const Graph&, const Node& node) {
+    return hasSubgraph(node) && !node.op->has(kCustom);
+  };
+  return rewriteWhere(pass(std::move(graph)), hasBodies,
+                      [&](Rewriter& rewriter, const Node& node) -> Values {
+                        try {
+                          return transformBodies(rewriter, node, pass);
+                        } catch (const Error& error) {
+                          // A body that does not fit its operands is an error only if it is
+                          // reached.
+                          if (!isAboutOperands(error)) throw;
+                          return {};
+                        }
+                      });
 }
 
 }  // namespace heddle

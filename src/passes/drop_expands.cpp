@@ -28,14 +28,13 @@ bool readsNeedlessExpand(const Graph& graph, const Node& node) {
 }  // namespace
 
 Graph dropExpands(Graph graph) {
-  if (!anyNode(graph, readsNeedlessExpand)) return graph;
-  return rewrite(std::move(graph), [](Rewriter& rewriter, const Node& node) -> Values {
-    if (!readsNeedlessExpand(rewriter.source(), node)) return {};
-    Values inputs;
-    for (const ValueId id : node.inputs)
-      inputs.push_back(rewriter[unexpanded(rewriter.source(), id)]);
-    return rewriter.builder().addCopy(node, inputs);
-  });
+  return rewriteWhere(std::move(graph), readsNeedlessExpand,
+                      [](Rewriter& rewriter, const Node& node) -> Values {
+                        Values inputs;
+                        for (const ValueId id : node.inputs)
+                          inputs.push_back(rewriter[unexpanded(rewriter.source(), id)]);
+                        return rewriter.builder().addCopy(node, inputs);
+                      });
 }
 
 }  // namespace heddle

@@ -8,34 +8,32 @@ namespace heddle {
 Graph dropUnreadResults(Graph graph) {
   const Uses uses(graph);
   const auto isRead = [&](ValueId id) { return uses.isOutput(id) || !uses.readers(id).empty(); };
-  const auto isPartlyRead = [&](const Node& node) {
+  const auto isPartlyRead = [&](const Graph&, const Node& node) {
     return node.is("If") && std::ranges::any_of(node.outputs, isRead) &&
            !std::ranges::all_of(node.outputs, isRead);
   };
-  if (std::ranges::none_of(graph.nodes(), isPartlyRead)) return graph;
+  return rewriteWhere(
+      std::move(graph), isPartlyRead, [&](Rewriter& rewriter, const Node& node) -> Values {
+        Node narrowed = node;
+        std::erase_if(narrowed.outputs, std::not_fn(isRead));
+        for (const char* name : {"then_branch", "else_branch"}) {
+          const Graph& branch = *node.attributes.graph(name);
+          std::vector<GraphOutput> kept;
+          for (size_t i = 0; i < node.outputs.size(); ++i) {
+            if (isRead(node.outputs[i])) kept.push_back(branch.outputs().at(i));
+          }
+          narrowed.attributes.set(
+              name, std::make_shared<const Graph>(branch.extract(branch.inputs(), kept)));
+        }
 
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    if (!isPartlyRead(node)) return {};
-    Node narrowed = node;
-    std::erase_if(narrowed.outputs, std::not_fn(isRead));
-    for (const char* name : {"then_branch", "else_branch"}) {
-      const Graph& branch = *node.attributes.graph(name);
-      std::vector<GraphOutput> kept;
-      for (size_t i = 0; i < node.outputs.size(); ++i) {
-        if (isRead(node.outputs[i])) kept.push_back(branch.outputs().at(i));
-      }
-      narrowed.attributes.set(name,
-                              std::make_shared<const Graph>(branch.extract(branch.inputs(), kept)));
-    }
-
-    // The copy only stands in for the results that nothing reads, so it is left behind.
-    Values results = rewriter.copy(node);
-    const Values read = rewriter.builder().addCopy(narrowed, rewriter.inputsOf(node));
-    for (size_t i = 0, next = 0; i < results.size(); ++i) {
-      if (isRead(node.outputs[i])) results[i] = read[next++];
-    }
-    return results;
-  });
+        // The copy only stands in for the results that nothing reads, so it is left behind.
+        Values results = rewriter.copy(node);
+        const Values read = rewriter.builder().addCopy(narrowed, rewriter.inputsOf(node));
+        for (size_t i = 0, next = 0; i < results.size(); ++i) {
+          if (isRead(node.outputs[i])) results[i] = read[next++];
+        }
+        return results;
+      });
 }
 
 }  // namespace heddle

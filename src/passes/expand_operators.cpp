@@ -9,19 +9,18 @@ bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&
   const auto isToBeExpanded = [&](const Graph& owner, const Node& node) {
     return node.op->expand && node.resolution != Resolution::Deferred && selects(owner, node);
   };
-  if (!anyNode(graph, isToBeExpanded)) return false;
   bool expanded = false;
-  graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    if (!isToBeExpanded(rewriter.source(), node)) return {};
-    try {
-      Values results = rewriter.builder().addExpansion(*node.op, rewriter.inputsOf(node),
-                                                       node.attributes, node.outputs.size());
-      expanded = true;
-      return results;
-    } catch (const Error& error) {
-      fail(error.code(), node, ": ", error.what());
-    }
-  });
+  graph = rewriteWhere(
+      std::move(graph), isToBeExpanded, [&](Rewriter& rewriter, const Node& node) -> Values {
+        try {
+          Values results = rewriter.builder().addExpansion(*node.op, rewriter.inputsOf(node),
+                                                           node.attributes, node.outputs.size());
+          expanded = true;
+          return results;
+        } catch (const Error& error) {
+          fail(error.code(), node, ": ", error.what());
+        }
+      });
   return expanded;
 }
 

@@ -74,13 +74,15 @@ std::optional<Layer> rescaled(Layer layer, Magnitudes scale, double shift) {
   return overflows || underflows ? std::nullopt : std::optional(layer);
 }
 
+bool mayBeLayer(const Node* node) {
+  return node != nullptr && node->resolution != Resolution::Deferred &&
+         (node->is("MatMul") || node->is("Gemm") || node->is("Conv") ||
+          (node->is("ConvTranspose") && node->attributes.integer("group") == 1));
+}
+
 std::optional<Layer> asLayer(Rewriter& rewriter, const Node& node) {
+  if (!mayBeLayer(&node)) return std::nullopt;
   const bool isProduct = node.is("MatMul") || node.is("Gemm");
-  const bool isTransposedConv = node.is("ConvTranspose") && node.attributes.integer("group") == 1;
-  if (!(isProduct || isTransposedConv || node.is("Conv")) ||
-      node.resolution == Resolution::Deferred) {
-    return std::nullopt;
-  }
   const Tensor* weights = rewriter.constant(node.input(1));
   const Tensor* bias = rewriter.constant(node.input(2));
   if (weights == nullptr || !isFloat(weights->dtype()) || (isProduct && weights->rank() != 2))
@@ -214,7 +216,9 @@ class AffineFolder {
 
 Graph foldAffineIntoWeights(Graph graph) {
   const auto mayBeAbsorbed = [&](const Node& node) {
-    return node.is("BatchNormalization") || asAffineStep(graph, node);
+    const auto isLayers = [&](ValueId id) { return mayBeLayer(graph.producer(id)); };
+    return std::ranges::any_of(node.inputs, isLayers) &&
+           (node.is("BatchNormalization") || asAffineStep(graph, node));
   };
   if (std::ranges::none_of(graph.nodes(), mayBeAbsorbed)) return graph;
   AffineFolder folder;

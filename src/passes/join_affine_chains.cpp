@@ -31,20 +31,20 @@ Graph joinAffineChains(Graph graph) {
     const Chain& chain = entry.second;
     return chain.length <= (chain.step.scales() && chain.step.shifts() ? 2 : 1);
   });
-  if (chains.empty()) return graph;
-
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    const auto chain = chains.find(node.output());
-    if (chain == chains.end()) return {};
-    const AffineStep& step = chain->second.step;
-    Value result = rewriter[step.input];
-    // One of the two stays even if it changes no number, since it may broadcast.
-    if (step.scales() || !step.shifts())
-      result = result * step.constant(rewriter.builder(), step.scale, step.scale.shape());
-    if (step.shifts())
-      result = result + step.constant(rewriter.builder(), step.shift, step.shift.shape());
-    return {result};
-  });
+  const auto endsChain = [&](const Graph&, const Node& node) {
+    return chains.contains(node.output());
+  };
+  return rewriteWhere(
+      std::move(graph), endsChain, [&](Rewriter& rewriter, const Node& node) -> Values {
+        const AffineStep& step = chains.find(node.output())->second.step;
+        Value result = rewriter[step.input];
+        // One of the two stays even if it changes no number, since it may broadcast.
+        if (step.scales() || !step.shifts())
+          result = result * step.constant(rewriter.builder(), step.scale, step.scale.shape());
+        if (step.shifts())
+          result = result + step.constant(rewriter.builder(), step.shift, step.shift.shape());
+        return {result};
+      });
 }
 
 }  // namespace heddle

@@ -109,8 +109,15 @@ Graph Rewriter::run(const Visitor& visit) {
   return result;
 }
 
-bool anyNode(const Graph& graph, const std::function<bool(const Graph&, const Node&)>& test) {
+bool anyNode(const Graph& graph, const NodeTest& test) {
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) { return test(graph, node); });
+}
+
+Graph rewriteWhere(Graph graph, const NodeTest& selects, const Rewriter::Visitor& visit) {
+  if (!anyNode(graph, selects)) return graph;
+  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
+    return selects(rewriter.source(), node) ? visit(rewriter, node) : Values();
+  });
 }
 
 }  // namespace heddle

@@ -57,11 +57,16 @@ class Rewriter {
   bool releasing_ = false;
 };
 
+using NodeTest = std::function<bool(const Graph&, const Node&)>;
+
 /// Rebuilding a graph costs far more than looking at it, so a pass first asks if it has any work.
-bool anyNode(const Graph& graph, const std::function<bool(const Graph&, const Node&)>& test);
+bool anyNode(const Graph& graph, const NodeTest& test);
 
 inline Graph rewrite(Graph graph, const Rewriter::Visitor& visit) {
   return Rewriter(std::move(graph)).run(visit);
 }
+
+/// Visits only the nodes that `selects` picks. A graph that has none is returned as it is.
+Graph rewriteWhere(Graph graph, const NodeTest& selects, const Rewriter::Visitor& visit);
 
 }  // namespace heddle

@@ -146,14 +146,13 @@ Graph formWeightOnlyProducts(Graph graph) {
     const Node* left = owner.producer(node.input(0));
     return quantizes || (left != nullptr && left->is("DequantizeLinear")) ? std::nullopt : matrix;
   };
-  if (!anyNode(graph, [&](const Graph& owner, const Node& node) {
-        return factorOf(owner, node).has_value();
-      }))
-    return graph;
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    const std::optional<QuantizedMatrix> matrix = factorOf(rewriter.source(), node);
-    return matrix ? Values{multiply(rewriter[node.input(0)], *matrix)} : Values();
-  });
+  const auto hasFactor = [&](const Graph& owner, const Node& node) {
+    return factorOf(owner, node).has_value();
+  };
+  return rewriteWhere(
+      std::move(graph), hasFactor, [&](Rewriter& rewriter, const Node& node) -> Values {
+        return {multiply(rewriter[node.input(0)], factorOf(rewriter.source(), node).value())};
+      });
 }
 
 }  // namespace heddle
