@@ -326,7 +326,7 @@ TEST_CASE("Products refuse operands and attributes that do not fit", "[products]
            {"Conv", {{1, 2, 2}, {2, 2, 3}}, {}, "kernel fits"},
            {"Conv", {{1, 2, 2}, {2, 2, 0}}, {}, "kernel's size"},
            {"Conv", fitting, {{"kernel_shape", Ints{2}}}, "kernel_shape"},
-           {"Conv", fitting, {{"group", 0}}, "groups", invalid},
+           {"Conv", fitting, {{"group", 0}}, "group must be positive", invalid},
            {"Conv", fitting, {{"strides", Ints{0}}}, "strides", invalid},
            {"Conv", fitting, {{"dilations", Ints{1, 1}}}, "dilations", invalid},
            {"Conv", fitting, padded({-1, 0}), "pads", invalid},

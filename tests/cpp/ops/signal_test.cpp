@@ -73,7 +73,7 @@ TEST_CASE("transforms take empty tensors, and refuse what does not fit", "[signa
   expectError(ErrorCode::InvalidArgument, {"last axis"},
               [&] { runOp("DFT", {x, {}, scalar(-1)}); });
   expectError(ErrorCode::ShapeMismatch, {"frame_step"}, [&] { runOp("STFT", {x, scalar(0)}); });
-  expectError(ErrorCode::InvalidArgument, {"STFT", "out of range"},
+  expectError(ErrorCode::ShapeMismatch, {"STFT", "length must be at least 5, not 4"},
               [&] { runOp("STFT", {x, scalar(2), {}, scalar(5)}); });
   expectError(ErrorCode::ShapeMismatch, {"size"}, [] { runOp("HannWindow", {scalar(-1)}); });
 }
