@@ -25,6 +25,10 @@ Rules productRules();
 Rules reductionRules();
 Rules samplingRules();
 
+/// Marks a gradient that holds only while its operator is in training, so that freezing, which
+/// takes the operator out of training, can refuse it. It computes nothing.
+Value onlyInTraining(Value gradient);
+
 /// Null if there is none.
 const Rule* findRule(std::string_view op);
 

@@ -93,13 +93,16 @@ Values clip(Backward& c) {
 
 Values dropout(Backward& c) {
   if (!c.has(2)) return {c.g};
+  const Tensor& training = c.info(2).constant;
+  if (training.size() == 1 && training.intAt(0) == 0) return {c.g};
   Values results = c.results();
   if (results.size() < 2) {
     results = c.builder.add(c.node.op, c.inputs(), c.attributes, 2);
     c.repeatAs({results[0]});
   }
   const Value asked = c[1] ? reshape(cast(c[1], c.dtype()), {}) : c.builder.scalar(c.dtype(), 0.5);
-  return {where(results[1], c.g * (1 / (1 - where(reshape(c[2], {}), asked, 0))), 0)};
+  const Value scale = 1 / (1 - where(reshape(c[2], {}), asked, 0));
+  return {onlyInTraining(where(results[1], c.g * scale, 0))};
 }
 
 constexpr NamedRule kElementwiseRules[] = {

@@ -38,15 +38,22 @@ Values layerNormalization(Backward& c) {
 }
 
 Values batchNormalization(Backward& c) {
-  if (!c.attributes.flag("training_mode") || reachesStatistics(c)) return c.throughExpansion();
+  if (!c.attributes.flag("training_mode")) return c.throughExpansion();
+  if (reachesStatistics(c)) {
+    c.throughExpansion();
+    Values standIns = c.standIns();
+    for (Value& standIn : standIns) standIn = onlyInTraining(standIn);
+    return c.through(std::move(standIns));
+  }
   Ints axes = allAxes(c.x.rank());
   std::erase(axes, 1);
   const auto [inverse, unit] = Standardized(c, axes);
   const Value ofBias = reduce("ReduceSum", c.g, axes, true);
   const Value ofScale = reduce("ReduceSum", c.g * unit, axes, true);
   const Value scale = reshapeLike(cast(c[1], c.dtype()), inverse) * inverse;
-  return {(c.g - overCount(ofBias, c.x, axes) - unit * overCount(ofScale, c.x, axes)) * scale,
-          cast(ofScale, c.dtype(1)), cast(ofBias, c.dtype(2))};
+  const Value ofUnit = c.g - overCount(ofBias, c.x, axes) - unit * overCount(ofScale, c.x, axes);
+  return {onlyInTraining(ofUnit * scale), onlyInTraining(cast(ofScale, c.dtype(1))),
+          cast(ofBias, c.dtype(2))};
 }
 
 constexpr NamedRule kNormalizationRules[] = {
@@ -59,5 +66,15 @@ constexpr NamedRule kNormalizationRules[] = {
 }  // namespace
 
 Rules normalizationRules() { return kNormalizationRules; }
+
+Value onlyInTraining(Value gradient) {
+  static const OpRef kMark =
+      makeOp({.name = "heddle.OnlyInTraining",
+              .signature = "input:any -> output:any",
+              .traits = kMovesData | kAnyRank,
+              .expand = [](Expansion& call) -> Values { return {call[0]}; },
+              .gradient = [](Backward& c) -> Values { return {onlyInTraining(c.g)}; }});
+  return gradient.builder().add(kMark, {gradient}, {})[0];
+}
 
 }  // namespace heddle::autodiff

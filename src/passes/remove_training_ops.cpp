@@ -30,6 +30,13 @@ Graph removeTrainingOps(Graph graph, size_t& removed) {
   // What a user's expansion builds may hold training operators too.
   const auto isCustom = [](const Graph&, const Node& node) { return node.op->has(kCustom); };
   while (expandOnce(graph, isCustom)) continue;
+  for (const Node& node : graph.nodes()) {
+    if (!node.is("heddle.OnlyInTraining")) continue;
+    fail(ErrorCode::Unsupported,
+         "the graph holds a gradient through dropout or batch norm in training, which would be "
+         "wrong once they are taken out of it: freeze with removeTrainingOps: false, or build the "
+         "gradient outside training");
+  }
   const auto isVariable = [](const ValueInfo& value) { return value.variable != nullptr; };
   if (std::ranges::none_of(graph.nodes(), isForTraining) &&
       std::ranges::none_of(graph.values(), isVariable)) {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { freeze, GraphBuilder, loadOnnx, registerOp, tensor, Variable } from "heddle";
+import { freeze, GraphBuilder, loadOnnx, registerOp, Session, tensor, Variable } from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import {
   expectFrozen,
@@ -13,6 +13,7 @@ import {
   run,
   weights,
 } from "./support/freezing.mjs";
+import { failure, floats, graphOf } from "./support/helpers.mjs";
 
 /** Something for each switch to do. */
 function untidy(b, x) {
@@ -362,4 +363,39 @@ describe("the result", () => {
     await expectFrozen(graph, { device: "webgpu" }, "Swish");
     await assert.rejects(freeze(graph, { device: "tpu" }), { code: "invalid-argument" });
   });
+});
+
+it("a gradient through an operator in training is not frozen out of training", async () => {
+  const statistics = { mean: tensor([0, 0]), variance: tensor([1, 1]) };
+  const dropout = (b, x) => b.dropout(x, { ratio: 0.5 });
+  const slope = (forward) => (b, x) => b.gradients(forward(b, x), [x], { seed: x })[0];
+  const inBranch = (forward) => (b, x) =>
+    b.cond(
+      b.greater(b.reduceSum(x), 0),
+      () => [forward(b, x)],
+      () => [x],
+    )[0];
+  const graphFor = (body) => graphOf({ x: floats(2, 2) }, (b, { x }) => ({ y: body(b, x) }));
+  for (const body of [
+    slope(dropout),
+    slope(slope(dropout)),
+    slope(inBranch(dropout)),
+    slope((b, x) => b.batchNorm(x, { ...statistics, training: true })),
+  ]) {
+    const graph = graphFor(body);
+    await assert.rejects(freeze(graph), failure("unsupported", /removeTrainingOps: false/));
+    const { graph: kept } = await freeze(graph, { removeTrainingOps: false });
+    await assert.rejects(freeze(kept), failure("unsupported"));
+  }
+
+  const x = tensor([1, 2, 3, 4], [2, 2]);
+  const frozenResult = async (body) =>
+    (await Session.create((await freeze(graphFor(body))).graph)).runSync({ x }).y;
+  const idle = (b, value) => b.dropout(value, { ratio: 0.5, training: false });
+  assert.deepEqual(await frozenResult(slope(idle)), x);
+  const onlyAssigned = (b, value) => {
+    b.assign(new Variable(x), slope(dropout)(b, value));
+    return dropout(b, value);
+  };
+  assert.deepEqual(await frozenResult(onlyAssigned), x);
 });
