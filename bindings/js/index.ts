@@ -28,7 +28,7 @@ export type {
   ScanResult,
 } from "./builder/options.js";
 export { type Operand, Value } from "./builder/value.js";
-export type { CallOptions, Weight } from "./builder/variables.js";
+export type { CallOptions, Weight } from "./builder/weights.js";
 export type { Progress as LoadProgress, Source } from "./bytes.js";
 export {
   type ComputedOp,

@@ -244,6 +244,27 @@ test("a call that is refused leaves the store as it was", async () => {
   assert.throws(() => b.call(model, { x }, all), failure("shape-mismatch", /"shift"/));
 });
 
+test("two graphs share a weight of one name only if it is the same weight", async () => {
+  const scaling = (factor, name) =>
+    graphOf({ x: floats(1) }, (b, { x }) => ({
+      y: b.mul(x, name ? b.named(name, tensor([factor])) : tensor([factor])),
+    }));
+  const chain = async (store, ...graphs) => {
+    const b = new GraphBuilder();
+    const apply = (x, graph) => b.call(graph, { x }, { trainable: () => true, store }).y;
+    return (await b.evaluate([graphs.reduce(apply, tensor([1]))]))[0].data[0];
+  };
+  const clash = failure("invalid-argument", /another graph/, /namespace/);
+  await assert.rejects(chain(new VariableStore(), scaling(2), scaling(2)), clash);
+  await assert.rejects(chain(new VariableStore(), scaling(2, "w"), scaling(3, "w")), clash);
+
+  const [unnamed, store] = [scaling(2), new VariableStore()];
+  assert.equal(await chain(store, unnamed, unnamed, scaling(3, "w"), scaling(3, "w")), 36);
+  store.create("tied", tensor([5]));
+  assert.equal(await chain(store, scaling(2, "tied"), scaling(3, "tied")), 25);
+  assert.equal(store.names().length, 3);
+});
+
 test("a builder warns once at 50,000 nodes, and refuses past 500,000", (t) => {
   const warn = t.mock.method(console, "warn", () => {});
   const chain = graphOf({ x: floats(1) }, (b, { x }) => ({

@@ -1,59 +1,11 @@
 // Variables, and graphs that are used as parts of another.
 
-import { callUser, checkOptions, checkRecord, refuse } from "../check.js";
-import { HeddleError } from "../error.js";
+import { checkOptions, checkRecord, refuse } from "../check.js";
 import { Graph } from "../graph.js";
-import type { Handle } from "../native.js";
-import { Parcel } from "../parcel.js";
-import type { Tensor } from "../tensor.js";
 import { Variable } from "../variable.js";
-import { VariableStore } from "../variable-store.js";
 import { ControlFlowMethods } from "./control-flow.js";
 import type { Operand, Value } from "./value.js";
-
-/** A floating-point constant of a graph. */
-export interface Weight {
-  readonly shape: readonly number[];
-  /** The names of the nodes that read it, which often say more than its own. */
-  readonly consumers: readonly string[];
-}
-
-/** Which weights of a called graph become variables. */
-export interface CallOptions {
-  /** Picks them. It must pick at least one, and needs `store`. */
-  trainable?: (name: string, weight: Weight) => boolean;
-  /** Receives them under their names. A variable that it has already is used as it is. */
-  store?: VariableStore;
-}
-
-/** A weight that was picked, and its variable, which is new unless the store has it. */
-interface Pick {
-  readonly id: number;
-  readonly name: string;
-  readonly variable: Variable;
-}
-
-function pickWeights(graph: Graph, { trainable, store }: CallOptions): Pick[] {
-  if (trainable === undefined) return [];
-  if (typeof trainable !== "function") refuse("call: trainable", "a function", trainable);
-  if (!(store instanceof VariableStore)) refuse("call: store", "a VariableStore", store);
-  return Parcel.temporary((tensors) => {
-    const weights = tensors.native.graphWeights(graph.owned.handle, tensors.handle);
-    const picked = weights.filter(({ name }) => {
-      const { shape, consumers } = graph.value(name);
-      return callUser("trainable", () => trainable(name, { shape: shape as number[], consumers }));
-    });
-    if (picked.length === 0) {
-      const message = `call: trainable picked none of the graph's ${weights.length} weights`;
-      throw new HeddleError("invalid-argument", message);
-    }
-    return picked.map((weight) => ({
-      ...weight,
-      variable:
-        store.find(weight.name) ?? new Variable(tensors.read(weights.indexOf(weight)) as Tensor),
-    }));
-  });
-}
+import { type CallOptions, withPickedWeights } from "./weights.js";
 
 /** Reading and assigning variables, and calling graphs. */
 export abstract class VariableMethods extends ControlFlowMethods {
@@ -82,7 +34,7 @@ export abstract class VariableMethods extends ControlFlowMethods {
   ): Record<string, Value> {
     const { draft } = this;
     if (!(graph instanceof Graph)) refuse("call: the graph", "a Graph", graph);
-    const { store } = checkOptions("call", options, ["trainable", "store"]);
+    checkOptions("call", options, ["trainable", "store"]);
     draft.expectRoomFor(graph.nodeCount);
     const operands = draft.method("call", {}, [], () =>
       Object.entries(checkRecord("call: the inputs", inputs)).map(([name, operand]) => {
@@ -91,20 +43,11 @@ export abstract class VariableMethods extends ControlFlowMethods {
       }),
     );
 
-    const picks = pickWeights(graph, options);
-    try {
-      const weights = picks.map((pick): [number, Handle<"Variable">] => [
-        pick.id,
-        pick.variable.handle,
-      ]);
-      const outputs = draft.adding((native, handle) =>
+    const outputs = withPickedWeights(graph, options, (weights) =>
+      draft.adding((native, handle) =>
         native.builderCall(handle, graph.owned.handle, operands, weights),
-      );
-      for (const { name, variable } of picks) store!.adopt(name, variable);
-      return Object.fromEntries(graph.outputs.map(({ name }, i) => [name, outputs[i]!]));
-    } catch (error) {
-      for (const { name, variable } of picks) if (!store!.find(name)) variable.dispose();
-      throw error;
-    }
+      ),
+    );
+    return Object.fromEntries(graph.outputs.map(({ name }, i) => [name, outputs[i]!]));
   }
 }

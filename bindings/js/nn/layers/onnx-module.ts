@@ -2,7 +2,7 @@
 
 import { GraphBuilder } from "../../builder/builder.js";
 import { Value } from "../../builder/value.js";
-import type { CallOptions } from "../../builder/variables.js";
+import type { CallOptions } from "../../builder/weights.js";
 import { checkName, checkOptions, refuse, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import { Graph } from "../../graph.js";
