@@ -7,26 +7,34 @@
 
 #include "base/error.h"
 
+// In library.js.
+extern "C" {
+emscripten::EM_VAL heddleDecode(const char* text, size_t length);
+size_t heddleEncodedLength(emscripten::EM_VAL string);
+/// Writes a zero after the text.
+void heddleEncode(emscripten::EM_VAL string, char* text, size_t length);
+}
+
 namespace heddle::js {
 namespace {
 
-// Passes views, since copying the text could need memory that is not there.
 void report(ErrorCode code, std::string_view message) {
-  const std::string_view name = errorCodeName(code);
-  const auto view = [](std::string_view letters) {
-    return emscripten::typed_memory_view(letters.size(), letters.data());
-  };
-  val::module_property("onFailure")(view(name), view(message));
-}
-
-val describeDim(const Dim& dim) {
-  if (dim.isConstant()) return val(static_cast<double>(dim.value()));
-  return dim.name().empty() ? val::null() : val(std::string(dim.name()));
+  val::module_property("onFailure")(stringFor(errorCodeName(code)), stringFor(message));
 }
 
 size_t usedBytes() { return mallinfo().uordblks; }
 
 }  // namespace
+
+val stringFor(std::string_view text) {
+  return val::take_ownership(heddleDecode(text.data(), text.size()));
+}
+
+std::string stringOf(const val& string) {
+  std::string text(heddleEncodedLength(string.as_handle()), '\0');
+  heddleEncode(string.as_handle(), text.data(), text.size());
+  return text;
+}
 
 void reportFailure() noexcept {
   try {
@@ -58,11 +66,31 @@ std::vector<std::string> stringsOf(const val& array) {
   return emscripten::vecFromJSArray<std::string>(array);
 }
 
+void describeType(val& description, const ValueType& type,
+                  const std::function<val(const Dim&)>& describeFree) {
+  const auto describeDim = [&](const Dim& dim) {
+    return dim.isConstant() ? val(static_cast<double>(dim.value())) : describeFree(dim);
+  };
+  description.set("dtype", stringFor(dtypeName(type.dtype)));
+  description.set("shape", type.shape ? arrayOf(*type.shape, describeDim) : val::null());
+}
+
+ValueType typeOf(int dtype, const val& shape, const std::function<Dim(const val&)>& freeDim) {
+  ValueType type{.dtype = static_cast<DType>(dtype)};
+  if (shape.isNull()) return type;
+  type.shape.emplace();
+  for (const val& dim : itemsOf(shape)) {
+    type.shape->push_back(dim.isNumber() ? static_cast<int64_t>(dim.as<double>()) : freeDim(dim));
+  }
+  return type;
+}
+
 val describe(const std::string& name, const ValueType& type) {
   val description = val::object();
   description.set("name", name);
-  description.set("dtype", std::string(dtypeName(type.dtype)));
-  description.set("shape", type.shape ? arrayOf(*type.shape, describeDim) : val::null());
+  describeType(description, type, [](const Dim& dim) {
+    return dim.name().empty() ? val::null() : stringFor(dim.name());
+  });
   if (type.sequence) description.set("sequence", true);
   if (type.optional) description.set("optional", true);
   return description;

@@ -8,11 +8,13 @@
 #include <emscripten/bind.h>
 #include <emscripten/val.h>
 
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "api/port.h"
+#include "string_binding.h"
 
 namespace heddle::js {
 
@@ -24,14 +26,28 @@ void reportFailure() noexcept;
 /// Takes what a JavaScript callback returned. If it failed, unwinds; JavaScript holds the error.
 void expectSuccess(const val& succeeded);
 
+/// How an argument arrives. Embind converts arguments where no exception is caught, so the copying
+/// of a string is put off until one is.
+template <class Argument>
+struct Crossing {
+  using Type = Argument;
+  static Argument&& receive(Argument& argument) { return std::forward<Argument>(argument); }
+};
+
+template <>
+struct Crossing<const std::string&> {
+  using Type = const val&;
+  static std::string receive(const val& string) { return stringOf(string); }
+};
+
 template <auto Function>
 struct Guarded;
 
 template <class Result, class... Arguments, Result (*Function)(Arguments...)>
 struct Guarded<Function> {
-  static Result call(Arguments... arguments) {
+  static Result call(typename Crossing<Arguments>::Type... arguments) {
     try {
-      return Function(std::forward<Arguments>(arguments)...);
+      return Function(Crossing<Arguments>::receive(arguments)...);
     } catch (...) {
       reportFailure();
       return Result();
@@ -56,6 +72,13 @@ val arrayOf(const Items& items, Convert convert) {
 val arrayOf(const std::vector<std::string>& strings);
 std::vector<val> itemsOf(const val& array);
 std::vector<std::string> stringsOf(const val& array);
+
+/// Gives an object a `dtype` and a `shape`, whose free sizes are as `describeFree` gives them.
+void describeType(val& description, const ValueType& type,
+                  const std::function<val(const Dim&)>& describeFree);
+
+/// The reverse. `freeDim` is given each entry of the shape that is no number.
+ValueType typeOf(int dtype, const val& shape, const std::function<Dim(const val&)>& freeDim);
 
 /// An object with `name`, `dtype` and `shape`, and `sequence` and `optional` where they hold.
 val describe(const std::string& name, const ValueType& type);

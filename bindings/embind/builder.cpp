@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "api/custom_ops.h"
+#include "autodiff/gradients.h"
 #include "boundary.h"
 #include "custom_op.h"
 #include "graph/signature.h"
@@ -53,15 +54,11 @@ size_t builderNodeCount(const Builder& builder) { return builder.graph().nodes()
 
 ValueId builderInput(Builder& builder, const std::string& name, int dtype, const val& shape,
                      bool sequence, bool optional) {
-  ValueType type{.dtype = static_cast<DType>(dtype), .sequence = sequence, .optional = optional};
-  if (!shape.isNull()) {
-    type.shape.emplace();
-    for (const val& dim : itemsOf(shape)) {
-      type.shape->push_back(dim.isNull()     ? Dim::symbol()
-                            : dim.isString() ? builder.dimension(dim.as<std::string>())
-                                             : Dim(static_cast<int64_t>(dim.as<double>())));
-    }
-  }
+  ValueType type = typeOf(dtype, shape, [&](const val& dim) {
+    return dim.isNull() ? Dim::symbol() : builder.dimension(stringOf(dim));
+  });
+  type.sequence = sequence;
+  type.optional = optional;
   return builder.input(name, std::move(type)).id();
 }
 
@@ -144,6 +141,10 @@ val builderScan(Builder& builder, const val& initial, const val& sequences, cons
                                   bodyOf(builder, body)));
 }
 
+val builderGradients(Builder& builder, int y, const val& wrt, int seed) {
+  return publishAll(gradients(valueAt(builder, y), valuesOf(builder, wrt), valueAt(builder, seed)));
+}
+
 std::unique_ptr<GraphHandle> builderBuild(Builder& builder, const val& names, const val& ids) {
   std::vector<GraphOutput> outputs;
   for (const std::string& name : stringsOf(names)) {
@@ -169,6 +170,7 @@ EMSCRIPTEN_BINDINGS(builder) {
   expose<builderIf>("builderIf");
   expose<builderLoop>("builderLoop");
   expose<builderScan>("builderScan");
+  expose<builderGradients>("builderGradients");
   expose<builderBuild>("builderBuild");
 }
 

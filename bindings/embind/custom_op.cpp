@@ -72,8 +72,7 @@ class HostCall {
 /// Every free size gets a name. Arithmetic on one then gives NaN or another name, which stand for
 /// an unknown size, where on null it would give a wrong number.
 val describeOperands(const OpCall& operands, HostCall& call) {
-  const auto describeDim = [&](const Dim& dim) {
-    if (dim.isConstant()) return val(static_cast<double>(dim.value()));
+  const auto nameOf = [&](const Dim& dim) {
     std::string name = dim.name().empty() ? "?" : std::string(dim.name());
     while (call.dims.try_emplace(name, dim).first->second != dim) name += '?';
     return val(name);
@@ -85,8 +84,7 @@ val describeOperands(const OpCall& operands, HostCall& call) {
       const ValueType& type = operands.info(i).type;
       if (!type.isTensor()) fail(ErrorCode::InvalidArgument, "its operands must be tensors");
       spec = val::object();
-      spec.set("dtype", std::string(dtypeName(type.dtype)));
-      spec.set("shape", type.shape ? arrayOf(*type.shape, describeDim) : val::null());
+      describeType(spec, type, nameOf);
     }
     specs.call<void>("push", spec);
   }
@@ -192,17 +190,10 @@ val callAttributes(Parcel& tensors) {
 
 void callGiveType(int dtype, const val& shape) {
   HostCall& call = *HostCall::innermost;
-  ValueType& type = call.types.emplace_back(static_cast<DType>(dtype));
-  if (shape.isNull()) return;
-  type.shape.emplace();
-  for (const val& dim : itemsOf(shape)) {
-    if (dim.isNumber()) {
-      type.shape->emplace_back(static_cast<int64_t>(dim.as<double>()));
-      continue;
-    }
-    const auto known = dim.isString() ? call.dims.find(dim.as<std::string>()) : call.dims.end();
-    type.shape->push_back(known != call.dims.end() ? known->second : ShapeCall::dataDependent());
-  }
+  call.types.push_back(typeOf(dtype, shape, [&](const val& dim) {
+    const auto known = dim.isNull() ? call.dims.end() : call.dims.find(stringOf(dim));
+    return known != call.dims.end() ? known->second : ShapeCall::dataDependent();
+  }));
 }
 
 void callGiveTensors(const Parcel& results) { HostCall::innermost->data = results.data; }

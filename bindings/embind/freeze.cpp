@@ -14,14 +14,13 @@ namespace {
 /// Fills the empty object `stats`.
 std::unique_ptr<GraphHandle> graphFreeze(const GraphHandle& handle, const val& switches,
                                          val stats) {
-  // A custom operator's callback could dispose of the handle.
-  const GraphRef graph = handle.graph;
-  fetchVariables(*graph);
-  Frozen frozen = freeze(*graph, {.removeTrainingOps = switches["removeTrainingOps"].isTrue(),
-                                  .foldConstants = switches["foldConstants"].isTrue(),
-                                  .removeDeadCode = switches["removeDeadCode"].isTrue(),
-                                  .fuse = switches["fuse"].isTrue(),
-                                  .dispatchBound = switches["dispatchBound"].isTrue()});
+  const Graph& graph = *handle.graph;
+  fetchVariables(graph);
+  Frozen frozen = freeze(graph, {.removeTrainingOps = switches["removeTrainingOps"].isTrue(),
+                                 .foldConstants = switches["foldConstants"].isTrue(),
+                                 .removeDeadCode = switches["removeDeadCode"].isTrue(),
+                                 .fuse = switches["fuse"].isTrue(),
+                                 .dispatchBound = switches["dispatchBound"].isTrue()});
   stats.set("nodesBefore", frozen.stats.nodesBefore);
   stats.set("nodesAfter", frozen.stats.nodesAfter);
   stats.set("trainingOpsRemoved", frozen.stats.trainingOpsRemoved);

@@ -55,12 +55,12 @@ void sessionCommit(Session& session, Parcel& parcel) {
 
 void sessionAbandon(Session& session) { session.abandon(); }
 
-void sessionCheckState(Session& session, const val& names, const Parcel& initial) {
-  session.state().check(namedData(names, initial));
+void sessionPrepareState(Session& session, const val& names, Parcel& initial) {
+  initial.data = session.state().prepare(namedData(names, initial));
 }
 
-void sessionReset(Session& session, const val& names, const Parcel& initial) {
-  session.state().reset(namedData(names, initial));
+void sessionRestart(Session& session, Parcel& prepared) {
+  session.state().restart(std::move(prepared.data));
 }
 
 }  // namespace
@@ -76,8 +76,8 @@ EMSCRIPTEN_BINDINGS(session) {
   expose<sessionResume>("sessionResume");
   expose<sessionCommit>("sessionCommit");
   expose<sessionAbandon>("sessionAbandon");
-  expose<sessionCheckState>("sessionCheckState");
-  expose<sessionReset>("sessionReset");
+  expose<sessionPrepareState>("sessionPrepareState");
+  expose<sessionRestart>("sessionRestart");
 }
 
 }  // namespace heddle::js

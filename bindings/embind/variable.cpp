@@ -64,9 +64,7 @@ val builderCall(Builder& builder, const GraphHandle& handle, const val& inputs,
   for (const val& weight : itemsOf(weights)) {
     variables[weight[0].as<ValueId>()] = weight[1].as<const VariableHandle&>().variable;
   }
-  // A custom operator's callback could dispose of the handle.
-  const GraphRef graph = handle.graph;
-  return publishAll(call(builder, *graph, arguments, variables));
+  return publishAll(call(builder, *handle.graph, arguments, variables));
 }
 
 }  // namespace

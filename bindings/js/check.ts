@@ -40,6 +40,11 @@ export function checkInteger(what: string, value: unknown, least = -Infinity): n
   return refuse(what, least === -Infinity ? "an integer" : `an integer of ${least} or more`, value);
 }
 
+/** True or false. */
+export function checkFlag(what: string, value: unknown): boolean {
+  return typeof value === "boolean" ? value : refuse(what, "true or false", value);
+}
+
 /** An array, of `length` items if that is given. */
 export function checkArray<T>(what: string, value: readonly T[], length?: number): readonly T[] {
   if (Array.isArray(value) && (length === undefined || value.length === length)) return value;

@@ -5,6 +5,7 @@ import { qualifiedName } from "./builder/core.js";
 import type { Operand, Value } from "./builder/value.js";
 import {
   checkArray,
+  checkFlag,
   checkName,
   checkOptions,
   checkRecord,
@@ -17,9 +18,9 @@ import { currentEngine, customOpNames, type Engine, engine, startHooks } from ".
 import { HeddleError } from "./error.js";
 import { type NodeAttribute, presentAttributes } from "./graph.js";
 import type { NativeFailure } from "./native.js";
-import { checkTensor, Parcel } from "./parcel.js";
+import { Parcel } from "./parcel.js";
 import type { Dimension } from "./spec.js";
-import { MAX_RANK, type Tensor } from "./tensor.js";
+import { checkTensor, MAX_RANK, type Tensor } from "./tensor.js";
 
 /** The type of an operand or result of a custom operator. */
 export interface OpSpec {
@@ -207,7 +208,7 @@ function checkDefinition(name: string, op: Partial<ComputedOp & ExpandedOp>): vo
     if (!isRequired && isExpanded) refuse(what, "left out beside expand", op[key]);
     if (typeof op[key] !== "function") refuse(what, "a function", op[key]);
   }
-  if (typeof (op.pure ?? false) !== "boolean") refuse("pure", "true or false", op.pure);
+  checkFlag("pure", op.pure ?? false);
 }
 
 /**
@@ -244,7 +245,9 @@ export function registerOp(name: string, definition: ComputedOp | ExpandedOp): (
   startHooks.add(install);
   customOpNames.set(install, fullName);
   return () => {
+    const running = startHooks.has(install) && currentEngine();
+    if (running && !running.hasCrashed) running.native.opUnregister(registration!);
+    startHooks.delete(install);
     customOpNames.delete(install);
-    if (startHooks.delete(install)) currentEngine()?.native.opUnregister(registration!);
   };
 }

@@ -2,7 +2,7 @@
 
 import { messageOf } from "./check.js";
 import type { ArrayType, NumericData } from "./dtype.js";
-import { type ErrorCode, HeddleError } from "./error.js";
+import { HeddleError } from "./error.js";
 import type { Handle, Native, NativeFailure, NativeModule } from "./native.js";
 
 type AnyFunction = (...args: unknown[]) => unknown;
@@ -10,6 +10,8 @@ type AnyFunction = (...args: unknown[]) => unknown;
 /** Holds a handle until it is deleted or its engine is gone. */
 export interface Cell<H extends Handle = Handle> {
   handle: H | undefined;
+  /** How many cells its engine had before it. */
+  readonly serial: number;
 }
 
 /** One instance. */
@@ -20,6 +22,10 @@ export class Engine {
   readonly objects: NativeModule["JsValStore"];
   readonly #module: NativeModule;
   readonly #cells = new Set<Cell>();
+  #adopted = 0;
+  /** In a callback, the cells with a lower serial may be in use by the calls that led to it. */
+  #pinned = 0;
+  readonly #delete = this.#guard((handle) => (handle as Handle).delete());
   #failure: { error: unknown } | undefined;
   /** The last error that a callback reported, until the engine's own account of it arrives. */
   #reported: HeddleError | undefined;
@@ -31,15 +37,12 @@ export class Engine {
   constructor(module: NativeModule) {
     this.#module = module;
     this.objects = module.JsValStore;
-    const decoder = new TextDecoder();
-    // A decoder refuses shared memory, hence the copy.
-    const text = (view: ArrayBufferView) => decoder.decode((view as Uint8Array).slice());
-    module.onFailure = (code, message) => {
-      const [account, reported] = [text(message), this.#reported];
+    module.onFailure = (code, account) => {
+      const reported = this.#reported;
       this.#reported = undefined;
       const isCaused = reported && "cause" in reported && account.includes(reported.message);
       const options = isCaused ? { cause: reported.cause } : undefined;
-      this.#failure ??= { error: new HeddleError(text(code) as ErrorCode, account, options) };
+      this.#failure ??= { error: new HeddleError(code, account, options) };
     };
     const functions = Object.entries(module).filter(([, value]) => typeof value === "function");
     this.native = Object.fromEntries(
@@ -61,42 +64,50 @@ export class Engine {
       } catch (cause) {
         // C++ catches its own exceptions, so this is a trap, and the heap cannot be trusted.
         const message = `Heddle crashed (${messageOf(cause)}). Call shutdown() to start afresh`;
-        this.#crash = new HeddleError("internal", message, { cause });
+        this.#crash ??= new HeddleError("internal", message, { cause });
         throw this.#crash;
       }
       const failure = this.#failure;
       if (failure === undefined) return result;
       this.#failure = undefined;
-      throw failure.error;
+      // A callback may have failed because a call of its own trapped.
+      throw this.#crash ?? failure.error;
     };
+  }
+
+  /** Calls JavaScript for C++, which no exception may reach. Gives what was thrown, if anything. */
+  #callBack(call: () => void): { error: unknown } | undefined {
+    const outer = this.#pinned;
+    this.#pinned = this.#adopted;
+    try {
+      call();
+      return undefined;
+    } catch (error) {
+      return { error };
+    } finally {
+      this.#pinned = outer;
+    }
   }
 
   /** Wraps a function for C++ to call. What it throws is thrown by the call that led to it. */
   callback<Args extends unknown[]>(call: (...args: Args) => void): (...args: Args) => boolean {
     return (...args) => {
-      try {
-        call(...args);
-        return true;
-      } catch (error) {
-        this.#failure = { error };
-        return false;
-      }
+      this.#failure = this.#callBack(() => call(...args));
+      return this.#failure === undefined;
     };
   }
 
   /** The same for a callback whose failure the engine explains, by naming the node. */
   reporting<T>(call: (argument: T) => void): (argument: T) => NativeFailure | undefined {
     return (argument) => {
-      try {
-        call(argument);
-        return undefined;
-      } catch (cause) {
-        const isOwn = cause instanceof HeddleError;
-        this.#reported = isOwn
-          ? cause
-          : new HeddleError("callback-failed", messageOf(cause), { cause });
-        return [this.#reported.code, this.#reported.message];
-      }
+      const failure = this.#callBack(() => call(argument));
+      if (!failure) return undefined;
+      const { error: cause } = failure;
+      const isOwn = cause instanceof HeddleError;
+      this.#reported = isOwn
+        ? cause
+        : new HeddleError("callback-failed", messageOf(cause), { cause });
+      return [this.#reported.code, this.#reported.message];
     };
   }
 
@@ -125,15 +136,19 @@ export class Engine {
 
   /** Takes charge of a handle, until {@link release} or {@link close}. */
   adopt<H extends Handle>(handle: H): Cell<H> {
-    const cell = { handle };
+    const cell = { handle, serial: this.#adopted++ };
     this.#cells.add(cell);
     return cell;
   }
 
-  /** Deletes the object in a cell, if it is still there. */
+  /** Empties a cell at once, and deletes its object as soon as no call can be using it. */
   release(cell: Cell): void {
-    if (this.#cells.delete(cell) && !this.#crash) cell.handle?.delete();
+    const { handle } = cell;
     cell.handle = undefined;
+    if (!this.#cells.delete(cell)) return;
+    const free = () => this.#crash || this.#delete(handle);
+    if (cell.serial < this.#pinned) queueMicrotask(free);
+    else free();
   }
 
   /** Empties every cell, so that nothing that a user still holds keeps the heap alive. */

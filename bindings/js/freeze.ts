@@ -1,6 +1,6 @@
 // Freezing graphs for deployment.
 
-import { checkChoice, checkOptions, refuse } from "./check.js";
+import { checkChoice, checkFlag, checkOptions, refuse } from "./check.js";
 import { whenFetched } from "./gpu.js";
 import { Graph } from "./graph.js";
 
@@ -46,10 +46,7 @@ export async function freeze(graph: Graph, options: FreezeOptions = {}): Promise
   const switches: Record<string, boolean> = {
     dispatchBound: checkChoice("device", device, ["cpu", "webgpu"]) === "webgpu",
   };
-  for (const name of SWITCHES) {
-    const isOn = options[name] ?? true;
-    switches[name] = typeof isOn === "boolean" ? isOn : refuse(name, "true or false", isOn);
-  }
+  for (const name of SWITCHES) switches[name] = checkFlag(name, options[name] ?? true);
   const stats = {};
   const frozen = await whenFetched(() => {
     const { native, handle } = graph.owned;

@@ -79,8 +79,9 @@ export class Graph extends Resource {
     }
     this.#owned = new Owned(handle, "Graph");
     const { native } = this.owned;
-    this.inputs = deepFreeze(native.graphInputs(handle));
-    this.outputs = deepFreeze(native.graphOutputs(handle));
+    [this.inputs, this.outputs] = this.owned.complete(() =>
+      deepFreeze([native.graphInputs(handle), native.graphOutputs(handle)] as const),
+    );
     this.nodeCount = native.graphNodeCount(handle);
   }
 

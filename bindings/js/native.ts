@@ -1,6 +1,7 @@
 // What bindings/embind exposes. Call it only through an Engine, which turns failures into errors.
 
 import type { DType } from "./dtype.js";
+import type { ErrorCode } from "./error.js";
 import type { Seat } from "./pool-worker.js";
 import type { ProfileStep } from "./profile.js";
 import type { Dimension, ValueSpec } from "./spec.js";
@@ -135,7 +136,7 @@ export interface Native {
 
   modelOpen(file: NativeSource): Model;
   modelExternalFiles(model: Model): string[];
-  modelOutline(model: Handle<"Model">): {
+  modelOutline(model: Model): {
     opset: number;
     inputs: ValueSpec[];
     outputs: ValueSpec[];
@@ -158,8 +159,8 @@ export interface Native {
   sessionResume(session: Session, parcel: Parcel, milliseconds: number): boolean;
   sessionCommit(session: Session, parcel: Parcel): void;
   sessionAbandon(session: Session): void;
-  sessionCheckState(session: Session, names: Names, initial: Parcel): void;
-  sessionReset(session: Session, names: Names, initial: Parcel): void;
+  sessionPrepareState(session: Session, names: Names, initial: Parcel): void;
+  sessionRestart(session: Session, prepared: Parcel): void;
   sessionInspect(session: Session, feeds: Names, parcel: Parcel): string[];
   profilerCreate(session: Session, feeds: Names, parcel: Parcel): Handle<"Profiler">;
   profilerResume(profiler: Handle<"Profiler">): ProfileStep[] | undefined;
@@ -207,6 +208,6 @@ export interface NativeModule extends Native {
     get(handle: number): object;
     remove(handle: number): void;
   };
-  /** Called by a function that fails, before it returns. The text is UTF-8. */
-  onFailure?(code: ArrayBufferView, message: ArrayBufferView): void;
+  /** Called by a function that fails, before it returns. */
+  onFailure?(code: ErrorCode, message: string): void;
 }

@@ -38,6 +38,16 @@ export class Owned<H extends Handle> {
     return this.engine.native;
   }
 
+  /** Does work that this object is of no use without, and disposes of it if that fails. */
+  complete<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
+  }
+
   dispose(): void {
     currentEngine()?.release(this.#cell);
     finalizer.unregister(this);

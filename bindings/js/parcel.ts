@@ -9,7 +9,7 @@ import { HeddleError } from "./error.js";
 import { whenFetched } from "./gpu.js";
 import type { Handle } from "./native.js";
 import { Owned } from "./owned.js";
-import { MAX_RANK, sizeOf, Tensor, tensor } from "./tensor.js";
+import { checkTensor, fills, MAX_RANK, sizeOf, Tensor, tensor } from "./tensor.js";
 import type { Gpu } from "./webgpu/gpu.js";
 
 /** What a value holds: a tensor, a sequence of them, or an empty optional. */
@@ -28,16 +28,6 @@ const NONE = -1;
 const SEQUENCE = -2;
 /** Stands for a datum itself, rather than an item of its sequence. */
 const WHOLE = -1;
-
-/** A tensor whose parts agree. One that crossed postMessage has lost its class, and still serves. */
-export function checkTensor(given: unknown, what = "it"): Tensor {
-  if (given instanceof Tensor) {
-    const length = storageLength(dtypeInfo(given.dtype), sizeOf(given.shape));
-    if (given.data.length === length && given.shape.length <= MAX_RANK) return given;
-  }
-  const { data, shape, dtype } = (given ?? {}) as Partial<Tensor>;
-  return data && shape && dtype ? tensor(data, shape, dtype) : refuse(what, "a Tensor", given);
-}
 
 /** A list of data in the engine's memory. */
 export class Parcel extends Owned<Handle<"Parcel">> {
@@ -76,10 +66,11 @@ export class Parcel extends Owned<Handle<"Parcel">> {
       } else if (feed instanceof DeviceTensor) {
         feed.addTo(this);
       } else if (Array.isArray(feed)) {
-        for (const item of feed) this.#addTensor(checkTensor(item));
-        this.native.parcelJoinSequence(this.handle, feed.length);
+        const items: Tensor[] = [...feed];
+        for (const item of items) this.#addTensor(item);
+        this.native.parcelJoinSequence(this.handle, items.length);
       } else {
-        this.#addTensor(checkTensor(feed));
+        this.#addTensor(feed as Tensor);
       }
     } catch (error) {
       const code = error instanceof HeddleError ? error.code : "invalid-argument";
@@ -110,9 +101,16 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     for (let axis = 0; axis < shape.length; axis++) layout[axis] = shape[axis]!;
   }
 
-  #addTensor({ dtype, shape, data }: Tensor): void {
+  /** Each part is read once, so that what is copied is what was checked. */
+  #addTensor(given: Tensor): void {
+    const { dtype, shape, data } = given instanceof Tensor ? given : checkTensor(given);
+    const info = dtypeInfo(dtype);
+    if (!fills(info, shape, data)) {
+      this.#addTensor(tensor(data, shape, dtype));
+      return;
+    }
     const { engine, handle } = this;
-    const { code, array } = dtypeInfo(dtype);
+    const { code, array } = info;
     this.#setShape(shape);
     const address = engine.native.parcelAddTensor(handle, code, shape.length);
     if (!array) {

@@ -53,8 +53,10 @@ function keep(parcel: Parcel, index: number, name: string, gpu: Gpu | undefined)
     throw new HeddleError("unsupported", `"${name}" is no tensor, so it cannot stay on the device`);
   }
   const own = new Parcel("DeviceTensor");
-  own.share(parcel, index);
-  return new DeviceTensor(layout.dtype, layout.shape, gpu?.place(own) ?? null, own);
+  return own.complete(() => {
+    own.share(parcel, index);
+    return new DeviceTensor(layout.dtype, layout.shape, gpu?.place(own) ?? null, own);
+  });
 }
 
 function disposeKept(results: object): void {
@@ -73,7 +75,7 @@ export class Runner extends Owned<Handle<"Session">> {
   constructor(handle: Handle<"Session">, gpu: Gpu | undefined) {
     super(handle, "Session");
     this.gpu = gpu;
-    this.#defaultOutputs = this.native.sessionDefaultOutputs(handle);
+    this.#defaultOutputs = this.complete(() => this.native.sessionDefaultOutputs(handle));
   }
 
   override dispose(): void {
@@ -101,20 +103,19 @@ export class Runner extends Owned<Handle<"Session">> {
     }
   }
 
-  /** Checks and copies an initial state now, and gives the task that starts from it. */
+  /** Makes an initial state now, and gives the task that starts from it, which cannot fail. */
   prepareReset(initial: Feeds): () => void {
     const parcel = this.#takeParcel(undefined);
-    let names: string[];
     try {
-      names = pack(initial, parcel, "state");
+      const names = pack(initial, parcel, "state");
       if (!this.gpu) parcel.native.parcelFetch(parcel.handle);
-      parcel.native.sessionCheckState(this.handle, names, parcel.handle);
+      parcel.native.sessionPrepareState(this.handle, names, parcel.handle);
     } catch (error) {
       this.#returnParcel(parcel);
       throw error;
     }
     return () => {
-      if (parcel.isAlive) parcel.native.sessionReset(this.handle, names, parcel.handle);
+      if (parcel.isAlive) parcel.native.sessionRestart(this.handle, parcel.handle);
       this.#returnParcel(parcel);
     };
   }
@@ -213,7 +214,7 @@ export class Runner extends Owned<Handle<"Session">> {
   }
 
   #returnParcel(parcel: Parcel, isEmpty = false): void {
-    if (this.#spare || !parcel.isAlive) {
+    if (this.#spare || !this.isAlive) {
       parcel.dispose();
     } else {
       if (!isEmpty) parcel.clear();
@@ -257,13 +258,19 @@ export class Runner extends Owned<Handle<"Session">> {
 
   #collect({ outputs, kept, parcel }: Run): object {
     const results: Record<string, Datum | DeviceTensor> = {};
-    for (let i = 0; i < outputs.length; i++) {
-      const name = outputs[i]!;
-      const isKept = kept.length > 0 && kept.includes(name);
-      const value = isKept ? keep(parcel, i, name, this.gpu) : parcel.read(i);
-      // A model may call an output anything, and assigning to this name would set the prototype.
-      if (name === "__proto__") Object.defineProperty(results, name, { value, enumerable: true });
-      else results[name] = value;
+    try {
+      for (let i = 0; i < outputs.length; i++) {
+        const name = outputs[i]!;
+        const isKept = kept.length > 0 && kept.includes(name);
+        const value = isKept ? keep(parcel, i, name, this.gpu) : parcel.read(i);
+        // A model may call an output anything, and assigning to this name would set the prototype.
+        if (name === "__proto__") Object.defineProperty(results, name, { value, enumerable: true });
+        else results[name] = value;
+      }
+    } catch (error) {
+      for (const value of Object.values(results))
+        if (value instanceof DeviceTensor) value.dispose();
+      throw error;
     }
     return results;
   }

@@ -1,7 +1,7 @@
 // Sessions as users see them: how one is made, and the order in which its calls take effect.
 
 import type { Source } from "./bytes.js";
-import { checkChoice, checkOptions, checkSignal, messageOf, refuse } from "./check.js";
+import { checkChoice, checkFlag, checkOptions, checkSignal, messageOf } from "./check.js";
 import { HeddleError } from "./error.js";
 import { acquireGpu, type GpuDevice, gpus, takeTurn } from "./gpu.js";
 import { Graph } from "./graph.js";
@@ -85,8 +85,8 @@ export class Session extends Resource {
       ...loading
     } = checkOptions("Session.create", options, SESSION_OPTIONS);
     checkChoice("device", device, ["cpu", "webgpu", "auto"]);
-    if (typeof worker !== "boolean") refuse("worker", "true or false", worker);
-    if (typeof optimize !== "boolean") refuse("optimize", "true or false", optimize);
+    checkFlag("worker", worker);
+    checkFlag("optimize", optimize);
     const { signal } = loading;
     checkSignal(signal);
 

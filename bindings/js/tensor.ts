@@ -1,8 +1,15 @@
 // Tensors in JavaScript's memory. They need no engine, and are never disposed.
 
 import { checkArray, checkInteger, refuse, show, tagOf } from "./check.js";
-import { type DType, dtypeInfo, dtypeOfArray, storageLength, type TensorData } from "./dtype.js";
-import { elementReader, encodeElements, type Scalar } from "./element.js";
+import {
+  type DType,
+  type DTypeInfo,
+  dtypeInfo,
+  dtypeOfArray,
+  storageLength,
+  type TensorData,
+} from "./dtype.js";
+import { allocateElements, elementReader, encodeElements, type Scalar } from "./element.js";
 import { HeddleError } from "./error.js";
 
 export type { Scalar };
@@ -41,7 +48,7 @@ export class Tensor {
 
   /** The elements as nested arrays, or the one element of a scalar. Narrow types are decoded. */
   toArray(): Nested<Scalar> {
-    const read = elementReader(dtypeInfo(this.dtype), this.data);
+    const read = elementReader(dtypeInfo(this.dtype), checkTensor(this).data);
     let next = 0;
     const nest = (axis: number): Nested<Scalar> => {
       const length = this.shape[axis];
@@ -138,4 +145,28 @@ export function tensor(
   expectLength(elements.length, sizeOf(checked), info.name, checked);
   const encoded = encodeElements(info, elements.length, (i) => elements[i]!);
   return new Tensor(info.name, checked, encoded);
+}
+
+/** Whether data fills a shape. A buffer may have been detached or resized, and a shape written to. */
+export function fills(info: DTypeInfo, shape: readonly number[], data: TensorData): boolean {
+  let size = 1;
+  for (const dim of shape) size *= Number.isSafeInteger(dim) && dim >= 0 ? dim : Number.NaN;
+  return data.length === storageLength(info, size) && shape.length <= MAX_RANK;
+}
+
+/** A tensor whose parts agree. One that crossed postMessage has lost its class, and still serves. */
+export function checkTensor(given: unknown, what = "it"): Tensor {
+  const { data, shape, dtype } = (given ?? {}) as Partial<Tensor>;
+  if (!data || !shape || !dtype) refuse(what, "a Tensor", given);
+  const isIntact = given instanceof Tensor && fills(dtypeInfo(dtype), shape, data);
+  return isIntact ? given : tensor(data, shape, dtype);
+}
+
+/** A tensor that shares no memory with this one. */
+export function copyOf(given: Tensor): Tensor {
+  const { dtype, shape, data } = checkTensor(given);
+  if (Array.isArray(data)) return new Tensor(dtype, [...shape], [...data]);
+  const copy = allocateElements(dtypeInfo(dtype), sizeOf(shape)) as Uint8Array;
+  if (data.length > 0) copy.set(data as Uint8Array);
+  return new Tensor(dtype, [...shape], copy);
 }

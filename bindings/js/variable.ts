@@ -1,13 +1,13 @@
 // Tensors that graphs read and assign to.
 
-import { checkOptions, refuse, show } from "./check.js";
+import { checkFlag, checkOptions, show } from "./check.js";
 import type { DType } from "./dtype.js";
 import { currentEngine } from "./engine.js";
 import { HeddleError } from "./error.js";
 import type { Handle } from "./native.js";
 import { failDisposed, Owned, Resource } from "./owned.js";
-import { checkTensor, Parcel } from "./parcel.js";
-import { Tensor } from "./tensor.js";
+import { Parcel } from "./parcel.js";
+import { checkTensor, copyOf, Tensor } from "./tensor.js";
 
 /** How to make a variable. */
 export interface VariableOptions {
@@ -19,12 +19,6 @@ export interface VariableOptions {
 export interface PendingWrite {
   commit(): void;
   dispose(): void;
-}
-
-/** A tensor that shares no memory with this one. A Node Buffer's own `slice` would share. */
-export function copyOf({ dtype, shape, data }: Tensor): Tensor {
-  const copy = Array.isArray(data) ? [...data] : Uint8Array.prototype.slice.call(data);
-  return new Tensor(dtype, [...shape], copy);
 }
 
 /** Fails unless a tensor has the variable's dtype and shape. `what` names the variable. */
@@ -52,7 +46,7 @@ export class Variable extends Resource {
   constructor(initial: Tensor, options: VariableOptions = {}) {
     super();
     const { trainable = true } = checkOptions("Variable", options, ["trainable"]);
-    if (typeof trainable !== "boolean") refuse("trainable", "true or false", trainable);
+    checkFlag("trainable", trainable);
     const checked = checkTensor(initial, "a variable's value");
     this.dtype = checked.dtype;
     this.shape = Object.freeze([...checked.shape]);

@@ -13,7 +13,7 @@ namespace {
 struct Registrations {
   std::map<Registration, OpDef> definitions;
   Registration last = 0;
-  /// The newest of each name.
+  /// The newest of each name. It is replaced whole, so that a failure changes nothing.
   OpRegistry visible;
 };
 
@@ -31,16 +31,22 @@ Registration registerOp(OpDef definition) {
   }
   definition.traits |= kCustom;
   Registrations& all = registrations();
-  all.visible.add(definition);
+  OpRegistry visible = all.visible;
+  visible.add(definition);
   all.definitions.emplace(++all.last, std::move(definition));
+  all.visible = std::move(visible);
   return all.last;
 }
 
 void unregisterOp(Registration registration) {
   Registrations& all = registrations();
-  if (all.definitions.erase(registration) == 0) return;
-  all.visible = {};
-  for (const auto& [order, definition] : all.definitions) all.visible.add(definition);
+  if (!all.definitions.contains(registration)) return;
+  OpRegistry visible;
+  for (const auto& [order, definition] : all.definitions) {
+    if (order != registration) visible.add(definition);
+  }
+  all.definitions.erase(registration);
+  all.visible = std::move(visible);
 }
 
 const OpRegistry& customOps() { return registrations().visible; }

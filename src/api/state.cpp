@@ -164,7 +164,8 @@ Datum State::valueFor(size_t link, std::span<const Port> ports,
   return links_[link].held(Tensor::zeros(input.type.dtype, std::move(shape)));
 }
 
-void State::check(const NamedData& initial) const {
+std::vector<Datum> State::prepare(const NamedData& initial) const {
+  std::vector<Datum> prepared(links_.size());
   for (const auto& [name, datum] : initial) {
     const auto link = std::ranges::find_if(
         links_, [&](const Link& candidate) { return candidate.input.name == name; });
@@ -173,15 +174,17 @@ void State::check(const NamedData& initial) const {
       fail(ErrorCode::ShapeMismatch, "the state ", link->input, " must be ", link->input.type,
            datum.isTensor() ? text(", not ", datum.tensor) : "");
     }
+    prepared[static_cast<size_t>(link - links_.begin())] = datum.owned();
   }
+  return prepared;
 }
 
-void State::reset(const NamedData& initial) {
-  check(initial);
-  for (Link& link : links_) {
-    const auto found = initial.find(link.input.name);
-    link.current = found == initial.end() ? std::nullopt : std::optional(found->second.owned());
-    link.isInitial = true;
+void State::restart(std::vector<Datum> prepared) {
+  for (size_t i = 0; i < links_.size(); ++i) {
+    links_[i].current.reset();
+    // An optional starts empty in any case.
+    if (!prepared[i].isNone()) links_[i].current = std::move(prepared[i]);
+    links_[i].isInitial = true;
   }
 }
 

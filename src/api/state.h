@@ -51,9 +51,10 @@ class State {
   void advance(size_t link, Datum& next);
 
   /// Starts again from `initial`, and from zeros for the inputs that it leaves out.
-  void reset(const NamedData& initial = {});
-  /// Fails if reset() would.
-  void check(const NamedData& initial) const;
+  void reset(const NamedData& initial = {}) { restart(prepare(initial)); }
+  /// The same in two parts, of which only the first can fail. It gives a datum for each link.
+  std::vector<Datum> prepare(const NamedData& initial) const;
+  void restart(std::vector<Datum> prepared);
 
  private:
   std::vector<Link> links_;

@@ -48,9 +48,9 @@ Value Value::operand(size_t index) const {
 }
 
 Dim Builder::dimension(std::string_view name) {
-  const auto [entry, added] = dimensions_.try_emplace(std::string(name));
-  if (added) entry->second = Dim::symbol(entry->first);
-  return entry->second;
+  const auto known = dimensions_.find(name);
+  if (known != dimensions_.end()) return known->second;
+  return dimensions_.emplace(name, Dim::symbol(std::string(name))).first->second;
 }
 
 Value Builder::input(std::string_view name, ValueType type) {
@@ -67,8 +67,14 @@ Value Builder::input(std::string_view name, ValueType type) {
   }
   if (find(name)) fail(ErrorCode::InvalidArgument, "there is already a value named \"", name, "\"");
   const Value value = placeholder(std::move(type));
-  setName(value, name);
-  graph_.inputs_.push_back(value.id());
+  try {
+    graph_.inputs_.push_back(value.id());
+    setName(value, name);
+  } catch (...) {
+    std::erase(graph_.inputs_, value.id());
+    graph_.values_.pop_back();
+    throw;
+  }
   return value;
 }
 
@@ -248,12 +254,18 @@ Values Builder::append(Node node, const Values& inputs, std::vector<ValueInfo> r
   node.outputs.clear();
   for (const Value input : inputs) node.inputs.push_back(input.id());
   Values outputs;
-  for (ValueInfo& result : results) {
-    result.producer = id;
-    outputs.push_back(addValue(std::move(result)));
-    node.outputs.push_back(outputs.back().id());
+  const size_t valuesBefore = graph_.values_.size();
+  try {
+    for (ValueInfo& result : results) {
+      result.producer = id;
+      outputs.push_back(addValue(std::move(result)));
+      node.outputs.push_back(outputs.back().id());
+    }
+    graph_.nodes_.push_back(std::move(node));
+  } catch (...) {
+    graph_.values_.resize(valuesBefore);
+    throw;
   }
-  graph_.nodes_.push_back(std::move(node));
   return outputs;
 }
 
@@ -271,6 +283,10 @@ Values Builder::inlineGraph(const Graph& graph, const Values& arguments) {
 }
 
 void Builder::supersede(NodeId earlier, const Values& repeated) {
+  // Unread literals, which no graph keeps. They come first, since nothing else here can fail.
+  const Tensor nothing = Tensor::zeros(DType::Bool, {0});
+  std::vector<ValueInfo> literals(repeated.size(),
+                                  {.type = ValueType::of(nothing), .constant = nothing});
   Node newest = std::move(graph_.nodes_.back());
   graph_.nodes_.pop_back();
   Node& node = graph_.nodes_[earlier];
@@ -279,24 +295,24 @@ void Builder::supersede(NodeId earlier, const Values& repeated) {
     info.producer = earlier;
     const auto match = std::ranges::find(repeated, output, &Value::id);
     if (match == repeated.end()) continue;
-    // An unread literal, which no graph keeps.
-    const Tensor nothing = Tensor::zeros(DType::Bool, {0});
-    info = {.type = ValueType::of(nothing), .constant = nothing};
-    output = node.outputs[static_cast<size_t>(match - repeated.begin())];
+    const auto position = static_cast<size_t>(match - repeated.begin());
+    info = std::move(literals[position]);
+    output = node.outputs[position];
   }
-  newest.name = node.name;
+  newest.name = std::move(node.name);
   node = std::move(newest);
 }
 
 void Builder::setName(Value value, std::string_view name) {
   if (name.empty()) return;
-  const auto [entry, added] = names_.try_emplace(std::string(name), value.id());
+  std::string copy(name);
+  const auto [entry, added] = names_.try_emplace(copy, value.id());
   if (entry->second != value.id()) {
     fail(ErrorCode::InvalidArgument, "there is already a value named \"", name, "\"");
   }
   // An input is fed by its first name.
   ValueInfo& info = graph_.values_[value.id()];
-  if (!info.isInput() || info.name.empty()) info.name = name;
+  if (!info.isInput() || info.name.empty()) info.name = std::move(copy);
 }
 
 Value Builder::find(std::string_view name) {

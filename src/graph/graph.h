@@ -113,6 +113,13 @@ struct Assignment {
 /// uses are further inputs of it, and further operands of the node.
 class Graph {
  public:
+  Graph() = default;
+  /// By assignment, since libc++'s deque leaks all that its constructor has copied if a copy fails.
+  Graph(const Graph& other) { *this = other; }
+  Graph(Graph&&) = default;
+  Graph& operator=(const Graph&) = default;
+  Graph& operator=(Graph&&) = default;
+
   // Deques, so that references stay valid while a Builder appends.
   const std::deque<Node>& nodes() const { return nodes_; }
   const std::deque<ValueInfo>& values() const { return values_; }

@@ -1,6 +1,7 @@
 #include "graph/subgraph.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <unordered_set>
 
@@ -46,13 +47,17 @@ Region::Region(Builder& builder, const std::vector<ValueType>& parameterTypes,
                const BodyFunction& body)
     : first(static_cast<ValueId>(builder.graph().values().size())) {
   if (builder.bodyDepth_ == kMaxBodyDepth) failForBodyDepth();
-  for (const ValueType& type : parameterTypes) parameters.push_back(builder.placeholder(type));
+  // Leaving must not fail, so there is room for the range of every body that is open.
+  const size_t ranges = builder.bodies_.size() + static_cast<size_t>(builder.bodyDepth_) + 1;
+  builder.bodies_.reserve(std::bit_ceil(ranges));
+  std::string name = builder.nodeName();
   ++builder.bodyDepth_;
-  const Finally leave([this, &builder, name = builder.nodeName()] {
+  const Finally leave([&] {
     --builder.bodyDepth_;
     builder.bodies_.emplace_back(first, builder.graph().values().size());
-    builder.setNodeName(name);
+    builder.setNodeName(std::move(name));
   });
+  for (const ValueType& type : parameterTypes) parameters.push_back(builder.placeholder(type));
   results = body(parameters);
   for (const Value result : results) {
     if (!result || &result.builder() != &builder) {

@@ -12,7 +12,10 @@ void Variable::expectFits(const Tensor& tensor) const {
 
 void Variable::write(const Tensor& tensor) {
   expectFits(tensor);
-  value_ = tensor.owned();
+  // Only the elements change, so a tensor that owns them is taken without an allocation.
+  const Tensor copy = tensor.storage() ? Tensor() : tensor.clone();
+  const Tensor& source = copy ? copy : tensor;
+  value_.setData(source.data(), source.storage());
   ++writes_;
 }
 

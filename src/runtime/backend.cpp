@@ -1,6 +1,7 @@
 #include "runtime/backend.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/text.h"
 #include "graph/op_def.h"
@@ -16,6 +17,9 @@ Tensor WeightCache::get(const Tensor& source, std::string_view layout,
     return {entry.dtype, entry.shape, std::move(kept)};
   Tensor packed = pack().owned();
   entry = {source.storage(), packed.storage(), packed.dtype(), packed.shape()};
+  // Plans come and go for as long as a session lives. Sweeping at each doubling keeps this linear.
+  if (std::has_single_bit(entries_.size()))
+    std::erase_if(entries_, [](const auto& other) { return other.second.packed.expired(); });
   return packed;
 }
 

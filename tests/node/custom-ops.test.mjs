@@ -237,6 +237,8 @@ test("bad definitions and bad inference are refused", (t) => {
   ]) {
     assert.throws(() => registerOp("Bad", bad), failure("invalid-argument", /Bad/));
   }
+  const misspelt = mapping(Math.abs, { gradients: () => [] });
+  assert.throws(() => registerOp("Bad", misspelt), failure("invalid-argument", /"gradients"/));
   const b = new GraphBuilder();
   const x = b.input("x", floats(2));
   const v = new Variable(tensor(1));

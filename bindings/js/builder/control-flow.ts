@@ -45,8 +45,8 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
           return first;
         });
       const { id } = draft.value(predicate, "bool");
-      return draft.valuesWithIds(
-        draft.native.builderIf(draft.handle, id, branch(thenBranch), branch(elseBranch)),
+      return draft.adding((native, handle) =>
+        native.builderIf(handle, id, branch(thenBranch), branch(elseBranch)),
       );
     });
   }
@@ -77,8 +77,9 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
         const next = resultsOf(draft, "what the body returns", body(...variables), variables);
         return [test(next), ...next];
       });
-      return draft.valuesWithIds(
-        draft.native.builderLoop(draft.handle, limit, test(start).id, idsOf(start), step),
+      const { id } = test(start);
+      return draft.adding((native, handle) =>
+        native.builderLoop(handle, limit, id, idsOf(start), step),
       );
     });
   }
@@ -105,8 +106,8 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
           ...resultsOf(draft, "outputs", outputs),
         ];
       });
-      const results = draft.valuesWithIds(
-        draft.native.builderScan(draft.handle, idsOf(start), idsOf(scanned), step),
+      const results = draft.adding((native, handle) =>
+        native.builderScan(handle, idsOf(start), idsOf(scanned), step),
       );
       return { carried: results.slice(0, start.length), outputs: results.slice(start.length) };
     });

@@ -151,8 +151,9 @@ export abstract class BuilderCore extends Resource {
   /** Starts afresh. Earlier values become invalid; graphs that were built stay valid. */
   clear(): void {
     if (!this.#draft.isAlive) failDisposed("GraphBuilder");
-    this.dispose();
-    this.#draft = new Draft();
+    const next = new Draft();
+    next.complete(() => this.dispose());
+    this.#draft = next;
     this.#specs.clear();
   }
 

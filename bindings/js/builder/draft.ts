@@ -2,7 +2,6 @@
 
 import { callUser, checkArray, checkName, checkOptions, refuse, show } from "../check.js";
 import { type DType, dtypeInfo } from "../dtype.js";
-import { engine } from "../engine.js";
 import { HeddleError } from "../error.js";
 import type { Handle, Native, NativeBody } from "../native.js";
 import { Owned } from "../owned.js";
@@ -47,7 +46,7 @@ export class Draft extends Owned<Handle<"Builder">> {
   readonly #variables = new WeakMap<Handle<"Variable">, Value>();
   readonly #root: Scope = { draft: this, isOpen: true };
   /** Carries a call's tensors. Making one for each call would cost as much as adding a node. */
-  readonly #parcel = new Parcel("GraphBuilder");
+  readonly #parcel: Parcel;
   #scope = this.#root;
   #method = "the builder";
   #label = "";
@@ -56,7 +55,9 @@ export class Draft extends Owned<Handle<"Builder">> {
   #isAdding = false;
 
   constructor() {
-    super(engine().native.builderCreate(), "GraphBuilder");
+    const parcel = new Parcel("GraphBuilder");
+    super(parcel.complete(parcel.native.builderCreate), "GraphBuilder");
+    this.#parcel = parcel;
   }
 
   override get handle(): Handle<"Builder"> {
@@ -297,11 +298,12 @@ export class Draft extends Owned<Handle<"Builder">> {
     return x.dtype === dtype ? x : this.helper("Cast", [x], { to: dtypeInfo(dtype).code });
   }
 
-  /** Wraps a function that builds the body of a branch or loop, for the engine to call. */
+  /** Wraps a function that builds the body of a branch or loop, for a call within `adding`. */
   body(what: string, build: (parameters: Value[]) => Value[]): NativeBody {
     return this.engine.callback((parameters: number[], results: number[]) => {
       const outer = this.#scope;
       this.#scope = { draft: this, isOpen: true };
+      this.#isAdding = false;
       try {
         const built = callUser(what, () => build(this.valuesWithIds(parameters)));
         for (const value of built) results.push(this.value(value).id);
@@ -309,6 +311,7 @@ export class Draft extends Owned<Handle<"Builder">> {
       } finally {
         this.#scope.isOpen = false;
         this.#scope = outer;
+        this.#isAdding = true;
       }
     });
   }

@@ -9,11 +9,6 @@ export function checkAmount(what: string, value: unknown, limit = Infinity): num
   return refuse(what, limit === Infinity ? "0 or more" : `at least 0 and below ${limit}`, value);
 }
 
-/** True or false. */
-export function checkFlag(what: string, value: unknown): boolean {
-  return typeof value === "boolean" ? value : refuse(what, "true or false", value);
-}
-
 /** A height and a width, for which one number may stand. */
 export function checkPair(
   what: string,

@@ -5,9 +5,7 @@ import { show } from "../check.js";
 import { DeviceTensor } from "../device-tensor.js";
 import type { DType } from "../dtype.js";
 import { HeddleError } from "../error.js";
-import { checkTensor } from "../parcel.js";
-import { Tensor } from "../tensor.js";
-import { copyOf } from "../variable.js";
+import { checkTensor, copyOf, Tensor } from "../tensor.js";
 
 /** One of something, or several by name. */
 export type Data<T> = T | { readonly [name: string]: T };

@@ -2,7 +2,7 @@
 
 import type { GraphBuilder } from "../builder/builder.js";
 import type { Value } from "../builder/value.js";
-import { callUser, checkChoice, checkOptions, checkSignal } from "../check.js";
+import { callUser, checkChoice, checkFlag, checkOptions, checkSignal } from "../check.js";
 import type { DeviceTensor } from "../device-tensor.js";
 import { currentEngine } from "../engine.js";
 import { nextWord } from "../fill.js";
@@ -12,7 +12,6 @@ import { failDisposed, Resource } from "../owned.js";
 import type { InputSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
 import { Variable } from "../variable.js";
-import { checkFlag } from "./check.js";
 import {
   expectEntries,
   isTrainerEntry,

@@ -2,10 +2,10 @@
 
 import { checkRecord, messageOf, refuse } from "../check.js";
 import { DeviceTensor } from "../device-tensor.js";
-import { type DType, dtypeInfo } from "../dtype.js";
+import type { DType } from "../dtype.js";
 import { HeddleError } from "../error.js";
-import { checkTensor, type Feed, type Feeds } from "../parcel.js";
-import type { Tensor } from "../tensor.js";
+import type { Feed, Feeds } from "../parcel.js";
+import { copyOf, type Tensor } from "../tensor.js";
 import type { Remote } from "./link.js";
 import { type BareTensor, failureOf, revive, type SentFeed } from "./messages.js";
 
@@ -45,23 +45,20 @@ export class WorkerTensor extends DeviceTensor {
 }
 
 /** A copy with a buffer of its own. Cloning a view would take along all of the buffer behind it. */
-function copy(given: unknown): BareTensor {
-  const { dtype, shape, data } = checkTensor(given);
-  const { array } = dtypeInfo(dtype);
-  if (!array) return { dtype, shape: [...shape], data: (data as unknown[]).map(checkText) };
-  const elements = new array(data.length);
-  (elements as Uint8Array).set(data as Uint8Array);
-  return { dtype, shape: [...shape], data: elements };
-}
-
-function checkText(text: unknown): string {
-  return typeof text === "string" ? text : refuse("each element", "a string", text);
+function copy(given: Tensor): BareTensor {
+  const { dtype, shape, data } = copyOf(given);
+  for (const text of Array.isArray(data) ? data : []) {
+    if (typeof text !== "string") refuse("each element", "a string", text);
+  }
+  return { dtype, shape: [...shape], data };
 }
 
 function pack(feed: Feed): SentFeed | Promise<Tensor> {
   if (feed instanceof WorkerTensor) return { key: WorkerTensor.keyOf(feed) };
   if (feed instanceof DeviceTensor) return feed.read();
-  return { datum: Array.isArray(feed) ? feed.map(copy) : feed === null ? null : copy(feed) };
+  return {
+    datum: Array.isArray(feed) ? feed.map(copy) : feed === null ? null : copy(feed as Tensor),
+  };
 }
 
 /**

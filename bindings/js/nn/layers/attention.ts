@@ -2,11 +2,11 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, refuse, show } from "../../check.js";
+import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import { zeros } from "../../fill.js";
 import { Variable } from "../../variable.js";
-import { checkAmount, checkFlag } from "../check.js";
+import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 import { Linear } from "./basic.js";
 import { uniformVariable } from "./initial.js";

@@ -2,11 +2,11 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, type Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, refuse, show } from "../../check.js";
+import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../check.js";
 import { randn } from "../../fill.js";
 import { tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
-import { checkAmount, checkFlag } from "../check.js";
+import { checkAmount } from "../check.js";
 import type { Data } from "../data.js";
 import { Module } from "../module.js";
 import { MEMBERS, type Member } from "../survey.js";

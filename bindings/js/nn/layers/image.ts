@@ -3,10 +3,10 @@
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Attributes } from "../../builder/options.js";
 import type { Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, refuse } from "../../check.js";
+import { checkFlag, checkInteger, checkOptions, refuse } from "../../check.js";
 import { tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
-import { checkFlag, checkPair } from "../check.js";
+import { checkPair } from "../check.js";
 import { Module } from "../module.js";
 import { layerVariable } from "./initial.js";
 

@@ -2,11 +2,11 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, type Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, refuse, show } from "../../check.js";
+import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import { ones, zeros } from "../../fill.js";
 import { Variable } from "../../variable.js";
-import { checkAmount, checkFlag } from "../check.js";
+import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 import { latest } from "../tracing/tracer.js";
 

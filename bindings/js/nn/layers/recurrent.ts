@@ -2,11 +2,11 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, show } from "../../check.js";
+import { checkFlag, checkInteger, checkOptions, show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import type { Tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
-import { checkAmount, checkFlag } from "../check.js";
+import { checkAmount } from "../check.js";
 import type { Fed, Like } from "../data.js";
 import { Module, type ModuleRunOptions } from "../module.js";
 import { MEMBERS, type Member } from "../survey.js";

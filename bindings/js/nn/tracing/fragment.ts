@@ -69,7 +69,7 @@ export class Fragment {
         assigned: this.#assigned.map((variable) => b.latest(variable)),
         ...(b.uncertain.size > 0 && { [LOG]: b.eventLog }),
       });
-      const pure = keyed(written);
+      const pure = written.owned.complete(() => keyed(written));
       if (pure) written.dispose();
       this.#graph = pure ?? written;
       this.isRandom = pure !== undefined;

@@ -4,7 +4,7 @@ import { refuse, show } from "../../check.js";
 import { dtypeInfo, type NumericData } from "../../dtype.js";
 import { allocateElements } from "../../element.js";
 import { HeddleError } from "../../error.js";
-import { sizeOf, Tensor } from "../../tensor.js";
+import { checkTensor, sizeOf, Tensor } from "../../tensor.js";
 import { type Fed, namedLeaves, type Tree } from "../data.js";
 
 /** The number of examples, which every tensor must have along its first axis. */
@@ -34,7 +34,9 @@ export function orderOf(count: number, nextWord?: () => number): Uint32Array {
 }
 
 /** Some of a tensor's examples. */
-export function pickExamples({ dtype, shape, data }: Tensor, picks: Uint32Array): Tensor {
+export function pickExamples(all: Tensor, picks: Uint32Array): Tensor {
+  // Its buffer may have been detached or resized since the last batch.
+  const { dtype, shape, data } = checkTensor(all);
   const example = shape.slice(1);
   const size = sizeOf(example);
   if (Array.isArray(data)) {

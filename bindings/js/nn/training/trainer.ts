@@ -1,7 +1,7 @@
 // Training a module: steps, epochs and checkpoints.
 
 import type { Value } from "../../builder/value.js";
-import { checkInteger, checkOptions, checkSignal, refuse } from "../../check.js";
+import { checkFlag, checkInteger, checkOptions, checkSignal, refuse } from "../../check.js";
 import type { DeviceTensor } from "../../device-tensor.js";
 import { currentEngine } from "../../engine.js";
 import { HeddleError } from "../../error.js";
@@ -10,7 +10,7 @@ import { failDisposed, Resource } from "../../owned.js";
 import { nextSlice, Queue } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
-import { awaitUser, checkFlag } from "../check.js";
+import { awaitUser } from "../check.js";
 import {
   expectEntries,
   loadVariables,

@@ -32,7 +32,7 @@ function gradientsOf(b: Tracer, loss: Value, weights: readonly Variable[]): [Var
   const gradients = b.gradients(loss, [...weights], { seed });
   const graph = b.buildTree({ seed, gradient: gradients.map((value) => b.stopGradient(value)) });
   const reached = new Set(["seed"]);
-  for (const { inputs, outputs } of graph.nodes) {
+  for (const { inputs, outputs } of graph.owned.complete(() => graph.nodes)) {
     if (inputs.some((name) => reached.has(name))) for (const name of outputs) reached.add(name);
   }
   graph.dispose();
