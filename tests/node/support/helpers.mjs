@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { GraphBuilder, HeddleError, init, Session } from "heddle";
+import { GraphBuilder, HeddleError, init, memory, Session } from "heddle";
 
 export const initOptions = { simd: process.env.HEDDLE_SIMD === "baseline" ? "baseline" : "auto" };
 await init(initOptions);
@@ -40,6 +40,25 @@ export const failure =
     for (const mention of mentions) assert.match(error.message, mention);
     return true;
   };
+
+/** Fails unless this is a HeddleError after which the engine works, and so is what caused it. */
+export function expectRefusal(error) {
+  if (!(error instanceof HeddleError) || error.code === "internal") throw error;
+  if (error.cause instanceof HeddleError) expectRefusal(error.cause);
+  return true;
+}
+
+/**
+ * Gives a function that fails if more memory is in use than now. The allocator gives a block up to
+ * 16 bytes that would be too few for another, so the count of the same blocks varies a little.
+ */
+export function watchMemory(rounding = 128) {
+  const before = memory().usedBytes;
+  return () => {
+    const growth = memory().usedBytes - before;
+    assert.ok(growth <= rounding, `${growth} more bytes are in use`);
+  };
+}
 
 /** What Python prints for these arguments. */
 export function python(...args) {
