@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { failure, HOSTILE, pick, press, visit } from "./support.mjs";
+import { failure, focused, HOSTILE, pick, visit } from "./support.mjs";
 
 const SIDE = 64;
 
@@ -56,12 +56,24 @@ test("a dynamic graph follows its input, its modules and its structure", async (
   await failure(page, /no module named.*<img/);
   assert.equal(await page.locator("#injected").count(), 0);
 
-  const body = { kind: "sequence", steps: [] };
+  // Only the second loop's input is dark. The history alone would fit the first as well.
+  const whileDark = { kind: "loop", condition: "dark", body: "blur", maxIterations: 2 };
+  const inverted = { kind: "sequence", steps: [{ kind: "fn", name: "invert" }, whileDark] };
   await brightness.fill("0.1");
+  await structure.fill(
+    JSON.stringify({ kind: "parallel", branches: [inverted, whileDark], combiner: "max" }),
+  );
+  await assertRun(page, ["invert()", "pass 1", "blur", "pass 2", "blur", "max"], invert);
+  assert.deepEqual(await page.locator(".passes").allInnerTexts(), ["× 0", "× 2"]);
+
+  const body = { kind: "sequence", steps: [] };
   await structure.fill(
     JSON.stringify({ kind: "loop", condition: "dark", body, maxIterations: 1e9 }),
   );
-  await press(page, "Cancel");
+  await page.getByRole("button", { name: "Cancel" }).waitFor();
+  await page.getByRole("button", { name: "Cancel" }).press("Enter");
+  await failure(page, "Cancelled");
+  assert.equal(await focused(page), "Structure as JSON");
 
   await pick(page, "sharpen");
   await pick(page, "WebGPU");

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { globSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
+import { root } from "../../scripts/lib/paths.mjs";
 import { failure, visit } from "./support.mjs";
 
-const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
+const read = (path) => readFileSync(join(root, path), "utf8");
 
 test("the site, on a phone without a GPU and a host without headers", async (t) => {
-  const viewport = { width: 360, height: 740 };
+  const viewport = { width: 320, height: 740 };
   const options = { plain: true, gpu: false, viewport, reducedMotion: "reduce" };
   const { page, errors } = await visit(t, "index", options);
 
@@ -29,7 +31,8 @@ test("the site, on a phone without a GPU and a host without headers", async (t) 
       assert.ok(await page.getByLabel(/^WebGPU/).isDisabled());
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width);
 
-      const source = read(`web/src/${name.toLowerCase()}/worker.ts`);
+      const files = globSync(`web/src/{${name.toLowerCase()},shared}/*.ts`, { cwd: root });
+      const source = files.map(read).join("");
       const lines = (await page.locator("pre").innerText()).trim().split("\n");
       assert.ok(lines.length > 5);
       for (const line of lines) assert.ok(source.includes(line), line);
@@ -40,6 +43,9 @@ test("the site, on a phone without a GPU and a host without headers", async (t) 
     await page.context().route("**/*.wasm", (route) => route.fulfill({ status: 404 }));
     await page.reload();
     await failure(page, /\.wasm.*404/);
+    await page.getByRole("link", { name: "Inspect" }).click();
+    await failure(page, /Could not open the sample.*404/);
+    assert.equal(await page.getByText("Starting the engine").count(), 0);
     for (const error of errors.splice(0)) assert.match(error, /404/);
   });
 });

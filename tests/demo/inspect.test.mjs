@@ -4,7 +4,17 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { loadOnnx, manualSeed, rand, Session } from "heddle";
-import { download, failure, HOSTILE, pick, press, python, stat, visit } from "./support.mjs";
+import {
+  download,
+  failure,
+  focused,
+  HOSTILE,
+  pick,
+  press,
+  python,
+  stat,
+  visit,
+} from "./support.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "heddle-"));
 after(() => rmSync(folder, { recursive: true }));
@@ -29,12 +39,23 @@ test("the inspector", async (t) => {
     const before = await operators.count();
     await press(page, "Freeze");
     await operators.getByText("Gelu").waitFor();
+    assert.equal(await focused(page), "Download");
     const file = await loadOnnx(await download(page, "Download"));
     assert.deepEqual(
       await operators.allTextContents(),
       file.nodes.map(({ op }) => op),
     );
     assert.equal(await stat(page, "Nodes").innerText(), `${before} → ${file.nodeCount}`);
+
+    // Folding a batch norm makes a filter and a bias that have no names.
+    await operators.getByText("Conv").first().click();
+    await details
+      .getByText(/^From /)
+      .nth(1)
+      .waitFor();
+    await details.getByRole("button", { name: "image" }).press("Enter");
+    await details.getByText("An input of the model").waitFor();
+    assert.equal(await focused(page), "Graph");
 
     const shown = await run(page);
     const { traceEvents } = JSON.parse(readFileSync(await download(page, "Trace")));
@@ -46,9 +67,16 @@ test("the inspector", async (t) => {
   });
 
   await t.test("says what is wrong with a file, and keeps the model that it has", async () => {
-    const notes = { name: "notes.onnx", mimeType: "text/plain", buffer: Buffer.from("Dear diary") };
-    await page.locator("[type=file]").setInputFiles(notes);
-    await failure(page, "Could not open notes.onnx");
+    for (const [text, cause] of [
+      ["", "it holds no graph"],
+      ["Dear diary", "not a valid ONNX model"],
+      ["<!doctype html>", "an HTML page"],
+      ["version https://git-lfs.github.com/spec/v1", "a Git LFS pointer"],
+    ]) {
+      const file = { name: `${text.length}${HOSTILE}`, mimeType: "", buffer: Buffer.from(text) };
+      await page.locator("[type=file]").setInputFiles(file);
+      await failure(page, new RegExp(`Could not open ${RegExp.escape(file.name)}: .*${cause}`));
+    }
     await choose(page, "unknown.onnx");
     await failure(page, "Levitate");
     await choose(page, "lookup.onnx");

@@ -6,8 +6,8 @@ import { cache } from "../../scripts/lib/paths.mjs";
 import { failure, HOSTILE, press, visit } from "./support.mjs";
 
 const HUB = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/";
-const FILES = ["tokenizer.json", "tokenizer_config.json", "onnx/model_quantized.onnx"];
-const MODEL = FILES[2];
+const FILES = ["tokenizer.json", "onnx/model_quantized.onnx"];
+const [TOKENIZER, MODEL] = FILES;
 
 const folder = join(cache, "demo");
 const copyOf = (name) => join(folder, basename(name));
@@ -87,4 +87,19 @@ test("search survives bad downloads, ranks by meaning, and downloads only once",
   await page.reload();
   await assertRanks(page, "stock market news");
   assert.deepEqual(asked, []);
+
+  // A text without full stops does not stretch the page.
+  await page.getByLabel("Text to search").fill("and so on ".repeat(2000));
+  await page.getByText("1 passage ranked").waitFor();
+  assert.ok((await page.getByRole("listitem").boundingBox()).height < 200);
+
+  // A copy that has gone bad is dropped.
+  await page.evaluate(
+    async (url) => (await caches.open("heddle-demo")).put(url, Response.json({ error: "Log in" })),
+    HUB + TOKENIZER,
+  );
+  await page.reload();
+  await failure(page, `Could not load ${TOKENIZER}`);
+  await assertRanks(page, "stock market news");
+  assert.deepEqual(asked, [TOKENIZER]);
 });

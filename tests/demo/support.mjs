@@ -73,6 +73,12 @@ export const pick = (page, name) => page.getByRole("radio", { name, exact: true 
 /** The figure of this name. */
 export const stat = (page, name) => page.locator(`.stats dt:text-is("${name}") + dd`);
 
+/** The name of what has the focus. */
+export const focused = (page) =>
+  page.evaluate(
+    () => document.activeElement.ariaLabel ?? document.activeElement.textContent.trim(),
+  );
+
 /** Waits for a message of failure. */
 export const failure = (page, hasText) => page.getByRole("alert").filter({ hasText }).waitFor();
 

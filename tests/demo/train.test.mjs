@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { moved, UPRIGHT } from "./handwriting.mjs";
-import { download, press, python, stat, visit } from "./support.mjs";
+import { download, focused, pick, press, python, stat, visit } from "./support.mjs";
 
 async function verdict(page) {
   const text = await page.locator('output[aria-busy="false"]', { hasText: "That is" }).innerText();
@@ -46,10 +46,25 @@ test("on a plain host, a network learns, reads drawings, and leaves as an ONNX f
   for (const key of ["Delete", "Space", ...seven]) await page.keyboard.press(key);
   assert.equal(await verdict(page), 7);
 
+  // The trained network goes along to another device.
+  await pick(page, "WebGPU");
+  assert.equal(await draw(page, UPRIGHT[0][1]), 0);
+  await page.getByRole("application").click({ button: "right", position: { x: 5, y: 5 } });
+  assert.equal((await page.locator(".pad path").getAttribute("d")).split("M").length, 2);
+
   const file = JSON.parse(python("read_digits.py", await download(page, "Freeze and download")));
   assert.ok(file.right >= 38, `${file.right} of 40`);
   assert.deepEqual(
     file.operators.filter((operator) => /Conv|Norm|Dropout/.test(operator)),
     ["Conv", "Conv"],
   );
+  await page.getByText("Saved digits.onnx").waitFor();
+  assert.equal(await focused(page), "Freeze and download");
+
+  // Starting on one device, and at once on the other, leaves the second network training.
+  await press(page, "Train again");
+  await pick(page, "CPU");
+  await page.getByRole("button", { name: /^Train/ }).click();
+  await stat(page, "Held-out accuracy").getByText("%").waitFor();
+  assert.equal(await page.getByRole("alert").or(page.getByText("Saved")).count(), 0);
 });

@@ -16,6 +16,12 @@ export interface Contender {
   isAvailable: boolean;
 }
 
+// #region
+const BASELINE: InitOptions = { simd: "baseline", threads: 1 };
+const RELAXED: InitOptions = { threads: 1 };
+const THREADS: InitOptions = {};
+// #endregion
+
 /** The contenders, given what the best build found. */
 export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
   const noThreads = crossOriginIsolated
@@ -24,7 +30,7 @@ export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
   return [
     {
       name: "Baseline SIMD",
-      options: { simd: "baseline", threads: 1 },
+      options: BASELINE,
       device: "cpu",
       color: "var(--muted)",
       note: "One thread. It runs everywhere.",
@@ -32,7 +38,7 @@ export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
     },
     {
       name: "Relaxed SIMD",
-      options: { threads: 1 },
+      options: RELAXED,
       device: "cpu",
       color: "var(--teal)",
       note: simd === "relaxed" ? "One thread, with FMA." : "This browser has no relaxed SIMD.",
@@ -40,7 +46,7 @@ export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
     },
     {
       name: "Threads",
-      options: {},
+      options: THREADS,
       device: "cpu",
       color: "var(--accent)",
       note: threads > 1 ? `${plural(threads, "thread")} of ${simd} SIMD.` : noThreads,
@@ -48,7 +54,7 @@ export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
     },
     {
       name: "WebGPU",
-      options: { threads: 1 },
+      options: RELAXED,
       device: "webgpu",
       color: "var(--saffron)",
       note: adapter ? `On ${adapter}, transfers included.` : NO_GPU,

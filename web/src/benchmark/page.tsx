@@ -5,15 +5,19 @@ import { useState } from "preact/hooks";
 import { connect, useWorker } from "../shared/connect.ts";
 import { Notice, Panel, Progress, type Stage } from "../shared/controls.tsx";
 import { EngineBar } from "../shared/engine-bar.tsx";
+import starting from "../shared/serve.ts?excerpt";
 import { Demo, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
 import { type Contender, contendersOn } from "./contenders.ts";
+import builds from "./contenders.ts?excerpt";
 import { distance, type Result, Results } from "./results.tsx";
 import type { Api } from "./worker.ts";
-import code from "./worker.ts?excerpt";
+import timing from "./worker.ts?excerpt";
 import Script from "./worker.ts?worker";
 import { WORKLOADS } from "./workloads.ts";
 import "./page.css";
+
+const code = [...builds, ...starting, { content: "\n" }, ...timing];
 
 /** Says how closely the builds agree, since a wrong answer is no use however fast. */
 function agreement(results: Result[]): string {
@@ -50,9 +54,9 @@ function Benchmark() {
       const { api } = await connect<Api>(worker, contender.options);
       for (const [index, workload] of WORKLOADS.entries()) {
         announce(workload.title.toLowerCase(), index);
-        const timing = await api.measure(index, contender.device);
+        const measured = await api.measure(index, contender.device);
         signal.throwIfAborted();
-        setResults((old) => [...old, { ...timing, contender, workload }]);
+        setResults((old) => [...old, { ...measured, contender, workload }]);
       }
     } finally {
       worker.terminate();

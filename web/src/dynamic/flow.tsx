@@ -1,42 +1,8 @@
 // A structure as a flow chart, with the path of a run on it.
 
-import type { HistoryEntry, Structure } from "heddle/nn";
+import type { Structure } from "heddle/nn";
 import type { ComponentChildren } from "preact";
-
-/** How often a run entered each part, by its place: the indices that lead to it from the top. */
-type Visits = Map<string, number>;
-
-/** Walks a structure as a run did, by following its history. */
-function replay(structure: Structure, history: readonly HistoryEntry[]): Visits {
-  const visits: Visits = new Map();
-  let next = 0;
-  function walk(part: Structure | undefined, place: string) {
-    visits.set(place, (visits.get(place) ?? 0) + 1);
-    if (part === undefined) return;
-    if (typeof part === "string" || part.kind === "fn") {
-      next++;
-    } else if (part.kind === "sequence") {
-      for (const [index, step] of part.steps.entries()) walk(step, `${place}.${index}`);
-    } else if (part.kind === "parallel") {
-      for (const [index, branch] of part.branches.entries()) walk(branch, `${place}.${index}`);
-      next++;
-    } else if (part.kind === "conditional") {
-      const entry = history[next++];
-      if (entry?.kind === "branch" && entry.taken) walk(part.ifTrue, `${place}.0`);
-      else walk(part.ifFalse, `${place}.1`);
-    } else {
-      for (let pass = 0; pass < part.maxIterations; pass++) {
-        const entry = history[next];
-        if (entry?.kind !== "iteration" || entry.name !== part.condition || entry.index !== pass)
-          break;
-        next++;
-        walk(part.body, `${place}.0`);
-      }
-    }
-  }
-  walk(structure, "");
-  return visits;
-}
+import type { Visits } from "./path.ts";
 
 interface PartProps {
   part: Structure | undefined;
@@ -91,12 +57,12 @@ function Part({ part, place, visits }: PartProps): ComponentChildren {
 }
 
 /** The flow chart. What the run left out is faint. */
-export function Flow({ structure, path }: { structure: Structure; path: readonly HistoryEntry[] }) {
+export function Flow({ structure, visits }: { structure: Structure; visits: Visits }) {
   return (
     <div class="flow">
       <div class="lane" data-taken="true">
         <span class="box end">input</span>
-        <Part part={structure} place="" visits={replay(structure, path)} />
+        <Part part={structure} place="" visits={visits} />
         <span class="box end">output</span>
       </div>
     </div>

@@ -1,6 +1,6 @@
 // The dynamic graph.
 
-import type { HistoryEntry } from "heddle/nn";
+import type { HistoryEntry, Structure } from "heddle/nn";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useWorker } from "../shared/connect.ts";
 import { Choice, Notice, Panel, Progress } from "../shared/controls.tsx";
@@ -29,7 +29,7 @@ function print(structure: unknown): string {
   });
 }
 
-function parse(text: string) {
+function parse(text: string): Structure {
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -62,18 +62,20 @@ function Dynamic() {
   const [text, setText] = useState(print(PRESETS.Branch));
   const [filter, setFilter] = useState<Filter>("emboss");
   const [brightness, setBrightness] = useState(0.25);
-  const [run, setRun] = useState<Run>();
-  const { start, cancel, isBusy, failure: runFailure } = useTask();
+  const [run, setRun] = useState<Run & { structure: Structure }>();
+  const { start, cancel, isBusy, isCancelled, failure: runFailure } = useTask();
   const pixels = useMemo(() => scene(brightness), [brightness]);
 
   useEffect(() => {
     if (!api) return;
     start(async (signal) => {
-      const result = await api.run({ structure: parse(text), filter, pixels, device }, signal);
-      return () => setRun(result);
+      const structure = parse(text);
+      const result = await api.run({ structure, filter, pixels, device }, signal);
+      return () => setRun({ ...result, structure });
     });
   }, [api, text, filter, pixels, device, start]);
 
+  const problem = isCancelled ? "Cancelled. Change anything to run again." : runFailure;
   const names = Object.keys(PRESETS) as (keyof typeof PRESETS)[];
   const presets = (
     <Choice
@@ -88,7 +90,7 @@ function Dynamic() {
     <Demo name="dynamic" code={code} bar={bar}>
       <div class="columns dynamic">
         <Panel title="The path taken">
-          <div class="trial" aria-busy={isBusy} data-stale={Boolean(runFailure)}>
+          <div class="trial" aria-busy={isBusy} data-stale={Boolean(problem)}>
             <div class="images">
               <figure>
                 <Picture label="Input" pixels={{ width: SIDE, values: pixels }} />
@@ -99,7 +101,7 @@ function Dynamic() {
                 <figcaption>Output</figcaption>
               </figure>
             </div>
-            {run && <Flow structure={run.structure} path={run.path} />}
+            {run && <Flow structure={run.structure} visits={run.visits} />}
             {isBusy && <Progress label="Running" onCancel={cancel} />}
           </div>
           <div class="knobs">
@@ -136,7 +138,7 @@ function Dynamic() {
             value={text}
             onInput={({ currentTarget }) => setText(currentTarget.value)}
           />
-          <Notice>{runFailure}</Notice>
+          <Notice>{problem}</Notice>
           <dl class="names">
             {Object.entries(run?.names ?? {}).map(([kind, list]) => (
               <div key={kind}>

@@ -4,6 +4,7 @@ import { type GraphBuilder, tensor, type Value } from "heddle";
 import { AvgPool2d, Conv2d, DynamicGraph, MaxPool2d, type Structure } from "heddle/nn";
 import { type Device, serve } from "../shared/serve.ts";
 import { type Filter, KERNELS, SIDE } from "./parts.ts";
+import { LOOP_END, markLoops, replay } from "./path.ts";
 
 /** What to run. */
 export interface Request {
@@ -35,7 +36,7 @@ function createNetwork(filter: Filter) {
     .addFunction("invert", { build: (b, x) => b.sub(1, x) })
     .addCombiner("max", { build: (b, xs) => xs.reduce((p, q) => b.max(p, q)) });
   // #endregion
-  return net;
+  return net.addFunction(LOOP_END, { build: (_, x) => x });
 }
 
 let net: DynamicGraph | undefined;
@@ -51,6 +52,7 @@ function configure({ structure, filter, device }: Request): DynamicGraph {
   if (isEdited) net.setGraph(structure);
   if (isSwapped) net.replaceModule("filter", convolution(filter));
   // #endregion
+  if (isEdited) net.modifyGraph(markLoops);
   if (device !== applied.device) net.to(device);
   Object.assign(applied, { filter, device, structure: json });
   return net;
@@ -61,19 +63,19 @@ async function run(request: Request, signal: AbortSignal) {
   const image = tensor(request.pixels, [1, 1, SIDE, SIDE]);
   // #region
   const output = await net.run(image, { signal });
-  const path = net.history;
+  const { history } = net;
   // #endregion
   const width = output.shape[3]!;
   if (width > MOST_WIDTH) throw new Error(`The result is ${width} pixels wide, too wide to show.`);
   const names = {
     Modules: net.moduleNames(),
-    Functions: net.functionNames(),
+    Functions: net.functionNames().filter((name) => name !== LOOP_END),
     Conditions: net.conditionNames(),
     Combiners: net.combinerNames(),
   };
   return {
-    structure: net.graph,
-    path,
+    visits: replay(request.structure, history),
+    path: history.filter(({ name }) => name !== LOOP_END),
     names,
     output: { width, values: output.data as Float32Array },
   };

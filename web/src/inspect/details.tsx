@@ -14,7 +14,7 @@ interface Weight {
   values: Float64Array;
 }
 
-type ReadWeight = (name: string) => Promise<Weight | null>;
+type ReadWeight = (name: string) => Promise<Weight>;
 
 const MOST_LISTED = 8;
 const short = (value: number) => String(Number.isInteger(value) ? value : +value.toPrecision(4));
@@ -49,7 +49,7 @@ function Distribution({ size, values }: Weight) {
 }
 
 function WeightValues({ name, read }: { name: string; read: ReadWeight }) {
-  const [weight, setWeight] = useState<Weight | null>();
+  const [weight, setWeight] = useState<Weight>();
   const { start, failure } = useTask();
   useEffect(() => {
     start(async () => {
@@ -59,7 +59,6 @@ function WeightValues({ name, read }: { name: string; read: ReadWeight }) {
   }, [name, read, start]);
 
   if (failure) return <Notice>{failure}</Notice>;
-  if (weight === null) return <p class="muted">A constant without a name.</p>;
   if (!weight) return <p class="muted">Reading the weight…</p>;
   if (weight.size > MOST_LISTED) return <Distribution {...weight} />;
   return <p class="mono">= {Array.from(weight.values, short).join(", ") || "no elements"}</p>;

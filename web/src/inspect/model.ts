@@ -3,7 +3,6 @@
 import { wrap } from "comlink";
 import type { FreezeStats } from "heddle";
 import { type Connection, connect, failureOf } from "../shared/connect.ts";
-import { plural } from "../shared/format.ts";
 import type { Arrange, Layout } from "./layout-worker.ts";
 import LayoutScript from "./layout-worker.ts?worker";
 import type { Outline } from "./outline.ts";
@@ -24,8 +23,8 @@ const SAMPLE = "Untrained sample";
 export async function openModel(files: File[], signal: AbortSignal): Promise<Model> {
   const models = files.length === 1 ? files : files.filter(({ name }) => /\.onnx$/i.test(name));
   if (files.length > 1 && models.length !== 1) {
-    const found = plural(models.length, ".onnx file");
-    throw new Error(`Choose one model, with any files of its weights. There are ${found} here.`);
+    const found = models.length === 0 ? "None of these is" : `${models.length} of these are each`;
+    throw new Error(`Choose one model, with any files of its weights. ${found} an .onnx file.`);
   }
   const [file] = models;
   const others = files.filter((each) => each !== file);

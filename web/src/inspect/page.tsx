@@ -22,7 +22,10 @@ function useDrop(onDrop: (files: File[]) => void): boolean {
         if (!event.dataTransfer?.types.includes("Files")) return;
         event.preventDefault();
         setOver(type === "dragover");
-        if (type === "drop") onDrop([...event.dataTransfer.files]);
+        if (type !== "drop") return;
+        // What becomes of the files is told at the top.
+        scrollTo({ top: 0 });
+        onDrop([...event.dataTransfer.files]);
       };
       addEventListener(type, listener, { signal: listening.signal });
     }
@@ -34,7 +37,7 @@ function useDrop(onDrop: (files: File[]) => void): boolean {
 function Inspect() {
   const [model, setModel] = useState<Model>();
   const [device, setDevice] = useState<Device>("cpu");
-  const { start, cancel, isBusy, failure } = useTask();
+  const { start, cancel, isBusy, isCancelled, failure } = useTask();
   const picker = useRef<HTMLInputElement>(null);
 
   const open = useCallback(
@@ -54,7 +57,9 @@ function Inspect() {
       <FolderOpen /> Open a file
     </button>
   );
-  const bar = <EngineBar engine={model?.engine} choice={[device, setDevice]} />;
+  // Each model has its own engine, so there is none to tell of until one opens.
+  const hasEngine = model || !(failure || isCancelled);
+  const bar = hasEngine && <EngineBar engine={model?.engine} choice={[device, setDevice]} />;
   return (
     <Demo name="inspect" code={code} bar={bar}>
       <input

@@ -3,7 +3,7 @@
 import { Download, Snowflake } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { Choice, Notice, Panel, Progress } from "../shared/controls.tsx";
+import { Action, Choice, Notice, Panel, Progress } from "../shared/controls.tsx";
 import { plural } from "../shared/format.ts";
 import { save } from "../shared/save.ts";
 import type { Device } from "../shared/serve.ts";
@@ -69,6 +69,12 @@ export function Workbench({ model, device, opener }: Props) {
     [model, version, device],
   );
 
+  /** A link in the details goes with them, so the diagram takes the focus. */
+  function follow(index: number) {
+    select(index);
+    stage.current!.querySelector<HTMLElement>(".diagram")?.focus({ preventScroll: true });
+  }
+
   function find(name: string) {
     select(outline.items.findIndex((each) => each.kind === "operator" && each.name === name));
     stage.current!.scrollIntoView({ block: "nearest" });
@@ -103,9 +109,9 @@ export function Workbench({ model, device, opener }: Props) {
     </>
   );
   const freezeButton = (
-    <button type="button" disabled={freezing.isBusy} onClick={frozen ? download : freeze}>
+    <Action isEnabled={!freezing.isBusy} onClick={frozen ? download : freeze}>
       {frozen ? <Download /> : <Snowflake />} {frozen ? "Download" : "Freeze"}
-    </button>
+    </Action>
   );
   return (
     <>
@@ -139,7 +145,7 @@ export function Workbench({ model, device, opener }: Props) {
                 key={`${version} ${selected}`}
                 item={item}
                 readWeight={readWeight}
-                onSelect={select}
+                onSelect={follow}
               />
             ) : (
               <p class="empty">Pick a node to see its shapes, weights and attributes.</p>

@@ -31,18 +31,6 @@ const PREVIEWED = 6;
 const graphs = new Map<Version, Graph>();
 let latest: { key: string; session: Promise<Session> } | undefined;
 
-/** Only the last session is kept, since each has a packed copy of the weights. */
-function sessionOf(version: Version, device: Device): Promise<Session> {
-  const key = `${version} ${device}`;
-  if (latest?.key === key) return latest.session;
-  latest?.session.then(
-    (old) => old.dispose(),
-    () => {},
-  );
-  latest = { key, session: Session.create(graphs.get(version)!, { device }) };
-  return latest.session;
-}
-
 /** Opens a model with any files of weights that it has, or without one, the sample. */
 async function open(model: File | undefined, others: File[]) {
   const file = model ?? (await sampleModel());
@@ -69,6 +57,25 @@ async function freezeModel() {
   return { outline: outlineOf(frozen), stats };
 }
 
+async function compile(graph: Graph, device: Device): Promise<Session> {
+  // #region
+  const session = await Session.create(graph, { device });
+  // #endregion
+  return session;
+}
+
+/** Only the last session is kept, since each has a packed copy of the weights. */
+function sessionOf(version: Version, device: Device): Promise<Session> {
+  const key = `${version} ${device}`;
+  if (latest?.key === key) return latest.session;
+  latest?.session.then(
+    (old) => old.dispose(),
+    () => {},
+  );
+  latest = { key, session: compile(graphs.get(version)!, device) };
+  return latest.session;
+}
+
 /** The first elements of a tensor, decoded. */
 function head({ data, dtype, size }: Tensor, limit: number): Scalar[] {
   const length = Math.min(size, limit);
@@ -80,12 +87,7 @@ function head({ data, dtype, size }: Tensor, limit: number): Scalar[] {
 
 async function readWeight(version: Version, device: Device, name: string) {
   const session = await sessionOf(version, device);
-  const found = await session.run({}, { outputs: [name] }).catch((error) => {
-    // A session serves only named values, and "#7" stands for a constant that has no name.
-    if (error.code !== "invalid-argument" || !name.startsWith("#")) throw error;
-  });
-  if (!found) return null;
-  const weight = found[name]!;
+  const weight = (await session.run({}, { outputs: [name] }))[name]!;
   return { size: weight.size, values: Float64Array.from(head(weight, MOST_ELEMENTS), Number) };
 }
 

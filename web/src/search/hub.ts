@@ -1,5 +1,6 @@
 // The model's files, from the Hugging Face hub the first time and from the Cache API after that.
 
+import type { HeddleError } from "heddle";
 import type { Device } from "../shared/serve.ts";
 
 /** The model's page. */
@@ -10,6 +11,13 @@ export const MODELS = {
   cpu: { path: "onnx/model_quantized.onnx", description: "in 8 bits, 23 MB" },
   webgpu: { path: "onnx/model.onnx", description: "in floats, 90 MB" },
 } satisfies Record<Device, object>;
+
+/** The failures that another download would not mend. */
+const NOT_THE_FILE: (HeddleError["code"] | undefined)[] = [
+  "device-unavailable",
+  "device-lost",
+  "out-of-memory",
+];
 
 const urlOf = (path: string) => `${REPOSITORY}/resolve/main/${path}`;
 
@@ -27,7 +35,7 @@ export async function isCached(path: string): Promise<boolean> {
   return Boolean(await (await openCache())?.match(urlOf(path)));
 }
 
-/** Gives a file to `read`. It is kept only if that succeeds, so a bad download is not used again. */
+/** Gives a file to `read`. It is kept only while that succeeds, so a bad copy is not used again. */
 export async function withFile<T>(
   path: string,
   signal: AbortSignal,
@@ -45,7 +53,10 @@ export async function withFile<T>(
     await cache?.put(urlOf(path), copy).catch(() => {});
     return result;
   } catch (error) {
-    const cause = (error as Error).message.replace(/\.$/, "");
+    const { code, message } = error as Partial<HeddleError> & Error;
+    if (signal.aborted || NOT_THE_FILE.includes(code)) throw error;
+    await cache?.delete(urlOf(path));
+    const cause = message.replace(/\.$/, "");
     throw new Error(`Could not load ${path} (${cause}). Check the connection, and search again.`);
   }
 }

@@ -2,7 +2,7 @@
 
 import { proxy } from "comlink";
 import { Search as SearchIcon } from "lucide-preact";
-import { useCallback, useEffect, useState } from "preact/hooks";
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { useWorker } from "../shared/connect.ts";
 import { Bar, Notice, Panel, Progress, type Stage } from "../shared/controls.tsx";
 import { EngineBar } from "../shared/engine-bar.tsx";
@@ -27,7 +27,7 @@ function Search() {
   const [query, setQuery] = useState(QUERIES[0]!);
   const [result, setResult] = useState<Ranking & { query: string }>();
   const [stage, setStage] = useState<Stage>();
-  /** The device whose model is at hand. Searching on it follows the typing. */
+  /** The device whose model is loaded. Searching on it follows the typing. */
   const [ready, setReady] = useState<Device>();
   const task = useTask();
   const { start } = task;
@@ -47,9 +47,12 @@ function Search() {
     [api, text, device, start],
   );
 
+  // A model that this browser has kept needs no asking.
+  const form = useRef<HTMLFormElement>(null);
   useEffect(() => {
-    isCached(MODELS[device].path).then((isThere) => isThere && setReady(device));
-  }, [device]);
+    if (!api) return;
+    isCached(MODELS[device].path).then((isThere) => isThere && form.current!.requestSubmit());
+  }, [api, device]);
 
   useEffect(() => {
     if (ready !== device) return;
@@ -65,7 +68,7 @@ function Search() {
 
   function ask(asked: string) {
     setQuery(asked);
-    // A download is not started again. The newest query follows when it has ended.
+    // A load is not started again. The newest query follows when it has ended.
     if (ready === device || !task.isBusy) search(asked);
   }
 
@@ -81,6 +84,7 @@ function Search() {
       <div class="columns">
         <Panel title="Ask" actions={time}>
           <form
+            ref={form}
             class="query"
             onSubmit={(event) => {
               event.preventDefault();
@@ -121,8 +125,8 @@ function Search() {
             </ol>
           ) : (
             <div class="empty">
-              {ready === device ? (
-                <p>Write a query and some text to search.</p>
+              {ready === device || task.isBusy ? (
+                <p>The passages nearest to your query appear here.</p>
               ) : (
                 <p>
                   The first search downloads <a href={REPOSITORY}>all-MiniLM-L6-v2</a> (
@@ -139,7 +143,10 @@ function Search() {
             value={text}
             onInput={({ currentTarget }) => setText(currentTarget.value)}
           />
-          <p class="muted">Paste anything in English. Each sentence or line is a passage.</p>
+          <p class="muted">
+            Paste anything in English. Each sentence or line is a passage, of which about 200 words
+            count.
+          </p>
         </Panel>
       </div>
     </Demo>

@@ -37,11 +37,9 @@ async function load(device: Device, report: (stage: Stage) => void, signal: Abor
       fraction: total ? loaded / total : undefined,
     });
 
-  const json = (name: string) => withFile<object>(name, signal, (response) => response.json());
-  const tokenizer = new Tokenizer(
-    await json("tokenizer.json"),
-    await json("tokenizer_config.json"),
-  );
+  const tokenizer = await withFile("tokenizer.json", signal, async (response) => {
+    return new Tokenizer(await response.json(), {});
+  });
   const session = await withFile(path, signal, async (response) => {
     // #region
     const session = await Session.create(response, { device, onProgress, signal });
@@ -111,13 +109,13 @@ async function search(
   const start = performance.now();
   const target = await embed(current, query, signal);
   const matches = Array.from(
-    known,
-    ([text, vector]): Match => ({ text, score: dot(vector, target) }),
+    wanted,
+    (text): Match => ({ text, score: dot(known.get(text)!, target) }),
   );
   matches.sort((a, b) => b.score - a.score);
   return {
     matches: matches.slice(0, MOST_MATCHES),
-    passages: known.size,
+    passages: wanted.size,
     ms: performance.now() - start,
   };
 }

@@ -2,7 +2,7 @@
 
 import { CircleAlert } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useId } from "preact/hooks";
+import { useId, useState } from "preact/hooks";
 
 interface PanelProps {
   title: string;
@@ -54,6 +54,21 @@ export function Choice<T extends string>(props: ChoiceProps<T>) {
   );
 }
 
+interface ActionProps {
+  isEnabled: boolean;
+  onClick(): void;
+  children: ComponentChildren;
+}
+
+/** A button that its own press may turn off. Unlike a disabled one, it then keeps the focus. */
+export function Action({ isEnabled, onClick, children }: ActionProps) {
+  return (
+    <button type="button" aria-disabled={!isEnabled} onClick={isEnabled ? onClick : undefined}>
+      {children}
+    </button>
+  );
+}
+
 /** What went wrong, if anything did. */
 export function Notice({ children }: { children: string | undefined }) {
   if (!children) return null;
@@ -74,6 +89,12 @@ export interface Stage {
 /** A bar of progress, and a way out. */
 export function Progress({ label, fraction, onCancel }: Stage & { onCancel(): void }) {
   const id = useId();
+  const [starter] = useState(() => document.activeElement as HTMLElement | null);
+  function cancel(event: MouseEvent) {
+    // This button is about to go, so a keyboard returns to what started the work.
+    if (event.detail === 0) starter?.focus();
+    onCancel();
+  }
   return (
     <div class="progress">
       <div>
@@ -81,7 +102,7 @@ export function Progress({ label, fraction, onCancel }: Stage & { onCancel(): vo
         {/* A bar that has had a value needs replacing to lose it. */}
         <progress key={fraction === undefined} aria-labelledby={id} value={fraction} />
       </div>
-      <button type="button" onClick={onCancel}>
+      <button type="button" onClick={cancel}>
         Cancel
       </button>
     </div>

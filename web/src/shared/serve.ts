@@ -31,8 +31,11 @@ export function serve<Api extends object>(api: Api): Api & Service {
   const service = {
     ...api,
     async start(options?: InitOptions) {
-      const [build, adapter] = await Promise.all([init(options), findAdapter()]);
-      return { ...build, adapter };
+      const adapter = findAdapter();
+      // #region
+      const build = await init(options);
+      // #endregion
+      return { ...build, adapter: await adapter };
     },
   };
   expose(service);

@@ -11,6 +11,8 @@ export function messageOf(error: unknown): string {
 /** One piece of work at a time. */
 export interface Task {
   isBusy: boolean;
+  /** Whether the last work was cancelled. */
+  isCancelled?: boolean;
   /** Why the last work failed. */
   failure?: string | undefined;
   /**
@@ -23,12 +25,12 @@ export interface Task {
 
 /** A task, whose component is drawn again as it starts and ends. */
 export function useTask(): Task {
-  const [state, setState] = useState<Pick<Task, "isBusy" | "failure">>({ isBusy: false });
+  const [state, setState] = useState<Omit<Task, "start" | "cancel">>({ isBusy: false });
   const running = useRef<AbortController | undefined>(undefined);
 
   const cancel = useCallback(() => {
     running.current?.abort();
-    setState({ isBusy: false });
+    setState(({ isBusy }) => ({ isBusy: false, isCancelled: isBusy }));
   }, []);
 
   const start = useCallback<Task["start"]>(async (work) => {

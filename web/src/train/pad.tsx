@@ -63,6 +63,8 @@ export function Pad({ strokes, onChange }: Props) {
       tabIndex={0}
       onKeyDown={onKeyDown}
       onPointerDown={(event) => {
+        // A second finger or a palm would join its points to the pen's.
+        if (!event.isPrimary || event.button !== 0) return;
         event.currentTarget.setPointerCapture(event.pointerId);
         begin(placeOf(event));
       }}

@@ -7,7 +7,7 @@ import { Download, Eraser, Play } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { Chart } from "../shared/chart.tsx";
 import { useWorker } from "../shared/connect.ts";
-import { Bar, Notice, Panel, Progress, Stats } from "../shared/controls.tsx";
+import { Action, Bar, Notice, Panel, Progress, Stats } from "../shared/controls.tsx";
 import { EngineBar } from "../shared/engine-bar.tsx";
 import { bytes, count, duration, percent } from "../shared/format.ts";
 import { Picture } from "../shared/picture.tsx";
@@ -44,31 +44,39 @@ function lossChart(reports: Report[]): PlotOptions {
   };
 }
 
-/** `step` is how far the network is trained, or nothing while there is none. */
-function Drawing({ api, step }: { api: Remote<Api> | undefined; step: number | undefined }) {
+interface DrawingProps {
+  api: Remote<Api> | undefined;
+  device: Device;
+  /** How far the network is trained, or nothing while there is none. */
+  step: number | undefined;
+}
+
+function Drawing({ api, device, step }: DrawingProps) {
   const [strokes, setStrokes] = useState<readonly Stroke[]>([]);
   const [probabilities, setProbabilities] = useState<Float32Array>();
   const image = useMemo(() => (strokes.length > 0 ? rasterize(strokes) : undefined), [strokes]);
   const { start, failure, isBusy } = useTask();
 
   // One reading is asked for at a time, so that a slow device does not fall behind the pen.
-  const [asked, setAsked] = useState<{ image?: Float32Array; step?: number }>({});
-  const isStale = Boolean(image && step) && (asked.image !== image || asked.step !== step);
+  const [asked, setAsked] = useState<{ image?: Float32Array; step?: number; device?: Device }>({});
+  const isStale =
+    Boolean(image && step) &&
+    (asked.image !== image || asked.step !== step || asked.device !== device);
   useEffect(() => {
     if (!api || !image || !isStale || isBusy) return;
-    setAsked({ image, step });
+    setAsked({ image, step, device });
     start(async () => {
-      const found = await api.read(image);
+      const found = await api.read(image, device);
       return () => setProbabilities(found);
     });
-  }, [api, image, step, isStale, isBusy, start]);
+  }, [api, image, step, device, isStale, isBusy, start]);
 
   const shown = image && step ? probabilities : undefined;
   const best = shown?.indexOf(Math.max(...shown));
   const clear = (
-    <button type="button" disabled={!image} onClick={() => setStrokes([])}>
+    <Action isEnabled={Boolean(image)} onClick={() => setStrokes([])}>
       <Eraser /> Clear
-    </button>
+    </Action>
   );
   return (
     <Panel title="2. Draw" actions={clear}>
@@ -115,9 +123,9 @@ function Export({ api, isReady }: { api: Remote<Api> | undefined; isReady: boole
       return () => setSaved({ ...stats, size: file.length });
     });
   const button = (
-    <button type="button" disabled={!isReady || task.isBusy} onClick={download}>
+    <Action isEnabled={isReady && !task.isBusy} onClick={download}>
       <Download /> Freeze and download
-    </button>
+    </Action>
   );
   return (
     <Panel title="3. Take it with you" actions={button}>
@@ -155,9 +163,9 @@ function Train() {
       return show;
     });
 
+  /** The network keeps what it has learned, and reads on the other device. */
   function changeDevice(next: Device) {
     training.cancel();
-    setReports([]);
     setDevice(next);
   }
 
@@ -201,9 +209,9 @@ function Train() {
             </p>
           )}
         </Panel>
-        <Drawing api={api} step={last?.step} />
+        <Drawing api={api} device={device} step={last?.step} />
       </div>
-      <Export api={api} isReady={Boolean(last) && !training.isBusy} />
+      <Export key={reports[0]} api={api} isReady={Boolean(last) && !training.isBusy} />
     </Demo>
   );
 }

@@ -56,17 +56,37 @@ async function accuracyOf(reader: Session): Promise<number> {
   return right.length / rows.length;
 }
 
-/** The network that was trained last, or is being trained. */
-let current: { net: nn.Module; reader: Session } | undefined;
+/** A network, and the sessions that read digits with its weights as they are now. */
+class Pupil {
+  readonly net = createNetwork();
+  readonly #graph = graphOf(this.net.eval());
+  readonly #readers = new Map<Device, Promise<Session>>();
+
+  readerOn(device: Device): Promise<Session> {
+    const reader = this.#readers.get(device) ?? Session.create(this.#graph, { device });
+    this.#readers.set(device, reader);
+    return reader;
+  }
+
+  async dispose() {
+    for (const reader of await Promise.allSettled(this.#readers.values())) {
+      if (reader.status === "fulfilled") reader.value.dispose();
+    }
+    this.#graph.dispose();
+    this.net.dispose();
+  }
+}
+
+/** The one that was trained last, or is being trained. */
+let pupil: Pupil | undefined;
 
 async function train(device: Device, report: (report: Report) => void, signal: AbortSignal) {
   manualSeed(1);
   const { images, digits } = trainingSet();
-  const net = createNetwork();
-  const reader = await Session.create(graphOf(net.eval()), { device });
-  current?.reader.dispose();
-  current?.net.dispose();
-  current = { net: net.train(), reader };
+  pupil?.dispose();
+  pupil = new Pupil();
+  const net = pupil.net.train();
+  const reader = await pupil.readerOn(device);
 
   const steps = EPOCHS * Math.ceil(digits.size / BATCH_SIZE);
   const start = performance.now();
@@ -97,15 +117,16 @@ async function train(device: Device, report: (report: Report) => void, signal: A
 }
 
 /** The probability of each digit. */
-async function read(image: Float32Array): Promise<Float32Array> {
-  const { probabilities } = await current!.reader.run({
-    images: tensor(image, [1, 1, SIDE, SIDE]),
-  });
+async function read(pixels: Float32Array, device: Device): Promise<Float32Array> {
+  const reader = await pupil!.readerOn(device);
+  // #region
+  const { probabilities } = await reader.run({ images: tensor(pixels, [1, 1, SIDE, SIDE]) });
+  // #endregion
   return probabilities!.data as Float32Array;
 }
 
 async function exportOnnx() {
-  const { net } = current!;
+  const { net } = pupil!;
   // #region
   const { graph, stats } = await freeze(graphOf(net));
   const file = await graph.toOnnx();
