@@ -1,6 +1,7 @@
 // What the subcommands of `heddle` have in common.
 
 import type { ParseArgsConfig } from "node:util";
+import { dtypeInfo, storageLength } from "../dtype.js";
 import { HeddleError } from "../error.js";
 import type { Datum } from "../parcel.js";
 import type { InputSpec } from "../spec.js";
@@ -74,7 +75,8 @@ export function columns(rows: readonly (readonly (string | number)[])[]): string
 function preview(value: Datum): string[] {
   if (!(value instanceof Tensor)) return [value ? `a sequence of ${value.length}` : "nothing"];
   const size = Math.min(value.size, SHOWN_ELEMENTS);
-  const first = new Tensor(value.dtype, [size], value.data).toArray() as unknown[];
+  const data = value.data.slice(0, storageLength(dtypeInfo(value.dtype), size));
+  const first = new Tensor(value.dtype, [size], data).toArray() as unknown[];
   const shown = first.map((x) => (typeof x === "number" && x % 1 ? +x.toPrecision(5) : x));
   return [typeText(value), [...shown, ...(value.size > size ? ["..."] : [])].join(", ")];
 }
