@@ -19,6 +19,10 @@ after(heddle.shutdown);
 /** The models that must need no read-back but the last, and the most dispatches of any. */
 const WHOLLY = { minilm: 80, minilm_fp16: 80, resnet18: 30, mobilenet_v2: 60, distilgpt2: 140 };
 
+/** DistilGPT2's embeddings are past WebGPU's default binding limit, which is lavapipe's largest. */
+const LARGEST_WEIGHTS = { distilgpt2: 50257 * 768 * 4 };
+const limit = (await gpu?.requestAdapter())?.limits.maxStorageBufferBindingSize;
+
 for (const model of models) {
   const folder = join(modelsFolder, model);
   for (const title of Object.keys(scenariosOf(model))) {
@@ -29,7 +33,8 @@ for (const model of models) {
   }
   if (!(model in WHOLLY)) continue;
 
-  test(`${model} runs wholly on the GPU`, { skip }, async (t) => {
+  const tooLarge = LARGEST_WEIGHTS[model] > limit && "the adapter cannot bind its embeddings";
+  test(`${model} runs wholly on the GPU`, { skip: skip || tooLarge }, async (t) => {
     const { runs, state } = parseRecording(await readFile(join(folder, "recording.json"), "utf8"));
     const session = await heddle.Session.create(join(folder, "model.onnx"), {
       device: "webgpu",
