@@ -268,8 +268,7 @@ export class Runner extends Owned<Handle<"Session">> {
         else results[name] = value;
       }
     } catch (error) {
-      for (const value of Object.values(results))
-        if (value instanceof DeviceTensor) value.dispose();
+      disposeKept(results);
       throw error;
     }
     return results;

@@ -17,7 +17,7 @@ await heddle.init({ gpu });
 after(heddle.shutdown);
 
 /** The models that must need no read-back but the last, and the most dispatches of any. */
-const WHOLLY = { minilm: 80, minilm_fp16: 80, resnet18: 30, mobilenet_v2: 60, distilgpt2: 140 };
+const WHOLLY = { minilm: 80, minilm_fp16: 80, resnet18: 30, mobilenet_v2: 60, distilgpt2: 100 };
 
 /** DistilGPT2's embeddings are past WebGPU's default binding limit, which is lavapipe's largest. */
 const LARGEST_WEIGHTS = { distilgpt2: 50257 * 768 * 4 };
