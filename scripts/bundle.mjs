@@ -30,11 +30,14 @@ const TESTED = ["./dist/engine.js", "./dist/cli/npy.js"];
 const KEPT = { keepNames: { class: true, function: false } };
 const MINIFY = { mangle: KEPT, compress: { ...KEPT, target: "es2022" } };
 
+/** @type {(targets: string | object) => string[]} */
+const leavesOf = (targets) =>
+  typeof targets === "string" ? [targets] : Object.values(targets).flatMap(leavesOf);
+
 /** The modules that package.json offers, by their paths in dist/ without the extension. */
 function entryPoints() {
   const { exports, bin = {} } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  const paths = [...Object.values(exports), bin, ...TESTED]
-    .flatMap((targets) => (typeof targets === "string" ? targets : Object.values(targets)))
+  const paths = leavesOf([exports, bin, TESTED])
     .filter((path) => path.endsWith(".js"))
     .map((path) => join(root, path));
   return Object.fromEntries(paths.map((path) => [relative(dist, path).slice(0, -3), path]));

@@ -12,6 +12,18 @@ import { threadedBinary } from "./threaded.mjs";
 export const dist = join(root, "dist");
 
 /**
+ * Before version 8, Vite's development server copies a dependency's scripts away from its binaries
+ * and workers, unless the entry point has an extension such as this. package.json offers these
+ * files, which only pass on the exports, to browsers in development.
+ */
+function writeDevelopmentEntries() {
+  const all = 'export * from "./index.js";\n';
+  writeFileSync(join(dist, "index.jsx"), all);
+  writeFileSync(join(dist, "nn/index.jsx"), all);
+  writeFileSync(join(dist, "ort/index.jsx"), `${all}export { default } from "./index.js";\n`);
+}
+
+/**
  * Builds dist/. A "release" has all four binaries, optimised, and bundled JavaScript. "dev" has
  * only the two with relaxed SIMD, linked quickly and with function names, and a module per source.
  * @param {import("./toolchain.mjs").Toolchain} toolchain
@@ -42,5 +54,6 @@ export function buildDist(toolchain, flavor) {
   writeFileSync(join(dist, "glue.js"), glue("relaxed"));
   run("tsc", ["--project", "bindings/js"], { env: toolchain.env });
   writeFileSync(join(dist, "webgpu/wgsl.js"), bundleShaders());
+  writeDevelopmentEntries();
   if (flavor === "release") run(toolchain.node, ["scripts/bundle.mjs"]);
 }

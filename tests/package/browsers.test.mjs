@@ -129,20 +129,35 @@ for (const browser of browsers) {
   });
 }
 
-test("Vite's development server", { timeout, skip: !browsers[0].program }, async (t) => {
-  const { createLogger, createServer } = await import(
-    pathToFileURL(tool("vite/dist/node/index.js"))
-  );
-  const customLogger = createLogger("warn");
-  const server = await createServer({
-    root: bundled,
-    customLogger,
-    server: { host: "127.0.0.1", port: 0, headers: ISOLATED },
+const inChromium = { timeout, skip: !browsers[0].program };
+
+for (const vite of ["vite", "vite7"]) {
+  test(`the development server of ${vite}`, inChromium, async (t) => {
+    const { createLogger, createServer } = await import(
+      pathToFileURL(tool(`${vite}/dist/node/index.js`))
+    );
+    const customLogger = createLogger("warn");
+    const server = await createServer({
+      root: await createProject("bundled"),
+      customLogger,
+      server: { host: "127.0.0.1", port: 0, headers: ISOLATED },
+    });
+    t.after(() => server.close());
+    const [url] = (await server.listen()).resolvedUrls.local;
+    for (const place of ["page", "worker"]) {
+      assert.deepEqual(await browsers[0].visit(`${url}?in=${place}`), expected());
+    }
+    assert.equal(customLogger.hasWarned, false);
   });
-  t.after(() => server.close());
-  const [url] = (await server.listen()).resolvedUrls.local;
-  for (const place of ["page", "worker"]) {
-    assert.deepEqual(await browsers[0].visit(`${url}?in=${place}`), expected());
-  }
-  assert.equal(customLogger.hasWarned, false);
+}
+
+test("a build by Vite 7, of an application with no worker of its own", inChromium, async () => {
+  const project = await createProject("bundled");
+  const page = `import { check, report } from "../check.js";
+    import { modules } from "../modules.js";
+    report(check(modules, "/model.onnx"));`;
+  writeFileSync(join(project, "src/index.js"), page);
+  await run(project, process.execPath, [tool("vite7/bin/vite.js"), "build"]);
+  const { outcome } = await visit(browsers[0], join(project, "dist"), ISOLATED, "");
+  assert.deepEqual(outcome, expected());
 });

@@ -16,7 +16,8 @@ test("publint has nothing to say", async () => {
 });
 
 test("the types are right for every entry point", async () => {
-  // The package is of ES modules alone.
+  // The package is of ES modules alone. The default profile also asks for resolvers that predate
+  // `exports`, and for CommonJS files, which would hold a second engine.
   await run(workspace, tool(".bin/attw"), [
     tarball,
     "--profile",
