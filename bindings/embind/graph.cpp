@@ -19,6 +19,13 @@ val graphInputs(const GraphHandle& handle) { return describePorts(inputPorts(*ha
 val graphOutputs(const GraphHandle& handle) { return describePorts(outputPorts(*handle.graph)); }
 size_t graphNodeCount(const GraphHandle& handle) { return handle.graph->nodes().size(); }
 
+/// Those that a subgraph uses are operands of its node, and so among these values too.
+bool graphHasVariables(const GraphHandle& handle) {
+  const auto isVariable = [](const ValueInfo& value) { return value.variable != nullptr; };
+  return !handle.graph->assignments().empty() ||
+         std::ranges::any_of(handle.graph->values(), isVariable);
+}
+
 val describeNodes(const Graph& graph, Parcel& tensors);
 
 /// A tensor is put in `tensors` and described by its place there; a subgraph, by its nodes.
@@ -104,6 +111,7 @@ EMSCRIPTEN_BINDINGS(graph) {
   expose<graphInputs>("graphInputs");
   expose<graphOutputs>("graphOutputs");
   expose<graphNodeCount>("graphNodeCount");
+  expose<graphHasVariables>("graphHasVariables");
   expose<graphNodes>("graphNodes");
   expose<graphValues>("graphValues");
   expose<graphToString>("graphToString");

@@ -7,9 +7,12 @@
 #include "boundary.h"
 #include "gpu.h"
 #include "graph_handle.h"
-#include "onnx/reader.h"
+#include "onnx/importer.h"
+#include "onnx/outline.h"
+#include "onnx/parser.h"
 #include "onnx/writer.h"
 #include "ops/builtin.h"
+#include "slices.h"
 
 namespace heddle::js {
 namespace {
@@ -52,26 +55,34 @@ void graphWrite(const GraphHandle& handle, const val& file) {
   onnx::writeModel(*handle.graph, sink);
 }
 
-/// A model whose structure has been read, and whose weights have not.
+/// A model on its way to a graph: it is parsed, given its external files, and then read.
 struct OpenModel {
-  explicit OpenModel(const val& file) : source(file), reader(source) {}
+  explicit OpenModel(const val& file) : source(file), parsing(onnx::startParsing(source)) {}
 
   HostSource source;
-  onnx::ModelReader reader;
+  JobPtr<onnx::Model> parsing;
+  onnx::Model parsed;
+  std::deque<HostSource> files;
+  JobPtr<Graph> reading;
 };
 
 std::unique_ptr<OpenModel> modelOpen(const val& file) { return std::make_unique<OpenModel>(file); }
 
-val modelExternalFiles(const OpenModel& model) { return arrayOf(model.reader.externalFiles()); }
+/// Once the model is parsed, gives the names of its external files.
+val modelParse(OpenModel& model, double milliseconds) {
+  if (!workOn(*model.parsing, milliseconds)) return val::null();
+  model.parsed = model.parsing->finish();
+  return arrayOf(model.parsed.externalFiles);
+}
 
 val modelOutline(const OpenModel& model) {
-  const onnx::Outline outline = model.reader.outline(builtinOps(), {.customOps = &customOps()});
+  const onnx::Outline outline = onnx::outlineOf(model.parsed, builtinOps(), customOps());
   const auto port = [](const onnx::ValueProto& value) { return describe(value.name, value.type); };
   val description = val::object();
-  description.set("opset", static_cast<double>(outline.opset));
-  description.set("inputs", arrayOf(outline.inputs, port));
-  description.set("outputs", arrayOf(outline.outputs, port));
-  description.set("operators", arrayOf(outline.operators, [](const auto& entry) {
+  description.set("opset", static_cast<double>(model.parsed.opset));
+  description.set("inputs", arrayOf(model.parsed.graph.inputs, port));
+  description.set("outputs", arrayOf(model.parsed.graph.outputs, port));
+  description.set("operators", arrayOf(outline, [](const auto& entry) {
                     val use = val::object();
                     use.set("op", entry.first);
                     use.set("count", entry.second.count);
@@ -82,16 +93,21 @@ val modelOutline(const OpenModel& model) {
 }
 
 /// There is one of `files` for each external file, and `dims` holds [name, size] pairs.
-std::unique_ptr<GraphHandle> modelRead(const OpenModel& model, const val& files, const val& dims) {
+void modelSupply(OpenModel& model, const val& files, const val& dims) {
   onnx::ReadOptions options{.customOps = &customOps()};
-  std::deque<HostSource> sources;
-  for (const std::string& name : model.reader.externalFiles()) {
-    options.externalData[name] = &sources.emplace_back(files[sources.size()]);
+  for (const std::string& name : model.parsed.externalFiles) {
+    options.externalData[name] = &model.files.emplace_back(files[model.files.size()]);
   }
   for (const val& dim : itemsOf(dims)) {
     options.dims[dim[0].as<std::string>()] = static_cast<int64_t>(dim[1].as<double>());
   }
-  return std::make_unique<GraphHandle>(model.reader.read(builtinOps(), options));
+  model.reading = onnx::startImporting(model.parsed, model.source, builtinOps(), options);
+}
+
+/// Null until the graph is whole.
+std::unique_ptr<GraphHandle> modelRead(OpenModel& model, double milliseconds) {
+  if (!workOn(*model.reading, milliseconds)) return nullptr;
+  return std::make_unique<GraphHandle>(model.reading->finish());
 }
 
 }  // namespace
@@ -100,8 +116,9 @@ EMSCRIPTEN_BINDINGS(onnx) {
   emscripten::class_<OpenModel>("Model");
   expose<graphWrite>("graphWrite");
   expose<modelOpen>("modelOpen");
-  expose<modelExternalFiles>("modelExternalFiles");
+  expose<modelParse>("modelParse");
   expose<modelOutline>("modelOutline");
+  expose<modelSupply>("modelSupply");
   expose<modelRead>("modelRead");
 }
 

@@ -8,20 +8,32 @@
 #include "gpu.h"
 #include "graph_handle.h"
 #include "parcel.h"
+#include "slices.h"
 
 namespace heddle::js {
 namespace {
 
+struct Compilation {
+  JobPtr<Session> job;
+};
+
 /// `state` holds [input, output] pairs. If `consume`, the graph is left empty.
-std::unique_ptr<Session> sessionCreate(GraphHandle& handle, bool consume, bool optimize,
-                                       const val& state, const val& gpu) {
+std::unique_ptr<Compilation> compilationCreate(GraphHandle& handle, bool consume, bool optimize,
+                                               const val& state, const val& gpu) {
   SessionOptions options{.optimize = optimize};
   if (!gpu.isUndefined()) options.gpu = gpu.as<const GpuHandle&>().device;
   for (const val& link : itemsOf(state)) {
     options.state[link[0].as<std::string>()] = link[1].as<std::string>();
   }
-  return std::make_unique<Session>(consume ? Session::packed(std::move(*handle.graph), options)
-                                           : Session(handle.graph, options));
+  return std::make_unique<Compilation>(
+      consume ? Session::startPacking(std::move(*handle.graph), options)
+              : Session::startSharing(handle.graph, options));
+}
+
+/// Null until the session is whole.
+std::unique_ptr<Session> compilationResume(Compilation& compilation, double milliseconds) {
+  if (!workOn(*compilation.job, milliseconds)) return nullptr;
+  return std::make_unique<Session>(compilation.job->finish());
 }
 
 std::unique_ptr<Session> sessionFork(const Session& session) {
@@ -67,7 +79,9 @@ void sessionRestart(Session& session, Parcel& prepared) {
 
 EMSCRIPTEN_BINDINGS(session) {
   emscripten::class_<Session>("Session");
-  expose<sessionCreate>("sessionCreate");
+  emscripten::class_<Compilation>("Compilation");
+  expose<compilationCreate>("compilationCreate");
+  expose<compilationResume>("compilationResume");
   expose<sessionFork>("sessionFork");
   expose<sessionDefaultOutputs>("sessionDefaultOutputs");
   expose<sessionSelect>("sessionSelect");

@@ -120,6 +120,7 @@ export interface Native {
   graphInputs(graph: Graph): ValueSpec[];
   graphOutputs(graph: Graph): ValueSpec[];
   graphNodeCount(graph: Graph): number;
+  graphHasVariables(graph: Graph): boolean;
   graphNodes(graph: Graph, tensors: Parcel): NativeNode[];
   graphValues(graph: Graph): (ValueSpec & { producer: string | null; consumers: string[] })[];
   graphWeights(graph: Graph, tensors: Parcel): { id: number; name: string }[];
@@ -135,22 +136,24 @@ export interface Native {
   ): void;
 
   modelOpen(file: NativeSource): Model;
-  modelExternalFiles(model: Model): string[];
+  modelParse(model: Model, milliseconds: number): string[] | null;
   modelOutline(model: Model): {
     opset: number;
     inputs: ValueSpec[];
     outputs: ValueSpec[];
     operators: { op: string; count: number; known: boolean }[];
   };
-  modelRead(model: Model, files: NativeSource[], dims: [string, number][]): Graph;
+  modelSupply(model: Model, files: NativeSource[], dims: [string, number][]): void;
+  modelRead(model: Model, milliseconds: number): Graph | null;
 
-  sessionCreate(
+  compilationCreate(
     graph: Graph,
     consume: boolean,
     optimize: boolean,
     state: string[][],
     gpu: Gpu | undefined,
-  ): Session;
+  ): Handle<"Compilation">;
+  compilationResume(compilation: Handle<"Compilation">, milliseconds: number): Session | null;
   sessionFork(session: Session): Session;
   sessionDefaultOutputs(session: Session): string[];
   sessionSelect(session: Session, feeds: Names, outputs: Names): void;

@@ -70,12 +70,20 @@ export async function nextSlice(): Promise<number> {
   return Math.max(sliceEnd - performance.now(), 1);
 }
 
-/** Lets in the events that fell due during a long call, and fails if one of them has aborted. */
-export async function allowAbort(signal: AbortSignal): Promise<void> {
-  // The first task may come before a timer that is due.
-  await host.nextTask();
-  await host.nextTask();
-  checkSignal(signal);
+/**
+ * Calls `resume` until it gives a result. With a signal, each call may take a slice, and an abort
+ * comes between two. Without one, it is given 0 milliseconds, which means no limit.
+ */
+export async function inSlices<T>(
+  resume: (milliseconds: number) => T | null | Promise<T | null>,
+  signal: AbortSignal | undefined,
+): Promise<T> {
+  for (;;) {
+    const milliseconds = signal ? await nextSlice() : 0;
+    checkSignal(signal);
+    const result = await resume(milliseconds);
+    if (result) return result;
+  }
 }
 
 /** Settles as the promise does, unless the signal is aborted first. */

@@ -2,18 +2,19 @@
 
 import type { Source } from "./bytes.js";
 import { checkChoice, checkFlag, checkOptions, checkSignal, messageOf } from "./check.js";
+import { LOAD_OPTIONS } from "./download.js";
 import { HeddleError } from "./error.js";
 import { acquireGpu, type GpuDevice, gpus, takeTurn } from "./gpu.js";
 import { Graph } from "./graph.js";
 import { host } from "./host.js";
 import { init } from "./init.js";
-import { LOAD_OPTIONS, loadOnnx } from "./load.js";
+import { loadOnnx } from "./load.js";
 import type { Handle } from "./native.js";
-import { failDisposed, Resource } from "./owned.js";
+import { failDisposed, Owned, Resource } from "./owned.js";
 import type { Feeds } from "./parcel.js";
 import type { Profile } from "./profile.js";
 import { Runner } from "./runner.js";
-import { allowAbort, Queue, unlessAborted } from "./schedule.js";
+import { inSlices, Queue, unlessAborted } from "./schedule.js";
 import {
   type CompileOptions,
   type RunOptions,
@@ -129,20 +130,24 @@ export class Session extends Resource {
       device === "cpu"
         ? undefined
         : await (device === "auto" ? worthwhileGpu(graph) : acquireGpu());
+    const { native, handle } = graph.owned;
+    const compilation = new Owned(
+      native.compilationCreate(handle, consume, optimize, links, gpu?.handle),
+      "Session",
+    );
     let session: Session | undefined;
-    const compile = () => {
-      const { native, handle } = graph.owned;
-      const compiled = native.sessionCreate(handle, consume, optimize, links, gpu?.handle);
-      session = new Session(compiled, graph, gpu);
-      return session;
+    const resume = (milliseconds: number) => {
+      const compiled = native.compilationResume(compilation.handle, milliseconds);
+      if (compiled) session = new Session(compiled, graph, gpu);
+      return session ?? null;
     };
     try {
-      const compiled = gpu ? await takeTurn(compile) : compile();
-      if (signal) await allowAbort(signal);
-      return compiled;
+      return await inSlices(gpu ? (time) => takeTurn(() => resume(time)) : resume, signal);
     } catch (error) {
       session?.dispose();
       throw error;
+    } finally {
+      compilation.dispose();
     }
   }
 

@@ -22,6 +22,12 @@ std::vector<Port> outputPorts(const Graph& graph) {
   return ports;
 }
 
+std::vector<ValueId> valuesOf(const std::vector<Port>& ports) {
+  std::vector<ValueId> values;
+  for (const Port& port : ports) values.push_back(port.value);
+  return values;
+}
+
 const Port* findPort(const std::vector<Port>& ports, std::string_view name) {
   const auto found = std::ranges::find(ports, name, &Port::name);
   return found == ports.end() ? nullptr : &*found;

@@ -21,6 +21,8 @@ using NamedData = std::map<std::string, Datum>;
 std::vector<Port> inputPorts(const Graph& graph);
 std::vector<Port> outputPorts(const Graph& graph);
 
+std::vector<ValueId> valuesOf(const std::vector<Port>& ports);
+
 /// Null if there is none.
 const Port* findPort(const std::vector<Port>& ports, std::string_view name);
 

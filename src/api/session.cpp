@@ -15,12 +15,6 @@ namespace {
 /// them pile up.
 constexpr size_t kMaxPrograms = 8;
 
-std::vector<ValueId> valuesOf(const std::vector<Port>& ports) {
-  std::vector<ValueId> values;
-  for (const Port& port : ports) values.push_back(port.value);
-  return values;
-}
-
 std::optional<size_t> positionOf(std::span<const ValueId> values, ValueId value) {
   const auto found = std::ranges::find(values, value);
   if (found == values.end()) return std::nullopt;
@@ -63,24 +57,6 @@ Session::Session(const Graph& graph, const SessionOptions& options)
       outputs_(outputPorts(graph)),
       state_(inputs_, withInferredShapes(graph, outputs_), options.state) {
   if (options.optimize) state_.holdCachesInPlace(graph, gpu_ && gpu_->capabilities().halves);
-}
-
-Session::Session(GraphRef graph, const SessionOptions& options) : Session(*graph, options) {
-  graph_ = std::move(graph);
-  // Compiling the usual run now brings its errors and its cost to the constructor.
-  std::vector<std::string> feeds;
-  for (const Port& input : inputs_) feeds.push_back(input.name);
-  select(feeds, defaultOutputs());
-}
-
-Session Session::packed(Graph graph, const SessionOptions& options) {
-  Session session(graph, options);
-  graph =
-      session.state_.adapt(std::move(graph), valuesOf(session.inputs_), valuesOf(session.outputs_));
-  session.programs_.push_back(
-      std::make_shared<Program>(valuesOf(session.inputs_), valuesOf(session.outputs_),
-                                Executor(compile(std::move(graph), session.target_))));
-  return session;
 }
 
 std::vector<std::string> Session::defaultOutputs() const {
@@ -173,20 +149,14 @@ std::shared_ptr<Session::Program> Session::programFor(const std::vector<Port>& f
     return programs_.front();
   }
 
-  // In a canonical order, so that the order of the caller's names compiles nothing anew.
-  std::ranges::sort(inputs);
-  inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
-  std::map<ValueId, Port> distinct;
-  for (Port& output : outputs) distinct.try_emplace(output.value, std::move(output));
-  outputs.clear();
-  for (auto& [value, output] : distinct) outputs.push_back(std::move(output));
-
+  putInOrder(inputs, outputs);
   const std::vector<ValueId> results = valuesOf(outputs);
   auto found = std::ranges::find_if(programs_, [&](const auto& program) {
     return program->inputs == inputs && program->outputs == results;
   });
   if (found == programs_.end()) {
-    auto program = std::make_shared<Program>(compileProgram(std::move(inputs), outputs));
+    Executor executor(compile(graphFor(inputs, outputs), target_));
+    auto program = std::make_shared<Program>(std::move(inputs), results, executor);
     if (programs_.size() == kMaxPrograms) programs_.pop_back();
     found = programs_.insert(programs_.end(), std::move(program));
   }
@@ -194,14 +164,21 @@ std::shared_ptr<Session::Program> Session::programFor(const std::vector<Port>& f
   return programs_.front();
 }
 
-Session::Program Session::compileProgram(std::vector<ValueId> inputs,
-                                         const std::vector<Port>& outputs) const {
+void Session::putInOrder(std::vector<ValueId>& inputs, std::vector<Port>& outputs) {
+  std::ranges::sort(inputs);
+  inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
+  std::map<ValueId, Port> distinct;
+  for (Port& output : outputs) distinct.try_emplace(output.value, std::move(output));
+  outputs.clear();
+  for (auto& [value, output] : distinct) outputs.push_back(std::move(output));
+}
+
+Graph Session::graphFor(const std::vector<ValueId>& inputs,
+                        const std::vector<Port>& outputs) const {
   std::vector<GraphOutput> named;
   for (const Port& output : outputs) named.push_back({output.name, output.value});
   expectFed(graph_->inputsNeededFor(named, inputs), inputs);
-  auto plan = compile(
-      state_.adapt(graph_->extract(inputs, std::move(named)), inputs, valuesOf(outputs)), target_);
-  return {std::move(inputs), valuesOf(outputs), Executor(std::move(plan))};
+  return state_.adapt(graph_->extract(inputs, std::move(named)), inputs, valuesOf(outputs));
 }
 
 void Session::expectFed(std::span<const ValueId> needed, std::span<const ValueId> available) const {

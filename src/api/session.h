@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "api/state.h"
+#include "base/job.h"
 #include "graph/graph.h"
 #include "runtime/executor.h"
 
@@ -46,6 +47,10 @@ class Session {
   /// Consumes the graph and keeps only its packed weights. It serves the declared inputs and
   /// outputs.
   static Session packed(Graph graph, const SessionOptions& options = {});
+
+  /// Those two as jobs, for a caller that must not block.
+  static JobPtr<Session> startSharing(GraphRef graph, const SessionOptions& options = {});
+  static JobPtr<Session> startPacking(Graph graph, const SessionOptions& options = {});
 
   Session(Session&&) = default;
   Session& operator=(Session&&) = default;
@@ -90,6 +95,7 @@ class Session {
 
  private:
   friend class Profiler;
+  friend class SessionMaker;
 
   /// A plan for one set of inputs and outputs, with the memory that it runs in.
   struct Program {
@@ -126,7 +132,10 @@ class Session {
   Port portNamed(const std::string& name, const std::vector<Port>& declared,
                  std::string_view role) const;
   std::shared_ptr<Program> programFor(const std::vector<Port>& feeds, std::vector<Port> outputs);
-  Program compileProgram(std::vector<ValueId> inputs, const std::vector<Port>& outputs) const;
+  /// Sorts a program's ports, so that the order of the caller's names compiles nothing anew.
+  static void putInOrder(std::vector<ValueId>& inputs, std::vector<Port>& outputs);
+  /// The part of the shared graph that such a program is compiled from.
+  Graph graphFor(const std::vector<ValueId>& inputs, const std::vector<Port>& outputs) const;
   void expectFed(std::span<const ValueId> needed, std::span<const ValueId> available) const;
   Executor& executor() const;
 

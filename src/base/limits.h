@@ -42,12 +42,18 @@ inline constexpr uint64_t kFoldingWorkPerWeightByte = 256;
 
 // Model files.
 
-/// Protocol Buffers messages inside each other.
+/// Protocol Buffers messages inside each other. A subgraph takes three, and a nested type two.
 inline constexpr int kMaxMessageDepth = 100;
 
-/// Calls of functions and subgraphs inside each other, and the nodes that all of them come to.
-/// Functions that call each other can make a small file into an endless graph.
+/// Calls of functions and subgraphs inside each other.
 inline constexpr int kMaxCallDepth = 32;
-inline constexpr size_t kMaxCalledNodes = size_t{1} << 20;
+
+/// The names and attributes of a model whose functions have been inlined. Its nodes, calls among
+/// them, count against kMaxNodes.
+inline constexpr uint64_t kMaxInlinedBytes = uint64_t{1} << 29;
+
+/// The weights of a model may take so many bytes, and so many more for each byte of its files.
+inline constexpr uint64_t kFreeWeightBytes = uint64_t{1} << 28;
+inline constexpr uint64_t kMaxWeightGrowth = 64;
 
 }  // namespace heddle

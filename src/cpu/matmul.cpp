@@ -24,10 +24,13 @@ class FloatMatMul final : public TiledKernel {
         epilogue_(request.attributes) {
     if (request.constant(1) == nullptr) return;
     packed_ = request.pack(1, text("panels", permutations_[1]),
-                           [&](const Tensor& b) { return packAll(b); });
+                           [&](const Tensor& b) { return packAll(b, request); });
   }
 
  private:
+  /// A larger constant matrix is packed in parts, of a few milliseconds each.
+  static constexpr size_t kElementsPackedAtOnce = size_t{1} << 20;
+
   /// The rows that share the cost of packing a block of panels at run time.
   static constexpr size_t kRowsPerPacking = 240;
 
@@ -79,7 +82,7 @@ class FloatMatMul final : public TiledKernel {
     return roundUp(b.columns().length, kPanelWidth) * b.rows().length;
   }
 
-  Tensor packAll(const Tensor& b) const {
+  Tensor packAll(const Tensor& b, KernelRequest& request) const {
     if (b.size() == 0) return Tensor::allocate(DType::Float32, {0});
     MatrixStack stack = rightStack(b);
     const size_t depth = stack.rows().length;
@@ -87,10 +90,22 @@ class FloatMatMul final : public TiledKernel {
     const auto [matrices, count] = stack.compact(packedSize(stack));
     Tensor packed = Tensor::allocate(DType::Float32,
                                      shapeOfSizes({count, depth, roundUp(columns, kPanelWidth)}));
+    const size_t width = roundUp(kElementsPackedAtOnce / depth + 1, kPanelWidth);
     for (size_t i = 0; i < count; ++i) {
-      const float* matrix = b.data<float>() + matrices.offsetOf(i);
-      packPanels({matrix, stack.rows().stride, stack.columns().stride}, depth, columns,
-                 packed.data<float>() + i * packedSize(stack));
+      for (size_t column = 0; column < columns; column += width) {
+        const MatrixView from{
+            b.data<float>() + matrices.offsetOf(i) + column * stack.columns().stride,
+            stack.rows().stride, stack.columns().stride};
+        float* to = packed.data<float>() + i * packedSize(stack) + column * depth;
+        const size_t taken = std::min(width, columns - column);
+        if (columns <= width) {
+          packPanels(from, depth, taken, to);
+        } else {
+          request.postpone([from, depth, taken, to, held = std::pair(b, packed)] {
+            packPanels(from, depth, taken, to);
+          });
+        }
+      }
     }
     return packed;
   }

@@ -2,101 +2,21 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
+#include <utility>
 
 #include "base/finally.h"
 #include "graph/expressions.h"
 #include "graph/signature.h"
+#include "onnx/constant.h"
 #include "onnx/control_flow.h"
+#include "onnx/inlined_size.h"
 #include "onnx/opsets.h"
+#include "onnx/outline.h"
+#include "onnx/scope.h"
 #include "onnx/upgrades.h"
 
 namespace heddle::onnx {
 namespace {
-
-// Functions that call each other can make a small file into an endless graph.
-constexpr int kMaxNesting = 32;
-constexpr size_t kMaxNestedNodes = size_t{1} << 20;
-
-struct Scope;
-
-/// An attribute's value, and the scope where it was written, whose names a graph in it may use.
-struct BoundAttribute {
-  const AttributeProto* proto;
-  const Scope* scope;
-};
-using BoundAttributes = std::map<std::string_view, BoundAttribute>;
-
-/// The model's own graph or one call of a function, with the subgraphs in it.
-struct Frame {
-  int64_t opset = 0;
-  /// The name of the node that calls the function; empty for the model.
-  std::string caller;
-  BoundAttributes arguments;
-};
-
-/// The names of one graph. Those that it lacks are looked up in the graphs around it.
-struct Scope {
-  Builder& builder;
-  const Frame& frame;
-  /// The number of subgraphs and calls under way.
-  int nesting = 0;
-  const Scope* outer = nullptr;
-  bool inLoop = false;
-  /// An omitted value is an argument that a function was not given.
-  std::unordered_map<std::string_view, Value> values;
-};
-
-Value lookUp(const Scope& scope, const std::string& name) {
-  for (const Scope* level = &scope; level != nullptr; level = level->outer) {
-    const auto found = level->values.find(name);
-    if (found != level->values.end()) return found->second;
-  }
-  fail(ErrorCode::InvalidModel, "nothing defines the value \"", name, "\"");
-}
-
-/// A reference to an attribute that the function's caller did not give leaves nothing.
-BoundAttributes bindAttributes(const std::vector<AttributeProto>& attributes, const Scope& scope) {
-  BoundAttributes bound;
-  for (const AttributeProto& attribute : attributes) {
-    if (attribute.reference.empty()) {
-      bound[attribute.name] = {&attribute, &scope};
-    } else if (const auto given = scope.frame.arguments.find(attribute.reference);
-               given != scope.frame.arguments.end()) {
-      bound[attribute.name] = given->second;
-    }
-  }
-  return bound;
-}
-
-/// The tensor of a Constant node, whichever attribute holds it.
-Tensor constantOf(const Attributes& attributes) {
-  if (attributes.end() - attributes.begin() != 1) {
-    fail(ErrorCode::InvalidModel, "it must have exactly one attribute");
-  }
-  const auto strings = [](const std::vector<std::string>& items, Shape shape) {
-    Tensor tensor = Tensor::allocate(DType::String, std::move(shape));
-    for (size_t i = 0; i < items.size(); ++i) tensor.setString(i, items[i]);
-    return tensor;
-  };
-  const std::string& name = attributes.begin()->name;
-  if (name == "value" || name == "sparse_value") return attributes.tensor(name);
-  if (name == "value_float") return Tensor::scalar(DType::Float32, attributes.real(name));
-  if (name == "value_int") return Tensor::fromInts(DType::Int64, {}, {attributes.integer(name)});
-  if (name == "value_string") return strings({attributes.string(name)}, {});
-  if (name == "value_floats") {
-    const std::vector<double>& values = attributes.reals(name);
-    return Tensor::fromDoubles(DType::Float32, {std::ssize(values)}, values);
-  }
-  if (name == "value_ints") {
-    const Ints& values = attributes.ints(name);
-    return Tensor::fromInts(DType::Int64, {std::ssize(values)}, values);
-  }
-  if (name == "value_strings") {
-    return strings(attributes.strings(name), {std::ssize(attributes.strings(name))});
-  }
-  fail(ErrorCode::InvalidModel, "there is no attribute named ", name);
-}
 
 /// Omitted results at the end need not be computed, unless their number has a meaning.
 size_t resultCount(const NodeProto& node, const OpDef& op) {
@@ -123,104 +43,81 @@ void expectKnownOpset(int64_t opset) {
   }
 }
 
-class Importer {
+Values outputsOf(const GraphProto& graph, const Scope& scope) {
+  Values results;
+  for (const ValueProto& output : graph.outputs) {
+    results.push_back(scope.lookUp(output.name));
+    if (!results.back())
+      fail(ErrorCode::InvalidModel, "the output \"", output.name, "\" is omitted");
+  }
+  return results;
+}
+
+class Importer final : public Job<Graph> {
  public:
-  Importer(const Model& model, const OpRegistry& registry, WeightReader& weights,
+  Importer(const Model& model, const ByteSource& source, const OpRegistry& registry,
            const ReadOptions& options)
-      : model_(model), registry_(registry), weights_(weights), options_(options) {}
-
-  Graph run() {
-    Builder builder(registry_);
-    const Frame frame{.opset = model_.opset};
-    Scope scope{builder, frame};
-    addInputs(scope);
-    for (const NodeProto& node : model_.graph.nodes)
+      : model_(model),
+        customOps_(options.customOps != nullptr ? *options.customOps : OpRegistry()),
+        sizes_(options.dims),
+        builder_(registry),
+        main_{.opset = model.opset} {
+    expectKnownOperators(outlineOf(model, registry, customOps_));
+    expectInlinable(model, customOps_);
+    const Values inputs = addInputs(model.graph.inputs, sizes_, builder_);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      outermost_.values[model.graph.inputs[i].name] = inputs[i];
+    for (const NodeProto& node : model.graph.nodes)
       outermostNames_.insert(node.outputs.begin(), node.outputs.end());
-    const Values results = addBody(model_.graph, scope);
+    reading_ = startReadingWeights(model, source, options.externalData);
+  }
 
+  bool advance() override {
+    if (reading_) {
+      if (reading_->advance()) return true;
+      weights_ = std::exchange(reading_, nullptr)->finish();
+      addInitializers(model_.graph, outermost_);
+    }
+    if (nextNode_ == model_.graph.nodes.size()) return false;
+    addNode(model_.graph.nodes[nextNode_++], outermost_);
+    return true;
+  }
+
+  Graph finish() override {
+    const Values results = outputsOf(model_.graph, outermost_);
     std::vector<GraphOutput> outputs;
     std::set<std::string> listed;
     for (size_t i = 0; i < results.size(); ++i) {
       const std::string& name = model_.graph.outputs[i].name;
       if (listed.insert(name).second) outputs.push_back({name, results[i].id()});
     }
-    Graph graph = builder.buildWhole(std::move(outputs));
+    Graph graph = builder_.buildWhole(std::move(outputs));
     for (const auto& [name, type] : model_.graph.outputs) {
-      if (type.shape) graph.declareShape(name, resolve(*type.shape, builder));
+      if (type.shape) graph.declareShape(name, resolveShape(*type.shape, sizes_, builder_));
     }
     return graph;
   }
 
  private:
-  Dims resolve(Dims shape, Builder& builder) const {
-    for (Dim& dim : shape) {
-      const std::string name(dim.name());
-      if (name.empty()) continue;
-      const auto given = options_.dims.find(name);
-      if (given == options_.dims.end()) {
-        dim = builder.dimension(name);
-      } else {
-        dim = given->second < 0 ? Dim::symbol(name) : Dim(given->second);
-      }
-    }
-    return shape;
-  }
-
-  void addInputs(Scope& scope) const {
-    std::set<std::string> dimensionNames;
-    for (const auto& [name, declared] : model_.graph.inputs) {
-      if (name.empty() || scope.values.contains(name)) {
-        fail(ErrorCode::InvalidModel, "the input \"", name, "\" has no name of its own");
-      }
-      if (declared.dtype == DType::Undefined) {
-        fail(ErrorCode::Unsupported, "the input \"", name,
-             "\" is not declared as a tensor, a sequence of tensors or an optional one");
-      }
-      ValueType type = declared;
-      if (type.shape) {
-        for (const Dim& dim : *type.shape) dimensionNames.emplace(dim.name());
-        type.shape = resolve(*type.shape, scope.builder);
-      }
-      scope.values[name] = scope.builder.input(name, std::move(type));
-    }
-    dimensionNames.erase("");
-    for (const auto& [name, size] : options_.dims) {
-      if (!dimensionNames.contains(name)) {
-        fail(ErrorCode::InvalidArgument, "no input has a dimension named \"", name,
-             "\"; there are ", std::vector(dimensionNames.begin(), dimensionNames.end()));
-      }
-    }
-  }
-
   /// One builder holds all scopes, and its names are unique. The outermost graph's come first,
   /// then those of subgraphs. A function's would clash from one call to the next.
-  void define(Scope& scope, const std::string& name, Value value) const {
-    const bool outermost = scope.nesting == 0;
-    if (outermost && !value.info().name.empty()) value = scope.builder.op("Identity", {value});
+  void define(Scope& scope, const std::string& name, Value value) {
+    const bool outermost = &scope == &outermost_;
+    if (outermost && !value.info().name.empty()) value = builder_.op("Identity", {value});
     const bool isFree =
-        outermost || (scope.frame.caller.empty() && !outermostNames_.contains(name));
-    if (isFree && value.info().name.empty() && !scope.builder.find(name))
-      scope.builder.setName(value, name);
+        outermost || (&scope.invocation == &main_ && !outermostNames_.contains(name));
+    if (isFree && value.info().name.empty() && !builder_.find(name)) builder_.setName(value, name);
     scope.values[name] = value;
   }
 
-  /// Adds a graph whose inputs are in `scope`, and returns its outputs.
-  Values addBody(const GraphProto& graph, Scope& scope) {
-    for (const TensorProto& initializer : graph.initializers) {
-      const Value constant = scope.builder.constant(weights_.read(initializer));
-      if (!initializer.name.empty()) define(scope, initializer.name, constant);
+  void addInitializers(const GraphProto& graph, Scope& scope) {
+    for (const auto& [name, tensor] : graph.initializers) {
+      const Value constant = builder_.constant(weights_[tensor]);
+      if (!name.empty()) define(scope, name, constant);
     }
-    for (const NodeProto& node : graph.nodes) addNode(node, scope);
-    Values results;
-    for (const ValueProto& output : graph.outputs) {
-      results.push_back(lookUp(scope, output.name));
-      if (!results.back())
-        fail(ErrorCode::InvalidModel, "the output \"", output.name, "\" is omitted");
-    }
-    return results;
   }
 
-  /// The same for a subgraph, or for one call of a function.
+  /// Adds a subgraph, or one call of a function, and returns its outputs.
   Values addNestedBody(const GraphProto& graph, Scope& scope, const Values& arguments) {
     const bool isFunction = scope.outer == nullptr;
     if (arguments.size() > graph.inputs.size() ||
@@ -228,27 +125,22 @@ class Importer {
       fail(ErrorCode::InvalidModel, "its body has ", graph.inputs.size(), " inputs, and is given ",
            arguments.size());
     }
-    nestedNodes_ += graph.nodes.size() + graph.initializers.size();
-    if (scope.nesting > kMaxNesting || nestedNodes_ > kMaxNestedNodes) {
-      fail(ErrorCode::LimitExceeded, "functions and subgraphs may nest ", kMaxNesting,
-           " deep and expand to ", kMaxNestedNodes, " nodes");
-    }
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       scope.values[graph.inputs[i].name] = i < arguments.size() ? arguments[i] : Value();
     }
-    return addBody(graph, scope);
+    addInitializers(graph, scope);
+    for (const NodeProto& node : graph.nodes) addNode(node, scope);
+    return outputsOf(graph, scope);
   }
 
   void addNode(const NodeProto& node, Scope& scope) {
-    std::string name =
-        node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
-    if (name.empty()) name = node.op;
-    if (!scope.frame.caller.empty()) name = text(scope.frame.caller, "/", name);
+    std::string name = nameOf(node);
+    if (!scope.invocation.caller.empty()) name = text(scope.invocation.caller, "/", name);
     Values results;
     try {
       results = resultsOf(node, name, scope);
     } catch (const Deferral&) {
-      fail(ErrorCode::Unsupported, node, ": at opset ", scope.frame.opset,
+      fail(ErrorCode::Unsupported, node, ": at opset ", scope.invocation.opset,
            " the ranks of its operands must be known");
     } catch (const Error& error) {
       // What would be a caller's mistake in a builder is here the model's.
@@ -266,32 +158,31 @@ class Importer {
   Values resultsOf(const NodeProto& node, const std::string& name, Scope& scope) {
     Values inputs;
     for (const std::string& input : node.inputs) {
-      inputs.push_back(input.empty() ? Value() : lookUp(scope, input));
+      inputs.push_back(input.empty() ? Value() : scope.lookUp(input));
     }
 
-    BoundAttributes bound = bindAttributes(node.attributes, scope);
+    BoundAttributes bound = scope.bind(node.attributes);
 
-    const OpRef custom = findCustom(options_, node.op);
-    if (const FunctionProto* function = custom ? nullptr : model_.functionFor(node)) {
-      Frame frame{function->opset != 0 ? function->opset : scope.frame.opset, name,
-                  std::move(bound)};
-      Scope inner{scope.builder, frame, scope.nesting + 1, nullptr, scope.inLoop};
-      frame.arguments.merge(bindAttributes(function->defaults, inner));
+    if (const FunctionProto* function = model_.functionFor(node, customOps_)) {
+      Invocation invocation{function->opset != 0 ? function->opset : scope.invocation.opset, name,
+                            std::move(bound)};
+      Scope inner{invocation, nullptr, scope.inLoop};
+      invocation.arguments.merge(inner.bind(function->defaults));
       return addNestedBody(function->body, inner, inputs);
     }
 
+    const OpRef custom = customOps_.find(node.op);
     const Bodies bodies = custom ? Bodies() : takeBodies(bound, scope, node.op == "Loop");
     Attributes attributes = readAttributes(bound);
-    scope.builder.setNodeName(name);
-    if (custom) return scope.builder.add(custom, inputs, attributes, node.outputs.size());
-    if (node.op == "Constant") return {scope.builder.constant(constantOf(attributes))};
-    const size_t count = resultCount(node, *registry_.find(successorOf(node.op)));
-    Call call{scope.builder,         node.op, std::move(inputs),
-              std::move(attributes), count,   scope.inLoop};
+    builder_.setNodeName(name);
+    if (custom) return builder_.add(custom, inputs, attributes, node.outputs.size());
+    if (node.op == "Constant") return {builder_.constant(constantOf(attributes))};
+    const size_t count = resultCount(node, *builder_.registry().find(successorOf(node.op)));
+    Call call{builder_, node.op, std::move(inputs), std::move(attributes), count, scope.inLoop};
     if (!node.domain.empty()) return call.add();
-    expectKnownOpset(scope.frame.opset);
-    if (!bodies.empty()) return addControlFlow(std::move(call), bodies, scope.frame.opset);
-    return addUpgraded(std::move(call), scope.frame.opset);
+    expectKnownOpset(scope.invocation.opset);
+    if (!bodies.empty()) return addControlFlow(std::move(call), bodies, scope.invocation.opset);
+    return addUpgraded(std::move(call), scope.invocation.opset);
   }
 
   /// Removes the attributes that hold graphs.
@@ -300,11 +191,10 @@ class Importer {
     for (const auto& [name, attribute] : bound) {
       if (!attribute.proto->graph) continue;
       bodies[name] = [this, attribute, &scope, isLoop](const Values& parameters) {
-        Scope inner{attribute.scope->builder, attribute.scope->frame, scope.nesting + 1,
-                    attribute.scope, scope.inLoop || isLoop};
+        Scope inner{attribute.scope->invocation, attribute.scope, scope.inLoop || isLoop};
         // A body may never run, so shapes that do not fit it are an error only if it does.
-        const bool deferred = inner.builder.deferShapeErrors(true);
-        const Finally restore([&] { inner.builder.deferShapeErrors(deferred); });
+        const bool deferred = builder_.deferShapeErrors(true);
+        const Finally restore([&] { builder_.deferShapeErrors(deferred); });
         const GraphProto& body = *attribute.proto->graph;
         return addNestedBody(body, inner,
                              isLoop ? withDeclaredRanks(parameters, body) : parameters);
@@ -314,12 +204,12 @@ class Importer {
     return bodies;
   }
 
-  Attributes readAttributes(const BoundAttributes& bound) {
+  Attributes readAttributes(const BoundAttributes& bound) const {
     Attributes attributes;
     for (const auto& [name, attribute] : bound) {
       const AttributeProto& proto = *attribute.proto;
       if (proto.tensor) {
-        attributes.set(name, weights_.read(*proto.tensor));
+        attributes.set(name, weights_[*proto.tensor]);
       } else if (proto.type) {
         attributes.set("dtype", proto.type->dtype).set("sequence", proto.type->sequence);
       } else if (proto.plain) {
@@ -333,22 +223,24 @@ class Importer {
   }
 
   const Model& model_;
-  const OpRegistry& registry_;
-  WeightReader& weights_;
-  const ReadOptions& options_;
+  const OpRegistry customOps_;
+  const NamedSizes sizes_;
+  /// Null once it has given the weights.
+  JobPtr<std::vector<Tensor>> reading_;
+  std::vector<Tensor> weights_;
+
+  Builder builder_;
+  const Invocation main_;
+  Scope outermost_{main_};
   std::set<std::string> outermostNames_;
-  size_t nestedNodes_ = 0;
+  size_t nextNode_ = 0;
 };
 
 }  // namespace
 
-OpRef findCustom(const ReadOptions& options, std::string_view op) {
-  return options.customOps != nullptr ? options.customOps->find(op) : nullptr;
-}
-
-Graph importModel(const Model& model, const OpRegistry& registry, WeightReader& weights,
-                  const ReadOptions& options) {
-  return Importer(model, registry, weights, options).run();
+JobPtr<Graph> startImporting(const Model& model, const ByteSource& source,
+                             const OpRegistry& registry, const ReadOptions& options) {
+  return std::make_unique<Importer>(model, source, registry, options);
 }
 
 }  // namespace heddle::onnx

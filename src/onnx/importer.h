@@ -2,17 +2,27 @@
 // and hands each node to the upgrades and each subgraph to the builders of control flow.
 #pragma once
 
-#include "graph/op_def.h"
+#include "base/job.h"
+#include "graph/graph.h"
+#include "onnx/inputs.h"
 #include "onnx/model.h"
-#include "onnx/reader.h"
 #include "onnx/weights.h"
 
 namespace heddle::onnx {
 
-/// The custom operator of this name, or null.
-OpRef findCustom(const ReadOptions& options, std::string_view op);
+struct ReadOptions {
+  /// Sizes for named dimensions of the inputs. A name that no input has is an error.
+  NamedSizes dims;
+  ExternalData externalData;
+  /// Operators that win over a built-in and over a function of the model, and that get their nodes
+  /// as they were written. Those count that are there when the reading starts.
+  const OpRegistry* customOps = nullptr;
+};
 
-Graph importModel(const Model& model, const OpRegistry& registry, WeightReader& weights,
-                  const ReadOptions& options);
+/// Refuses unknown operators and endless functions at once. The job reads the weights, and then
+/// adds the main graph's nodes one by one. The model and the sources must outlive it, but not its
+/// graph.
+JobPtr<Graph> startImporting(const Model& model, const ByteSource& source,
+                             const OpRegistry& registry, const ReadOptions& options);
 
 }  // namespace heddle::onnx

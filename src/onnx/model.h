@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/attributes.h"
+#include "graph/op_def.h"
 #include "graph/value_type.h"
 #include "onnx/wire.h"
 
@@ -31,6 +32,9 @@ struct TensorProto {
   Shape denseShape;
 };
 
+/// A position in Model::tensors.
+using TensorId = size_t;
+
 /// A graph's input or output.
 struct ValueProto {
   std::string name;
@@ -41,13 +45,13 @@ struct ValueProto {
 
 struct GraphProto;
 
-/// At most one of the members after the name is set; none for a kind that no operator takes.
+/// It is a reference or has one kind of value; none for a kind that no operator takes.
 struct AttributeProto {
   std::string name;
   /// In a function, the name of the caller's attribute that this one stands for.
   std::string reference;
   std::optional<Attribute> plain;
-  std::unique_ptr<TensorProto> tensor;
+  std::optional<TensorId> tensor;
   std::unique_ptr<GraphProto> graph;
   std::unique_ptr<ValueType> type;
 };
@@ -65,13 +69,21 @@ struct NodeProto {
   std::vector<AttributeProto> attributes;
 };
 
+/// Its own name, or else that of its first result or of its operator.
+const std::string& nameOf(const NodeProto& node);
+
 /// Prints `Conv node "stem"`.
 void appendText(std::string& out, const NodeProto& node);
+
+struct Initializer {
+  std::string name;
+  TensorId tensor;
+};
 
 struct GraphProto {
   /// Each comes after those whose results it, or a subgraph of it, reads.
   std::vector<NodeProto> nodes;
-  std::vector<TensorProto> initializers;
+  std::vector<Initializer> initializers;
   /// Without those that an initializer supplies.
   std::vector<ValueProto> inputs;
   std::vector<ValueProto> outputs;
@@ -87,17 +99,19 @@ struct FunctionProto {
 };
 
 struct Model {
-  /// The function that a node calls, or null.
-  const FunctionProto* functionFor(const NodeProto& node) const;
+  /// The function that a node calls, or null. A custom operator of its name wins over it.
+  const FunctionProto* functionFor(const NodeProto& node, const OpRegistry& customOps) const;
 
   GraphProto graph;
   /// The version of the default domain, or 0 if the model imports none.
   int64_t opset = 0;
   /// By operator and overload.
   std::map<std::pair<std::string, std::string>, FunctionProto> functions;
+  /// The initializers and the tensors in attributes, of all graphs and functions.
+  std::vector<TensorProto> tensors;
+  /// The files that hold external data, once each. They are relative to the model's folder and
+  /// never leave it, with "/" between their parts and no leading "./".
   std::vector<std::string> externalFiles;
 };
-
-Model parseModel(const ByteSource& source);
 
 }  // namespace heddle::onnx

@@ -16,7 +16,7 @@ Dependencies resolveNames(GraphProto& graph) {
   constexpr size_t kGiven = SIZE_MAX;
   std::unordered_map<std::string_view, size_t> producers;
   for (const ValueProto& input : graph.inputs) producers[input.name] = kGiven;
-  for (const TensorProto& initializer : graph.initializers) producers[initializer.name] = kGiven;
+  for (const Initializer& initializer : graph.initializers) producers[initializer.name] = kGiven;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string& name : graph.nodes[i].outputs) {
       if (!name.empty() && !producers.emplace(name, i).second) {

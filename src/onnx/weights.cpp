@@ -6,9 +6,13 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace heddle::onnx {
 namespace {
+
+/// Reading this much takes a few milliseconds.
+constexpr size_t kPieceBytes = size_t{4} << 20;
 
 struct TypedField {
   Tag tag;
@@ -33,9 +37,21 @@ template <class... Parts>
        cause...);
 }
 
+DType dtypeOf(const TensorProto& proto) {
+  if (proto.dtype == 0) refuse(proto, "has no dtype");
+  return dtypeFromOnnx(proto.dtype);
+}
+
+uint64_t bytesOf(const TensorProto& proto, const Shape& shape) {
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    refuse(proto, "has a negative dimension");
+  }
+  return byteCount(dtypeOf(proto), shape);
+}
+
 /// `indices` holds a position in the flattened tensor for each value, or a row of coordinates.
-Tensor densify(const TensorProto& proto, const Tensor& values, const Tensor& indices) {
-  Tensor dense = Tensor::zeros(values.dtype(), proto.denseShape);
+void spreadSparse(const TensorProto& proto, const Tensor& values, const Tensor& indices,
+                  Tensor& dense) {
   const Shape extents =
       indices.rank() == 2 ? dense.shape() : Shape{static_cast<int64_t>(dense.size())};
   if (!isInteger(indices.dtype()) || indices.size() != uint64_t{values.size()} * extents.size()) {
@@ -56,87 +72,160 @@ Tensor densify(const TensorProto& proto, const Tensor& values, const Tensor& ind
       storeBits(dense.dtype(), dense.data(), position, loadBits(dense.dtype(), values.data(), i));
     }
   }
-  return dense;
 }
 
-}  // namespace
-
-Tensor WeightReader::read(const TensorProto& proto) {
-  Tensor values = readDense(proto);
-  if (!proto.indices) return values;
-  if (values.size() == 0) return Tensor::zeros(values.dtype(), proto.denseShape);
-  return densify(proto, values, readDense(*proto.indices));
-}
-
-Tensor WeightReader::readDense(const TensorProto& proto) {
-  if (proto.dtype == 0) refuse(proto, "has no dtype");
-  if (std::ranges::any_of(proto.shape, [](int64_t size) { return size < 0; })) {
-    refuse(proto, "has a negative dimension");
+class WeightReader final : public Job<std::vector<Tensor>> {
+ public:
+  WeightReader(const Model& model, const ByteSource& source, ExternalData external)
+      : protos_(model.tensors), source_(source), external_(std::move(external)) {
+    expectBoundedGrowth();
   }
-  const DType dtype = dtypeFromOnnx(proto.dtype);
-  Tensor tensor = proto.offset ? readBytes(proto, dtype) : readTypedField(proto, dtype);
-  if (dtype == DType::Bool) {
-    for (uint8_t& element : tensor.elements<uint8_t>()) element = element != 0 ? 1 : 0;
-  }
-  return tensor;
-}
 
-Tensor WeightReader::readBytes(const TensorProto& proto, DType dtype) {
-  if (dtype == DType::String) refuse(proto, "holds strings as raw bytes");
-  const Range range{proto.offset.value_or(0), byteCount(dtype, proto.shape)};
-  if (proto.length && *proto.length != range.length) {
-    refuse(proto, "has ", *proto.length, " bytes of ", dtype, ", and needs ", range.length);
+  bool advance() override {
+    if (readPiece()) return true;
+    if (tensors_.size() == protos_.size()) return false;
+    const TensorProto& proto = protos_[tensors_.size()];
+    tensors_.push_back(proto.indices ? readSparse(proto) : startDense(proto));
+    return true;
   }
-  if (proto.file.empty()) {
+
+  std::vector<Tensor> finish() override { return std::move(tensors_); }
+
+ private:
+  /// The part of the latest tensor that is still to be copied.
+  struct Unread {
+    /// Null for the model's own.
+    const ByteSource* file = nullptr;
+    uint64_t offset = 0;
+    std::span<std::byte> bytes;
+    bool holdsBools = false;
+  };
+
+  bool readPiece() {
+    const std::span piece = unread_.bytes.first(std::min(unread_.bytes.size(), kPieceBytes));
+    if (piece.empty()) return false;
+    if (unread_.file != nullptr) {
+      unread_.file->read(unread_.offset, piece);
+    } else {
+      source_.read({unread_.offset, piece.size()}, piece.data());
+    }
+    if (unread_.holdsBools) {
+      for (std::byte& element : piece) element = static_cast<std::byte>(element != std::byte{0});
+    }
+    unread_.offset += piece.size();
+    unread_.bytes = unread_.bytes.subspan(piece.size());
+    return true;
+  }
+
+  Tensor readSparse(const TensorProto& proto) {
+    const auto readDense = [&](const TensorProto& part) {
+      Tensor tensor = startDense(part);
+      while (readPiece()) {
+      }
+      return tensor;
+    };
+    const Tensor values = readDense(proto);
+    Tensor dense = Tensor::zeros(values.dtype(), proto.denseShape);
+    if (values.size() > 0) spreadSparse(proto, values, readDense(*proto.indices), dense);
+    return dense;
+  }
+
+  /// Leaves raw bytes to readPiece().
+  Tensor startDense(const TensorProto& proto) {
+    const DType dtype = dtypeOf(proto);
+    if (!proto.offset) return readTypedField(proto, dtype);
+
+    if (dtype == DType::String) refuse(proto, "holds strings as raw bytes");
+    const uint64_t length = bytesOf(proto, proto.shape);
+    if (proto.length && *proto.length != length) {
+      refuse(proto, "has ", *proto.length, " bytes of ", dtype, ", and needs ", length);
+    }
     Tensor tensor = Tensor::allocate(dtype, proto.shape);
-    model_.read(range, tensor.data());
+    unread_ = {fileOf(proto), *proto.offset, {tensor.data(), tensor.bytes()}, dtype == DType::Bool};
     return tensor;
   }
 
-  const auto found = external_.find(proto.file);
-  if (found == external_.end()) {
-    fail(ErrorCode::LoadFailed, "the model's external data \"", proto.file, "\" is missing");
+  /// The external file, which is sure to hold the whole tensor, or null.
+  const ByteSource* fileOf(const TensorProto& proto) const {
+    if (proto.file.empty()) return nullptr;
+    const auto found = external_.find(proto.file);
+    if (found == external_.end()) {
+      fail(ErrorCode::LoadFailed, "the model's external data \"", proto.file, "\" is missing");
+    }
+    const uint64_t size = found->second->size();
+    const Range range{proto.offset.value_or(0), bytesOf(proto, proto.shape)};
+    if (range.offset > size || range.length > size - range.offset) {
+      refuse(proto, "needs ", range.length, " bytes from offset ", range.offset, " of \"",
+             proto.file, "\", which has ", size, " bytes");
+    }
+    return found->second;
   }
-  const ByteSource& file = *found->second;
-  if (range.offset > file.size() || range.length > file.size() - range.offset) {
-    refuse(proto, "needs ", range.length, " bytes from offset ", range.offset, " of \"", proto.file,
-           "\", which has ", file.size(), " bytes");
+
+  Tensor readTypedField(const TensorProto& proto, DType dtype) {
+    // An entry is one element, or one byte of those that are packed.
+    const size_t width = std::max<size_t>(widthOf(dtype), 1);
+    const size_t count = static_cast<size_t>(bytesOf(proto, proto.shape)) / width;
+    // Each entry takes a byte at least, so a small file cannot ask for much memory.
+    if (count > proto.message.length) refuse(proto, "has too few values");
+
+    Tensor tensor = Tensor::allocate(dtype, proto.shape);
+    size_t filled = 0;
+    const auto claim = [&](uint64_t entries) {
+      if (entries > count - filled) refuse(proto, "has too many values");
+      return std::exchange(filled, filled + static_cast<size_t>(entries));
+    };
+    const TypedField typed = typedFieldOf(dtype);
+    for (Fields fields(source_, proto.message); fields.next();) {
+      if (fields.tag() != typed.tag) continue;
+      if (dtype == DType::String) {
+        tensor.setString(claim(1), fields.string());
+      } else if (typed.wireType != WireType::varint && fields.wireType() != typed.wireType &&
+                 fields.range().length % width == 0) {
+        // Packed floats are laid out as the tensor is.
+        source_.read(fields.range(), tensor.data() + claim(fields.range().length / width) * width);
+      } else {
+        fields.forEachNumber(typed.wireType, [&](uint64_t bits) {
+          if (dtype == DType::Bool) bits = bits != 0 ? 1 : 0;
+          std::memcpy(tensor.data() + claim(1) * width, &bits, width);
+        });
+      }
+    }
+    if (filled < count) refuse(proto, "has too few values");
+    return tensor;
   }
-  Tensor tensor = Tensor::allocate(dtype, proto.shape);
-  file.read(range.offset, {tensor.data(), tensor.bytes()});
-  return tensor;
-}
 
-Tensor WeightReader::readTypedField(const TensorProto& proto, DType dtype) {
-  // An entry is one element, or one byte of those that are packed.
-  const size_t width = std::max<size_t>(widthOf(dtype), 1);
-  const size_t count = byteCount(dtype, proto.shape) / width;
-  // Each entry takes a byte at least, so a small file cannot ask for much memory.
-  if (count > proto.message.length) refuse(proto, "has too few values");
+  /// Sparse tensors, and those that name the same external bytes, can far outgrow the files.
+  void expectBoundedGrowth() const {
+    uint64_t stored = source_.size();
+    for (const auto& [name, file] : external_) stored += file->size();
+    const uint64_t allowed = kFreeWeightBytes + kMaxWeightGrowth * stored;
 
-  Tensor tensor = Tensor::allocate(dtype, proto.shape);
-  size_t filled = 0;
-  const auto claim = [&](uint64_t entries) {
-    if (entries > count - filled) refuse(proto, "has too many values");
-    return std::exchange(filled, filled + static_cast<size_t>(entries));
-  };
-  const TypedField typed = typedFieldOf(dtype);
-  for (Fields fields(model_, proto.message); fields.next();) {
-    if (fields.tag() != typed.tag) continue;
-    if (dtype == DType::String) {
-      tensor.setString(claim(1), fields.string());
-    } else if (typed.wireType != WireType::varint && fields.wireType() != typed.wireType &&
-               fields.range().length % width == 0) {
-      // Packed floats are laid out as the tensor is.
-      model_.read(fields.range(), tensor.data() + claim(fields.range().length / width) * width);
-    } else {
-      fields.forEachNumber(typed.wireType, [&](uint64_t bits) {
-        std::memcpy(tensor.data() + claim(1) * width, &bits, width);
-      });
+    const auto externalBytes = [&](const TensorProto& proto) -> uint64_t {
+      return fileOf(proto) != nullptr ? bytesOf(proto, proto.shape) : 0;
+    };
+    uint64_t taken = 0;
+    for (const TensorProto& proto : protos_) {
+      taken += externalBytes(proto);
+      if (proto.indices) taken += externalBytes(*proto.indices) + bytesOf(proto, proto.denseShape);
+      if (taken > allowed) {
+        fail(ErrorCode::LimitExceeded, "with the tensor \"", proto.name, "\" the weights take ",
+             taken, " bytes, and files of this size may ask for ", allowed);
+      }
     }
   }
-  if (filled < count) refuse(proto, "has too few values");
-  return tensor;
+
+  const std::vector<TensorProto>& protos_;
+  BufferedSource source_;
+  ExternalData external_;
+  std::vector<Tensor> tensors_;
+  Unread unread_;
+};
+
+}  // namespace
+
+JobPtr<std::vector<Tensor>> startReadingWeights(const Model& model, const ByteSource& source,
+                                                ExternalData external) {
+  return std::make_unique<WeightReader>(model, source, std::move(external));
 }
 
 }  // namespace heddle::onnx

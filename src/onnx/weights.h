@@ -1,28 +1,22 @@
-// Reads a tensor's elements from the model's file or an external one, straight into its storage.
+// Reads the elements of a model's tensors from its file or from external ones, straight into their
+// storage.
 #pragma once
 
 #include <map>
 #include <string>
+#include <vector>
 
+#include "base/job.h"
 #include "onnx/model.h"
 
 namespace heddle::onnx {
 
-class WeightReader {
- public:
-  WeightReader(const ByteSource& model, const std::map<std::string, const ByteSource*>& external)
-      : model_(model), external_(external) {}
+/// A source for each of Model::externalFiles, under exactly that name.
+using ExternalData = std::map<std::string, const ByteSource*>;
 
-  /// A sparse tensor comes back dense.
-  Tensor read(const TensorProto& proto);
-
- private:
-  Tensor readDense(const TensorProto& proto);
-  Tensor readBytes(const TensorProto& proto, DType dtype);
-  Tensor readTypedField(const TensorProto& proto, DType dtype);
-
-  BufferedSource model_;
-  const std::map<std::string, const ByteSource*>& external_;
-};
+/// Gives a tensor for each of Model::tensors; a sparse one comes back dense. A piece is a few
+/// megabytes. The model and the sources must outlive the job.
+JobPtr<std::vector<Tensor>> startReadingWeights(const Model& model, const ByteSource& source,
+                                                ExternalData external);
 
 }  // namespace heddle::onnx

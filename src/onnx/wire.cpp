@@ -6,6 +6,7 @@
 #include <protozero/varint.hpp>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace heddle::onnx {
 namespace {
@@ -13,8 +14,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "numbers are copied as they are stored");
 
 constexpr uint64_t kBufferBytes = uint64_t{16} * 1024;
-// Protobuf's own limit. A subgraph takes three levels.
-constexpr int kMaxDepth = 100;
 
 }  // namespace
 
@@ -39,7 +38,10 @@ Fields::Fields(BufferedSource& source, Range message, int depth)
       position_(message.offset),
       end_(message.offset + message.length),
       depth_(depth) {
-  if (depth > kMaxDepth) refuse("messages are nested too deeply");
+  if (depth > kMaxMessageDepth) {
+    fail(ErrorCode::LimitExceeded, "subgraphs or types nest more than ", kMaxMessageDepth,
+         " messages deep");
+  }
 }
 
 bool Fields::next() {

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "base/limits.h"
 #include "passes/passes.h"
@@ -81,30 +83,64 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
   return !values.empty();
 }
 
+class ConstantFolder final : public Job<Graph> {
+ public:
+  ConstantFolder(Graph graph, Evaluator evaluate, std::function<bool(const Node&)> selects)
+      : graph_(std::move(graph)), evaluate_(std::move(evaluate)), selects_(std::move(selects)) {}
+
+  bool advance() override {
+    if (!sweep_) {
+      if (!std::exchange(needsSweep_, false) || !anyNode(graph_, mayFold)) return false;
+      sweep_.emplace(std::move(graph_));
+    }
+    const auto visit = [this](Rewriter& rewriter, const Node& node) {
+      return fold(rewriter, node);
+    };
+    if (!sweep_->visitNext(visit)) {
+      graph_ = sweep_->finish();
+      sweep_.reset();
+    }
+    return true;
+  }
+
+  Graph finish() override { return std::move(graph_); }
+
+ private:
+  Values fold(Rewriter& rewriter, const Node& node) {
+    if (selects_ && !selects_(node)) return {};
+    const Tensor* condition = node.is("If") ? rewriter.constant(node.input(0)) : nullptr;
+    if (condition != nullptr && condition->size() == 1) {
+      const Values operands = rewriter.inputsOf(node);
+      const char* branch = condition->intAt(0) != 0 ? "then_branch" : "else_branch";
+      needsSweep_ = true;
+      return rewriter.builder().inlineGraph(*node.attributes.graph(branch),
+                                            {operands.begin() + 1, operands.end()});
+    }
+    if (isFoldable(rewriter, node) && evaluateNode(rewriter, node, evaluate_)) return {};
+    Values results = rewriter.copy(node);
+    foldContents(rewriter, node, results);
+    return results;
+  }
+
+  Graph graph_;
+  Evaluator evaluate_;
+  std::function<bool(const Node&)> selects_;
+  std::optional<Rewriter> sweep_;
+  /// One sweep reaches the fixed point, except that the nodes of an inlined branch need another.
+  bool needsSweep_ = true;
+};
+
 }  // namespace
+
+JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate,
+                           std::function<bool(const Node&)> selects) {
+  return std::make_unique<ConstantFolder>(std::move(graph), std::move(evaluate),
+                                          std::move(selects));
+}
 
 Graph foldConstants(Graph graph, const Evaluator& evaluate,
                     const std::function<bool(const Node&)>& selects) {
-  // One sweep reaches the fixed point, except that the nodes of an inlined branch need another.
-  for (bool inlined = true; std::exchange(inlined, false);) {
-    if (!anyNode(graph, mayFold)) break;
-    graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-      if (selects && !selects(node)) return {};
-      const Tensor* condition = node.is("If") ? rewriter.constant(node.input(0)) : nullptr;
-      if (condition != nullptr && condition->size() == 1) {
-        const Values operands = rewriter.inputsOf(node);
-        const char* branch = condition->intAt(0) != 0 ? "then_branch" : "else_branch";
-        inlined = true;
-        return rewriter.builder().inlineGraph(*node.attributes.graph(branch),
-                                              {operands.begin() + 1, operands.end()});
-      }
-      if (isFoldable(rewriter, node) && evaluateNode(rewriter, node, evaluate)) return {};
-      Values results = rewriter.copy(node);
-      foldContents(rewriter, node, results);
-      return results;
-    });
-  }
-  return graph;
+  return startFolding(std::move(graph), evaluate, selects)->complete();
 }
 
 }  // namespace heddle

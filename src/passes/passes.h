@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/job.h"
 #include "graph/graph.h"
 
 namespace heddle {
@@ -25,6 +26,9 @@ using Evaluator = std::function<std::vector<Datum>(Graph)>;
 /// operands. `selects`, if given, limits it to some nodes.
 Graph foldConstants(Graph graph, const Evaluator& evaluate,
                     const std::function<bool(const Node&)>& selects = nullptr);
+/// The same, a node at a time, since folding may convert or rescale every weight.
+JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate,
+                           std::function<bool(const Node&)> selects = nullptr);
 
 /// Drops nodes that change nothing, joins chains of reshapes and of transposes, and gives reshapes
 /// constant targets where that frees them from shape arithmetic.

@@ -82,22 +82,31 @@ void Rewriter::releaseConstantsOf(NodeId id) {
 }
 
 Graph Rewriter::run(const Visitor& visit) {
-  for (NodeId id = 0; id < source_.nodes().size(); ++id) {
-    const Node& node = source_.node(id);
-    builder_.setNodeName(node.name);
-    Values results;
-    try {
-      results = visit(*this, node);
-    } catch (const Deferral&) {
-      results.clear();
-    }
-    if (!constants_[node.output()]) {
-      if (results.empty()) results = copy(node);
-      for (size_t i = 0; i < node.outputs.size(); ++i) record(node.outputs[i], results.at(i));
-    }
-    if (releasing_) releaseConstantsOf(id);
+  while (visitNext(visit)) {
   }
+  return finish();
+}
 
+bool Rewriter::visitNext(const Visitor& visit) {
+  if (next_ == source_.nodes().size()) return false;
+  const NodeId id = next_++;
+  const Node& node = source_.node(id);
+  builder_.setNodeName(node.name);
+  Values results;
+  try {
+    results = visit(*this, node);
+  } catch (const Deferral&) {
+    results.clear();
+  }
+  if (!constants_[node.output()]) {
+    if (results.empty()) results = copy(node);
+    for (size_t i = 0; i < node.outputs.size(); ++i) record(node.outputs[i], results.at(i));
+  }
+  if (releasing_) releaseConstantsOf(id);
+  return true;
+}
+
+Graph Rewriter::finish() {
   std::vector<GraphOutput> outputs = source_.outputs();
   for (GraphOutput& output : outputs) output.value = (*this)[output.value].id();
   for (const auto& [variable, value] : source_.assignments())

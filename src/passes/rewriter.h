@@ -43,6 +43,10 @@ class Rewriter {
   /// Visits each node, and returns the new graph. The rewriter is spent.
   Graph run(const Visitor& visit);
 
+  /// The same in parts: visits the next node, or gives false if it is time to finish.
+  bool visitNext(const Visitor& visit);
+  Graph finish();
+
  private:
   bool knowsTheSame(ValueId old, Value value) const;
   void record(ValueId old, Value replacement);
@@ -55,6 +59,7 @@ class Rewriter {
   std::vector<Tensor> constants_;
   std::vector<bool> copied_;
   bool releasing_ = false;
+  NodeId next_ = 0;
 };
 
 using NodeTest = std::function<bool(const Graph&, const Node&)>;

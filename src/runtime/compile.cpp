@@ -1,51 +1,105 @@
 // The order of the passes.
+#include "runtime/compile.h"
+
+#include <utility>
+
 #include "passes/passes.h"
 #include "runtime/constant_evaluator.h"
 #include "runtime/planner.h"
 
 namespace heddle {
+namespace {
 
-std::shared_ptr<const Plan> compile(Graph graph, const Target& outer) {
-  Target target = outer;
-  const Backend& backend = *target.backend;
-  const auto expand = [&] {
-    graph = expandOperators(std::move(graph), [&](const Graph& owner, const Node& node) {
-      return backend.supports(owner, node);
-    });
-  };
-  std::shared_ptr<ConstantEvaluator> evaluator = target.evaluator.lock();
-  if (!evaluator) {
-    target.evaluator = evaluator = std::make_shared<ConstantEvaluator>(
-        graph, backend.host() ? backend.host() : target.backend);
+class Compiler final : public Job<std::shared_ptr<const Plan>> {
+ public:
+  Compiler(Graph graph, Target target) : graph_(std::move(graph)), target_(std::move(target)) {
+    if (!evaluator_) {
+      const std::shared_ptr<const Backend> host = target_.backend->host();
+      target_.evaluator = evaluator_ =
+          std::make_shared<ConstantEvaluator>(graph_, host ? host : target_.backend);
+    }
+    const Stage fold = [this] {
+      folding_ = startFolding(std::move(graph_), std::ref(*evaluator_));
+    };
+    const Stage expand = [this] {
+      graph_ = expandOperators(std::move(graph_), [this](const Graph& owner, const Node& node) {
+        return target_.backend->supports(owner, node);
+      });
+    };
+    const Stage gatherConditions = [this] { conditions_.gather(graph_); };
+
+    then([this] { graph_ = graph_.extract(graph_.inputs(), graph_.outputs()); });
+    then(gatherConditions);
+    if (target_.optimize) {
+      thenApply(widenNarrowTypes);
+      then(fold);
+      // Nodes that were deferred, or in a branch that is now inlined, show theirs only here.
+      then(gatherConditions);
+      thenApply(simplify);
+      thenApply(mergeDuplicates);
+      then([this] { graph_ = recognizeFusedOps(std::move(graph_), {.fusedAttention = true}); });
+      then(expand);
+      thenApply(dropExpands);
+      then(fold);
+      thenApply(simplify);
+      thenApply(mergeDuplicates);
+      thenApply(foldAffineIntoWeights);
+      thenApply(formWeightOnlyProducts);
+      then(fold);
+    }
+    // After folding, this also reaches the nodes that were deferred for want of a constant.
+    then(expand);
+    then([this] { graph_ = target_.backend->lower(std::move(graph_), target_.optimize); });
+    if (target_.optimize) then(fold);
+    then([this] { graph_ = target_.backend->partition(std::move(graph_), target_.optimize); });
+    then([this] { makingSteps_ = startMakingSteps(std::move(graph_), target_); });
   }
-  const auto fold = [&] { graph = foldConstants(std::move(graph), std::ref(*evaluator)); };
 
-  graph = graph.extract(graph.inputs(), graph.outputs());
-  InputConditions conditions;
-  conditions.gather(graph);
-  if (target.optimize) {
-    graph = widenNarrowTypes(std::move(graph));
-    fold();
-    // Nodes that were deferred, or in a branch that is now inlined, show theirs only here.
-    conditions.gather(graph);
-    graph =
-        recognizeFusedOps(mergeDuplicates(simplify(std::move(graph))), {.fusedAttention = true});
-    expand();
-    graph = dropExpands(std::move(graph));
-    fold();
-    graph = foldAffineIntoWeights(mergeDuplicates(simplify(std::move(graph))));
-    graph = formWeightOnlyProducts(std::move(graph));
-    fold();
+  bool advance() override {
+    if (makingSteps_) return makingSteps_->advance();
+    if (!folding_) {
+      stages_[nextStage_++]();
+    } else if (!folding_->advance()) {
+      graph_ = std::exchange(folding_, nullptr)->finish();
+    }
+    return true;
   }
-  // After folding, this also reaches the nodes that were deferred for want of a constant.
-  expand();
-  graph = backend.lower(std::move(graph), target.optimize);
-  if (target.optimize) fold();
 
-  Plan plan = makeSteps(backend.partition(std::move(graph), target.optimize), target);
-  plan.conditions = std::move(conditions);
-  planMemory(plan);
-  return std::make_shared<const Plan>(std::move(plan));
+  std::shared_ptr<const Plan> finish() override {
+    Plan plan = std::exchange(makingSteps_, nullptr)->finish();
+    plan.conditions = std::move(conditions_);
+    planMemory(plan);
+    return std::make_shared<const Plan>(std::move(plan));
+  }
+
+ private:
+  /// Replaces the graph, or hands it to one of the two jobs below.
+  using Stage = std::function<void()>;
+
+  void then(Stage stage) { stages_.push_back(std::move(stage)); }
+  void thenApply(Graph (*pass)(Graph)) {
+    then([this, pass] { graph_ = pass(std::move(graph_)); });
+  }
+
+  Graph graph_;
+  Target target_;
+  /// A subgraph shares that of the graph around it, and so its limits.
+  std::shared_ptr<ConstantEvaluator> evaluator_ = target_.evaluator.lock();
+  InputConditions conditions_;
+  std::vector<Stage> stages_;
+  size_t nextStage_ = 0;
+  JobPtr<Graph> folding_;
+  JobPtr<Plan> makingSteps_;
+};
+
+}  // namespace
+
+JobPtr<std::shared_ptr<const Plan>> startCompiling(Graph graph, const Target& target) {
+  return std::make_unique<Compiler>(std::move(graph), target);
+}
+
+std::shared_ptr<const Plan> compile(Graph graph, const Target& target) {
+  return startCompiling(std::move(graph), target)->complete();
 }
 
 }  // namespace heddle

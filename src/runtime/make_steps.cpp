@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/op_def.h"
@@ -44,32 +45,39 @@ std::vector<bool> findLiveNodes(const Graph& graph) {
   return live;
 }
 
-class StepMaker {
+class StepMaker final : public Job<Plan> {
  public:
   StepMaker(Graph graph, const Target& target)
-      : graph_(std::move(graph)), target_(target), uses_(graph_) {
+      : graph_(std::move(graph)), target_(target), uses_(graph_), live_(findLiveNodes(graph_)) {
     plan_.values.resize(graph_.values().size());
-  }
-
-  Plan run() {
     for (const ValueId id : graph_.inputs()) {
       place(id, Home::Input);
       plan_.inputs.push_back({graph_.value(id).name, id});
     }
-    const std::vector<bool> live = findLiveNodes(graph_);
-    for (NodeId id = 0; id < live.size(); ++id) {
-      const Node& node = graph_.node(id);
-      try {
-        if (live[id]) addStep(node);
-      } catch (const Error& error) {
-        fail(error.code(), node, ": ", error.what());
-      }
-      for (const ValueId input : node.inputs) {
-        if (input != kNoValue && uses_.readers(input).back() == id && !uses_.isOutput(input)) {
-          graph_.releaseConstant(input);
-        }
+  }
+
+  bool advance() override {
+    if (nextPart_ < postponed_.size()) {
+      std::exchange(postponed_[nextPart_++], nullptr)();
+      return true;
+    }
+    if (nextNode_ == live_.size()) return false;
+    const NodeId id = nextNode_++;
+    const Node& node = graph_.node(id);
+    try {
+      if (live_[id]) addStep(node);
+    } catch (const Error& error) {
+      fail(error.code(), node, ": ", error.what());
+    }
+    for (const ValueId input : node.inputs) {
+      if (input != kNoValue && uses_.readers(input).back() == id && !uses_.isOutput(input)) {
+        graph_.releaseConstant(input);
       }
     }
+    return true;
+  }
+
+  Plan finish() override {
     for (const ValueId root : graph_.roots()) placeOperand(root, false);
     for (const GraphOutput& output : graph_.outputs())
       plan_.outputs.push_back({output.name, output.value});
@@ -93,6 +101,8 @@ class StepMaker {
     } else if (!isView) {
       step.kernel = target_.backend->createKernel(request);
     }
+    postponed_ = request.takePostponed();
+    nextPart_ = 0;
     const std::unique_ptr<Kernel> kernel = step.kernel ? step.kernel() : nullptr;
     step.allocatesResults = kernel && kernel->allocatesResults();
     step.place = kernel ? kernel->place() : Place::Nested;
@@ -174,14 +184,19 @@ class StepMaker {
   Graph graph_;
   const Target& target_;
   Uses uses_;
+  std::vector<bool> live_;
+  NodeId nextNode_ = 0;
+  /// What the latest kernel has left of its packing.
+  std::vector<std::function<void()>> postponed_;
+  size_t nextPart_ = 0;
   Plan plan_;
   std::map<Dim, DimId, Dim::Order> dimIds_;
 };
 
 }  // namespace
 
-Plan makeSteps(Graph graph, const Target& target) {
-  return StepMaker(std::move(graph), target).run();
+JobPtr<Plan> startMakingSteps(Graph graph, const Target& target) {
+  return std::make_unique<StepMaker>(std::move(graph), target);
 }
 
 }  // namespace heddle

@@ -1,12 +1,14 @@
 // The stages that turn a lowered graph into a Plan.
 #pragma once
 
+#include "base/job.h"
 #include "runtime/plan.h"
 
 namespace heddle {
 
-/// Chooses the steps, creates their kernels, and finds where each value's elements are.
-Plan makeSteps(Graph graph, const Target& target);
+/// Chooses the steps, creates their kernels, and finds where each value's elements are. `target`
+/// must outlive the job.
+JobPtr<Plan> startMakingSteps(Graph graph, const Target& target);
 
 /// Gives each value in a slot its slot, and each step the kernels' results that it can release.
 void planMemory(Plan& plan);

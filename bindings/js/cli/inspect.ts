@@ -2,10 +2,10 @@
 
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Loader } from "../bytes.js";
+import { Download } from "../download.js";
 import { HeddleError } from "../error.js";
 import { init } from "../init.js";
-import { openModel } from "../load.js";
+import { Model } from "../model.js";
 import { Session } from "../session.js";
 import type { ValueSpec } from "../spec.js";
 import { bytesText, type Command, columns, typeText } from "./command.js";
@@ -13,12 +13,13 @@ import { bytesText, type Command, columns, typeText } from "./command.js";
 /** What the file states, which a model that cannot run has too. */
 async function outlineOf(path: string) {
   await init({ threads: 1 });
-  const loader = new Loader();
+  const download = new Download(path, {});
   try {
-    const { native, handle } = await openModel(loader, path);
-    return { ...native.modelOutline(handle), externalData: native.modelExternalFiles(handle) };
+    const model = new Model(await download.openModel(), path);
+    const externalData = await model.parse();
+    return { ...model.native.modelOutline(model.handle), externalData };
   } finally {
-    loader.close();
+    download.loader.close();
   }
 }
 

@@ -1,11 +1,12 @@
 // `Session.create` with `worker: true`. The page opens the files, so that URLs, credentials, progress
 // and errors are just as without a worker; the worker reads and compiles them.
 
-import { labelOf, type Source } from "../bytes.js";
+import type { Source } from "../bytes.js";
 import { checkSignal } from "../check.js";
+import { Download, type ModelFile } from "../download.js";
 import { customOpNames } from "../engine.js";
 import { Graph } from "../graph.js";
-import { Download, type LoadOptions, type ModelFile } from "../load.js";
+import type { LoadOptions } from "../load.js";
 import { nextSlice } from "../schedule.js";
 import type { Session } from "../session.js";
 import { type CompileOptions, stateLinks } from "../session-options.js";
@@ -38,13 +39,13 @@ async function pack({ label, bytes }: ModelFile, download: Download): Promise<Se
 }
 
 /** Has the worker read a model into `load`, and gives its inputs and outputs. */
-async function sendModel(load: Remote, source: Source, download: Download) {
+async function sendModel(load: Remote, download: Download) {
   const { link } = load;
   const { signal, sizes } = download;
   const operators = [...customOpNames.values()];
   const model = await pack(await download.openModel(), download);
   const files: SentFile[] = [];
-  for (const name of await link.call("open", [load.key, model, labelOf(source, "")], signal)) {
+  for (const name of await link.call("open", [load.key, model, download.location], signal)) {
     files.push(await pack(await download.openExternal(name), download));
   }
   return deepFreeze(await link.call("read", [load.key, files, sizes, operators], signal));
@@ -53,9 +54,8 @@ async function sendModel(load: Remote, source: Source, download: Download) {
 /** A graph travels as an ONNX file, which refuses operators that are computed in JavaScript. */
 async function fileOf(graph: Graph): Promise<SentFile> {
   // The file would hold a variable's present value, and the session never see another.
-  if (/^ *(variable (?!.* = )|assign )/m.test(graph.toString())) {
-    failInWorker("a graph with variables");
-  }
+  const { native, handle } = graph.owned;
+  if (native.graphHasVariables(handle)) failInWorker("a graph with variables");
   return { label: "the graph", contents: [await graph.toOnnx()] };
 }
 
@@ -80,7 +80,7 @@ export async function createInWorker(
     if (options.device === "webgpu") await link.call("expectGpu", [], signal);
     const { inputs, outputs } =
       origin instanceof Download
-        ? await sendModel(load, model as Source, origin)
+        ? await sendModel(load, origin)
         : await sendGraph(load, origin, signal).then(() => model as Graph);
     const links = stateLinks({ inputs, outputs }, options.state);
     const sent = { ...options, state: Object.fromEntries(links) };

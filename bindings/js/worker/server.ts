@@ -3,13 +3,14 @@
 
 import { fromChunks, unreadable } from "../bytes.js";
 import { DeviceTensor } from "../device-tensor.js";
+import type { ModelFile, Sizes } from "../download.js";
 import { engine } from "../engine.js";
 import { HeddleError } from "../error.js";
 import { acquireGpu } from "../gpu.js";
 import type { Graph } from "../graph.js";
 import { host } from "../host.js";
 import { type InitOptions, init } from "../init.js";
-import { Model, type ModelFile, type Sizes } from "../load.js";
+import { Model } from "../model.js";
 import type { Datum, Feed, Feeds } from "../parcel.js";
 import { Session } from "../session.js";
 import type { CompileOptions, RunOptions } from "../session-options.js";
@@ -72,8 +73,11 @@ function refusing<T>(operators: string[], use: () => T): T {
   }
 }
 
-/** A model on its way from files to a session. */
+/** A model on its way from files to a session. Disposing it aborts the work. */
 class Load {
+  readonly #controller = new AbortController();
+  /** With this the work goes in slices, and other sessions run in between. */
+  readonly signal = this.#controller.signal;
   readonly #files: ModelFile[] = [];
   model: Model | undefined;
   graph: Graph | undefined;
@@ -94,6 +98,7 @@ class Load {
   }
 
   dispose(): void {
+    this.#controller.abort();
     this.closeFiles();
     this.graph?.dispose();
   }
@@ -115,13 +120,13 @@ const methods = {
     const load = new Load();
     objects.set(key, load);
     load.model = new Model(load.receive(file), location);
-    return load.model.externalFiles;
+    return load.model.parse(load.signal);
   },
 
-  read(key: Key, files: SentFile[], sizes: Sizes, operators: string[]) {
+  async read(key: Key, files: SentFile[], sizes: Sizes, operators: string[]) {
     const load = objects.get(key) as Load;
     const received = files.map((file) => load.receive(file));
-    load.graph = refusing(operators, () => load.model!.read(received, sizes));
+    load.graph = await refusing(operators, () => load.model!.read(received, sizes, load.signal));
     load.closeFiles();
     return { inputs: load.graph.inputs, outputs: load.graph.outputs };
   },
@@ -129,7 +134,8 @@ const methods = {
   /** Gives the device that was chosen. */
   async compile(key: Key, load: Key, consume: boolean, options: CompileOptions) {
     objects.set(key, undefined);
-    const session = await Session.compile((objects.get(load) as Load).graph!, consume, options);
+    const { graph, signal } = objects.get(load) as Load;
+    const session = await Session.compile(graph!, consume, options, signal);
     fill(key, session);
     return session.device;
   },

@@ -287,7 +287,7 @@ TEST_CASE("A damaged file is an error and never a crash", "[onnx]") {
   Message nested;
   for (int depth = 0; depth < 200; ++depth)
     nested = graphProto({}, {withGraph(nodeProto("If", {}, {}), "g", nested)}, {});
-  expectError(InvalidModel, {"nested too deeply"}, [&] { load(modelOf(nested)); });
+  expectError(LimitExceeded, {"nest"}, [&] { load(modelOf(nested)); });
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ std::string written(const Graph& graph) {
   return sink.bytes;
 }
 
-onnx::Model parsed(const Graph& graph) { return onnx::parseModel(sourceOf(written(graph))); }
+onnx::Model parsed(const Graph& graph) {
+  return onnx::startParsing(sourceOf(written(graph)))->complete();
+}
 
 TEST_CASE("Outputs may be inputs, constants or repeated", "[onnx]") {
   Builder builder(builtinOps());

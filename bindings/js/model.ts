@@ -1,0 +1,58 @@
+// A model in the engine, on its way from open files to a graph.
+
+import { unreadable } from "./bytes.js";
+import type { ModelFile, Sizes } from "./download.js";
+import { engine } from "./engine.js";
+import { HeddleError } from "./error.js";
+import { Graph } from "./graph.js";
+import type { Handle, NativeSource } from "./native.js";
+import { Owned } from "./owned.js";
+import { inSlices } from "./schedule.js";
+
+function forEngine({ label, bytes }: ModelFile): NativeSource {
+  const read = engine().callback((target: Uint8Array, offset: number) => {
+    try {
+      bytes.read(target, offset);
+    } catch (error) {
+      throw unreadable(error, label);
+    }
+  });
+  return { size: bytes.size, read };
+}
+
+/** It is parsed and then read, once each. Its files have to stay open until then. */
+export class Model extends Owned<Handle<"Model">> {
+  readonly #location: string;
+
+  constructor(file: ModelFile, location: string) {
+    super(engine().native.modelOpen(forEngine(file)), "model");
+    this.#location = location;
+  }
+
+  /** Reads all but the weights, and gives the names of the external files. */
+  parse(signal?: AbortSignal): Promise<string[]> {
+    const resume = (milliseconds: number) =>
+      this.#located(() => this.native.modelParse(this.handle, milliseconds));
+    return inSlices(resume, signal);
+  }
+
+  /** `files` has one for each of those names. The custom operators are those of this moment. */
+  read(files: ModelFile[], sizes: Sizes, signal?: AbortSignal): Promise<Graph> {
+    this.#located(() => this.native.modelSupply(this.handle, files.map(forEngine), sizes));
+    return inSlices((milliseconds) => {
+      const graph = this.#located(() => this.native.modelRead(this.handle, milliseconds));
+      return graph && new Graph(graph);
+    }, signal);
+  }
+
+  /** Adds the file's location, if it has one, to what the engine says about the model. */
+  #located<T>(call: () => T): T {
+    try {
+      return call();
+    } catch (error) {
+      const location = this.#location;
+      if (!(error instanceof HeddleError) || error.code === "load-failed" || !location) throw error;
+      throw new HeddleError(error.code, `${location}: ${error.message}`, { cause: error.cause });
+    }
+  }
+}
