@@ -1,7 +1,8 @@
 // The safetensors format: the length of a header in 8 bytes, the header in JSON, and then the
 // elements, all little-endian.
 
-import { messageOf, show } from "./check.js";
+import { unreadable } from "./bytes.js";
+import { messageOf, refuse, show, tagOf } from "./check.js";
 import { type DType, dtypeInfo, type NumericData } from "./dtype.js";
 import { allocateElements } from "./element.js";
 import { HeddleError } from "./error.js";
@@ -38,6 +39,17 @@ interface Entry {
 
 function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array {
   return new Uint8Array(buffer, byteOffset, byteLength);
+}
+
+/** The bytes that a user gives as a checkpoint. */
+function checkBytes(given: ArrayBufferView | ArrayBuffer): Uint8Array {
+  const isView = ArrayBuffer.isView(given);
+  if (!isView && tagOf(given) !== "ArrayBuffer") refuse("a checkpoint", "bytes", given);
+  try {
+    return isView ? bytesOf(given) : new Uint8Array(given);
+  } catch (error) {
+    throw unreadable(error, "the checkpoint");
+  }
 }
 
 /** A file of these tensors. */
@@ -92,8 +104,8 @@ export class SafetensorsReader {
   readonly #entries: Map<string, Entry>;
   readonly #elements: Uint8Array;
 
-  constructor(view: ArrayBufferView) {
-    const file = bytesOf(view);
+  constructor(bytes: ArrayBufferView | ArrayBuffer) {
+    const file = checkBytes(bytes);
     if (file.length < LENGTH_BYTES) failMalformed(`it has only ${file.length} bytes`);
     const length = new DataView(file.buffer, file.byteOffset).getBigUint64(0, true);
     const start = LENGTH_BYTES + Number(length);

@@ -95,10 +95,12 @@ function wrap(view: ArrayBufferView, shape?: readonly number[], dtype?: DType): 
     refuse(`the data of ${info.name}`, `an instance of ${array?.name ?? "Array"}`, view);
   }
   const length = view.byteLength / array.BYTES_PER_ELEMENT;
-  // A Node Buffer stays what it is, but an array of another realm or kind is viewed anew.
-  const data = view instanceof array ? view : new array(view.buffer, view.byteOffset, length);
   const checked = checkShape(shape ?? [info.bits < 8 ? (length * 8) / info.bits : length]);
   expectLength(length, storageLength(info, sizeOf(checked)), info.name, checked);
+  // A Node Buffer stays what it is, but an array of another realm or kind is viewed anew.
+  if (view instanceof array) return new Tensor(info.name, checked, view);
+  // An empty one may be detached, and then has no buffer to view.
+  const data = length > 0 ? new array(view.buffer, view.byteOffset, length) : new array(0);
   return new Tensor(info.name, checked, data);
 }
 

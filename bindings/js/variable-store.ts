@@ -1,6 +1,6 @@
 // Variables by name, and checkpoints of them.
 
-import { checkName, refuse, show, tagOf } from "./check.js";
+import { checkName, show } from "./check.js";
 import { HeddleError } from "./error.js";
 import { encodeSafetensors, SafetensorsReader } from "./safetensors.js";
 import type { Tensor } from "./tensor.js";
@@ -61,9 +61,11 @@ export class VariableStore {
    * ignored. If one is missing or does not fit, no variable changes.
    */
   async load(bytes: ArrayBufferView | ArrayBuffer): Promise<void> {
-    const view = tagOf(bytes) === "ArrayBuffer" ? new Uint8Array(bytes as ArrayBuffer) : bytes;
-    if (!ArrayBuffer.isView(view)) refuse("a checkpoint", "bytes", bytes);
-    const file = new SafetensorsReader(view);
+    this.loadFrom(new SafetensorsReader(bytes));
+  }
+
+  /** @internal */
+  loadFrom(file: SafetensorsReader): void {
     const names = this.names();
     const missing = names.filter((name) => !file.has(name));
     if (missing.length > 0) {

@@ -13,8 +13,10 @@ import {
   shutdown,
   tensor,
   Variable,
+  VariableStore,
 } from "heddle";
 import * as nn from "heddle/nn";
+import { InferenceSession } from "heddle/ort";
 import { engine } from "../../dist/engine.js";
 import { gpu, skip } from "./support/gpu.mjs";
 import {
@@ -276,6 +278,29 @@ describe("a buffer", () => {
     const looks = [new Float32Array([1, 2]), new Float32Array(2 ** 16).fill(9)];
     const x = Object.defineProperty(tensor([0, 0]), "data", { get: () => looks.shift() });
     assert.deepEqual(session.runSync({ x }).y, tensor([2, 4]));
+  });
+
+  test("that is detached is refused as a checkpoint, and as pixels", async () => {
+    const detached = (wrap) => {
+      const buffer = new ArrayBuffer(16);
+      const wrapped = wrap(buffer);
+      structuredClone(buffer, { transfer: [buffer] });
+      return wrapped;
+    };
+    await training(async (trainer, module) => {
+      for (const owner of [new VariableStore(), module, trainer]) {
+        for (const wrap of [(it) => it, (it) => new Uint8Array(it), (it) => new DataView(it)])
+          await assert.rejects(owner.load(detached(wrap)), failure("load-failed", /checkpoint/));
+      }
+    });
+    const pixels = detached((it) => new Uint8ClampedArray(it));
+    assert.throws(() => tensor(pixels, [2, 2, 4]), failure("shape-mismatch", /16, not 0/));
+    assert.deepEqual(tensor(pixels), tensor(new Uint8Array(0)));
+  });
+
+  test("that ends before the range of a model in it is refused", async () => {
+    const opening = InferenceSession.create(file.slice().buffer, 1, file.length);
+    await assert.rejects(opening, failure("load-failed", /range/));
   });
 
   test("of a model that is detached or shrinks during the load is refused", async () => {

@@ -1,14 +1,11 @@
 // Variables to and from safetensors, where one variable may have several names.
 
-import { refuse, show, tagOf } from "../check.js";
+import { show } from "../check.js";
 import { HeddleError } from "../error.js";
-import { encodeSafetensors, SafetensorsReader } from "../safetensors.js";
+import { encodeSafetensors, type SafetensorsReader } from "../safetensors.js";
 import type { Tensor } from "../tensor.js";
 import type { Variable } from "../variable.js";
 import { VariableStore } from "../variable-store.js";
-
-/** The contents of a file. */
-export type Checkpoint = ArrayBufferView | ArrayBuffer;
 
 type Named = Iterable<readonly [variable: Variable, names: readonly string[]]>;
 
@@ -27,14 +24,6 @@ export function isTrainerEntry(name: string): boolean {
 
 /** The most names of one kind that an error lists. */
 const LISTED = 10;
-
-/** The file, with its header checked. */
-export function openCheckpoint(bytes: Checkpoint): SafetensorsReader {
-  const view = tagOf(bytes) === "ArrayBuffer" ? new Uint8Array(bytes as ArrayBuffer) : bytes;
-  return new SafetensorsReader(
-    ArrayBuffer.isView(view) ? view : refuse("a checkpoint", "bytes", bytes),
-  );
-}
 
 /** A file of each variable under all its names, as PyTorch's `state_dict` has it, and of `others`. */
 export async function saveVariables(
@@ -76,11 +65,10 @@ export function expectEntries(
 }
 
 /** Loads all the variables or none. One name of each is enough, as tied weights are often saved. */
-export function loadVariables(variables: Named, bytes: Checkpoint): Promise<void> {
-  const file = openCheckpoint(bytes);
+export function loadVariables(variables: Named, file: SafetensorsReader): void {
   const store = new VariableStore();
   for (const [variable, names] of variables) {
     store.adopt(names.find((name) => file.has(name)) ?? names[0]!, variable);
   }
-  return store.load(bytes);
+  store.loadFrom(file);
 }

@@ -9,16 +9,11 @@ import { nextWord } from "../fill.js";
 import type { Graph } from "../graph.js";
 import { init } from "../init.js";
 import { failDisposed, Resource } from "../owned.js";
+import { SafetensorsReader } from "../safetensors.js";
 import type { InputSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
 import { Variable } from "../variable.js";
-import {
-  expectEntries,
-  isTrainerEntry,
-  loadVariables,
-  openCheckpoint,
-  saveVariables,
-} from "./checkpoint.js";
+import { expectEntries, isTrainerEntry, loadVariables, saveVariables } from "./checkpoint.js";
 import { Claims, whenUnclaimed, whileClaimed } from "./claims.js";
 import {
   checkFed,
@@ -214,11 +209,11 @@ export abstract class Module<
   ): Promise<void> {
     const { strict = true } = checkOptions("load", options, ["strict"]);
     checkFlag("load: strict", strict);
-    const file = openCheckpoint(bytes);
+    const file = new SafetensorsReader(bytes);
     const variables = [...this.#survey().variables];
     if (strict) expectEntries(file, variables, isTrainerEntry);
     const present = variables.filter(([, names]) => names.some((name) => file.has(name)));
-    return loadVariables(present, bytes);
+    loadVariables(present, file);
   }
 
   /** Frees its plans, variables and children, except what a trainer or another module still uses. */

@@ -1,6 +1,6 @@
 // onnxruntime-web's InferenceSession, over a Session of Heddle's.
 
-import type { Source } from "../bytes.js";
+import { type Source, unreadable } from "../bytes.js";
 import { checkInteger, checkRecord, refuse, show } from "../check.js";
 import { DeviceTensor } from "../device-tensor.js";
 import type { DType, NumericData } from "../dtype.js";
@@ -64,6 +64,14 @@ function fill(target: TensorLike, output: HostTensor, name: string): TensorLike 
   return target;
 }
 
+function rangeOf(buffer: ArrayBuffer, byteOffset: number, byteLength?: number): Uint8Array {
+  try {
+    return new Uint8Array(buffer, byteOffset, byteLength);
+  } catch (error) {
+    throw unreadable(error, "that range of the model's buffer");
+  }
+}
+
 /** A model that is ready to run. */
 export class InferenceSession {
   readonly inputNames: readonly string[];
@@ -116,7 +124,7 @@ export class InferenceSession {
     last?: CreateOptions,
   ): Promise<InferenceSession> {
     const isRange = typeof second === "number";
-    const source = isRange ? new Uint8Array(model as ArrayBuffer, second, byteLength) : model;
+    const source = isRange ? rangeOf(model as ArrayBuffer, second, byteLength) : model;
     const options = { ...checkRecord("the options", (isRange ? last : second) ?? {}) };
     for (const [name, size] of Object.entries(options.freeDimensionOverrides ?? {})) {
       checkInteger(`the dimension "${name}"`, size, 0);

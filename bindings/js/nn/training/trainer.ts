@@ -7,6 +7,7 @@ import { currentEngine } from "../../engine.js";
 import { HeddleError } from "../../error.js";
 import { nextWord, randomWords } from "../../fill.js";
 import { failDisposed, Resource } from "../../owned.js";
+import { SafetensorsReader } from "../../safetensors.js";
 import { nextSlice, Queue } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
@@ -14,7 +15,6 @@ import { awaitUser } from "../check.js";
 import {
   expectEntries,
   loadVariables,
-  openCheckpoint,
   PROGRESS_ENTRY,
   saveVariables,
   stateEntry,
@@ -194,15 +194,18 @@ export class Trainer<
     });
   }
 
-  /** Goes back to what {@link save} gave. If that does not fit this trainer, nothing changes. */
+  /**
+   * Goes back to what {@link save} gave. If that does not fit this trainer, nothing changes. The bytes
+   * are read after the steps that are queued.
+   */
   async load(bytes: ArrayBufferView | ArrayBuffer): Promise<void> {
     this.#expectAlive();
-    return this.#queue.add(async () => {
-      const file = openCheckpoint(bytes);
+    return this.#queue.add(() => {
+      const file = new SafetensorsReader(bytes);
       const { lr, ...progress } = readProgress(file);
       const variables = this.#checkpointed();
       expectEntries(file, variables, (name) => name === PROGRESS_ENTRY);
-      await loadVariables(variables, bytes);
+      loadVariables(variables, file);
       this.#progress = progress;
       this.optimizer.lr = lr;
       if (this.#fitState === "finished") this.#fitState = "idle";
