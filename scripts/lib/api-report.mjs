@@ -26,7 +26,7 @@ function declarationsIn(code) {
   const nameOf = (/** @type {string} */ text) => text.replace(/^(abstract )?\w+ /, "");
   return parseAst(bare, { lang: "dts" })
     .body.map(({ start, end }) => bare.slice(start, end).replace(/^(export )?(declare )?/, ""))
-    .filter((text) => !/^(import|\{)/.test(text))
+    .filter((text) => !/^(import|(type )?\{)/.test(text))
     .sort((a, b) => nameOf(a).localeCompare(nameOf(b), "en"));
 }
 

@@ -106,3 +106,13 @@ test("an object's own properties are public ones", async () => {
   ];
   for (const [object, names] of expected) assert.equal(Object.keys(object).join(" "), names);
 });
+
+test("no name that a subclass of a module or an optimiser picks hides an inner one", () => {
+  const report = readFileSync(reportFile, "utf8");
+  for (const type of Object.values(nn).filter(({ prototype }) => prototype)) {
+    for (let at = type.prototype; at !== Object.prototype; at = Object.getPrototypeOf(at)) {
+      for (const name of Object.getOwnPropertyNames(at))
+        assert.ok(new RegExp(`^  (get )?${name}\\b`, "m").test(report), `${type.name}.${name}`);
+    }
+  }
+});

@@ -31,6 +31,14 @@ export interface AdamOptions extends OptimizerOptions {
 
 const COMMON = ["lr", "weightDecay", "clipNorm"] as const;
 
+// An optimiser's inner methods have symbols for names, so that no method of a subclass hides one.
+
+/** @internal */
+export const STATE_SHAPES = Symbol("stateShapes");
+/** @internal */
+export const UPDATE = Symbol("update");
+const DECAYED = Symbol("decayed");
+
 /** @internal */
 export type State = Readonly<Record<string, Value>>;
 
@@ -71,19 +79,19 @@ export abstract class Optimizer {
    * The shapes of what it keeps for a weight of this shape, by name. All start as zeros.
    * @internal
    */
-  abstract stateShapes(shape: readonly number[]): Record<string, readonly number[]>;
+  abstract [STATE_SHAPES](shape: readonly number[]): Record<string, readonly number[]>;
 
   /**
    * The weight and the state after a step.
    * @internal
    */
-  abstract update(b: GraphBuilder, update: Update): { weight: Value; state: State };
+  abstract [UPDATE](b: GraphBuilder, update: Update): { weight: Value; state: State };
 
   /**
    * The gradient, with that of the penalty on the weight's size.
    * @internal
    */
-  protected decayed(b: GraphBuilder, { weight, gradient }: Update): Value {
+  protected [DECAYED](b: GraphBuilder, { weight, gradient }: Update): Value {
     return this.weightDecay > 0 ? b.add(gradient, b.mul(weight, this.weightDecay)) : gradient;
   }
 }
@@ -98,14 +106,14 @@ export class SGD extends Optimizer {
   }
 
   /** @internal */
-  stateShapes(shape: readonly number[]): Record<string, readonly number[]> {
+  [STATE_SHAPES](shape: readonly number[]): Record<string, readonly number[]> {
     return this.momentum > 0 ? { momentum_buffer: shape } : {};
   }
 
   /** @internal */
-  update(b: GraphBuilder, update: Update): { weight: Value; state: State } {
+  [UPDATE](b: GraphBuilder, update: Update): { weight: Value; state: State } {
     const { momentum_buffer: last } = update.state;
-    const gradient = this.decayed(b, update);
+    const gradient = this[DECAYED](b, update);
     const velocity = last ? b.add(b.mul(last, this.momentum), gradient) : gradient;
     return {
       weight: b.sub(update.weight, b.mul(velocity, update.lr)),
@@ -127,15 +135,15 @@ export class Adam extends Optimizer {
   }
 
   /** @internal */
-  stateShapes(shape: readonly number[]): Record<string, readonly number[]> {
+  [STATE_SHAPES](shape: readonly number[]): Record<string, readonly number[]> {
     return { step: [], exp_avg: shape, exp_avg_sq: shape };
   }
 
   /** @internal */
-  update(b: GraphBuilder, update: Update): { weight: Value; state: State } {
+  [UPDATE](b: GraphBuilder, update: Update): { weight: Value; state: State } {
     const { weight, lr, state } = update;
     const [first, second] = this.betas;
-    const gradient = this.decayed(b, update);
+    const gradient = this[DECAYED](b, update);
     const average = (last: Value, next: Value, beta: number) =>
       b.add(b.mul(last, beta), b.mul(next, 1 - beta));
     const step = b.add(state.step!, 1);
@@ -160,13 +168,13 @@ export class AdamW extends Adam {
   }
 
   /** @internal */
-  override update(b: GraphBuilder, update: Update): { weight: Value; state: State } {
+  override [UPDATE](b: GraphBuilder, update: Update): { weight: Value; state: State } {
     const kept = b.sub(1, b.mul(update.lr, this.weightDecay));
-    return super.update(b, { ...update, weight: b.mul(update.weight, kept) });
+    return super[UPDATE](b, { ...update, weight: b.mul(update.weight, kept) });
   }
 
   /** @internal */
-  protected override decayed(_b: GraphBuilder, { gradient }: Update): Value {
+  protected override [DECAYED](_b: GraphBuilder, { gradient }: Update): Value {
     return gradient;
   }
 }

@@ -6,7 +6,7 @@ import { ones, zeros } from "../../fill.js";
 import { tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
 import type { Tracer } from "../tracing/tracer.js";
-import type { Optimizer } from "./optimizers.js";
+import { type Optimizer, STATE_SHAPES, UPDATE } from "./optimizers.js";
 
 /** Whether it is of floats, and so can have a gradient. */
 export function isFloat({ dtype }: Variable | Value): boolean {
@@ -78,7 +78,7 @@ export class Updates {
     let state = this.#states.get(weight);
     if (!state) {
       state = new Map();
-      for (const [name, shape] of Object.entries(this.#optimizer.stateShapes(weight.shape))) {
+      for (const [name, shape] of Object.entries(this.#optimizer[STATE_SHAPES](weight.shape))) {
         state.set(name, new Variable(zeros(shape, workingDType([weight])), { trainable: false }));
       }
       this.#states.set(weight, state);
@@ -106,7 +106,7 @@ export class Updates {
     for (const [i, [weight]] of trained.entries()) {
       const gradient = gradients[i]!;
       const state = this.stateOf(weight);
-      const next = this.#optimizer.update(b, {
+      const next = this.#optimizer[UPDATE](b, {
         weight: cast(b, b.latest(weight), gradient.dtype),
         gradient,
         lr: cast(b, lr, gradient.dtype),
