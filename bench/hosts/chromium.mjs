@@ -3,13 +3,8 @@
 import { dirname, join } from "node:path";
 import { chromium } from "playwright-core";
 import { root } from "../../scripts/lib/paths.mjs";
-import { serve } from "../../tests/node/support/server.mjs";
+import { ISOLATED, serve } from "../../tests/node/support/server.mjs";
 import { sum } from "../statistics.mjs";
-
-const ISOLATED = {
-  "cross-origin-opener-policy": "same-origin",
-  "cross-origin-embedder-policy": "require-corp",
-};
 
 const PEERS = "/bench/node_modules";
 const imports = {

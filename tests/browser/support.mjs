@@ -15,12 +15,6 @@ export const dist = fileURLToPath(new URL("../../dist", import.meta.url));
 
 const HEADERS = { "content-security-policy": "script-src 'self' 'wasm-unsafe-eval'" };
 
-/** The headers that make a page cross-origin isolated. */
-export const ISOLATED = {
-  "cross-origin-opener-policy": "same-origin",
-  "cross-origin-embedder-policy": "require-corp",
-};
-
 const app = fileURLToPath(new URL("app", import.meta.url));
 
 /** The routes of a page with this body, the package, and the scripts in app/. */

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { serve } from "../node/support/server.mjs";
-import { bundle, dist, ISOLATED, site, withPage, withPageUnder } from "./support.mjs";
+import { ISOLATED, serve } from "../node/support/server.mjs";
+import { bundle, dist, site, withPage, withPageUnder } from "./support.mjs";
 
 const script = (query = "") => `<script type="module" src="threads-plain.js${query}"></script>`;
 const outcomeOf = (page) => page.evaluate(() => globalThis.outcome);

@@ -21,6 +21,7 @@ import {
 } from "heddle";
 import { failure, floats, graphOf, initOptions, python, sessionOf } from "./support/helpers.mjs";
 import { serve } from "./support/server.mjs";
+import * as sessions from "./support/sessions.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "heddle-"));
 python(fileURLToPath(new URL("support/write_models.py", import.meta.url)), folder);
@@ -43,22 +44,9 @@ const hasEnded = (thread) => thread.threadId === -1;
 
 const worker = true;
 const create = (source, options) => Session.create(source, { worker, ...options });
-const doubler = (options = { worker }) =>
-  sessionOf({ x: floats("n") }, (b, { x }) => ({ y: b.mul(x, 2) }), options);
-
-/** Adds each feed to a running total, `steps` times over. */
-const accumulator = (state = { sum: "next" }) =>
-  sessionOf(
-    { x: floats("n"), sum: floats("n"), steps: { dtype: "int64", shape: [] } },
-    (b, { x, sum, steps }) => {
-      const body = (total) => [b.add(total, x)];
-      const [next] = b.whileLoop([sum], () => tensor(true), body, { maxIterations: steps });
-      return { y: b.identity(next), next };
-    },
-    { worker, state },
-  );
-const add = (x, steps = 1n) => ({ x: tensor([x]), steps: tensor(steps) });
-const FOREVER = 2n ** 62n;
+const doubler = (options = { worker }) => sessions.doubler(options);
+const accumulator = (state = { sum: "next" }) => sessions.accumulator({ worker, state });
+const { add, FOREVER } = sessions;
 const total = async (session, feeds) => (await session.run(feeds)).y.data[0];
 
 // This keeps one worker alive through the tests, until they end it.

@@ -2,11 +2,11 @@
 
 import { tensor, Variable } from "heddle";
 import { floats, sessionOf } from "./helpers.mjs";
+import * as sessions from "./sessions.mjs";
 
 export const onGpu = { device: "webgpu" };
 export const values = ({ data }) => [...data];
-export const doubler = (options = onGpu) =>
-  sessionOf({ x: floats("n") }, (b, { x }) => ({ y: b.mul(x, 2) }), options);
+export const doubler = (options = onGpu) => sessions.doubler(options);
 export const devicesOf = async (session, feeds) =>
   (await session.profile(feeds)).steps.map(({ op, device }) => `${op} ${device}`);
 

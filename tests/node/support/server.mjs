@@ -16,6 +16,12 @@ const TYPES = {
   ".wasm": "application/wasm",
 };
 
+/** The headers that make a page cross-origin isolated. */
+export const ISOLATED = {
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-embedder-policy": "require-corp",
+};
+
 /**
  * Serves `routes`, of which the first that matches counts. A path that ends in "/" maps to a folder;
  * any other maps to contents, or to a function of the response. `requests` lists the paths asked for.
