@@ -16,6 +16,9 @@ import type { Gpu } from "./webgpu/gpu.js";
 
 const NO_NAMES: readonly string[] = [];
 
+/** The attributes of a property that is made by assignment. */
+const ORDINARY = { enumerable: true, writable: true, configurable: true };
+
 /** How long a run records commands before it waits for the GPU, which bounds that one's queue. */
 const GPU_TURN_MILLISECONDS = 100;
 
@@ -264,7 +267,7 @@ export class Runner extends Owned<Handle<"Session">> {
         const isKept = kept.length > 0 && kept.includes(name);
         const value = isKept ? keep(parcel, i, name, this.gpu) : parcel.read(i);
         // A model may call an output anything, and assigning to this name would set the prototype.
-        if (name === "__proto__") Object.defineProperty(results, name, { value, enumerable: true });
+        if (name === "__proto__") Object.defineProperty(results, name, { value, ...ORDINARY });
         else results[name] = value;
       }
     } catch (error) {

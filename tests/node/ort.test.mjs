@@ -188,3 +188,13 @@ describe("InferenceSession", () => {
     assert.deepEqual(listed(await session.run({ x: feeds.x })), { y: [11, 22] });
   });
 });
+
+it("takes names that every object inherits", async () => {
+  const graph = graphOf({ constructor: floats(1) }, (b, inputs) =>
+    Object.fromEntries([["__proto__", b.neg(inputs.constructor)]]),
+  );
+  const session = await InferenceSession.create(await graph.toOnnx());
+  const outputs = await session.run({ constructor: feeds.w });
+  assert.deepEqual(Object.entries(listed(outputs)), [["__proto__", [-3]]]);
+  await assert.rejects(session.run({}), failure("missing-input", /"constructor"/));
+});

@@ -2,27 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { DeviceTensor, ones, Session, tensor, zeros } from "heddle";
 import { failure, floats, graphOf, sessionOf } from "./support/helpers.mjs";
-
-const doubler = (options) =>
-  sessionOf({ x: floats("n") }, (b, { x }) => ({ y: b.mul(x, 2) }), options);
-
-/** Adds each feed to a running total, `steps` times over. */
-const accumulator = () =>
-  sessionOf(
-    { x: floats("n"), sum: floats("n"), steps: { dtype: "int64", shape: [] } },
-    (b, { x, sum, steps }) => {
-      const [next] = b.whileLoop(
-        [sum],
-        () => tensor(true),
-        (total) => [b.add(total, x)],
-        { maxIterations: steps },
-      );
-      return { y: b.identity(next), next };
-    },
-    { state: { sum: "next" } },
-  );
-const add = (x, steps = 1n) => ({ x: tensor([x]), steps: tensor(steps) });
-const FOREVER = 2n ** 62n;
+import { accumulator, add, doubler, FOREVER } from "./support/sessions.mjs";
 
 test("a bad feed names the input and what was expected", async () => {
   const session = await sessionOf({ x: floats("n", 2), z: floats("n", 2) }, (b, { x, z }) => ({
@@ -261,4 +241,12 @@ test("the device is the CPU", async () => {
   assert.equal((await doubler({ device: "auto" })).device, "cpu");
   await assert.rejects(doubler({ device: "webgpu" }), failure("device-unavailable"));
   await assert.rejects(doubler({ device: "gpu" }), failure("invalid-argument", /"gpu"/));
+});
+
+test("an output named __proto__ is a property like any other", async () => {
+  const name = "__proto__";
+  const session = await sessionOf({ x: floats(1) }, (b, { x }) => ({ [name]: b.neg(x) }));
+  const outputs = await session.run({ x: tensor([1]) }, { outputs: [name, name] });
+  assert.deepEqual(Object.entries(outputs), [[name, tensor([-1])]]);
+  assert.equal(Object.getPrototypeOf(outputs), Object.prototype);
 });

@@ -28,11 +28,11 @@ export function reconcile(
 ): Set<string> {
   const sizes = new Map(overrides);
   const broken = new Set<string>();
-  const isEmpty = ({ name }: ValueSpec) => sizeOf(feeds[name]?.shape ?? []) === 0;
-  for (const input of inputs.toSorted((a, b) => +isEmpty(a) - +isEmpty(b))) {
+  const isEmpty = ({ name }: ValueSpec) => sizeOf(feeds[name]!.shape) === 0;
+  const fed = inputs.filter(({ name }) => Object.hasOwn(feeds, name));
+  for (const input of fed.sort((a, b) => +isEmpty(a) - +isEmpty(b))) {
     const { name, shape: dims } = input;
-    const feed = feeds[name];
-    if (!feed) continue;
+    const feed = feeds[name]!;
     const agreed = feed.shape.map((size, axis) => sizes.get(dims?.[axis] as string) ?? size);
     if (feed instanceof Tensor && isEmpty(input) && sizeOf(agreed) === 0) {
       feeds[name] = new Tensor(feed.dtype, agreed, feed.data);
