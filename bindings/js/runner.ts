@@ -9,7 +9,7 @@ import type { Handle } from "./native.js";
 import { Owned } from "./owned.js";
 import { type Datum, type Feeds, Parcel } from "./parcel.js";
 import { type Profile, profileOf } from "./profile.js";
-import { nextSlice } from "./schedule.js";
+import { nextSlice, unlessAborted } from "./schedule.js";
 import { checkNames, RUN_OPTIONS, type RunOptions } from "./session-options.js";
 import type { Tensor } from "./tensor.js";
 import type { Gpu } from "./webgpu/gpu.js";
@@ -158,7 +158,9 @@ export class Runner extends Owned<Handle<"Session">> {
       await run.parcel.pending;
       while (!results) {
         const milliseconds = signal ? await nextSlice() : this.gpu ? GPU_TURN_MILLISECONDS : 0;
-        await takeTurn(() => advance(milliseconds));
+        const turn = Promise.resolve(takeTurn(() => advance(milliseconds)));
+        // A GPU may take long over a turn. Its run has committed nothing yet, unlike the CPU's.
+        await (this.gpu ? unlessAborted(turn, signal) : turn);
       }
       if (this.gpu) this.native.sessionCommit(this.handle, run.parcel.handle);
       return results;

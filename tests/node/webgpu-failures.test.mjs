@@ -2,7 +2,17 @@
 
 import assert from "node:assert/strict";
 import { after, beforeEach, describe, it } from "node:test";
-import { DeviceTensor, init, memory, randn, Session, shutdown, tensor, Variable } from "heddle";
+import {
+  DeviceTensor,
+  init,
+  memory,
+  randn,
+  registerOp,
+  Session,
+  shutdown,
+  tensor,
+  Variable,
+} from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import { gpu, skip } from "./support/gpu.mjs";
 import { accumulator, doubler, onGpu, values } from "./support/gpu-sessions.mjs";
@@ -192,6 +202,55 @@ describe("a run on the GPU", { skip }, () => {
     tamperOnce(GPUDevice.prototype, "createShaderModule", () => [{ code: "" }]);
     await assert.rejects(run(), failure("device-failed"));
     assert.deepEqual(values((await run()).y), [77, 154]);
+  });
+
+  it("rejects if what it asks for fails to compile after weights were uploaded", async (t) => {
+    let failuresLeft = 0;
+    const expand = (b, [x]) => {
+      if (failuresLeft-- > 0) throw new Error("not now");
+      return [b.neg(x)];
+    };
+    t.after(registerOp("Fickle", { expand }));
+    const session = await sessionOf(
+      { x: floats(2, 4), flag: { dtype: "bool", shape: [] } },
+      (b, { x, flag }) => {
+        const product = b.matmul(x, randn([4, 70]));
+        // A branch is compiled with its node's kernel, so after the product's.
+        const branches = [() => b.op("Fickle", [product]), () => [product]];
+        b.named("chosen", b.cond(flag, ...branches)[0]);
+        return { y: b.neg(x) };
+      },
+      onGpu,
+    );
+    const run = () =>
+      session.run({ x: randn([2, 4]), flag: tensor(true) }, { outputs: ["chosen"] });
+    // To try again and again would use these up.
+    failuresLeft = 100;
+    await assert.rejects(run(), failure("callback-failed", /not now/));
+    failuresLeft = 0;
+    assert.deepEqual((await run()).chosen.shape, [2, 70]);
+  });
+
+  it("rejects at once if it is aborted while the GPU works, and assigns nothing", async () => {
+    const { session, total } = await accumulator();
+    const feeds = { x: tensor([1, 1]) };
+    await session.run(feeds);
+
+    // The GPU seems to be busy until the run has rejected.
+    const controller = new AbortController();
+    const { prototype } = GPUBuffer;
+    const { mapAsync } = prototype;
+    prototype.mapAsync = function (...args) {
+      prototype.mapAsync = mapAsync;
+      queueMicrotask(() => controller.abort("enough"));
+      return outcome.then(() => mapAsync.apply(this, args));
+    };
+    const run = session.run(feeds, { signal: controller.signal, keepOnDevice: ["y"] });
+    const outcome = run.catch((reason) => reason);
+    assert.equal(await outcome, "enough");
+
+    await session.run(feeds);
+    assert.deepEqual(values(await total.read()), [3, 4]);
   });
 
   it("rejects once the device is lost, and a new session opens another", async () => {

@@ -69,7 +69,12 @@ export async function takeTurn<T>(work: () => T): Promise<T> {
   return finish();
 }
 
-/** Repeats work that fails after it has asked a GPU for a tensor. */
+/** Whether this is the engine's `failToWait`, the only failure that a read-back can mend. */
+function needsReadBack(error: unknown): boolean {
+  return error instanceof HeddleError && error.message.endsWith("cannot wait for it");
+}
+
+/** Repeats work that fails for want of a tensor that it has asked a GPU for. */
 export async function whenFetched<T>(work: () => T): Promise<T> {
   if (isInTurn) await undefined;
   for (;;) {
@@ -78,7 +83,7 @@ export async function whenFetched<T>(work: () => T): Promise<T> {
     try {
       return finish();
     } catch (error) {
-      if (waits.length === 0) throw error;
+      if (waits.length === 0 || !needsReadBack(error)) throw error;
     }
   }
 }
