@@ -20,7 +20,7 @@ set(src "${PROJECT_SOURCE_DIR}/src")
 file(GLOB base_sources CONFIGURE_DEPENDS "${src}/base/*.cpp")
 add_executable(heddle_thread_tests EXCLUDE_FROM_ALL cpu/threads_test.cpp ${base_sources}
   "${src}/cpu/cpu_kernel.cpp" "${src}/cpu/thread_pool.cpp" "${src}/cpu/tiles.cpp"
-  "${src}/runtime/kernel.cpp")
+  "${src}/graph/attributes.cpp" "${src}/runtime/kernel.cpp")
 set_target_properties(heddle_thread_tests PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
 target_compile_features(heddle_thread_tests PRIVATE cxx_std_20)
