@@ -56,7 +56,7 @@ class Sinker {
 
   /// The node's results as transpositions of a new node's; none if that does not pay.
   Values sink() {
-    if (!findPermutation()) return {};
+    if (touchesPackedElements() || !findPermutation()) return {};
     for (size_t i = 0; i < dataCount_; ++i) inputs_[i] = untransposed(inputs_[i]);
     Attributes attributes = node_.attributes;
     Ints after = permutation_;
@@ -82,6 +82,15 @@ class Sinker {
   }
 
  private:
+  /// No kernel transposes elements that are narrower than a byte.
+  bool touchesPackedElements() const {
+    const auto holdsPacked = [&](ValueId id) {
+      return id != kNoValue && bitsOf(rewriter_.source().value(id).type.dtype) < 8;
+    };
+    return std::ranges::any_of(node_.inputs, holdsPacked) ||
+           std::ranges::any_of(node_.outputs, holdsPacked);
+  }
+
   /// Takes the permutation of a transposed operand, if undoing it on the others costs no more than
   /// that saves.
   bool findPermutation() {

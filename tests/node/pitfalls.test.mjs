@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { tensor } from "heddle";
-import { failure, sessionOf } from "./support/helpers.mjs";
+import { failure, floats, sessionOf } from "./support/helpers.mjs";
 
 const int64s = (...values) => tensor(BigInt64Array.from(values, BigInt));
 const [INT32, BOOL] = [6, 9];
@@ -140,3 +140,19 @@ test("a loss refuses a target that is neither a class nor ignored", async () => 
     [2],
   );
 });
+
+for (const dtype of ["uint2", "int4", "float4e2m1"]) {
+  test(`a Transpose of ${dtype} stays before the cast that packs its elements`, async () => {
+    const session = await sessionOf({ x: floats(2, 3) }, (b, { x }) => ({
+      y: b.transpose(b.cast(x, dtype)),
+    }));
+    const { y } = await session.run({ x: tensor([1, 1, 0, 0, 1, 0], [2, 3]) });
+    assert.deepEqual(
+      [y.shape, y.toArray().flat()],
+      [
+        [3, 2],
+        [1, 0, 1, 1, 0, 0],
+      ],
+    );
+  });
+}
