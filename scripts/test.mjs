@@ -97,6 +97,7 @@ await main(async ([suite, ...args]) => {
       buildDist(toolchain, "release");
       return runAll({
         "C++ tests under ASan and UBSan": () => testNative(toolchain, []),
+        "The thread pool under TSan": () => testThreads(toolchain, []),
         "The fuzzers, briefly": () => fuzzBriefly(toolchain),
         "Node tests on the relaxed build": () => testRelaxed(toolchain, []),
         [`Node tests on the baseline build (Node ${process.version})`]: () =>
