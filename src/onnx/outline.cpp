@@ -20,11 +20,12 @@ Outline outlineOf(const Model& model, const OpRegistry& registry, const OpRegist
     const GraphProto& graph = *pending.back();
     pending.pop_back();
     for (const NodeProto& node : graph.nodes) {
-      if (node.op == "Constant") continue;
+      const FunctionProto* function = model.functionFor(node, customOps);
+      if (node.op == "Constant" && function == nullptr) continue;
       addSubgraphs(node.attributes);
       OperatorUse& entry = outline[node.op];
       ++entry.count;
-      if (const FunctionProto* function = model.functionFor(node, customOps)) {
+      if (function != nullptr) {
         if (!called.insert(function).second) continue;
         pending.push_back(&function->body);
         addSubgraphs(function->defaults);

@@ -50,6 +50,16 @@ test("functions nest 32 deep, and none calls itself", async () => {
   await assertRefused(layered(2, once, once("F1")), /calls itself/);
 });
 
+test("a function that takes the name of Constant is looked into like any other", async () => {
+  const modelOf = (op) =>
+    model(
+      { inputs, nodes: node("Constant", ["x"], ["y"]), outputs: ["y"] },
+      localFunction("Constant", ["a"], ["b"], once(op)),
+    );
+  assert.deepEqual(await resultOf(modelOf("Neg")), [-1]);
+  await assert.rejects(loadOnnx(modelOf("Unheard")), failure("unsupported", /support: Unheard/));
+});
+
 test("subgraphs nest 32 deep", async () => {
   const nested = (depth) => {
     const [y, z] = [`y${depth}`, `z${depth}`];
