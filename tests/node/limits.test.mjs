@@ -1,5 +1,5 @@
 // Past each limit of src/base/limits.h comes `limit-exceeded`, or a node that is left to the run,
-// and never the memory or the time that was asked for. load.test.mjs has the limits on files.
+// and never the memory or the time that was asked for. model-limits.test.mjs has those on files.
 
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
