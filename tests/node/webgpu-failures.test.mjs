@@ -271,3 +271,43 @@ describe("a run on the GPU", { skip }, () => {
     await assert.rejects(doubler(), failure("device-lost", /init/));
   });
 });
+
+describe("compiling for the GPU in slices", { skip }, () => {
+  // Later than any slice that an earlier test has begun.
+  let clock = 1e9;
+  const layers = (b, { x }) => ({ y: b.matmul(b.matmul(x, randn([4, 70])), randn([70, 3])) });
+
+  beforeEach(async (t) => {
+    await shutdown();
+    await init({ gpu });
+    // Every piece of the work seems to use up its slice.
+    t.mock.method(performance, "now", () => (clock += 100));
+  });
+  after(shutdown);
+
+  it("uploads weights over several turns, and frees them if one fails", async () => {
+    const graph = graphOf({ x: floats(2, 4) }, layers);
+    const create = () => Session.create(graph, { ...onGpu, signal: new AbortController().signal });
+    for (let room = 0; ; room++) {
+      const { value: session, reason, wasRefused } = await withRoomFor(room, create);
+      if (wasRefused) {
+        failure("out-of-memory")(reason);
+        assert.equal(memory().gpuBytes, 0);
+        continue;
+      }
+      const feeds = { x: randn([2, 4]) };
+      assertSameResults(await session.run(feeds), (await Session.create(graph)).runSync(feeds));
+      return assert.ok(room > 2);
+    }
+  });
+
+  it("frees the weights that it has uploaded when it is aborted", async (t) => {
+    const controller = new AbortController();
+    const upload = t.mock.method(GPUQueue.prototype, "writeBuffer", () =>
+      controller.abort("enough"),
+    );
+    const options = { ...onGpu, signal: controller.signal };
+    await assert.rejects(sessionOf({ x: floats(2, 4) }, layers, options), (e) => e === "enough");
+    assert.deepEqual([upload.mock.callCount(), memory().gpuBytes], [1, 0]);
+  });
+});
