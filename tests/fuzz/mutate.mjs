@@ -1,7 +1,8 @@
-// Mutates the numbers in a model, since sizes are what WebAssembly, with its 32-bit `size_t`, treats
-// differently from the native build. The mutator of the libFuzzer targets changes structure too.
+// Mutates a model, and above all its numbers, since sizes are what WebAssembly, with its 32-bit
+// `size_t`, treats differently from the native build.
 
 import { decode, encode, fieldsOf, messagesOf } from "./message.mjs";
+import { nodeProto, valueProto } from "./protos.mjs";
 
 const [INT32, INT64] = [6n, 7n];
 
@@ -74,24 +75,63 @@ function addWindowAttribute(random, { node = [] }) {
   if (windows.length > 0) random.pick(windows).push([5, [[1, name], ...values]]);
 }
 
-/** Cuts or repeats the elements of each tensor to fit its shape, unless that is large. */
-function refill(tensors, sizesBefore) {
-  for (const [i, tensor] of tensors.entries()) {
-    const [raw] = fieldsOf(tensor, 9);
-    const bytes = (raw?.[1].length * sizeOf(tensor)) / sizesBefore[i];
-    if (bytes >= 0 && bytes < 2 ** 18 && raw[1].length) raw[1] = Buffer.alloc(bytes | 0, raw[1]);
-  }
+/** By the dtypes' numbers. Strings and complex numbers have none. */
+const BITS = [
+  0, 32, 8, 8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64, 0, 0, 16, 8, 8, 8, 8, 4, 4, 4, 8, 2, 2,
+];
+const anyDType = (random) => BigInt(random.integer(1, BITS.length - 1));
+
+function changeDType(random, { tensor = [], tensorType = [] }) {
+  const fields = [
+    ...tensor.flatMap((t) => fieldsOf(t, 2)),
+    ...tensorType.flatMap((t) => fieldsOf(t, 1)),
+  ];
+  const [from, to] = [random.pick(fields)?.[1], anyDType(random)];
+  for (const field of fields) if (field[1] === from) field[1] = to;
 }
 
-const sizeOf = (tensor) => fieldsOf(tensor, 1).reduce((size, [, dim]) => size * Number(dim), 1);
+/** Passes look at neighbours, so this puts a node between a value and one of its readers. */
+function insertNode(random, { graph: [graph] = [], node = [] }) {
+  const operand = random.pick(node.flatMap((each) => fieldsOf(each, 1)));
+  const reader = random.chance() && operand;
+  const from = (reader || fieldsOf(random.pick(fieldsOf(graph ?? [], 12))?.[1] ?? [], 1)[0])?.[1];
+  if (!from) return;
+  const name = `v${random.integer(0, 1e6)}`;
+  const [op, attributes, inputs = [from]] = random.pick([
+    ...[["Cast", { to: anyDType(random) }], ["Cast", { to: 1 }], ["Transpose"], ["Transpose"]],
+    ...[["Flatten"], ["Squeeze"], ["Relu"], ["ReduceMax"], ["Shape"], ["Optional"]],
+    ...[
+      ["Concat", { axis: -1 }, [from, from]],
+      ["Mul", {}, [from, from]],
+    ],
+  ]);
+  graph.push([1, nodeProto(op, inputs, [name], attributes)]);
+  if (reader) reader[1] = Buffer.from(name);
+  else random.pick(fieldsOf(graph, 12))[1] = valueProto(Buffer.from(name));
+}
+
+/** Cuts or repeats the elements of a tensor to fit its shape and dtype, unless that is large. */
+function refill(tensor) {
+  const [raw] = fieldsOf(tensor, 9);
+  const size = fieldsOf(tensor, 1).reduce((count, [, dim]) => count * Number(dim), 1);
+  const bytes = Math.ceil((size * BITS[fieldsOf(tensor, 2)[0]?.[1]]) / 8);
+  if (bytes >= 0 && bytes < 2 ** 18 && raw?.[1].length) raw[1] = Buffer.alloc(bytes, raw[1]);
+}
+
+const MUTATIONS = [
+  ...Array(5).fill(changeNumbers),
+  addWindowAttribute,
+  changeDType,
+  insertNode,
+  insertNode,
+];
 
 export function mutate(bytes, random) {
   const model = decode(bytes);
   const messages = messagesOf(model);
-  const tensors = messages.tensor ?? [];
-  const sizes = tensors.map(sizeOf);
-  for (let count = random.pick([1, 1, 2, 3]); count > 0; count--) changeNumbers(random, messages);
-  if (random.chance(0.3)) addWindowAttribute(random, messages);
-  refill(tensors, sizes);
+  for (let count = random.pick([1, 1, 2, 3]); count > 0; count--) {
+    random.pick(MUTATIONS)(random, messages);
+  }
+  messages.tensor?.forEach(refill);
   return encode(model);
 }

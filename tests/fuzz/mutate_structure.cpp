@@ -209,8 +209,8 @@ void Mutator::wrapInBranch() {
 void Mutator::wrapInFunction() {
   Message* node = any(Kind::Node);
   if (node == nullptr) return;
-  // Few names, so that functions come to call each other.
-  const std::string name = "f" + std::to_string(below(3));
+  // Few names, so that functions come to call each other, and some that operators have.
+  const auto name = pick<std::string>({"f", "g", "h", "Constant", "If", "Add"});
   Message function{Kind::Function};
   function.add(function_field::kName, name).add(function_field::kNode, *node);
   for (const std::string* input : node->all<std::string>(node_field::kInput))

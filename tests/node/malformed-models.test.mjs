@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { campaign, random } from "../fuzz/campaign.mjs";
 import { decode, fieldsOf, messagesOf } from "../fuzz/message.mjs";
+import { mutate } from "../fuzz/mutate.mjs";
 import { seedModels } from "../fuzz/seeds.mjs";
 import { WasmFuzzer } from "../fuzz/wasm-fuzzer.mjs";
 import { initOptions } from "./support/helpers.mjs";
@@ -14,6 +15,15 @@ import { initOptions } from "./support/helpers.mjs";
 const models = await seedModels();
 const fuzzer = new WasmFuzzer(initOptions);
 after(() => fuzzer.close());
+
+/** The engine skips some fields that the mutator would stumble over. */
+function isWellFormed(model) {
+  try {
+    return mutate(model, random).length > 0;
+  } catch {
+    return false;
+  }
+}
 
 function operatorsOf(model) {
   const nameOf = (node) => [7, 4].map((tag) => `${fieldsOf(node, tag)[0]?.[1] ?? ""}`);
@@ -36,7 +46,7 @@ test("mutated models end in a result or an error", async (t) => {
   for (const name of corpus ? readdirSync(corpus) : []) {
     const model = readFileSync(join(corpus, name));
     const { code } = await fuzzer.attempt(model);
-    if (code === "ran") models.push(model);
+    if (code === "ran" && isWellFormed(model)) models.push(model);
   }
   await fuzzer.attemptMutants(campaign(1500), models, random);
   t.diagnostic(JSON.stringify(fuzzer.counts));
