@@ -105,6 +105,8 @@ export class Parcel extends Owned<Handle<"Parcel">> {
   #addTensor(given: Tensor): void {
     const { dtype, shape, data } = given instanceof Tensor ? given : checkTensor(given);
     const info = dtypeInfo(dtype);
+    // Another thread may grow a shared buffer at any moment.
+    const { length } = data;
     if (!fills(info, shape, data)) {
       this.#addTensor(tensor(data, shape, dtype));
       return;
@@ -118,13 +120,13 @@ export class Parcel extends Owned<Handle<"Parcel">> {
         if (typeof text !== "string") refuse("each element", "a string", text);
         engine.native.parcelSetString(handle, i, text);
       }
-    } else if (data.length > 0) {
+    } else if (length > 0) {
       const heap = engine.heap(array) as Uint8Array;
       const start = address / array.BYTES_PER_ELEMENT;
-      heap.set(data as Uint8Array, start);
+      heap.set((data as Uint8Array).subarray(0, length), start);
       // Kernels take a bool's byte to be 0 or 1.
       if (dtype !== "bool") return;
-      for (let i = start; i < start + data.length; i++) if (heap[i]! > 1) heap[i] = 1;
+      for (let i = start; i < start + length; i++) if (heap[i]! > 1) heap[i] = 1;
     }
   }
 

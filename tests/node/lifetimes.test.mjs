@@ -221,6 +221,19 @@ describe("a buffer", () => {
     toArray: (x) => async () => tensor(x.toArray()),
   };
 
+  test("that another thread grows between the check and the copy is read as it was", async () => {
+    const x = filled(new Float32Array(resizable(16, SharedArrayBuffer)));
+    // The size is read once for the check and once for the copy, so this stands in for the thread.
+    let reads = 0;
+    const get = () => {
+      if (++reads === 2) x.data.buffer.grow(2 ** 20);
+      return 4;
+    };
+    Object.defineProperty(x.shape, 0, { get });
+    const { y } = await withAll([await sessionOf(...doubling)], (session) => session.run({ x }));
+    assert.deepEqual([x.data.length, y.toArray()], [2 ** 18, [2, 2, 2, 2]]);
+  });
+
   for (const [fate, [make, spoil]] of Object.entries(FATES)) {
     test(`that ${fate} is refused before a call, and harmless after it`, async () => {
       for (const [name, reader] of Object.entries(READERS)) {
