@@ -38,7 +38,9 @@ function prepare(toolchain) {
   return (target, args) => {
     step(`Fuzzing ${target}`);
     const findings = `-artifact_prefix=${fuzzFolder("findings")}/${target}-`;
-    run(join(folder, `heddle_fuzz_${target}`), [...LIMITS, findings, ...args, seeds], { env });
+    // Nearly every mutant runs some loop a new number of times, so only new edges count.
+    const options = [...LIMITS, "-use_counters=0", "-print_funcs=0", findings, ...args];
+    run(join(folder, `heddle_fuzz_${target}`), [...options, seeds], { env });
   };
 }
 
