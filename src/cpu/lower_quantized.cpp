@@ -80,7 +80,7 @@ Value addProduct(const Node& node, Values operands) {
   return transpose(builder.add(kConv, operands, attributes)[0], inversePermutation(toLast));
 }
 
-Value convert(Value x, Value scale, Value zeroPoint, DType to) {
+Value convertQuantized(Value x, Value scale, Value zeroPoint, DType to) {
   static const OpRef kQuantize = makeConversion(kQuantizeBytes);
   static const OpRef kDequantize = makeConversion(kDequantizeBytes);
   return x.builder().add(isByte(to) ? kQuantize : kDequantize,
@@ -166,11 +166,11 @@ Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
   }
   if (node.is("DynamicQuantizeLinear")) {
     const Values chosen = rewriter.builder().add(kChoose, {input(0)}, {}, 2);
-    return {convert(input(0), chosen[0], chosen[1], DType::Uint8), chosen[0], chosen[1]};
+    return {convertQuantized(input(0), chosen[0], chosen[1], DType::Uint8), chosen[0], chosen[1]};
   }
   if (convertsWholeTensor(graph, &node, "QuantizeLinear") ||
       convertsWholeTensor(graph, &node, "DequantizeLinear")) {
-    return {convert(input(0), input(1), input(2), graph.value(node.output()).type.dtype)};
+    return {convertQuantized(input(0), input(1), input(2), graph.value(node.output()).type.dtype)};
   }
   if (!optimize) return {};
   if (dequantizesBias(graph, node)) {

@@ -116,6 +116,7 @@ class Graph {
   Graph() = default;
   /// By assignment, since libc++'s deque leaks all that its constructor has copied if a copy fails.
   Graph(const Graph& other) { *this = other; }
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): libstdc++'s deque allocates to move.
   Graph(Graph&&) = default;
   Graph& operator=(const Graph&) = default;
   Graph& operator=(Graph&&) = default;

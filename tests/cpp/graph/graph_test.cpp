@@ -8,9 +8,7 @@
 #include "graph/signature.h"
 #include "support/harness.h"
 
-using namespace heddle;
-using namespace heddle::test;
-
+namespace heddle::test {
 namespace {
 
 constexpr DType kF32 = DType::Float32;
@@ -164,3 +162,5 @@ TEST_CASE("every built-in operator is completely declared", "[graph]") {
     }
   }
 }
+
+}  // namespace heddle::test

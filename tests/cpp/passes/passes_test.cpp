@@ -6,9 +6,7 @@
 
 #include "support/harness.h"
 
-using namespace heddle;
-using namespace heddle::test;
-
+namespace heddle::test {
 namespace {
 
 using Formula = std::function<Value(Value)>;
@@ -161,3 +159,5 @@ TEST_CASE("a batch norm folds into the convolution before it", "[passes]") {
   const Graph columns = graphOf(x, [&](Value v) { return conv(v) * weights(v, {4}, 3); });
   CHECK(opsOf(foldAffineIntoWeights(columns)) == "Conv Mul");
 }
+
+}  // namespace heddle::test

@@ -6,9 +6,7 @@
 #include "runtime/executor.h"
 #include "support/harness.h"
 
-using namespace heddle;
-using namespace heddle::test;
-
+namespace heddle::test {
 namespace {
 
 constexpr DType kF32 = DType::Float32;
@@ -276,3 +274,5 @@ TEST_CASE("strings outlive the sequences and steps that they passed through", "[
   CHECK(last.shape() == Shape{2});
   CHECK(std::string(last.stringAt(1)) == "a string too long for a small buffer");
 }
+
+}  // namespace heddle::test

@@ -47,20 +47,19 @@ bool survives(Shortage shortage, const std::function<void()>& action) try {
 }  // namespace heddle::test
 
 // The forms for arrays are left to the library: nothing in the engine uses them.
-using heddle::test::allocateOrNull;
-using heddle::test::orBadAlloc;
-using std::align_val_t;
-using std::nothrow_t;
-
-// NOLINTBEGIN(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
-void* operator new(size_t bytes) { return orBadAlloc(allocateOrNull(bytes)); }
-void* operator new(size_t bytes, align_val_t to) { return orBadAlloc(allocateOrNull(bytes, to)); }
-void* operator new(size_t bytes, const nothrow_t&) noexcept { return allocateOrNull(bytes); }
-void* operator new(size_t bytes, align_val_t to, const nothrow_t&) noexcept {
-  return allocateOrNull(bytes, to);
+void* operator new(size_t bytes) {
+  return heddle::test::orBadAlloc(heddle::test::allocateOrNull(bytes));
+}
+void* operator new(size_t bytes, std::align_val_t to) {
+  return heddle::test::orBadAlloc(heddle::test::allocateOrNull(bytes, to));
+}
+void* operator new(size_t bytes, const std::nothrow_t&) noexcept {
+  return heddle::test::allocateOrNull(bytes);
+}
+void* operator new(size_t bytes, std::align_val_t to, const std::nothrow_t&) noexcept {
+  return heddle::test::allocateOrNull(bytes, to);
 }
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, size_t) noexcept { std::free(block); }
-void operator delete(void* block, align_val_t) noexcept { std::free(block); }
-void operator delete(void* block, size_t, align_val_t) noexcept { std::free(block); }
-// NOLINTEND(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
+void operator delete(void* block, std::align_val_t) noexcept { std::free(block); }
+void operator delete(void* block, size_t, std::align_val_t) noexcept { std::free(block); }
