@@ -1,5 +1,5 @@
-// `npm run test:drop-in -- [--dev]` runs libraries that were written for onnxruntime-web on the
-// packed package.
+// `npm run test:drop-in -- [--dev | --dist]` runs libraries that were written for onnxruntime-web
+// on the packed package.
 
 import { cpSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -13,12 +13,15 @@ import { Failure, main, run } from "./lib/process.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
 await main((args) => {
-  const { values } = parseArgs({ args, options: { dev: { type: "boolean" } } });
+  const { values } = parseArgs({
+    args,
+    options: { dev: { type: "boolean" }, dist: { type: "boolean" } },
+  });
   const browser = findChromium();
   if (!browser) throw new Failure("These tests need Chromium.");
   const toolchain = setUp();
   for (const model of ["minilm", "distilgpt2", "silero_vad"]) prepareModel(model);
-  buildDist(toolchain, values.dev ? "dev" : "release");
+  if (!values.dist) buildDist(toolchain, values.dev ? "dev" : "release");
 
   const project = join(root, "tests/drop-in");
   installNodeModules(project);
