@@ -29,18 +29,6 @@ void channelsLastShape(ShapeCall& call) {
       ops::channelsLast(kRule(call, planar ? call.shape() : ops::channelsFirst(call.shape()))));
 }
 
-void stridedMatMulShape(ShapeCall& call) {
-  const auto factor = [&](size_t input) {
-    if (!call.attributes.has(kFactorPermutations[input])) return call.shape(input);
-    Dims shape;
-    for (const int64_t axis : call.attributes.ints(kFactorPermutations[input])) {
-      shape.push_back(call.dim(input, axis));
-    }
-    return shape;
-  };
-  call.setShape(ops::matmulShape(call, factor(0), factor(1)));
-}
-
 /// Whether the node is float32 arithmetic on operands of known rank.
 bool isTunable(const Graph& graph, const Node& node) {
   return node.resolution != Resolution::Deferred && node.input(0) != kNoValue &&
@@ -136,13 +124,13 @@ class Product {
 };
 
 Values absorbTransposes(Rewriter& rewriter, const Node& node) {
-  static const OpRef kOp = makeProduct(kStridedMatMul, stridedMatMulShape);
+  static const OpRef kOp = makeProduct(kStridedMatMul, ops::permutedMatMulShape);
   Values factors = rewriter.inputsOf(node);
   Attributes attributes;
   for (size_t i = 0; i < factors.size(); ++i) {
     const Node* producer = factors[i].producer("Transpose");
     if (producer == nullptr || producer->resolution == Resolution::Deferred) continue;
-    attributes.set(kFactorPermutations[i], permutationOf(*producer, factors[i].rank()));
+    attributes.set(ops::kFactorPermutations[i], permutationOf(*producer, factors[i].rank()));
     factors[i] = factors[i].operand();
   }
   return rewriter.builder().add(kOp, factors, attributes);

@@ -4,7 +4,6 @@
 // operator that it stands for.
 #pragma once
 
-#include <array>
 #include <string_view>
 
 #include "graph/graph.h"
@@ -23,10 +22,9 @@ inline constexpr std::string_view kPlanarInput = "planarInput";
 /// planar input.
 bool copiesPatches(const Attributes& attributes, const Dims& weights);
 
-/// A MatMul that reads each factor through a permutation of its axes, in the attribute named below
-/// or else the identity. The residual may broadcast along any axis but the last.
+/// A MatMul that reads its factors through ops::kFactorPermutations. The residual may broadcast
+/// along any axis but the last.
 inline constexpr std::string_view kStridedMatMul = "StridedMatMul";
-inline constexpr std::array<std::string_view, 2> kFactorPermutations{"permA", "permB"};
 
 /// Replaces each float32 convolution by its channels-last form between two Transposes.
 Graph lowerConvolutions(Graph graph);

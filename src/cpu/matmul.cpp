@@ -12,6 +12,7 @@
 #include "cpu/matrix_stack.h"
 #include "cpu/packing.h"
 #include "cpu/plain_matmul.h"
+#include "ops/matmul.h"
 
 namespace heddle::cpu {
 namespace {
@@ -19,8 +20,8 @@ namespace {
 class FloatMatMul final : public TiledKernel {
  public:
   explicit FloatMatMul(KernelRequest& request)
-      : permutations_{request.attributes.intsOr(kFactorPermutations[0], {}),
-                      request.attributes.intsOr(kFactorPermutations[1], {})},
+      : permutations_{request.attributes.intsOr(ops::kFactorPermutations[0], {}),
+                      request.attributes.intsOr(ops::kFactorPermutations[1], {})},
         epilogue_(request.attributes) {
     if (request.constant(1) == nullptr) return;
     packed_ = request.pack(1, text("panels", permutations_[1]),

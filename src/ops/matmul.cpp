@@ -64,6 +64,18 @@ Dims matmulShape(OpCall& call, const Dims& a, const Dims& b) {
   return shape;
 }
 
+void permutedMatMulShape(ShapeCall& call) {
+  const auto factor = [&](size_t input) {
+    if (!call.attributes.has(kFactorPermutations[input])) return call.shape(input);
+    Dims shape;
+    for (const int64_t axis : call.attributes.ints(kFactorPermutations[input])) {
+      shape.push_back(call.dim(input, axis));
+    }
+    return shape;
+  };
+  call.setShape(matmulShape(call, factor(0), factor(1)));
+}
+
 void addMatMulOps(OpRegistry& registry) {
   registry.add({.name = "MatMul", .signature = "A:N, B:N -> Y:N", .shape = [](ShapeCall& call) {
                   call.setShape(matmulShape(call, call.shape(0), call.shape(1)));

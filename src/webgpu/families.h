@@ -56,7 +56,4 @@ inline int64_t tileCount(int64_t rows, int64_t columns) {
   return ceilDiv(rows, 32) * ceilDiv(columns, 64);
 }
 
-/// The attributes in which a MatMul keeps the Transposes of its factors that it has absorbed.
-inline constexpr std::string_view kFactorPermutations[] = {"permA", "permB"};
-
 }  // namespace heddle::webgpu

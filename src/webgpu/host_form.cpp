@@ -1,6 +1,7 @@
 #include "webgpu/host_form.h"
 
 #include "graph/expressions.h"
+#include "ops/matmul.h"
 #include "passes/elementwise_program.h"
 
 namespace heddle::webgpu {
@@ -26,9 +27,9 @@ Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const Val
     Attributes attributes = node.attributes;
     attributes.erase("program").erase("constants");
     for (size_t i = 0; i < 2; ++i) {
-      if (!attributes.has(kFactorPermutations[i])) continue;
-      values[i] = transpose(values[i], attributes.ints(kFactorPermutations[i]));
-      attributes.erase(kFactorPermutations[i]);
+      if (!attributes.has(ops::kFactorPermutations[i])) continue;
+      values[i] = transpose(values[i], attributes.ints(ops::kFactorPermutations[i]));
+      attributes.erase(ops::kFactorPermutations[i]);
     }
     const size_t position = shaded.epiloguePosition;
     const auto terms = position > 0 && position < values.size()

@@ -16,18 +16,6 @@
 namespace heddle::webgpu {
 namespace {
 
-void permutedMatMulShape(ShapeCall& call) {
-  const auto factor = [&](size_t input) {
-    Dims shape;
-    const Ints identity = sequence(0, static_cast<int64_t>(call.rank(input)));
-    for (const int64_t axis : call.attributes.intsOr(kFactorPermutations[input], identity)) {
-      shape.push_back(call.dim(input, axis));
-    }
-    return shape;
-  };
-  call.setShape(ops::matmulShape(call, factor(0), factor(1)));
-}
-
 /// The GPU's counterparts of operators, which keep their names.
 class DeviceOps {
  public:
@@ -41,7 +29,7 @@ class DeviceOps {
       copy.attributes = "*";
       copy.parsedCache = nullptr;
     }
-    if (op->name == "MatMul") copy.shape = permutedMatMulShape;
+    if (op->name == "MatMul") copy.shape = ops::permutedMatMulShape;
     return known = makeOp(copy);
   }
 
@@ -60,7 +48,7 @@ Graph fuse(Graph graph, const ShaderLibrary& library, DeviceOps& ops) {
     for (size_t i = 0; i < 2 && node.is("MatMul"); ++i) {
       const Node* producer = rewriter.source().producer(node.inputs[i]);
       if (producer == nullptr || !producer->is("Transpose")) continue;
-      attributes.set(kFactorPermutations[i], permutationOf(*producer, inputs[i].rank()));
+      attributes.set(ops::kFactorPermutations[i], permutationOf(*producer, inputs[i].rank()));
       inputs[i] = rewriter[producer->input(0)];
     }
     const OpRef& op = ops.of(node.op, *shaded);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/matmul.h"
 #include "webgpu/families.h"
 
 namespace heddle::webgpu {
@@ -44,7 +45,7 @@ void planProduct(Launch& launch, std::string_view shader, Slots reads, const Siz
 StridedView factorOf(const Launch& launch, size_t input) {
   const Shape& shape = launch.in(input).shape();
   StridedView view = ops::transposedView(
-      shape, launch.attributes.intsOr(kFactorPermutations[input],
+      shape, launch.attributes.intsOr(ops::kFactorPermutations[input],
                                       sequence(0, static_cast<int64_t>(shape.size()))));
   if (input == 1 && shape.size() == 1) view = {{shape[0], 1}, {1, 0}};
   const size_t missing =
@@ -57,7 +58,7 @@ StridedView factorOf(const Launch& launch, size_t input) {
 /// Whether a factor's last axis is the one that is contiguous, whatever the sizes.
 bool isRowMajor(const Launch& launch, size_t input) {
   const auto last = static_cast<int64_t>(launch.in(input).rank()) - 1;
-  return launch.attributes.intsOr(kFactorPermutations[input], {last}).back() == last;
+  return launch.attributes.intsOr(ops::kFactorPermutations[input], {last}).back() == last;
 }
 
 void planMatMul(Launch& launch) {
@@ -75,7 +76,7 @@ void planMatMul(Launch& launch) {
   }
   // A stack of matrices times one matrix is one tall product.
   if (launch.in(1).rank() <= 2 && launch.in(0).rank() >= 2 &&
-      !launch.attributes.has(kFactorPermutations[0])) {
+      !launch.attributes.has(ops::kFactorPermutations[0])) {
     sizes.rows *= std::exchange(sizes.batch, 1);
   }
   planProduct(launch, "matmul", {0, 1}, sizes, strides[2] == 1, [&](Dispatch& dispatch) {
