@@ -167,8 +167,8 @@ ElementLoop float32Loop(Opcode opcode) {
     case Log: return unaryLoop<logF32>;
     case Erf: return unaryLoop<erfF32>;
     case Tanh: return unaryLoop<tanhF32>;
-    case Sin: return scalarLoop<float>([](float x) { return std::sin(x); });
-    case Cos: return scalarLoop<float>([](float x) { return std::cos(x); });
+    case Sin: return unaryLoop<sinF32>;
+    case Cos: return unaryLoop<cosF32>;
     case Square: return vectorLoop([](V x) { return x * x; });
     case Cube: return vectorLoop([](V x) { return x * x * x; });
     case PowHalf:  // Unlike a square root, pow gives +0 for -0 and infinity for -infinity.

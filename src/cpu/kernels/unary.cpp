@@ -1,5 +1,7 @@
 #include "cpu/kernels/unary.h"
 
+#include <cmath>
+
 #include "cpu/kernels/math.h"
 
 namespace heddle::cpu {
@@ -30,6 +32,42 @@ F32x4 silu(F32x4 x) {
 
 F32x4 hardSwish(F32x4 x) { return x * simd::clamp(simd::polynomial(x, 0.5F, 1.0F / 6), 0, 1); }
 
+/// Up to here, the reduction below leaves an angle under 0.82, which its polynomials are fitted to.
+constexpr float kLargestNearAngle = 0x1p18F;
+
+/// Replaces the results for larger angles by the C library's.
+[[gnu::noinline]] F32x4 withFarAngles(F32x4 x, F32x4 y, bool isCosine) {
+#pragma nounroll
+  for (size_t i = 0; i < kLanes; ++i) {
+    const double angle = x[i];
+    if (std::abs(angle) <= kLargestNearAngle) continue;
+    y[i] = static_cast<float>(isCosine ? std::cos(angle) : std::sin(angle));
+  }
+  return y;
+}
+
+/// Within 3 ulp, next to the zeros too.
+template <bool kIsCosine>
+F32x4 sinusoid(F32x4 x) {
+  using F64x4 = double __attribute__((vector_size(32)));
+  using simd::constant;
+  using simd::polynomial;
+  // x = n π/2 + r. The first part of π/2 is so short that its product with n is exact.
+  constexpr float kRounder = 0x1.8p23F;
+  const F32x4 rounded = simd::multiplyAdd(x, constant(0x1.45f306p-1F), constant(kRounder));
+  const auto n = __builtin_convertvector(rounded - constant(kRounder), F64x4);
+  const auto r = __builtin_convertvector(
+      __builtin_convertvector(x, F64x4) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34, F32x4);
+  const F32x4 sine = r * polynomial(r * r, 1, -0.166666508F, 0.00833193958F, -0.000194859764F);
+  const F32x4 cosine = polynomial(r * r, 1, -0.5F, 0.0416666381F, -0.00138870149F, 2.43996365e-05F);
+  // The lowest bit of the quadrant chooses the function, and the next one its sign.
+  const simd::U32x4 quadrant = simd::asBits(rounded) + (kIsCosine ? 1 : 0);
+  const F32x4 y =
+      simd::fromBits(simd::asBits((quadrant & 1) == 0 ? sine : cosine) ^ (quadrant >> 1 << 31));
+  const bool anyIsFar = __builtin_reduce_or(simd::abs(x) > constant(kLargestNearAngle)) != 0;
+  return anyIsFar ? withFarAngles(x, y, kIsCosine) : y;
+}
+
 /// The last few elements go through the same loop, padded, which keeps one copy of the function.
 template <F32x4 (*Function)(F32x4)>
 [[gnu::noinline]] void map(const float* x, float* y, size_t count) {
@@ -50,6 +88,8 @@ void expF32(const float* x, float* y, size_t count) { map<simd::exp>(x, y, count
 void logF32(const float* x, float* y, size_t count) { map<simd::log>(x, y, count); }
 void erfF32(const float* x, float* y, size_t count) { map<simd::erf>(x, y, count); }
 void tanhF32(const float* x, float* y, size_t count) { map<simd::tanh>(x, y, count); }
+void sinF32(const float* x, float* y, size_t count) { map<sinusoid<false>>(x, y, count); }
+void cosF32(const float* x, float* y, size_t count) { map<sinusoid<true>>(x, y, count); }
 void sigmoidF32(const float* x, float* y, size_t count) { map<simd::sigmoid>(x, y, count); }
 void geluF32(const float* x, float* y, size_t count) { map<simd::gelu>(x, y, count); }
 void geluTanhF32(const float* x, float* y, size_t count) { map<simd::geluTanh>(x, y, count); }

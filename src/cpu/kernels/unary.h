@@ -13,6 +13,8 @@ void expF32(const float* x, float* y, size_t count);
 void logF32(const float* x, float* y, size_t count);
 void erfF32(const float* x, float* y, size_t count);
 void tanhF32(const float* x, float* y, size_t count);
+void sinF32(const float* x, float* y, size_t count);
+void cosF32(const float* x, float* y, size_t count);
 void sigmoidF32(const float* x, float* y, size_t count);
 void geluF32(const float* x, float* y, size_t count);
 void geluTanhF32(const float* x, float* y, size_t count);

@@ -39,6 +39,8 @@ Tensor allKindsOfFloat() {
     values.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
   }
   for (int i = -1000; i <= 1000; ++i) values.push_back(i * 0.0127);
+  // A sine or a cosine cancels next to these.
+  for (int n = 1; n < 1 << 20; n += 1 + n / 64) values.push_back(n * std::numbers::pi / 2);
   return reals(values);
 }
 
@@ -70,6 +72,8 @@ TEST_CASE("float32 functions are within a few ulp of the C library", "[elementwi
   const std::vector<Case> cases = {
       {"Exp", [](double x) { return std::exp(x); }, 2},
       {"Log", [](double x) { return std::log(x); }, 2},
+      {"Sin", [](double x) { return std::sin(x); }, 2},
+      {"Cos", [](double x) { return std::cos(x); }, 2},
       {"Tanh", [](double x) { return std::tanh(x); }, 7},
       {"Erf", [](double x) { return std::erf(x); }, 7},
       {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, 3},
