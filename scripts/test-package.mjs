@@ -4,6 +4,7 @@
 import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { lavapipe } from "./lib/adapters.mjs";
 import { findChromium, findFirefox } from "./lib/chromium.mjs";
 import { buildDist } from "./lib/dist.mjs";
 import { fingerprint, installNodeModules } from "./lib/install.mjs";
@@ -39,13 +40,13 @@ await main((args) => {
   const toolchain = setUp();
   if (!values.dist) buildDist(toolchain, "release");
   const tools = installTools();
-  const browsers = { chromium: findChromium(), firefox: findFirefox() };
+  const hosts = { chromium: findChromium(), firefox: findFirefox(), lavapipe: lavapipe() };
 
   const workspace = mkdtempSync(join(tools, "projects-"));
   try {
     const packing = ["pack", "--silent", "--ignore-scripts", "--pack-destination", workspace];
     const tarball = join(workspace, capture("npm", packing));
-    const settings = { tools, workspace, tarball, userNode: process.execPath, ...browsers };
+    const settings = { tools, workspace, tarball, userNode: process.execPath, ...hosts };
     const files = suites.map((suite) => `tests/package/${suite}.test.mjs`);
     run(toolchain.node, ["--test", "--test-reporter=spec", "--test-concurrency=2", ...files], {
       env: { ...process.env, HEDDLE_PACKAGE: JSON.stringify(settings) },

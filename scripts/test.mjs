@@ -4,7 +4,7 @@
 import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { adapterEnv } from "./lib/adapters.mjs";
+import { adapterEnv, lavapipe } from "./lib/adapters.mjs";
 import { findChromium } from "./lib/chromium.mjs";
 import { build } from "./lib/cmake.mjs";
 import { buildDist } from "./lib/dist.mjs";
@@ -64,6 +64,15 @@ function testRelaxed({ node, env }, args) {
 }
 
 /**
+ * The default adapter lacks `shader-f16`.
+ * @param {Toolchain} toolchain
+ */
+function testHalves({ node, env }) {
+  const files = ["tests/node/webgpu-float16.test.mjs"];
+  runNodeTests(node, "tests/node", files, { ...env, ...lavapipe(), HEDDLE_SIMD: "relaxed" });
+}
+
+/**
  * Uses the Node that started this script, which may well be older than the toolchain's.
  * @param {Toolchain} toolchain
  */
@@ -100,6 +109,7 @@ await main(async ([suite, ...args]) => {
         "The thread pool under TSan": () => testThreads(toolchain, []),
         "The fuzzers, briefly": () => fuzzBriefly(toolchain),
         "Node tests on the relaxed build": () => testRelaxed(toolchain, []),
+        "float16 on WebGPU with shader-f16": () => testHalves(toolchain),
         [`Node tests on the baseline build (Node ${process.version})`]: () =>
           testBaseline(toolchain),
         "Browser tests": () => testBrowser(toolchain, []),

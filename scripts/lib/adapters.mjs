@@ -1,4 +1,4 @@
-// The WebGPU adapters that tests in Node can run on. Dawn finds them as Vulkan drivers.
+// The WebGPU adapters that tests can run on. Dawn and Firefox find them as Vulkan drivers.
 
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -18,7 +18,7 @@ function swiftShader() {
 }
 
 /** Mesa's, which is software too, but has `shader-f16` and runs large models faster. */
-function lavapipe() {
+export function lavapipe() {
   const prefix = installEnvironment("lavapipe", ["mesa-lavapipe=26", "libvulkan-loader=1"]);
   const folder = join(prefix, "share/vulkan/icd.d");
   const [driver = ""] = readdirSync(folder);

@@ -46,6 +46,8 @@ const PREFERENCES = {
   "network.dns.disabled": true,
 };
 
+const WEBGPU_PREFERENCES = { "dom.webgpu.enabled": true, "gfx.webgpu.ignore-blocklist": true };
+
 /**
  * Playwright drives only a patched Firefox. So a page posts its outcome to `routes`, which its server
  * has to include, and is answered with the next page when there is one.
@@ -62,6 +64,12 @@ export class Firefox {
   #process;
   #idle;
   #deliver;
+  #adapter;
+
+  /** Given the environment variables that name a Vulkan driver, it has WebGPU. */
+  constructor(adapter) {
+    this.#adapter = adapter;
+  }
 
   async visit(url) {
     const address = `${url}&post`;
@@ -78,9 +86,10 @@ export class Firefox {
     await this.close();
     const profile = mkdtempSync(join(settings.workspace, "firefox-"));
     const line = (pair) => `user_pref(${pair.map((each) => JSON.stringify(each))});\n`;
-    writeFileSync(join(profile, "user.js"), Object.entries(PREFERENCES).map(line).join(""));
+    const preferences = { ...PREFERENCES, ...(this.#adapter && WEBGPU_PREFERENCES) };
+    writeFileSync(join(profile, "user.js"), Object.entries(preferences).map(line).join(""));
     const args = ["--headless", "--no-remote", "--profile", profile, address];
-    const env = { ...process.env, HOME: profile };
+    const env = { ...process.env, ...this.#adapter, HOME: profile };
     this.#process = spawn(this.program, args, { stdio: "ignore", env });
   }
 

@@ -8,9 +8,10 @@ import { after, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { scriptsOfPage } from "../../scripts/lib/download.mjs";
+import { assertClose } from "../node/support/numbers.mjs";
 import { serve } from "../node/support/server.mjs";
 import { Chromium, Firefox } from "./browsers.mjs";
-import { createProject, expected, run, tool } from "./project.mjs";
+import { createProject, expected, run, settings, tool } from "./project.mjs";
 
 const POLICY = "script-src 'self' 'wasm-unsafe-eval'";
 const STRICT = { "content-security-policy": POLICY };
@@ -128,6 +129,16 @@ for (const browser of browsers) {
     });
   });
 }
+
+// Its WGSL compiler is not that of Chromium and Node, and lacks parts of the language.
+test("WebGPU in Firefox", { timeout: 3 * timeout, skip: !settings.firefox }, async (t) => {
+  const firefox = new Firefox(settings.lavapipe);
+  t.after(() => firefox.close());
+  const { outcome } = await visit(firefox, plain, STRICT, "in=devices");
+  assert.ok(outcome.features?.includes("shader-f16"), JSON.stringify(outcome));
+  assertClose(outcome.float32.webgpu, outcome.float32.cpu, 1e-5);
+  assertClose(outcome.float16.webgpu, outcome.float16.cpu, 2e-3);
+});
 
 const inChromium = { timeout, skip: !browsers[0].program };
 

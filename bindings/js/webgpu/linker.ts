@@ -41,7 +41,8 @@ function storageOf(name: string, dtype: string, isAtomic: boolean, halves: boole
   const { bits, type } = layoutOf(dtype);
   const encoded = `encode_${type}(x)`;
   if (dtype === "float16" && halves) {
-    return ["f16", `${name}[i] = bitcast<vec2<f16>>(${encoded}).x;`];
+    // Rounded already, so the conversion is exact. Firefox lacks the bitcast to vec2<f16>.
+    return ["f16", `${name}[i] = f16(unpack2x16float(${encoded}).x);`];
   }
   if (bits >= 32 && !isAtomic) return [bits === 64 ? "vec2u" : "u32", `${name}[i] = ${encoded};`];
   // Several threads share the word of a narrow element.

@@ -20,6 +20,10 @@ const places = {
     const session = await Session.create("model.onnx", { worker: query.has("worker") });
     return [...(await session.run({ x: tensor([[5, 6]]) })).y.data];
   },
+  async devices() {
+    const { runOnBothDevices } = await import("./devices.js");
+    return runOnBothDevices(await import(`${dist}/index.js`));
+  },
   worker() {
     const worker = new Worker("worker.js", { type: "module" });
     worker.postMessage(null);
