@@ -49,14 +49,6 @@ template <class Byte>
   return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
 }
 
-[[gnu::always_inline]] inline bool anyLane(I32x4 mask) {
-#ifdef __wasm_simd128__
-  return wasm_v128_any_true(mask);
-#else
-  return __builtin_reduce_or(mask) != 0;
-#endif
-}
-
 /// In each lane, the sum of two adjacent products.
 [[gnu::always_inline]] inline U32x4 dotPairs(I16x8 a, I16x8 b) {
 #ifdef __wasm_simd128__

@@ -78,6 +78,14 @@ template <class Vector>
 #endif
 }
 
+[[gnu::always_inline]] inline bool anyLane(I32x4 mask) {
+#ifdef __wasm_simd128__
+  return wasm_v128_any_true(mask);
+#else
+  return __builtin_reduce_or(mask) != 0;
+#endif
+}
+
 [[gnu::always_inline]] inline float sumOfLanes(F32x4 x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 
 }  // namespace heddle::cpu::simd

@@ -64,7 +64,7 @@ F32x4 sinusoid(F32x4 x) {
   const simd::U32x4 quadrant = simd::asBits(rounded) + (kIsCosine ? 1 : 0);
   const F32x4 y =
       simd::fromBits(simd::asBits((quadrant & 1) == 0 ? sine : cosine) ^ (quadrant >> 1 << 31));
-  const bool anyIsFar = __builtin_reduce_or(simd::abs(x) > constant(kLargestNearAngle)) != 0;
+  const bool anyIsFar = simd::anyLane(simd::abs(x) > constant(kLargestNearAngle));
   return anyIsFar ? withFarAngles(x, y, kIsCosine) : y;
 }
 
