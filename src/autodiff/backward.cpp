@@ -24,7 +24,7 @@ Values Backward::throughExpansion() {
   builder.setNodeName(node.name);
   const auto& nodes = builder.graph().nodes();
   const size_t first = nodes.size();
-  Values expanded = builder.addExpansion(*node.op, inputs(), attributes, outputCount());
+  Values expanded = builder.addExpansion(node, inputs());
   for (size_t part = first; part < nodes.size(); ++part) {
     if (autodiff::isImpure(nodes[part], false)) {
       fail(ErrorCode::Unsupported,

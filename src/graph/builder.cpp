@@ -216,8 +216,7 @@ void Builder::inferFromExpansion(Node& node, const Values& inputs, std::span<Val
     graph_.values_.resize(values);
     while (!bodies_.empty() && bodies_.back().first >= values) bodies_.pop_back();
   });
-  const Values expanded =
-      addExpansion(*node.op, inputs, node.attributes, results.size(), &node.conditions);
+  const Values expanded = addParts(node, inputs, results.size(), &node.conditions);
   for (size_t part = nodes; part < graph_.nodes_.size(); ++part) {
     for (const Condition& condition : graph_.nodes_[part].conditions)
       node.conditions.push_back(condition);
@@ -227,17 +226,26 @@ void Builder::inferFromExpansion(Node& node, const Values& inputs, std::span<Val
   }
 }
 
-Values Builder::addExpansion(const OpDef& op, const Values& inputs, const Attributes& attributes,
-                             size_t outputCount, Conditions* assumed) {
+Values Builder::addExpansion(const Node& node, const Values& inputs) {
+  // An expansion trusts its operator's shape rule, whose refusal may be what deferred the node.
+  if (node.resolution == Resolution::Deferred && node.op->shape) {
+    Node trial = node;
+    infer(trial, inputs, node.outputs.size(), false);
+  }
+  return addParts(node, inputs, node.outputs.size());
+}
+
+Values Builder::addParts(const Node& node, const Values& inputs, size_t outputCount,
+                         Conditions* assumed) {
   if (expansionDepth_ == kMaxExpansionDepth) {
     fail(ErrorCode::LimitExceeded, "expansions nest more than ", kMaxExpansionDepth, " deep");
   }
   ++expansionDepth_;
   const Finally leave([this] { --expansionDepth_; });
   const std::vector<const ValueInfo*> operands = infosOf(inputs);
-  Expansion expansion(*this, inputs, operands, attributes, outputCount);
-  expectInferable(op, expansion);
-  Values results = op.expand(expansion);
+  Expansion expansion(*this, inputs, operands, node.attributes, outputCount);
+  expectInferable(*node.op, expansion);
+  Values results = node.op->expand(expansion);
   results.resize(outputCount);
   if (const auto missing = std::ranges::find(results, Value()); missing != results.end()) {
     fail(ErrorCode::InvalidArgument, "these operands give no result ", missing - results.begin());

@@ -101,10 +101,8 @@ class Builder {
   /// of the results carry over. At most once for a node, since it may define symbols.
   Values addUnchanged(const Graph& source, const Node& node, const Values& inputs);
 
-  /// Adds an operator's expansion in its place. Throws Deferral if it cannot be expanded yet.
-  /// `assumed`, if given, receives the conditions that the expansion itself could not decide.
-  Values addExpansion(const OpDef& op, const Values& inputs, const Attributes& attributes,
-                      size_t outputCount, Conditions* assumed = nullptr);
+  /// Adds a node's expansion in its place. Throws Deferral if it cannot be expanded yet.
+  Values addExpansion(const Node& node, const Values& inputs);
 
   /// Adds a copy of `graph`'s nodes, with `arguments` for its inputs, and returns its outputs.
   /// Its assignments come along.
@@ -154,6 +152,9 @@ class Builder {
   std::vector<ValueInfo> infer(Node& node, const Values& inputs, size_t outputCount,
                                bool deferErrors);
   void inferFromExpansion(Node& node, const Values& inputs, std::span<ValueInfo> results);
+  /// `assumed`, if given, receives the conditions that the expansion itself could not decide.
+  Values addParts(const Node& node, const Values& inputs, size_t outputCount,
+                  Conditions* assumed = nullptr);
   Values addNode(Node node, Values inputs, size_t outputCount, bool deferErrors);
   Values append(Node node, const Values& inputs, std::vector<ValueInfo> results);
   std::vector<const ValueInfo*> infosOf(const Values& values) const;

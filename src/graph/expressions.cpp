@@ -73,7 +73,7 @@ Value shapeOf(Value x, int64_t first, int64_t last) {
 }
 
 Value dimOf(Value x, int64_t axis) {
-  if (x.type().shape) normalizeAxis(axis, x.rank());
+  normalizeAxis(axis, x.type().shape ? x.rank() : kMaxRank);
   return axis == -1 ? emit("Shape", {x}, {{"start", -1}}) : shapeOf(x, axis, axis + 1);
 }
 

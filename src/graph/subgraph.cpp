@@ -68,7 +68,10 @@ Region::Region(Builder& builder, const std::vector<ValueType>& parameterTypes,
 
 Closure closeRegions(Builder& builder, std::span<const Region> regions) {
   std::set<ValueId> captured;
-  for (const Region& region : regions) findCaptures(builder.graph(), region, captured);
+  for (const Region& region : regions) {
+    if (region.results.empty()) fail(ErrorCode::InvalidArgument, "a body must give a value");
+    findCaptures(builder.graph(), region, captured);
+  }
   Closure closure;
   for (const ValueId id : captured) closure.captures.emplace_back(builder, id);
 

@@ -17,11 +17,13 @@ Values addStandardForm(Builder& builder, const Node& node, const Values& operand
     fail(ErrorCode::Unsupported, node, " has no form in ONNX's standard operators");
   builder.setNodeName(node.name);
   try {
-    return builder.addExpansion(*node.op, operands, node.attributes, node.outputs.size());
+    return builder.addExpansion(node, operands);
   } catch (const Deferral&) {
     fail(
         ErrorCode::Unsupported, node,
         " has a form in ONNX's standard operators only once more of its operands' shapes is known");
+  } catch (const Error& error) {
+    fail(error.code(), node, ": ", error.what());
   }
 }
 

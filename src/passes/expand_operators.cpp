@@ -13,8 +13,7 @@ bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&
   graph = rewriteWhere(
       std::move(graph), isToBeExpanded, [&](Rewriter& rewriter, const Node& node) -> Values {
         try {
-          Values results = rewriter.builder().addExpansion(*node.op, rewriter.inputsOf(node),
-                                                           node.attributes, node.outputs.size());
+          Values results = rewriter.builder().addExpansion(node, rewriter.inputsOf(node));
           expanded = true;
           return results;
         } catch (const Error& error) {

@@ -126,7 +126,7 @@ class DeferredKernel final : public Kernel {
     const Node& node = builder.graph().nodes().back();
     if (node.resolution == Resolution::Deferred) return std::nullopt;
     try {
-      if (node.op->expand) builder.addExpansion(*node.op, inputs, node.attributes, results.size());
+      if (node.op->expand) builder.addExpansion(node, inputs);
     } catch (const Deferral&) {
       return std::nullopt;
     }

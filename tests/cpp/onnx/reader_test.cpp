@@ -263,6 +263,36 @@ TEST_CASE("A subgraph reads outer values, and its own names hide them", "[onnx]"
   CHECK(load(model).value(load(model).outputs()[0].value).name == "y");
 }
 
+TEST_CASE("A body that gives nothing is refused", "[onnx]") {
+  const auto refuse = [](const Message& node) {
+    const Messages nodes{nodeProto("SequenceConstruct", {"x"}, {"items"}), node};
+    const Messages initializers{tensorProto("go", Tensor::scalar(DType::Bool, 1))};
+    expectError(InvalidModel, {"node \"y\""},
+                [&] { load(modelOf(graphProto({inputX()}, nodes, {"y"}, initializers))); });
+  };
+  const auto taking = [](const Messages& inputs) { return graphProto(inputs, {}, {}); };
+  refuse(withGraph(nodeProto("Loop", {"", "go"}, {"y"}), "body",
+                   taking({untyped("i"), untyped("more")})));
+  refuse(withGraph(nodeProto("Scan", {"x"}, {"y"}, {{"num_scan_inputs", 1}}), "body",
+                   taking({untyped("item")})));
+  refuse(withGraph(nodeProto("SequenceMap", {"items"}, {"y"}), "body", taking({untyped("item")})));
+  refuse(withGraph(withGraph(nodeProto("If", {"go"}, {"y"}), "then_branch", taking({})),
+                   "else_branch", taking({})));
+}
+
+TEST_CASE("An axis that no rank has is refused where the rank is unknown", "[onnx]") {
+  const Message body = graphProto({untyped("item")}, {}, {"item"});
+  for (const int64_t axis : {INT64_MAX, INT64_MIN}) {
+    const Attributes attributes{{"num_scan_inputs", 1}, {"scan_input_axes", Ints{axis}}};
+    const Messages nodes{
+        nodeProto("Optional", {"x"}, {"maybe"}),
+        nodeProto("OptionalGetElement", {"maybe"}, {"unranked"}),
+        withGraph(nodeProto("Scan", {"unranked"}, {"y"}, attributes), "body", body)};
+    expectError(InvalidModel, {"Scan", text("axis ", axis)},
+                [&] { load(modelOf(graphProto({inputX()}, nodes, {"y"}))); });
+  }
+}
+
 TEST_CASE("A damaged file is an error and never a crash", "[onnx]") {
   const Messages nodes{nodeProto("Add", {"x", "w"}, {"sum"}),
                        nodeProto("Softmax", {"sum"}, {"y"}, {{"axis", 0}})};

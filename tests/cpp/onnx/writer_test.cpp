@@ -94,5 +94,15 @@ TEST_CASE("Operators outside the standard are expanded or refused", "[onnx]") {
   expectError(ErrorCode::Unsupported, {"Relu", "standard"}, [&] { written(opaque); });
 }
 
+TEST_CASE("A node whose error awaits the run is checked before it is expanded", "[onnx]") {
+  // The expansion indexes the axes of images, which this operand lacks.
+  const Graph graph =
+      buildGraph({{DType::Float32, Dims{2}}}, [](Builder& builder, const Values& x) {
+        builder.deferShapeErrors(true);
+        return Values{builder.op("heddle.ConvWeightGradient", {x[0], x[0], builder.ints({1})})};
+      });
+  expectError(ErrorCode::ShapeMismatch, {"ConvWeightGradient", "rank"}, [&] { written(graph); });
+}
+
 }  // namespace
 }  // namespace heddle::test

@@ -27,9 +27,7 @@ Tensor anyBytes(DType dtype, Shape shape, unsigned seed) {
 
 Tensor runExpansion(const char* op, const Tensors& inputs, const Attributes& attributes) {
   return run(inputs, [&](Builder& builder, const Values& operands) {
-    const OpRef definition = builder.registry().find(op);
-    return builder.addExpansion(*definition, operands, definition->parsed().complete(attributes),
-                                1);
+    return builder.addExpansion(*builder.op(op, operands, attributes).producer(), operands);
   })[0];
 }
 
