@@ -4,6 +4,7 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
+#include "graph/subgraph.h"
 
 namespace heddle::autodiff {
 namespace {
@@ -16,7 +17,27 @@ bool follows(const Node& node, const ValueInfo& result, bool firstIsQuantized) {
   return firstIsQuantized || node.op->name.ends_with("QuantizeLinear");
 }
 
+bool failsIfReached(const Backward& call) try {
+  call.builder.raiseDeferredError(call.node, call.inputs());
+  return false;
+} catch (const Error& error) {
+  if (!isAboutOperands(error)) throw;
+  return true;
+}
+
+/// Gradients that read a result of the node, and so fail with it in any run that reaches them.
+Values failingGradients(const Backward& call) {
+  size_t result = 0;
+  while (!call.hasGradient(result)) ++result;
+  Values gradients(call.inputCount());
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (call.wants(i)) gradients[i] = cast(call.results()[result], call.dtype(i));
+  }
+  return gradients;
+}
+
 Values applyRule(Backward& call) {
+  if (failsIfReached(call)) return failingGradients(call);
   const OpDef& op = *call.node.op;
   if (op.gradient) return op.gradient(call);
   if (const Rule* rule = op.has(kCustom) ? nullptr : findRule(op.name)) return (*rule)(call);

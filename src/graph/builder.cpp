@@ -226,12 +226,14 @@ void Builder::inferFromExpansion(Node& node, const Values& inputs, std::span<Val
   }
 }
 
+void Builder::raiseDeferredError(const Node& node, const Values& inputs) {
+  if (node.resolution != Resolution::Deferred) return;
+  Node trial = node;
+  infer(trial, inputs, node.outputs.size(), false);
+}
+
 Values Builder::addExpansion(const Node& node, const Values& inputs) {
-  // An expansion trusts its operator's shape rule, whose refusal may be what deferred the node.
-  if (node.resolution == Resolution::Deferred && node.op->shape) {
-    Node trial = node;
-    infer(trial, inputs, node.outputs.size(), false);
-  }
+  raiseDeferredError(node, inputs);
   return addParts(node, inputs, node.outputs.size());
 }
 

@@ -101,6 +101,10 @@ class Builder {
   /// of the results carry over. At most once for a node, since it may define symbols.
   Values addUnchanged(const Graph& source, const Node& node, const Values& inputs);
 
+  /// Fails if the node was deferred because its operands do not fit; see deferShapeErrors().
+  /// Expansions and gradient rules take it for granted that they do.
+  void raiseDeferredError(const Node& node, const Values& inputs);
+
   /// Adds a node's expansion in its place. Throws Deferral if it cannot be expanded yet.
   Values addExpansion(const Node& node, const Values& inputs);
 
