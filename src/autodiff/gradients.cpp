@@ -82,6 +82,7 @@ Values gradients(Value y, const Values& wrt, Value seed) try {
   for (const Value value : frontierOf(region.results, isForward)) copier.bind(value.id(), value);
   Values results;
   for (const Value result : region.results) results.push_back(copier.copy(result.id()));
+  builder.relyOnShapes();
   return results;
 } catch (const Error& error) {
   fail(error.code(), "gradients: ", error.what());

@@ -211,7 +211,8 @@ std::vector<ValueInfo> Builder::infer(Node& node, const Values& inputs, size_t o
 
 void Builder::inferFromExpansion(Node& node, const Values& inputs, std::span<ValueInfo> results) {
   const size_t nodes = graph_.nodes_.size();
-  const Finally discard([this, nodes, values = graph_.values_.size()] {
+  const Finally discard([this, nodes, values = graph_.values_.size(), relied = shapeReliances_] {
+    shapeReliances_ = relied;
     graph_.nodes_.resize(nodes);
     graph_.values_.resize(values);
     while (!bodies_.empty() && bodies_.back().first >= values) bodies_.pop_back();

@@ -138,6 +138,12 @@ class Builder {
   /// error then arrives if it is reached. Returns the setting that it replaces.
   bool deferShapeErrors(bool defer) { return std::exchange(deferShapeErrors_, defer); }
 
+  /// Notes that the newest nodes are right only for the shapes that values have now, as a
+  /// gradient's are. A loop that changes a carried shape then builds its body again, for a more
+  /// general one.
+  void relyOnShapes() { ++shapeReliances_; }
+  size_t shapeReliances() const { return shapeReliances_; }
+
   /// A value that stands for an input of a subgraph while that is built; see Region.
   Value placeholder(ValueType type) { return addValue({.type = std::move(type)}); }
 
@@ -171,6 +177,7 @@ class Builder {
   bool deferShapeErrors_ = false;
   int expansionDepth_ = 0;
   int bodyDepth_ = 0;
+  size_t shapeReliances_ = 0;
   /// The ranges of values that were added for the bodies of control-flow nodes.
   std::vector<std::pair<ValueId, ValueId>> bodies_;
 };

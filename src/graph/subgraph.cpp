@@ -91,14 +91,12 @@ Closure closeRegions(Builder& builder, std::span<const Region> regions) {
   return closure;
 }
 
-size_t attachBody(Builder& builder, const std::vector<ValueType>& parameterTypes,
-                  const BodyFunction& body, Values& operands, Attributes& attributes) {
-  const Region region(builder, parameterTypes, body);
-  Closure closure = closeRegions(builder, {&region, 1});
+size_t attachBody(Builder& builder, const Region& body, Values& operands, Attributes& attributes) {
+  Closure closure = closeRegions(builder, {&body, 1});
   operands.insert(operands.end(), closure.captures.begin(), closure.captures.end());
   attributes.set("body", std::make_shared<const Graph>(std::move(closure.graphs[0])));
   attributes.set("captures", closure.captures.size());
-  return region.results.size();
+  return body.results.size();
 }
 
 Graph specialize(const Graph& body, std::span<const ValueInfo> arguments) {

@@ -41,10 +41,9 @@ struct Closure {
 
 Closure closeRegions(Builder& builder, std::span<const Region> regions);
 
-/// For a node with one body: builds it, adds its captures to `operands`, and sets the attributes
-/// `body` and `captures`. Returns the number of the body's results.
-size_t attachBody(Builder& builder, const std::vector<ValueType>& parameterTypes,
-                  const BodyFunction& body, Values& operands, Attributes& attributes);
+/// For a node with one body: adds its captures to `operands`, and sets the attributes `body` and
+/// `captures`. Returns the number of the body's results.
+size_t attachBody(Builder& builder, const Region& body, Values& operands, Attributes& attributes);
 
 /// A body for other inputs: each takes the type of its entry in `arguments`, and an entry that is a
 /// constant replaces the input's uses. The inputs keep their number and order.

@@ -2,6 +2,7 @@
 #include "ops/control_flow.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "graph/expressions.h"
@@ -78,6 +79,28 @@ ValueType coveringType(ValueType a, const ValueType& b, const char* what) {
   }
   return a;
 }
+
+/// Takes the type of a carried value, round by round, from its initial one to one that holds in
+/// every iteration.
+class Widening {
+ public:
+  /// Frees in `type` what a body was seen to change, and tells whether any of that was news.
+  bool apply(ValueType& type, const ValueType& before, const ValueType& result) {
+    const ValueType after = coveringType(before, result, kCarriedEnds);
+    if (!after.shape || !before.shape || !type.shape) return std::exchange(type, after) != after;
+    bool changed = false;
+    for (size_t axis = 0; axis < after.shape->size(); ++axis) {
+      if (freed_[axis] || (*after.shape)[axis] == (*before.shape)[axis]) continue;
+      (*type.shape)[axis] = Dim::symbol();
+      freed_[axis] = true;
+      changed = true;
+    }
+    return changed;
+  }
+
+ private:
+  std::array<bool, kMaxRank> freed_{};
+};
 
 void expectOneElement(const ValueType& type, DType dtype, const char* what) {
   const auto exceedsOne = [](const Dim& dim) { return dim.isConstant() && dim != 1; };
@@ -192,27 +215,33 @@ Graph fitLoopBody(const Attributes& attributes, std::span<const ValueInfo> opera
   arguments[1] = {.type = {DType::Bool, Dims()}};
   for (size_t i = 0; i < carried; ++i) arguments[kFirstCarried + i].constant = {};
 
-  // Starting from the initial types, each round frees what the body was seen to change.
-  std::vector<std::vector<bool>> freed(carried, std::vector<bool>(kMaxRank));
+  std::vector<Widening> widenings(carried);
   while (true) {
     Graph body = specialize(*attributes.graph("body"), arguments);
     bool changed = false;
     for (size_t i = 0; i < carried; ++i) {
-      const ValueType& before = inputType(body, kFirstCarried + i);
-      const ValueType after = coveringType(before, outputType(body, 1 + i), kCarriedEnds);
-      ValueType& argument = arguments[kFirstCarried + i].type;
-      if (!after.shape || !before.shape || !argument.shape) {
-        changed = std::exchange(argument, after) != after || changed;
-        continue;
-      }
-      for (size_t axis = 0; axis < after.shape->size(); ++axis) {
-        if (freed[i][axis] || (*after.shape)[axis] == (*before.shape)[axis]) continue;
-        (*argument.shape)[axis] = Dim::symbol();
-        freed[i][axis] = true;
-        changed = true;
-      }
+      changed |= widenings[i].apply(arguments[kFirstCarried + i].type,
+                                    inputType(body, kFirstCarried + i), outputType(body, 1 + i));
     }
     if (!changed) return body;
+  }
+}
+
+Region loopRegion(Builder& builder, std::vector<ValueType> parameters, Carried carried,
+                  const BodyFunction& body) {
+  std::vector<Widening> widenings(carried.count);
+  while (true) {
+    const size_t reliances = builder.shapeReliances();
+    Region region(builder, parameters, body);
+    const bool isWhole = region.results.size() >= carried.firstResult + carried.count;
+    if (!isWhole || builder.shapeReliances() == reliances) return region;
+    bool changed = false;
+    for (size_t i = 0; i < carried.count; ++i) {
+      const size_t parameter = carried.firstParameter + i;
+      changed |= widenings[i].apply(parameters[parameter], region.parameters[parameter].type(),
+                                    region.results[carried.firstResult + i].type());
+    }
+    if (!changed) return region;
   }
 }
 
@@ -242,7 +271,10 @@ Values makeLoop(Builder& builder, Value tripCount, Value condition, const Values
     operands.push_back(value);
   }
   Attributes attributes;
-  const size_t resultCount = attachBody(builder, parameters, body, operands, attributes);
+  const Region region = loopRegion(
+      builder, parameters,
+      {.firstParameter = kFirstCarried, .firstResult = 1, .count = initial.size()}, body);
+  const size_t resultCount = attachBody(builder, region, operands, attributes);
   return builder.multiOp("Loop", operands, attributes, resultCount - 1);
 }
 

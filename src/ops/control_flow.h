@@ -1,5 +1,5 @@
-// Adding control-flow nodes from functions that build their bodies. A body is called once, may use
-// any earlier value of the builder, and runs only when control reaches it.
+// Adding control-flow nodes from functions that build their bodies. A body may use any earlier
+// value of the builder, and runs only when control reaches it.
 //
 // A node's operands end with the values that its bodies capture: for If, all after the condition;
 // for the others, as many as the attribute `captures` says. Those are its bodies' last inputs too.
@@ -35,6 +35,19 @@ Values makeScan(const Values& initial, const Values& sequences, const BodyFuncti
 /// ONNX's SequenceMap. The body takes an item of each operand that is a sequence, and the others
 /// whole.
 Values makeSequenceMap(const Values& operands, const BodyFunction& body);
+
+/// Where the carried values stand among a body's parameters, and among its results.
+struct Carried {
+  size_t firstParameter = 0;
+  size_t firstResult = 0;
+  size_t count = 0;
+};
+
+/// Builds the body of a Loop or a Scan. That takes one call, unless the body relies on shapes (see
+/// Builder::relyOnShapes) and changes a carried one. It is then called until its types hold for
+/// every iteration.
+Region loopRegion(Builder& builder, std::vector<ValueType> parameters, Carried carried,
+                  const BodyFunction& body);
 
 /// What the bodies of any of these nodes are given in every run of them, as specialize() takes it.
 std::vector<ValueInfo> bodyArguments(const Node& node, std::vector<ValueInfo> operands);

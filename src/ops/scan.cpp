@@ -164,7 +164,9 @@ Values makeScan(const Values& initial, const Values& sequences, const BodyFuncti
     operands.push_back(sequences[i]);
     parameters.push_back(sliceType(sequences[i].type(), axes[i]));
   }
-  const size_t resultCount = attachBody(builder, parameters, body, operands, attributes);
+  const size_t resultCount =
+      attachBody(builder, loopRegion(builder, parameters, {.count = initial.size()}, body),
+                 operands, attributes);
   return builder.multiOp("Scan", operands, attributes.set("num_scan_inputs", sequences.size()),
                          resultCount);
 }
@@ -180,7 +182,8 @@ Values makeSequenceMap(const Values& operands, const BodyFunction& body) {
   }
   Values all = operands;
   Attributes attributes;
-  const size_t resultCount = attachBody(builder, parameters, body, all, attributes);
+  const size_t resultCount =
+      attachBody(builder, Region(builder, parameters, body), all, attributes);
   return builder.multiOp("SequenceMap", all, attributes, resultCount);
 }
 

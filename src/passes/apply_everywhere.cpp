@@ -34,9 +34,9 @@ Values transformBodies(Rewriter& rewriter, const Node& node, const Pass& pass) {
   for (size_t i = 0; i < arguments.size() - captureCount; ++i) types.push_back(arguments[i].type);
   operands.resize(types.size());
   Attributes attributes = node.attributes;
-  attachBody(
-      builder, types, [&](const Values& parameters) { return transformed("body", parameters); },
-      operands, attributes);
+  const Region body(builder, types,
+                    [&](const Values& parameters) { return transformed("body", parameters); });
+  attachBody(builder, body, operands, attributes);
   return builder.add(node.op, operands, attributes, node.outputs.size());
 }
 

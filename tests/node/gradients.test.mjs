@@ -148,6 +148,22 @@ test("a variable's gradient sums its reads, in bodies and in called graphs too",
   assert.deepEqual(results, [6 * 4 * 8 * 25, 6 * 16 * 2 * 5]);
 });
 
+test("a gradient that is taken inside a loop follows a carried value as it grows", async () => {
+  // The gradient of a mean of n elements is 1/n for each.
+  const grow = (b, v) => b.concat([v, b.gradients(b.reduceMean(v), [v])[0]], 0);
+  const session = await sessionOf({ x: floats(1) }, (b, { x }) => ({
+    looped: b.whileLoop(
+      [x],
+      (v) => b.lesser(b.dim(v, 0), 4),
+      (v) => [grow(b, v)],
+    )[0],
+    scanned: b.scan([x], [ones([2])], ([v]) => ({ carried: [grow(b, v)] })).carried[0],
+  }));
+  const { looped, scanned } = await session.run({ x: tensor([5]) });
+  assert.deepEqual(looped.toArray(), [5, 1, 0.5, 0.5]);
+  assert.deepEqual(scanned.toArray(), [5, 1, 0.5, 0.5]);
+});
+
 test("dropout's gradient has the mask of the forward run, wherever it stands", async () => {
   const drop = (b, x) => b.dropout(x, { ratio: 0.5 });
   const twice = (b, x, body) =>
