@@ -8,6 +8,8 @@ namespace heddle {
 /// A rule returns a gradient for each operand. It may omit one that is zero or not wanted, but need
 /// not, since nodes that nothing reads are dropped. For an elementwise or custom operator, a
 /// gradient may have the broadcast shape; for any other, any shape of the operand's size.
+///
+/// Only a result of known rank shows that the shape rule has checked the operands.
 class Backward : public OpCall {
  public:
   /// What the sweep knows of a node's values.

@@ -44,7 +44,7 @@ class Windows {
  public:
   Windows(const Backward& c, Value image, Value positions)
       : attributes_(c.attributes.select({"strides", "dilations", "group"})),
-        kernel_(slice(sizesOf(c[1]), 0, 2, c.rank())),
+        kernel_(slice(sizesOf(c[1]), 0, 2, c.y.rank())),
         pads_(ops::coveringPads(c.attributes, image, positions, kernel_)) {
     std::optional<Ints> pads = pads_.info().knownElements();
     if (!pads) return;

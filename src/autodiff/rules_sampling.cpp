@@ -16,7 +16,7 @@ Values resize(Backward& c) {
   if (c.wants(ops::kResizeRoi) || c.wants(ops::kResizeScales)) {
     fail(ErrorCode::Unsupported, "it has no gradient for roi and scales");
   }
-  const Ints axes = ops::resizeAxes(c.attributes, c.rank());
+  const Ints axes = ops::resizeAxes(c.attributes, c.y.rank());
   const bool crops = c.attributes.string("coordinate_transformation_mode") == "tf_crop_and_resize";
   Value g = c.g;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
@@ -82,6 +82,7 @@ Taps tapsOf(const Attributes& attributes, Value coordinate, Value length) {
 
 /// Spelled as a gather of every combination of taps, and their weighted sum.
 Values gridSample(Backward& c) {
+  c.expectRank(0, 3, kMaxRank);
   const auto rank = static_cast<int64_t>(c.rank()) - 2;
   const Value batch = dimOf(c.x, 0);
   const Value channels = dimOf(c.x, 1);

@@ -267,7 +267,7 @@ TEST_CASE("A body that gives nothing is refused", "[onnx]") {
   const auto refuse = [](const Message& node) {
     const Messages nodes{nodeProto("SequenceConstruct", {"x"}, {"items"}), node};
     const Messages initializers{tensorProto("go", Tensor::scalar(DType::Bool, 1))};
-    expectError(InvalidModel, {"node \"y\""},
+    expectError(InvalidModel, {"node \"y\"", "a body must give a value"},
                 [&] { load(modelOf(graphProto({inputX()}, nodes, {"y"}, initializers))); });
   };
   const auto taking = [](const Messages& inputs) { return graphProto(inputs, {}, {}); };
