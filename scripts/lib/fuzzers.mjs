@@ -8,7 +8,7 @@ import { Failure, run, step } from "./process.mjs";
 
 /** @typedef {import("./toolchain.mjs").Toolchain} Toolchain */
 
-export const TARGETS = ["load", "run"];
+export const TARGETS = ["load", "run", "gradient"];
 
 const home = join(root, "build/fuzz");
 
