@@ -4,7 +4,9 @@
 
 #include "api/port.h"
 #include "base/error.h"
+#include "base/finally.h"
 #include "graph/copier.h"
+#include "graph/expressions.h"
 #include "graph/print.h"
 
 namespace heddle {
@@ -23,6 +25,37 @@ void expectFits(const Port& input, const ValueType& given) {
   fail(typed ? ErrorCode::ShapeMismatch : ErrorCode::InvalidArgument, "call: the input ", input,
        " must be ", wanted, ", not ", given);
 }
+
+/// A graph's nodes may rely on the sizes that its inputs fix or share. An argument that is not
+/// known to have one is reshaped to it, which either costs nothing or fails the run.
+class DeclaredSizes {
+ public:
+  Value impose(const Port& input, Value argument) {
+    if (!input.type.shape) return argument;
+    Builder& builder = argument.builder();
+    const Finally restore([&, name = builder.nodeName()] { builder.setNodeName(name); });
+    builder.setNodeName(text("call/", input.name));
+    const Dims& declared = *input.type.shape;
+    if (!argument.type().shape) {
+      argument =
+          reshape(argument, {gather(shapeOf(argument), builder.ints(allAxes(declared.size())), 0)});
+    }
+    // One axis at a time, since a reshape compares only the numbers of elements.
+    for (int64_t axis = 0; axis < std::ssize(declared); ++axis) {
+      const Dim& dim = declared[static_cast<size_t>(axis)];
+      const auto [source, sourceAxis] = firstWith_.try_emplace(dim, argument, axis).first->second;
+      if (argument.dim(axis) == (dim.isConstant() ? dim : source.dim(sourceAxis))) continue;
+      const Extent size = dim.isConstant() ? Extent(dim.value()) : dimOf(source, sourceAxis);
+      argument = reshape(argument, {shapeOf(argument, 0, axis), size,
+                                    shapeOf(argument, axis + 1, std::ssize(declared))});
+    }
+    return argument;
+  }
+
+ private:
+  /// For each declared size, the first argument that has it, and the axis.
+  std::map<Dim, std::pair<Value, int64_t>, Dim::Order> firstWith_;
+};
 
 }  // namespace
 
@@ -45,6 +78,7 @@ Values call(Builder& builder, const Graph& graph, const std::map<std::string, Va
   GraphCopier copier(graph, builder);
   const std::vector<Port> inputs = inputPorts(graph);
   std::vector<ValueId> given;
+  DeclaredSizes sizes;
   for (const auto& [name, argument] : arguments) {
     const Port* input = findPort(inputs, name);
     if (input == nullptr) {
@@ -52,7 +86,7 @@ Values call(Builder& builder, const Graph& graph, const std::map<std::string, Va
            inputs);
     }
     expectFits(*input, argument.type());
-    copier.bind(input->value, argument);
+    copier.bind(input->value, sizes.impose(*input, argument));
     given.push_back(input->value);
   }
   for (const ValueId input : graph.inputsNeededFor(graph.outputs())) {

@@ -196,6 +196,32 @@ async function affineModel() {
   return loadOnnx(await graph.toOnnx());
 }
 
+test("call holds free sizes of its arguments to those that the graph fixes or shares", async () => {
+  // Each would give an answer for other sizes too, and a wrong one.
+  const rest = await graphOf({ x: floats(2, 3) }, (b, { x }) => ({
+    y: b.slice(x, [1, 0], [-1, -1]),
+  }));
+  const slope = await graphOf({ x: floats("n"), z: floats("n") }, (b, { x, z }) => ({
+    y: b.gradients(b.add(x, z), [z])[0],
+  }));
+  const filled = (...shape) =>
+    tensor(new Float32Array(shape.reduce((p, q) => p * q)).fill(1), shape);
+
+  for (const shape of [[null, null], null]) {
+    const fixed = await sessionOf({ x: { dtype: "float32", shape } }, (b, x) => b.call(rest, x));
+    assert.deepEqual(fixed.runSync({ x: filled(2, 3) }).y.toArray(), [[1, 1, 1]]);
+    for (const x of [filled(3, 3), filled(3, 2)]) {
+      assert.throws(() => fixed.runSync({ x }), failure("shape-mismatch", /call\/x/));
+    }
+  }
+  const shared = await sessionOf({ x: floats(null), z: floats(null) }, (b, xs) =>
+    b.call(slope, xs),
+  );
+  assert.deepEqual(shared.runSync({ x: filled(2), z: filled(2) }).y.toArray(), [1, 1]);
+  const unequal = { x: filled(2), z: filled(1) };
+  assert.throws(() => shared.runSync(unequal), failure("shape-mismatch", /call\/z/));
+});
+
 test("call inlines a graph, and makes the weights that are picked variables", async () => {
   const model = await affineModel();
   const store = new VariableStore();
