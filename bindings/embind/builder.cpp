@@ -141,6 +141,8 @@ val builderScan(Builder& builder, const val& initial, const val& sequences, cons
                                   bodyOf(builder, body)));
 }
 
+void builderRelyOnShapes(Builder& builder) { builder.relyOnShapes(); }
+
 val builderGradients(Builder& builder, int y, const val& wrt, int seed) {
   return publishAll(gradients(valueAt(builder, y), valuesOf(builder, wrt), valueAt(builder, seed)));
 }
@@ -170,6 +172,7 @@ EMSCRIPTEN_BINDINGS(builder) {
   expose<builderIf>("builderIf");
   expose<builderLoop>("builderLoop");
   expose<builderScan>("builderScan");
+  expose<builderRelyOnShapes>("builderRelyOnShapes");
   expose<builderGradients>("builderGradients");
   expose<builderBuild>("builderBuild");
 }

@@ -105,6 +105,7 @@ export interface Native {
     body: NativeBody,
   ): number[];
   builderScan(builder: Builder, initial: number[], sequences: number[], body: NativeBody): number[];
+  builderRelyOnShapes(builder: Builder): void;
   builderVariable(builder: Builder, variable: Variable): number;
   builderAssign(builder: Builder, variable: Variable, id: number): void;
   builderCall(

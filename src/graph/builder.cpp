@@ -326,6 +326,14 @@ void Builder::setName(Value value, std::string_view name) {
   if (!info.isInput() || info.name.empty()) info.name = std::move(copy);
 }
 
+void Builder::releaseNames(ValueId first) {
+  std::erase_if(names_, [&](const auto& entry) {
+    const ValueId id = entry.second;
+    return id >= first && !graph_.values_[id].variable &&
+           std::ranges::count(graph_.inputs_, id) == 0;
+  });
+}
+
 Value Builder::find(std::string_view name) {
   const auto entry = names_.find(std::string(name));
   return entry != names_.end() ? Value(*this, entry->second) : Value();

@@ -131,6 +131,9 @@ class Builder {
   void markWidened(Value value) { graph_.values_[value.id()].isWidened = true; }
   /// For a device's last pass: has a result that nothing reads yet be stored in another dtype.
   void storeAs(Value value, DType dtype) { graph_.values_[value.id()].type.dtype = dtype; }
+  /// For a body that is built again: frees the names of what was made for it, from `first` on.
+  /// Inputs and variables keep theirs, since they outlive it.
+  void releaseNames(ValueId first);
   /// The value of this name, or an omitted one.
   Value find(std::string_view name);
 

@@ -242,6 +242,7 @@ Region loopRegion(Builder& builder, std::vector<ValueType> parameters, Carried c
                                     region.results[carried.firstResult + i].type());
     }
     if (!changed) return region;
+    builder.releaseNames(region.first);
   }
 }
 

@@ -149,6 +149,56 @@ test("whileLoop tests first, may change shapes, and stops at maxIterations", asy
   assert.deepEqual([run(0), run(5), run(1000)], [[], [1, 2, 4], [1, 2, 4, 8]]);
 });
 
+test("a body that changes a shape is not held to the sizes of its first iteration", async () => {
+  // Each of these appends to [1, 2] twice, and reads the length in another way.
+  const cases = {
+    "the last element": [(b, v) => b.add(b.slice(v, [-1], [1]), 1), [1, 2, 3, 4]],
+    "the rest": [(b, v) => b.slice(v, [1], [-1]), [1, 2, 2, 2, 2]],
+    "a scale of ones": [
+      (b, v) => b.slice(b.layerNorm(b.mul(v, 0), { bias: v }), [-1], [1]),
+      [1, 2, 2, 2],
+    ],
+    "a named value": [(b, v) => b.named("last", b.slice(b.named("v", v), [-1], [1])), [1, 2, 2, 2]],
+  };
+  const loops = {
+    whileLoop: (b, x, step) =>
+      b.whileLoop(
+        [x],
+        () => tensor(true, [], "bool"),
+        (v) => [step(v)],
+        { maxIterations: 2 },
+      )[0],
+    scan: (b, x, step) => b.scan([x], [ones([2])], ([v]) => ({ carried: [step(v)] })).carried[0],
+  };
+  for (const [name, [more, expected]] of Object.entries(cases)) {
+    for (const [kind, loop] of Object.entries(loops)) {
+      const session = await sessionOf({ x: floats(2) }, (b, { x }) => ({
+        y: loop(b, x, (v) => b.concat([v, more(b, v)], 0)),
+      }));
+      const { y } = session.runSync({ x: tensor([1, 2]) });
+      assert.deepEqual(y.toArray(), expected, `${name}, in ${kind}`);
+    }
+  }
+});
+
+test("a body's last call shows only the sizes that hold in every iteration", () => {
+  const shapesSeen = (next) => {
+    const b = new GraphBuilder();
+    const seen = [];
+    b.scan([ones([1, 3]), ones([1, 3])], [ones([3])], ([newer, older]) => {
+      seen.push([newer.shape, older.shape]);
+      return { carried: [next(b, newer), newer] };
+    });
+    return seen;
+  };
+  assert.equal(shapesSeen((b, v) => b.neg(v)).length, 1);
+  // `older` lags behind, and so changes only in the second iteration.
+  assert.deepEqual(shapesSeen((b, v) => b.concat([v, v], 0)).at(-1), [
+    [null, 3],
+    [null, 3],
+  ]);
+});
+
 test("scan carries values and stacks outputs, around a nested cond", async () => {
   const session = await sessionOf({ x: floats("n") }, (b, { x }) => {
     const { carried, outputs } = b.scan([0], [x], ([sum], [item]) => {

@@ -23,6 +23,16 @@ export function checkScanned(returned: Partial<ScanResult<Operand>>): Partial<Sc
   return checkOptions("the result of scan's body", returned, ["carried", "outputs"]);
 }
 
+/**
+ * Methods and users read fixed sizes off values. If a loop's body changes one of those, what it
+ * built holds for the first iteration only, and the engine has to call it again with that size free.
+ */
+function noteChangedShapes(draft: Draft, carried: Value[], next: Value[]): void {
+  const shapesOf = (values: Value[]) =>
+    JSON.stringify(values.slice(draft.effectCount).map((value) => value.dims));
+  if (shapesOf(carried) !== shapesOf(next)) draft.native.builderRelyOnShapes(draft.handle);
+}
+
 function idsOf(values: Value[]): number[] {
   return values.map((value) => value.id);
 }
@@ -53,7 +63,8 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
 
   /**
    * Applies `body` to the variables for as long as `condition` holds, and gives their last values.
-   * Their shapes may change. `condition` is called twice: for the first test, and for the rest.
+   * `condition` is called for the first test, and again for the rest. If `body` changes a shape,
+   * both are called anew with the sizes that change left free.
    */
   whileLoop(
     initial: readonly Operand[],
@@ -75,6 +86,7 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
         );
       const step = draft.body("the body of whileLoop", ([_iteration, _condition, ...variables]) => {
         const next = resultsOf(draft, "what the body returns", body(...variables), variables);
+        noteChangedShapes(draft, variables, next);
         return [test(next), ...next];
       });
       const { id } = test(start);
@@ -86,7 +98,8 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
 
   /**
    * Applies `body` to each item along the first axis of the sequences. Gives the last carried
-   * values, and the outputs of all the steps stacked along a new first axis.
+   * values, and the outputs of all the steps stacked along a new first axis. If `body` changes the
+   * shape of a carried value, it is called anew with the sizes that change left free.
    */
   scan(
     initial: readonly Operand[],
@@ -99,12 +112,12 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
       const start = resultsOf(draft, "the initial values", initial);
       const scanned = resultsOf(draft, "the sequences", sequences);
       const step = draft.body("the body of scan", (parameters) => {
-        const returned = body(parameters.slice(0, start.length), parameters.slice(start.length));
+        const variables = parameters.slice(0, start.length);
+        const returned = body([...variables], parameters.slice(start.length));
         const { carried = [], outputs = [] } = checkScanned(returned);
-        return [
-          ...resultsOf(draft, "carried", carried, start),
-          ...resultsOf(draft, "outputs", outputs),
-        ];
+        const next = resultsOf(draft, "carried", carried, start);
+        noteChangedShapes(draft, variables, next);
+        return [...next, ...resultsOf(draft, "outputs", outputs)];
       });
       const results = draft.adding((native, handle) =>
         native.builderScan(handle, idsOf(start), idsOf(scanned), step),

@@ -42,6 +42,8 @@ export class Draft extends Owned<Handle<"Builder">> {
   readonly inputs = new Map<string, Value>();
   /** Gives the `shape` that users see of a new value. */
   presentShape = (dims: readonly Dimension[]) => dims;
+  /** How many of each loop's carried values are a tracer's own, which no body gets to see. */
+  effectCount = 0;
   readonly #values = new Map<number, Value>();
   readonly #variables = new WeakMap<Handle<"Variable">, Value>();
   readonly #root: Scope = { draft: this, isOpen: true };

@@ -51,6 +51,7 @@ export class Tracer extends GraphBuilder {
     super();
     this.#effects = effects;
     this.draft.presentShape = freeSizeGuard(onFreeSize);
+    this.draft.effectCount = effects.buffers.length + Number(effects.keepsHistory);
   }
 
   /** The key, an int32 vector of any length. */
@@ -197,7 +198,7 @@ export class Tracer extends GraphBuilder {
     const { buffers, keepsHistory } = this.#effects;
     for (const [i, buffer] of buffers.entries()) this.#latest.set(buffer, values[i]!);
     if (keepsHistory) this.#log = values[buffers.length];
-    return values.slice(buffers.length + Number(keepsHistory));
+    return values.slice(this.draft.effectCount);
   }
 
   /** The effects after a body, and then its results. */
