@@ -116,39 +116,23 @@ class Iteration {
         firstSequence_(
             firstCapture_ -
             (isLoop_ ? 0 : static_cast<size_t>(c.attributes.integer("num_scan_inputs")))),
-        carried_(firstSequence_ - firstCarried_) {}
+        carried_(firstSequence_ - firstCarried_),
+        body_(*c.attributes.graph("body"), ops::bodyArguments(c.node, operandsOf(c))) {}
 
   Values gradients() {
-    copyBody();
     chooseGradients();
-    body_->differentiate(wanted_, seeded_, firstCapture_, firstSequence_);
+    body_.differentiate(wanted_, seeded_, firstCapture_, firstSequence_);
     save();
     return scanBack();
   }
 
  private:
-  Value carriedIn(size_t i) const { return body_->inputs[firstCarried_ + i]; }
-  Value carriedOut(size_t i) const { return body_->outputs[firstResult_ + i]; }
+  Value carriedIn(size_t i) const { return body_.inputs[firstCarried_ + i]; }
+  Value carriedOut(size_t i) const { return body_.outputs[firstResult_ + i]; }
 
   /// An entry of one of Scan's lists of axes and directions.
   int64_t setting(const char* name, size_t index) const {
     return c_.attributes.has(name) ? c_.attributes.ints(name)[index] : 0;
-  }
-
-  /// With types that hold in every iteration.
-  void copyBody() {
-    const Graph& graph = *c_.attributes.graph("body");
-    const std::vector<ValueInfo> general = ops::bodyArguments(c_.node, operandsOf(c_));
-    if (!isLoop_) {
-      // Those of a Scan leave the carried shapes open, though nearly every body keeps them.
-      std::vector<ValueInfo> exact = general;
-      for (size_t i = 0; i < carried_; ++i) exact[i].type = c_.info(i).type;
-      body_.emplace(graph, exact);
-      size_t kept = 0;
-      while (kept < carried_ && carriedIn(kept).type() == carriedOut(kept).type()) ++kept;
-      if (kept == carried_) return;
-    }
-    body_.emplace(graph, general);
   }
 
   /// A carried value needs a gradient if its start does, or if it comes to depend on one that does.
@@ -161,9 +145,9 @@ class Iteration {
       for (size_t i = 0; i < wants.size(); ++i) {
         if (!wants[i]) continue;
         wanted_.push_back(i);
-        sources.push_back(body_->inputs[i]);
+        sources.push_back(body_.inputs[i]);
       }
-      const Sweep sweep(body_->builder, sources);
+      const Sweep sweep(body_.builder, sources);
       for (size_t i = 0; i < carried_; ++i) {
         if (wants[firstCarried_ + i] || !sweep.isActive(carriedOut(i))) continue;
         if (!isDifferentiable(carriedOut(i).type())) {
@@ -184,8 +168,8 @@ class Iteration {
   /// The symbols of the body that are the same in every iteration.
   std::set<SymbolId> steadySymbols() const {
     std::set<SymbolId> steady;
-    for (size_t i = firstCarried_; i < body_->inputs.size(); ++i) {
-      const std::span before = body_->inputs[i].type().dims();
+    for (size_t i = firstCarried_; i < body_.inputs.size(); ++i) {
+      const std::span before = body_.inputs[i].type().dims();
       const std::span after =
           i < firstSequence_ ? carriedOut(i - firstCarried_).type().dims() : before;
       for (size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
@@ -201,12 +185,12 @@ class Iteration {
   /// stead.
   void save() {
     const std::set<SymbolId> steady = steadySymbols();
-    Builder& inner = body_->builder;
+    Builder& inner = body_.builder;
     Values operands = part(c_.inputs(), 0, firstCarried_);
-    Values inputs = part(body_->inputs, 0, firstCarried_);
-    Values outputs = part(body_->outputs, 0, firstResult_);
+    Values inputs = part(body_.inputs, 0, firstCarried_);
+    Values outputs = part(body_.outputs, 0, firstResult_);
     Values stacked;
-    for (const Value value : body_->saved) {
+    for (const Value value : body_.saved) {
       bool isSteady = value.type().shape.has_value();
       for (const Dim& dim : value.type().dims()) {
         dim.forEachSymbol([&](SymbolId symbol) { isSteady = isSteady && steady.contains(symbol); });
@@ -229,10 +213,10 @@ class Iteration {
 
     const size_t tapes = inputs.size() - firstCarried_;
     append(operands, part(c_.inputs(), firstCarried_, std::dynamic_extent));
-    append(inputs, part(body_->inputs, firstCarried_, std::dynamic_extent));
-    append(outputs, part(body_->outputs, firstResult_, std::dynamic_extent));
+    append(inputs, part(body_.inputs, firstCarried_, std::dynamic_extent));
+    append(outputs, part(body_.outputs, firstResult_, std::dynamic_extent));
     append(outputs, stacked);
-    Attributes attributes = Attributes(c_.attributes).set("body", body_->extract(inputs, outputs));
+    Attributes attributes = Attributes(c_.attributes).set("body", body_.extract(inputs, outputs));
     for (const char* name : {"scan_output_axes", "scan_output_directions"}) {
       if (!attributes.has(name)) continue;
       Ints settings = attributes.ints(name);
@@ -253,7 +237,7 @@ class Iteration {
     for (size_t i = 0; i < items.size(); ++i) {
       if (!isTaped_[i]) continue;
       const Value start = slice(items[i], 0, 0, 1);
-      const Value saved = body_->saved[i];
+      const Value saved = body_.saved[i];
       const Extent last =
           saved.type().shape ? Extent(2 + saved.rank()) : slice(items[i], 0, 1, 2) + 2;
       const Value shape = slice(items[i], 0, 2, last);
@@ -289,7 +273,7 @@ class Iteration {
     Ints outputAxes;
     Ints outputDirections;
     for (size_t i = 0; i < wanted_.size(); ++i) {
-      if (!body_->gradients[i]) continue;
+      if (!body_.gradients[i]) continue;
       const bool isItem = i >= carried && wanted_[i] < firstCapture_;
       (isItem ? items : order).push_back(i);
       if (wanted_[i] >= firstCapture_) initial.push_back(filledLike(c_[wanted_[i]], 0));
@@ -305,8 +289,8 @@ class Iteration {
       Values seeds = part(parameters, 0, carried);
       append(seeds, part(parameters, initial.size(), stacked));
       const Values gradients =
-          body_->copyGradient(c_.builder, std::span(c_.inputs()).subspan(firstCapture_), seeds,
-                              restore(part(parameters, initial.size() + stacked, stacks_.size())));
+          body_.copyGradient(c_.builder, std::span(c_.inputs()).subspan(firstCapture_), seeds,
+                             restore(part(parameters, initial.size() + stacked, stacks_.size())));
       Values next;
       for (const size_t i : order) {
         const bool sums = wanted_[i] >= firstCapture_;
@@ -334,7 +318,7 @@ class Iteration {
   size_t firstSequence_;
   size_t carried_;
 
-  std::optional<Body> body_;
+  Body body_;
   /// The body's inputs and outputs that have gradients. Both begin with the same carried values.
   Indices wanted_;
   Indices seeded_;

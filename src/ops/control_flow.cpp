@@ -17,6 +17,10 @@ constexpr size_t kFirstCarried = 2;
 
 constexpr const char* kCarriedEnds = "a carried value and its replacement";
 
+Carried carriedByLoop(size_t count) {
+  return {.firstParameter = kFirstCarried, .firstResult = 1, .count = count};
+}
+
 const ValueType& inputType(const Graph& graph, size_t index) {
   return graph.value(graph.inputs()[index]).type;
 }
@@ -207,24 +211,28 @@ size_t carriedCount(const Attributes& attributes) {
   return static_cast<size_t>(count);
 }
 
+Graph fitBody(const Graph& stored, std::vector<ValueInfo> arguments, Carried carried) {
+  for (size_t i = 0; i < carried.count; ++i) arguments[carried.firstParameter + i].constant = {};
+  std::vector<Widening> widenings(carried.count);
+  while (true) {
+    Graph body = specialize(stored, arguments);
+    bool changed = false;
+    for (size_t i = 0; i < carried.count; ++i) {
+      const size_t parameter = carried.firstParameter + i;
+      changed |= widenings[i].apply(arguments[parameter].type, inputType(body, parameter),
+                                    outputType(body, carried.firstResult + i));
+    }
+    if (!changed) return body;
+  }
+}
+
 Graph fitLoopBody(const Attributes& attributes, std::span<const ValueInfo> operands) {
-  const size_t carried = carriedCount(attributes);
   std::vector<ValueInfo> arguments(operands.begin(), operands.end());
   arguments.resize(std::max(arguments.size(), kFirstCarried));
   arguments[0] = {.type = {DType::Int64, Dims()}};
   arguments[1] = {.type = {DType::Bool, Dims()}};
-  for (size_t i = 0; i < carried; ++i) arguments[kFirstCarried + i].constant = {};
-
-  std::vector<Widening> widenings(carried);
-  while (true) {
-    Graph body = specialize(*attributes.graph("body"), arguments);
-    bool changed = false;
-    for (size_t i = 0; i < carried; ++i) {
-      changed |= widenings[i].apply(arguments[kFirstCarried + i].type,
-                                    inputType(body, kFirstCarried + i), outputType(body, 1 + i));
-    }
-    if (!changed) return body;
-  }
+  return fitBody(*attributes.graph("body"), std::move(arguments),
+                 carriedByLoop(carriedCount(attributes)));
 }
 
 Region loopRegion(Builder& builder, std::vector<ValueType> parameters, Carried carried,
@@ -272,9 +280,7 @@ Values makeLoop(Builder& builder, Value tripCount, Value condition, const Values
     operands.push_back(value);
   }
   Attributes attributes;
-  const Region region = loopRegion(
-      builder, parameters,
-      {.firstParameter = kFirstCarried, .firstResult = 1, .count = initial.size()}, body);
+  const Region region = loopRegion(builder, parameters, carriedByLoop(initial.size()), body);
   const size_t resultCount = attachBody(builder, region, operands, attributes);
   return builder.multiOp("Loop", operands, attributes, resultCount - 1);
 }

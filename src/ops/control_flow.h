@@ -55,7 +55,9 @@ std::vector<ValueInfo> bodyArguments(const Node& node, std::vector<ValueInfo> op
 /// The number of values that a Loop carries.
 size_t carriedCount(const Attributes& attributes);
 
-/// A Loop's body for these operands of the node, with carried types that hold in every iteration.
+/// A body for these arguments of its first iteration, with carried types that hold in every one.
+Graph fitBody(const Graph& stored, std::vector<ValueInfo> arguments, Carried carried);
+/// The same for a Loop, from the operands of the node.
 Graph fitLoopBody(const Attributes& attributes, std::span<const ValueInfo> operands);
 
 }  // namespace heddle::ops

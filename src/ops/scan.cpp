@@ -129,22 +129,21 @@ std::vector<ValueInfo> bodyArguments(const Node& node, std::vector<ValueInfo> op
   if (node.is("If")) return {operands.begin() + 1, operands.end()};
   const size_t own = node.attributes.graph("body")->inputs().size() -
                      static_cast<size_t>(node.attributes.integer("captures"));
-  if (node.is("Loop")) {
-    const Graph body = fitLoopBody(node.attributes, operands);
+  const auto takeTypesOf = [&](const Graph& body) {
     operands.resize(body.inputs().size());
     for (size_t i = 0; i < operands.size(); ++i)
       operands[i].type = body.value(body.inputs()[i]).type;
+  };
+  if (node.is("Loop")) {
+    takeTypesOf(fitLoopBody(node.attributes, operands));
   } else if (node.is("Scan")) {
     const auto scanned = static_cast<size_t>(node.attributes.integer("num_scan_inputs"));
     const Ints axes = perSequence(node.attributes, "scan_input_axes", scanned);
-    for (size_t i = 0; i < own; ++i) {
-      ValueType& type = operands[i].type;
-      if (i + scanned >= own) {
-        type = sliceType(type, axes[i + scanned - own]);
-      } else if (type.shape) {
-        std::ranges::generate(*type.shape, [] { return Dim::symbol(); });
-      }
+    const size_t carried = own - scanned;
+    for (size_t i = 0; i < scanned; ++i) {
+      operands[carried + i] = {.type = sliceType(operands[carried + i].type, axes[i])};
     }
+    takeTypesOf(fitBody(*node.attributes.graph("body"), operands, {.count = carried}));
   } else {
     for (size_t i = 0; i < own; ++i) operands[i].type.sequence = false;
   }

@@ -74,6 +74,15 @@ export const controlFlow = [
     ...flow("Loop", [[], M], (b, start, x) => repeat(b, 3, [start], (h) => [b.sin(b.mul(h, x))])),
     twice: false,
   },
+  {
+    ...flow(
+      "Scan",
+      [[], M],
+      (b, start, items) =>
+        b.scan([start], [items], ([h], [item]) => ({ carried: [b.sin(b.add(h, item))] })).carried,
+    ),
+    twice: false,
+  },
   // A value that grows.
   flow("Loop", [[2], []], (b, x, w) =>
     repeat(b, 3, [x], (h) => [b.concat([b.sin(b.mul(h, w)), x], 0)]),
