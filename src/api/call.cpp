@@ -30,6 +30,21 @@ void expectFits(const Port& input, const ValueType& given) {
 /// known to have one is reshaped to it, which either costs nothing or fails the run.
 class DeclaredSizes {
  public:
+  /// Learns from an argument that fits what the input's free sizes are.
+  void learn(const Port& input, Value argument) {
+    if (!argument.type().shape) return;
+    const auto certainty = [](const Dim& dim) {
+      return dim.isConstant() ? 2 : dim.name().empty() ? 0 : 1;
+    };
+    int64_t axis = 0;
+    for (const Dim& dim : input.type.dims()) {
+      auto& source = sources_.try_emplace(dim, argument, axis).first->second;
+      if (certainty(argument.dim(axis)) > certainty(source.first.dim(source.second)))
+        source = {argument, axis};
+      ++axis;
+    }
+  }
+
   Value impose(const Port& input, Value argument) {
     if (!input.type.shape) return argument;
     Builder& builder = argument.builder();
@@ -43,7 +58,7 @@ class DeclaredSizes {
     // One axis at a time, since a reshape compares only the numbers of elements.
     for (int64_t axis = 0; axis < std::ssize(declared); ++axis) {
       const Dim& dim = declared[static_cast<size_t>(axis)];
-      const auto [source, sourceAxis] = firstWith_.try_emplace(dim, argument, axis).first->second;
+      const auto [source, sourceAxis] = sources_.try_emplace(dim, argument, axis).first->second;
       if (argument.dim(axis) == (dim.isConstant() ? dim : source.dim(sourceAxis))) continue;
       const Extent size = dim.isConstant() ? Extent(dim.value()) : dimOf(source, sourceAxis);
       argument = reshape(argument, {shapeOf(argument, 0, axis), size,
@@ -53,8 +68,8 @@ class DeclaredSizes {
   }
 
  private:
-  /// For each declared size, the first argument that has it, and the axis.
-  std::map<Dim, std::pair<Value, int64_t>, Dim::Order> firstWith_;
+  /// For each declared size, the argument that tells most about it, and the axis.
+  std::map<Dim, std::pair<Value, int64_t>, Dim::Order> sources_;
 };
 
 }  // namespace
@@ -86,12 +101,17 @@ Values call(Builder& builder, const Graph& graph, const std::map<std::string, Va
            inputs);
     }
     expectFits(*input, argument.type());
-    copier.bind(input->value, sizes.impose(*input, argument));
+    sizes.learn(*input, argument);
     given.push_back(input->value);
   }
   for (const ValueId input : graph.inputsNeededFor(graph.outputs())) {
     if (std::ranges::count(given, input) == 0) failForMissingInput(graph.value(input));
   }
+  for (const auto& [name, argument] : arguments) {
+    const Port& input = *findPort(inputs, name);
+    copier.bind(input.value, sizes.impose(input, argument));
+  }
+  builder.relyOnShapes();
   for (const auto& [weight, variable] : variables) {
     try {
       variable->expectFits(graph.value(weight).constant);

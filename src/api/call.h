@@ -13,8 +13,8 @@ namespace heddle {
 std::vector<ValueId> weightsOf(const Graph& graph);
 
 /// Adds what the graph's outputs and assignments need, and returns the outputs. An argument must
-/// fit the input of its name, and a run fails if it turns out not to. `variables` take the place of
-/// constants of the graph.
+/// fit the input of its name, and a run that reads it fails if it turns out not to. `variables`
+/// take the place of constants of the graph.
 Values call(Builder& builder, const Graph& graph, const std::map<std::string, Value>& arguments,
             const std::map<ValueId, VariableRef>& variables = {});
 

@@ -220,6 +220,30 @@ test("call holds free sizes of its arguments to those that the graph fixes or sh
   assert.deepEqual(shared.runSync({ x: filled(2), z: filled(2) }).y.toArray(), [1, 1]);
   const unequal = { x: filled(2), z: filled(1) };
   assert.throws(() => shared.runSync(unequal), failure("shape-mismatch", /call\/z/));
+
+  // The two lengths are one and the same in the first iteration only.
+  const growing = await sessionOf({ x: floats(null) }, (b, { x }) => ({
+    y: b.scan([x], [filled(2)], ([v]) => ({
+      carried: [b.concat([v, v], 0)],
+      outputs: [b.reduceSum(b.call(slope, { x: v, z: x }).y)],
+    })).outputs[0],
+  }));
+  assert.throws(() => growing.runSync({ x: filled(1) }), failure("shape-mismatch", /call\//));
+});
+
+test("call keeps the most that any argument tells about a shared size", async () => {
+  const sum = await graphOf({ x: floats("n"), z: floats("n") }, (b, { x, z }) => ({
+    y: b.add(x, z),
+  }));
+  for (const [x, z, expected] of [
+    ["p", 5, 5],
+    [5, "p", 5],
+    [null, "q", "q"],
+  ]) {
+    const b = new GraphBuilder();
+    const { y } = b.call(sum, { x: b.input("x", floats(x)), z: b.input("z", floats(z)) });
+    assert.deepEqual(y.shape, [expected]);
+  }
 });
 
 test("call inlines a graph, and makes the weights that are picked variables", async () => {
