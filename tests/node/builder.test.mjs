@@ -193,10 +193,11 @@ test("a body's last call shows only the sizes that hold in every iteration", () 
   };
   assert.equal(shapesSeen((b, v) => b.neg(v)).length, 1);
   // `older` lags behind, and so changes only in the second iteration.
-  assert.deepEqual(shapesSeen((b, v) => b.concat([v, v], 0)).at(-1), [
-    [null, 3],
-    [null, 3],
-  ]);
+  for (const [rows, columns] of shapesSeen((b, v) => b.concat([v, v], 0)).at(-1)) {
+    assert.throws(() => 1 / rows, failure("invalid-argument", /a loop may change/, /b\.dim/));
+    assert.throws(() => rows > 0, failure("invalid-argument", /a loop may change/));
+    assert.equal(columns, 3);
+  }
 });
 
 test("scan carries values and stacks outputs, around a nested cond", async () => {

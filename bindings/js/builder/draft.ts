@@ -17,6 +17,8 @@ import { type Operand, Value } from "./value.js";
 export interface Scope {
   readonly draft: Draft;
   isOpen: boolean;
+  /** Whether it is a body that is being built again with more sizes free, or lies inside one. */
+  readonly isRepeated: boolean;
 }
 
 /** The id of an omitted operand. */
@@ -46,7 +48,7 @@ export class Draft extends Owned<Handle<"Builder">> {
   effectCount = 0;
   readonly #values = new Map<number, Value>();
   readonly #variables = new WeakMap<Handle<"Variable">, Value>();
-  readonly #root: Scope = { draft: this, isOpen: true };
+  readonly #root: Scope = { draft: this, isOpen: true, isRepeated: false };
   /** Carries a call's tensors. Making one for each call would cost as much as adding a node. */
   readonly #parcel: Parcel;
   #scope = this.#root;
@@ -302,9 +304,10 @@ export class Draft extends Owned<Handle<"Builder">> {
 
   /** Wraps a function that builds the body of a branch or loop, for a call within `adding`. */
   body(what: string, build: (parameters: Value[]) => Value[]): NativeBody {
+    let calls = 0;
     return this.engine.callback((parameters: number[], results: number[]) => {
       const outer = this.#scope;
-      this.#scope = { draft: this, isOpen: true };
+      this.#scope = { draft: this, isOpen: true, isRepeated: ++calls > 1 || outer.isRepeated };
       this.#isAdding = false;
       try {
         const built = callUser(what, () => build(this.valuesWithIds(parameters)));

@@ -6,9 +6,17 @@ import { type Dimension, deepFreeze, type ValueSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
 import type { Variable } from "../variable.js";
 import type { Scope } from "./draft.js";
+import { SizeName } from "./size-name.js";
 
 /** What an operator takes. A tensor is copied, and a number takes the dtype of the other operand. */
 export type Operand = Value | Tensor | Variable | number | bigint;
+
+/** For a loop's body that is called again, and may have seen numbers in its first call. */
+function guardingUnknownSizes(shape: readonly Dimension[]): readonly Dimension[] {
+  const complaint = "a size that a loop may change is no number: compute with b.dim(x, axis)";
+  const guard = () => new SizeName("changing size", complaint) as unknown as string;
+  return Object.freeze(shape.map((size) => size ?? guard()));
+}
 
 /** An input, a constant, or the result of an operator, in one `GraphBuilder`. */
 export class Value {
@@ -30,7 +38,8 @@ export class Value {
     const { name, dtype, shape } = spec;
     this.dtype = dtype;
     this.#dims = deepFreeze(shape);
-    this.shape = shape && scope.draft.presentShape(shape);
+    this.shape =
+      shape && scope.draft.presentShape(scope.isRepeated ? guardingUnknownSizes(shape) : shape);
     this.#id = id;
     this.#scope = scope;
     this.#name = name;

@@ -1,16 +1,14 @@
-// Sizes that are not numbers while `forward` is traced. JavaScript would take `i < "length"` for
-// false, and a loop over such a size would build nothing, in silence.
+// Sizes that are not numbers while `forward` is traced. Their names serve in `reshape` and the like.
 
-import { HeddleError } from "../../error.js";
+import { SizeName } from "../../builder/size-name.js";
 import type { Dimension } from "../../spec.js";
 
-/** A size's name, which serves in `reshape` and the like, and refuses arithmetic and ordering. */
-class SizeName extends String {
-  override valueOf(): never {
-    const advice = "compute with b.dim(x, axis), loop with b.scan, or fix the size";
-    const message = `the size "${this.toString()}" is free in this graph, so it is no number: ${advice}`;
-    throw new HeddleError("invalid-argument", message);
-  }
+function freeSize(name: string): SizeName {
+  const advice = "compute with b.dim(x, axis), loop with b.scan, or fix the size";
+  return new SizeName(
+    name,
+    `the size "${name}" is free in this graph, so it is no number: ${advice}`,
+  );
 }
 
 /** Makes shapes that call `onRead` when one of their free sizes is read. A rank is read freely. */
@@ -24,7 +22,7 @@ export function freeSizeGuard(
     if (typeof found !== "string" && found !== null) return found;
     onRead();
     if (found === null) return null;
-    if (!names.has(found)) names.set(found, new SizeName(found));
+    if (!names.has(found)) names.set(found, freeSize(found));
     return names.get(found);
   };
   return (dims) => new Proxy([...dims], { get, set: () => false });
