@@ -48,7 +48,8 @@ class DeclaredSizes {
   Value impose(const Port& input, Value argument) {
     if (!input.type.shape) return argument;
     Builder& builder = argument.builder();
-    const Finally restore([&, name = builder.nodeName()] { builder.setNodeName(name); });
+    std::string name = builder.nodeName();
+    const Finally restore([&] { builder.setNodeName(std::move(name)); });
     builder.setNodeName(text("call/", input.name));
     const Dims& declared = *input.type.shape;
     if (!argument.type().shape) {

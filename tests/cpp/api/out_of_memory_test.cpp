@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "api/call.h"
 #include "api/custom_ops.h"
 #include "api/freeze.h"
 #include "api/load.h"
@@ -127,6 +128,22 @@ TEST_CASE("an input that there is no memory for can be declared again", "[api][m
     REQUIRE(graph.inputs().size() == 1);
     const Tensor x = floats({1, 4}, {1, 2, 3, 4});
     expectClose(runGraph(graph, {x}, false)[0], floats({1, 4}, {2, 4, 6, 8}));
+  });
+}
+
+TEST_CASE("a call that runs out of memory can be made again", "[api][memory]") {
+  Builder inner(builtinOps());
+  const Graph doubling =
+      inner.buildWhole({{"y", (inner.input("x", {DType::Float32, Dims{1, 4}}) * 2).id()}});
+  underShortages(1000, [&](const Attempt& attempt) {
+    Builder builder(builtinOps());
+    const Value x = addSamplerInput(builder);
+    builder.setNodeName("a node whose name is on the heap");
+    Value y;
+    attemptAndRepeat(attempt, [&] { y = call(builder, doubling, {{"x", x}})[0]; });
+    const Tensors results =
+        runGraph(builder.buildWhole({{"y", y.id()}}), {floats({1, 4}, {1, 2, 3, 4})}, false);
+    expectClose(results[0], floats({1, 4}, {2, 4, 6, 8}));
   });
 }
 
