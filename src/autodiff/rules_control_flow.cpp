@@ -127,7 +127,6 @@ class Iteration {
   }
 
  private:
-  Value carriedIn(size_t i) const { return body_.inputs[firstCarried_ + i]; }
   Value carriedOut(size_t i) const { return body_.outputs[firstResult_ + i]; }
 
   /// An entry of one of Scan's lists of axes and directions.

@@ -7,6 +7,7 @@ import {
   GraphBuilder,
   init,
   loadOnnx,
+  ones,
   registerOp,
   Session,
   shutdown,
@@ -204,31 +205,29 @@ test("call holds free sizes of its arguments to those that the graph fixes or sh
   const slope = await graphOf({ x: floats("n"), z: floats("n") }, (b, { x, z }) => ({
     y: b.gradients(b.add(x, z), [z])[0],
   }));
-  const filled = (...shape) =>
-    tensor(new Float32Array(shape.reduce((p, q) => p * q)).fill(1), shape);
 
   for (const shape of [[null, null], null]) {
     const fixed = await sessionOf({ x: { dtype: "float32", shape } }, (b, x) => b.call(rest, x));
-    assert.deepEqual(fixed.runSync({ x: filled(2, 3) }).y.toArray(), [[1, 1, 1]]);
-    for (const x of [filled(3, 3), filled(3, 2)]) {
+    assert.deepEqual(fixed.runSync({ x: ones([2, 3]) }).y.toArray(), [[1, 1, 1]]);
+    for (const x of [ones([3, 3]), ones([3, 2])]) {
       assert.throws(() => fixed.runSync({ x }), failure("shape-mismatch", /call\/x/));
     }
   }
   const shared = await sessionOf({ x: floats(null), z: floats(null) }, (b, xs) =>
     b.call(slope, xs),
   );
-  assert.deepEqual(shared.runSync({ x: filled(2), z: filled(2) }).y.toArray(), [1, 1]);
-  const unequal = { x: filled(2), z: filled(1) };
+  assert.deepEqual(shared.runSync({ x: ones([2]), z: ones([2]) }).y.toArray(), [1, 1]);
+  const unequal = { x: ones([2]), z: ones([1]) };
   assert.throws(() => shared.runSync(unequal), failure("shape-mismatch", /call\/z/));
 
   // The two lengths are one and the same in the first iteration only.
   const growing = await sessionOf({ x: floats(null) }, (b, { x }) => ({
-    y: b.scan([x], [filled(2)], ([v]) => ({
+    y: b.scan([x], [ones([2])], ([v]) => ({
       carried: [b.concat([v, v], 0)],
       outputs: [b.reduceSum(b.call(slope, { x: v, z: x }).y)],
     })).outputs[0],
   }));
-  assert.throws(() => growing.runSync({ x: filled(1) }), failure("shape-mismatch", /call\//));
+  assert.throws(() => growing.runSync({ x: ones([1]) }), failure("shape-mismatch", /call\//));
 });
 
 test("call keeps the most that any argument tells about a shared size", async () => {
