@@ -22,7 +22,7 @@ function(heddle_add_binary folder simd engine)
     --no-entry -fno-rtti -sMODULARIZE -sEXPORT_ES6 -sFILESYSTEM=0
     # TypeScript fetches and compiles the binary, so the glue needs no code for any one host.
     -sENVIRONMENT=web -sINCOMING_MODULE_JS_API=instantiateWasm,wasmMemory
-    -sUSE_WEBGPU -sEXPORTED_RUNTIME_METHODS=HEAPU8,JsValStore
+    -sEXPORTED_RUNTIME_METHODS=HEAPU8
     # TypeScript makes the memory too, of this size. It may be shared, which TextDecoder refuses.
     -sIMPORTED_MEMORY -sINITIAL_MEMORY=16mb -sTEXTDECODER=0 "--js-library=${library}"
     # A strict Content Security Policy forbids generating code at run time.

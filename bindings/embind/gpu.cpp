@@ -1,8 +1,9 @@
-// GPUs, for bindings/js/webgpu/. WebGPU objects cross as handles of Emscripten's JsValStore.
+// GPUs, for bindings/js/webgpu/.
 
 #include "gpu.h"
 
 #include "boundary.h"
+#include "gpu_driver.h"
 #include "graph_handle.h"
 #include "parcel.h"
 #include "webgpu/backend.h"
@@ -12,15 +13,32 @@ namespace {
 
 using webgpu::Turn;
 
-/// `library` has the functions of a ShaderLibrary.
-std::unique_ptr<GpuHandle> gpuCreate(int device, int queue, const val& library, size_t maxBytes,
-                                     bool timestamps, bool halves) {
-  const webgpu::ShaderLibrary shaders{
-      [library](const std::string& name) { return library["has"](name).isTrue(); },
-      [library](const std::string& shader) { return library["link"](shader).as<std::string>(); }};
+webgpu::Tile tileOf(const val& tile) {
+  const auto count = [&](const char* name) { return tile[name].as<int>(); };
+  return {count("rowThreads"),  count("columnThreads"), count("rowQuads"),
+          count("columnQuads"), count("depth"),         tile["latency"].as<double>(),
+          tile["cost"].as<double>()};
+}
+
+/// From an object that has the members of both Capabilities and Variants.
+webgpu::Capabilities capabilitiesOf(const val& given) {
+  webgpu::Variants variants{.attentionTile = tileOf(given["attentionTile"]),
+                            .cores = given["cores"].as<int>(),
+                            .packedDot = given["packedDot"].isTrue()};
+  for (const val& tile : itemsOf(given["productTiles"])) variants.productTiles.push_back(tileOf(tile));
+  for (const val& parts : itemsOf(given["productParts"])) variants.productParts.push_back(parts.as<int>());
+  return {.maxBytes = given["maxBytes"].as<size_t>(),
+          .timestamps = given["timestamps"].isTrue(),
+          .halves = given["halves"].isTrue(),
+          .variants = std::move(variants)};
+}
+
+std::unique_ptr<GpuHandle> gpuCreate(const val& driver, const val& isInLibrary,
+                                     const val& capabilities) {
+  const webgpu::ShaderLibrary library{
+      [isInLibrary](const std::string& name) { return isInLibrary(name).isTrue(); }};
   return std::make_unique<GpuHandle>(
-      std::make_shared<webgpu::Device>(webgpu::importDriver(device, queue), shaders,
-                                       webgpu::Capabilities{maxBytes, timestamps, halves}));
+      std::make_shared<webgpu::Device>(driverOf(driver), library, capabilitiesOf(capabilities)));
 }
 
 double gpuBytes(const GpuHandle& gpu) { return static_cast<double>(gpu.device->bytes()); }
@@ -29,9 +47,7 @@ void gpuRecover(const GpuHandle& gpu, Turn& turn) { gpu.device->recover(turn); }
 
 std::unique_ptr<Turn> gpuEndTurn(const GpuHandle& gpu) { return gpu.device->endTurn(); }
 
-int gpuReadbackBuffer(const GpuHandle& gpu, const Turn& turn) {
-  return gpu.device->driver().exportBuffer(turn.readback.get());
-}
+uintptr_t gpuReadbackBuffer(const Turn& turn) { return idOf(turn.readback.get()); }
 
 void gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
   gpu.device->receive(turn, [&](void* target, size_t offset, size_t bytes) {
@@ -41,7 +57,7 @@ void gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
 
 /// Moves the parcel's last tensor to the GPU, or if `blank`, replaces it by one there that is yet
 /// to be filled. Gives its buffer, or 0 if it cannot be there.
-int gpuPlace(const GpuHandle& gpu, Parcel& parcel, bool blank) {
+uintptr_t gpuPlace(const GpuHandle& gpu, Parcel& parcel, bool blank) {
   webgpu::Device& device = *gpu.device;
   Tensor& tensor = parcel.data.back().tensor;
   if (blank && device.fits(tensor)) {
@@ -49,8 +65,7 @@ int gpuPlace(const GpuHandle& gpu, Parcel& parcel, bool blank) {
   } else if (!blank && (tensor.device() == nullptr || tensor.data() != nullptr)) {
     tensor = device.upload(tensor);
   }
-  void* buffer = device.bufferOf(tensor);
-  return buffer != nullptr ? device.driver().exportBuffer(buffer) : 0;
+  return idOf(device.bufferOf(tensor));
 }
 
 bool graphGainsFromGpu(const GraphHandle& handle) { return gainsFromGpu(*handle.graph); }

@@ -18,8 +18,6 @@ export interface Cell<H extends Handle = Handle> {
 export class Engine {
   /** The exposed functions, which here throw when they fail. */
   readonly native: Native;
-  /** Where WebGPU's objects are exchanged. */
-  readonly objects: NativeModule["JsValStore"];
   readonly #module: NativeModule;
   readonly #cells = new Set<Cell>();
   #adopted = 0;
@@ -36,7 +34,6 @@ export class Engine {
 
   constructor(module: NativeModule) {
     this.#module = module;
-    this.objects = module.JsValStore;
     module.onFailure = (code, account) => {
       const reported = this.#reported;
       this.#reported = undefined;

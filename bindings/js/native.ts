@@ -169,18 +169,11 @@ export interface Native {
   profilerCreate(session: Session, feeds: Names, parcel: Parcel): Handle<"Profiler">;
   profilerResume(profiler: Handle<"Profiler">): ProfileStep[] | undefined;
 
-  gpuCreate(
-    device: number,
-    queue: number,
-    library: object,
-    maxBytes: number,
-    timestamps: boolean,
-    halves: boolean,
-  ): Gpu;
+  gpuCreate(driver: object, isInLibrary: (name: string) => boolean, capabilities: object): Gpu;
   gpuBytes(gpu: Gpu): number;
   gpuRecover(gpu: Gpu, turn: Handle<"Turn">): void;
   gpuEndTurn(gpu: Gpu): Handle<"Turn"> | null;
-  gpuReadbackBuffer(gpu: Gpu, turn: Handle<"Turn">): number;
+  gpuReadbackBuffer(turn: Handle<"Turn">): number;
   gpuReceive(
     gpu: Gpu,
     turn: Handle<"Turn">,
@@ -206,12 +199,6 @@ export interface Native {
 export interface NativeModule extends Native {
   /** Replaced whenever the heap grows. */
   readonly HEAPU8: Uint8Array;
-  /** Emscripten's table of the JavaScript objects that C++ imports and exports. */
-  readonly JsValStore: {
-    add(object: object): number;
-    get(handle: number): object;
-    remove(handle: number): void;
-  };
   /** Called by a function that fails, before it returns. */
   onFailure?(code: ErrorCode, message: string): void;
 }

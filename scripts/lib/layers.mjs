@@ -8,9 +8,9 @@ import { Failure } from "./process.mjs";
 /** From the lowest to the highest. */
 const LAYERS = "base graph ops onnx passes autodiff runtime cpu webgpu api".split(" ");
 
-/** The engine builds natively too, so only these may see Emscripten's headers. */
-const PLATFORM_FILES = /^src\/(cpu\/kernels\/simd|webgpu\/)/;
-const PLATFORM_HEADERS = /^(emscripten|wasm_simd128\.h|webgpu\/)/;
+/** The engine builds natively too, so only this may see Emscripten's headers. */
+const PLATFORM_FILES = /^src\/cpu\/kernels\/simd/;
+const PLATFORM_HEADERS = /^(emscripten|wasm_simd128\.h)/;
 
 /**
  * The rules that one file breaks.
@@ -28,7 +28,7 @@ function findViolations(file) {
     if (bracket === "<" && PLATFORM_HEADERS.test(header)) {
       return PLATFORM_FILES.test(file)
         ? []
-        : [`${file}: only the SIMD header and webgpu/ may use <${header}>`];
+        : [`${file}: only the SIMD header may use <${header}>`];
     }
     const used = LAYERS.indexOf(posix.normalize(header).split("/")[0] ?? "");
     if (bracket === '"' && used < 0) return [`${file}: "${header}" is not a path from src/`];

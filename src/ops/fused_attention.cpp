@@ -42,18 +42,6 @@ void expectStretches(size_t own, size_t whole, const char* what) {
   if (own != 1) expectSame(own, whole, what);
 }
 
-void appendShape(ShapeCall& call) {
-  const Dim past = seenShape(call, kPast)[2];
-  Dims shape = seenShape(call, kFresh);
-  if (call.has(kTotalLength)) {
-    const std::optional<Dims>& total = call.contents(kTotalLength);
-    shape[2] = total ? maximum(past, total->front()) : ShapeCall::dataDependent();
-  } else {
-    shape[2] = past + shape[2];
-  }
-  call.setShape(HeadView::of(call.attributes, kPast).storing(shape));
-}
-
 Values expandAppend(Expansion& call) {
   const Value past = call[kPast];
   if (!call[kFreshStarts]) return {concat({past, call[kFresh]}, 2)};
@@ -142,12 +130,24 @@ AttentionLayout::AttentionLayout(const Views& views, const Shape& q, const Shape
   }
 }
 
+Dims appendedShape(ShapeCall& call, size_t past) {
+  const Dim length = seenShape(call, past)[2];
+  Dims shape = seenShape(call, past + kFresh);
+  if (call.has(kTotalLength)) {
+    const std::optional<Dims>& total = call.contents(kTotalLength);
+    shape[2] = total ? maximum(length, total->front()) : ShapeCall::dataDependent();
+  } else {
+    shape[2] = length + shape[2];
+  }
+  return HeadView::of(call.attributes, past).storing(shape);
+}
+
 Value appendToCache(const Values& operands, const Attributes& attributes) {
   static const OpRef kOp =
       makeOp({.name = std::string(kAppendToCache),
               .signature = "past:F, fresh:F, starts?:int64, total?:int64 -> present:F",
               .attributes = "view0?:ints, view1?:ints",
-              .shape = appendShape,
+              .shape = [](ShapeCall& call) { call.setShape(appendedShape(call, kPast)); },
               .expand = expandAppend});
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }

@@ -69,4 +69,7 @@ enum AppendToCacheInput : uint8_t { kPast, kFresh, kFreshStarts, kTotalLength };
 
 Value appendToCache(const Values& operands, const Attributes& attributes = {});
 
+/// The shape of its result, for a node whose operand `past` is the past, with the fresh rows next.
+Dims appendedShape(ShapeCall& call, size_t past);
+
 }  // namespace heddle::ops

@@ -42,6 +42,9 @@ struct HeadView {
   Dims seenIn(const Dims& stored) const;
   Dims storing(const Dims& seen) const;
 
+  /// Whether a longer cache starts with the shorter one; see api/cache_layout.h.
+  bool isLengthMajor() const { return axes[2] == 0; }
+
   /// A shape of lower rank is taken to start with ones. Allocates nothing.
   StridedHeads locate(const Shape& stored) const;
 

@@ -40,30 +40,6 @@ HeadView viewThrough(const Ints& permutation) {
   return view;
 }
 
-/// Where `part` starts in the rows of its producer's operand, if it is a range of their columns.
-std::optional<int64_t> firstColumnOf(Value part, const Node& node) {
-  const Graph& graph = part.builder().graph();
-  const Dims& whole = part.operand().shape();
-  if (whole[0] != part.dim(0) || whole[1] != part.dim(1) || !whole[2].isConstant()) return {};
-  if (node.is("Split")) {
-    if (normalizeAxis(node.attributes.integer("axis"), 3) != 2) return {};
-    Dim first = 0;
-    for (size_t i = 0; node.outputs[i] != part.id(); ++i) {
-      first = first + Value(part.builder(), node.outputs[i]).dim(2);
-    }
-    return first.isConstant() ? std::optional(first.value()) : std::nullopt;
-  }
-  const auto number = [&](size_t input, int64_t omitted) -> std::optional<int64_t> {
-    if (node.input(input) == kNoValue) return omitted;
-    const std::optional<Ints> elements = graph.value(node.input(input)).knownElements();
-    if (!elements || elements->size() != 1) return {};
-    return elements->front();
-  };
-  const std::optional<int64_t> first = number(1, 0);
-  const bool plain = (number(3, 0) == 2 || number(3, 0) == -1) && number(4, 1) == 1 && first >= 0;
-  return plain && *first <= whole[2].value() ? first : std::nullopt;
-}
-
 /// Sees [batch, length, heads, size] that was cut from wider rows as some of those rows' heads.
 Viewed throughCut(const Viewed& operand) {
   const Value heads = operand.source;
@@ -71,16 +47,15 @@ Viewed throughCut(const Viewed& operand) {
   if (operand.view.axes[1] != 2 || reshaping == nullptr || !reshaping->op->has(kView))
     return operand;
   const Value part = heads.operand();
-  const Node* cut = producerOf(part);
-  if (cut == nullptr || !(cut->is("Split") || cut->is("Slice")) || !heads.dim(2).isConstant() ||
+  const std::optional<int64_t> first = firstColumnOf(part.builder().graph(), part.id());
+  if (!first || !heads.dim(2).isConstant() ||
       !heads.dim(3).isConstant() || heads.dim(3) == 0 ||
       part.type().shape != Dims{heads.dim(0), heads.dim(1), heads.dim(2) * heads.dim(3)}) {
     return operand;
   }
   const Value whole = part.operand();
   const int64_t size = heads.dim(3).value();
-  const std::optional<int64_t> first = firstColumnOf(part, *cut);
-  if (!first || *first % size != 0 || whole.dim(2).value() % size != 0) return operand;
+  if (*first % size != 0 || whole.dim(2).value() % size != 0) return operand;
   return {reshape(whole, {shapeOf(whole, 0, 2), whole.dim(2).value() / size, size}),
           {operand.view.axes, *first / size, heads.dim(2).value()}};
 }
@@ -192,6 +167,29 @@ bool takesViews(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part) {
+  const Node* cut = graph.producer(part);
+  if (cut == nullptr || cut->resolution == Resolution::Deferred || !(cut->is("Split") || cut->is("Slice"))) return {};
+  const std::span<const Dim> whole = graph.value(cut->input(0)).type.dims();
+  const std::span<const Dim> own = graph.value(part).type.dims();
+  if (own.size() != 3 || whole[0] != own[0] || whole[1] != own[1] || !whole[2].isConstant()) return {};
+  if (cut->is("Split")) {
+    if (normalizeAxis(cut->attributes.integer("axis"), 3) != 2) return {};
+    Dim first = 0;
+    for (size_t i = 0; cut->outputs[i] != part; ++i) first = first + graph.value(cut->outputs[i]).type.dims()[2];
+    return first.isConstant() ? std::optional(first.value()) : std::nullopt;
+  }
+  const auto number = [&](size_t input, int64_t omitted) -> std::optional<int64_t> {
+    if (cut->input(input) == kNoValue) return omitted;
+    const std::optional<Ints> elements = graph.value(cut->input(input)).knownElements();
+    if (!elements || elements->size() != 1) return {};
+    return elements->front();
+  };
+  const std::optional<int64_t> first = number(1, 0);
+  const bool plain = (number(3, 0) == 2 || number(3, 0) == -1) && number(4, 1) == 1 && first >= 0;
+  return plain && *first <= whole[2].value() ? first : std::nullopt;
+}
 
 Graph absorbHeadLayouts(Graph graph) {
   if (!anyNode(graph, takesViews)) return graph;

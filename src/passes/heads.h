@@ -2,6 +2,8 @@
 // operators of ops/fused_attention.h.
 #pragma once
 
+#include <optional>
+
 #include "graph/graph.h"
 
 namespace heddle {
@@ -11,9 +13,12 @@ namespace heddle {
 /// would. A Concat onto a cache that is fed with its length outermost becomes an AppendToCache.
 Graph absorbHeadLayouts(Graph graph);
 
-/// Makes one product of those that multiply one value by constant matrices, with any constant bias,
+/// Makes one product of those that multiply one value by constant weights, with any constant bias,
 /// and whose results go to attention. It pays where a step costs much to start, and takes a copy of
-/// the weights, which it leaves for foldConstants. It comes before absorbHeadLayouts.
-Graph mergeProjections(Graph graph);
+/// the weights, of at most `maxBytes`. It comes before absorbHeadLayouts.
+Graph mergeProjections(Graph graph, size_t maxBytes);
+
+/// If a value of rank 3 is a range of the columns of its producer's first operand, where it starts.
+std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part);
 
 }  // namespace heddle

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cpu/backend.h"
-#include "passes/heads.h"
 #include "runtime/planner.h"
 #include "webgpu/half_storage.h"
+#include "webgpu/lower.h"
 #include "webgpu/partition.h"
 #include "webgpu/shader_kernel.h"
 #include "webgpu/uploads.h"
@@ -34,13 +34,13 @@ class WebGpuBackend final : public Backend {
 
   Graph lower(Graph graph, bool optimize) const override {
     if (!optimize) return graph;
-    return absorbHeadLayouts(mergeProjections(std::move(graph)));
+    return webgpu::lower(std::move(graph), device_->capabilities().maxBytes);
   }
 
   Graph partition(Graph graph, bool optimize) const override {
     graph = webgpu::partition(std::move(graph), optimize, device_->library());
     if (!optimize) return graph;
-    return storeAsHalves(std::move(graph), *device_);
+    return storeAsHalves(std::move(graph), *device_, false);
   }
 
   KernelFactory createKernel(KernelRequest& request) const override {

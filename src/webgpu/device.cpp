@@ -1,20 +1,26 @@
 // The half of Device that records commands and ends turns.
 #include "webgpu/device.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "base/error.h"
 #include "webgpu/memory.h"
+#include "webgpu/uniforms.h"
 
 namespace heddle::webgpu {
 namespace {
 
 /// Dynamic offsets are multiples of 256 bytes.
 constexpr size_t kUniformAlignmentWords = 64;
-/// A submit follows when these are used up, which takes some hundreds of dispatches.
-constexpr size_t kUniformWords = size_t{64} << 10;
-static_assert(kUniformWords / kUniformAlignmentWords <= Driver::kMaxTimed);
+
+/// A turn's first submit comes early, so that the GPU starts, and later ones are larger, since each
+/// costs the host as much as some ten dispatches.
+constexpr size_t kFirstBatch = 8;
+constexpr size_t kLargestBatch = 64;
+/// What a phone's GPU gets through in a tenth of a second, well short of any watchdog.
+constexpr double kMostBatchWork = 1e10;
 
 constexpr size_t kMaxBindGroups = 4096;
 
@@ -33,55 +39,72 @@ size_t wholeWords(size_t bytes) { return (bytes + 3) & ~size_t{3}; }
 Device::Device(std::unique_ptr<Driver> driver, ShaderLibrary library, Capabilities capabilities)
     : driver_(std::move(driver)),
       library_(std::move(library)),
-      capabilities_(capabilities),
-      pool_(*driver_, capabilities.maxBytes) {}
+      capabilities_(std::move(capabilities)),
+      pool_(*driver_, capabilities_.maxBytes) {}
 
 /// Not before they are needed, since only in a turn is a failure to create them seen.
 void Device::createOwnBuffers() {
   if (faultBuffer_) return;
-  uniformBuffer_ = driver_->createBuffer(kUniformWords * sizeof(uint32_t) + kUniformWindowBytes,
-                                         Usage::Uniforms);
+  uniformBuffer_ = driver_->createBuffer(kLargestBatch * kUniformWindowBytes, Usage::Uniforms);
   emptyBuffer_ = driver_->createBuffer(sizeof(Fault), Usage::Tensor);
   faultBuffer_ = driver_->createBuffer(sizeof(Fault), Usage::Tensor);
 }
 
-Pipeline Device::pipeline(const std::string& description, size_t readCount, size_t writeCount) {
-  Pipeline& known = pipelines_[description];
-  if (!known.pipeline) {
+Object Device::pipeline(const ShaderUse& use) {
+  Object& known = pipelines_[use.key()];
+  if (!known) {
     busy_ = true;
-    known = driver_->createPipeline(library_.link(description), readCount, writeCount);
+    known = driver_->createPipeline(use);
   }
   return known;
 }
 
-void Device::dispatch(const Pipeline& pipeline, std::span<const Tensor* const> tensors,
-                      std::span<const uint32_t> uniforms, uint32_t groups, const Label& check) {
-  createOwnBuffers();
-  if (uniforms_.size() >= kUniformWords) submit();
-  const size_t offset = uniforms_.size();
-  uniforms_.insert(uniforms_.end(), uniforms.begin(), uniforms.end());
-  uniforms_.resize((uniforms_.size() + kUniformAlignmentWords - 1) & ~(kUniformAlignmentWords - 1));
+bool Device::isCompiled(const Object& pipeline) {
+  if (driver_->isCompiled(pipeline.get())) return true;
+  busy_ = true;
+  return false;
+}
 
-  // Emscripten never gives an object the handle of an earlier one.
-  std::array<void*, 10> key{pipeline.pipeline.get(), uniformBuffer_.get()};
+void* Device::bindGroupFor(const Command& command) {
+  std::array<void*, 10> key{command.pipeline, uniformBuffer_.get()};
   size_t count = 2;
-  for (const Tensor* tensor : tensors) {
+  for (const Tensor* tensor : command.tensors) {
     // No write has shown the buffer of an empty tensor to be valid.
-    const bool isEmptyOperand = count - 2 < pipeline.readCount && tensor->size() == 0;
+    const bool isEmptyOperand = count - 2 < command.readCount && tensor->size() == 0;
     key.at(count++) = isEmptyOperand ? emptyBuffer_.get() : bufferOf(*tensor);
   }
-  if (check) {
-    key.at(count++) = faultBuffer_.get();
-    turn_.checks.push_back(check);
-    uniforms_[offset + 1] = static_cast<uint32_t>(turn_.checks.size());
-  }
+  if (command.check) key.at(count++) = faultBuffer_.get();
   if (bindGroups_.size() == kMaxBindGroups) bindGroups_.clear();
-  Object& group = bindGroups_[{reinterpret_cast<const char*>(key.data()), count * sizeof(void*)}];
-  if (!group) group = driver_->createBindGroup(pipeline, std::span(key).subspan(1, count - 1));
+  bindGroupKey_.assign(reinterpret_cast<const char*>(key.data()), count * sizeof(void*));
+  Object& group = bindGroups_[bindGroupKey_];
+  if (!group) group = driver_->createBindGroup(key[0], std::span(key).subspan(1, count - 1));
+  return group.get();
+}
 
-  driver_->dispatch(pipeline, group.get(), static_cast<uint32_t>(offset * sizeof(uint32_t)), groups,
-                    timings_ != nullptr);
+void Device::dispatch(const Command& command) {
+  createOwnBuffers();
+  // A batch is as large as all before it. It is submitted only once there is more, so that the last
+  // goes with the read-back.
+  const size_t submitted = turnDispatches_ - batchDispatches_;
+  if (batchDispatches_ >= std::clamp(submitted, kFirstBatch, kLargestBatch) ||
+      (batchDispatches_ > 0 && batchWork_ + command.work > kMostBatchWork)) {
+    submit();
+  }
+
+  void* group = bindGroupFor(command);
+  if (command.check) turn_.checks.push_back(command.check);
+  const size_t offset = uniforms_.size();
+  uniforms_.resize((offset + command.uniforms.size() + kUniformAlignmentWords - 1) &
+                   ~(kUniformAlignmentWords - 1));
+  std::ranges::copy(command.uniforms, &uniforms_[offset]);
+  uniforms_[offset + kCheck] = static_cast<uint32_t>(turn_.checks.size());
+
+  driver_->dispatch(command.pipeline, group, static_cast<uint32_t>(offset * sizeof(uint32_t)),
+                    command.groups, timings_ != nullptr);
   recorded_ = busy_ = true;
+  ++batchDispatches_;
+  ++turnDispatches_;
+  batchWork_ += command.work;
   if (timings_ != nullptr) {
     ++timings_->dispatches;
     ++timedCount_;
@@ -104,6 +127,8 @@ void Device::submit() {
   }
   if (std::exchange(recorded_, false)) driver_->submit();
   ++submit_;
+  batchDispatches_ = 0;
+  batchWork_ = 0;
 }
 
 void Device::want(Memory& memory) {
@@ -139,7 +164,10 @@ std::unique_ptr<Turn> Device::endTurn() {
     driver_->copy(emptyBuffer_.get(), faultBuffer_.get(), 0, sizeof(Fault));
   }
   submit();
-  trim(submit_ - kIdleSubmits);
+  turnDispatches_ = 0;
+  trim(turnStarts_.front());
+  std::shift_left(turnStarts_.begin(), turnStarts_.end(), 1);
+  turnStarts_.back() = submit_;
 
   auto ended = std::make_unique<Turn>();
   std::swap(*ended, turn_);
@@ -182,7 +210,7 @@ void Device::recover(Turn& turn) {
     }
   }
   trim(kAnySubmit);
-  driver_->recover();
+  driver_->reset();
   pipelines_.clear();
   bindGroups_.clear();
   for (Object* buffer : {&uniformBuffer_, &emptyBuffer_, &faultBuffer_, &spareReadback_}) {

@@ -1,7 +1,7 @@
 // One GPUDevice: the tensors on it, its pipelines, and the commands that are being recorded.
 //
-// The engine never blocks, so it works in turns. In a turn it records all that it can. endTurn()
-// submits that together with one copy of everything that the host has asked for; the caller waits
+// The engine never blocks, so it works in turns. In a turn it records all that it can, and submits
+// it in batches, so that the GPU works meanwhile. endTurn() submits the rest together with one copy of everything that the host has asked for; the caller waits
 // until that can be mapped, calls receive(), and gives the engine its next turn.
 //
 // Only then is it known whether the turn has failed, and not which of its objects are invalid. So
@@ -9,17 +9,19 @@
 // turn to recover(), which has all else that it made be made again.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/tensor.h"
 #include "webgpu/buffer_pool.h"
+#include "webgpu/variants.h"
 
 namespace heddle::webgpu {
 
@@ -30,8 +32,6 @@ class Memory;
 struct ShaderLibrary {
   /// Whether it has a function of this name.
   std::function<bool(const std::string&)> has;
-  /// The whole source of the shader that a Dispatch describes.
-  std::function<std::string(const std::string&)> link;
 };
 
 struct Capabilities {
@@ -40,6 +40,7 @@ struct Capabilities {
   bool timestamps = false;
   /// Whether a shader can store a float16 without atomics: the feature `shader-f16`.
   bool halves = false;
+  Variants variants;
 };
 
 /// The name of a node whose shader checks indices.
@@ -61,6 +62,20 @@ struct Turn {
   std::vector<Upload> uploads;
 };
 
+/// One dispatch, ready to be recorded.
+struct Command {
+  void* pipeline;
+  /// They are on the device or empty. The first `readCount` are only read.
+  std::span<const Tensor* const> tensors;
+  size_t readCount;
+  std::span<const uint32_t> uniforms;
+  uint32_t groups;
+  /// Roughly, its multiply-adds or the elements that it moves.
+  double work;
+  /// If set, the shader has one more binding, in which it reports a bad index.
+  const Label& check;
+};
+
 /// When the dispatches of a profiled run began and ended.
 struct Timings {
   size_t dispatches = 0;
@@ -72,7 +87,6 @@ class Device : public std::enable_shared_from_this<Device> {
  public:
   Device(std::unique_ptr<Driver> driver, ShaderLibrary library, Capabilities capabilities);
 
-  Driver& driver() const { return *driver_; }
   const ShaderLibrary& library() const { return library_; }
   const Capabilities& capabilities() const { return capabilities_; }
 
@@ -102,12 +116,12 @@ class Device : public std::enable_shared_from_this<Device> {
 
   // Commands and turns, in device.cpp.
 
-  Pipeline pipeline(const std::string& description, size_t readCount, size_t writeCount);
+  /// A new one compiles in the background, beside any others.
+  Object pipeline(const ShaderUse& use);
+  /// Whether it can be used yet. If not, it can in the next turn.
+  bool isCompiled(const Object& pipeline);
 
-  /// Records a dispatch. The tensors are here or empty. With a `check`, the shader has one more
-  /// binding, in which it reports a bad index.
-  void dispatch(const Pipeline& pipeline, std::span<const Tensor* const> tensors,
-                std::span<const uint32_t> uniforms, uint32_t groups, const Label& check);
+  void dispatch(const Command& command);
 
   /// Times the dispatches from now on if the device can, or with null, stops.
   void timeInto(Timings* timings);
@@ -130,8 +144,8 @@ class Device : public std::enable_shared_from_this<Device> {
   friend struct Block;
   friend class Memory;
 
-  /// A free buffer that this many submits have not used is destroyed.
-  static constexpr uint32_t kIdleSubmits = 32;
+  /// A free buffer that this many turns have not used is destroyed.
+  static constexpr size_t kIdleTurns = 32;
   static constexpr uint32_t kAnySubmit = ~uint32_t{0};
 
   Memory* memoryOf(const Tensor& tensor) const;
@@ -142,6 +156,7 @@ class Device : public std::enable_shared_from_this<Device> {
   void trim(uint32_t usedBefore);
 
   void createOwnBuffers();
+  void* bindGroupFor(const Command& command);
   void want(Memory& memory);
   void submit();
 
@@ -149,10 +164,11 @@ class Device : public std::enable_shared_from_this<Device> {
   ShaderLibrary library_;
   Capabilities capabilities_;
   BufferPool pool_;
-  /// By their descriptions. All sessions share them.
-  std::map<std::string, Pipeline> pipelines_;
+  /// By ShaderUse::key. All sessions share them.
+  std::unordered_map<std::string, Object> pipelines_;
   /// By the pipeline and the buffers.
-  std::map<std::string, Object> bindGroups_;
+  std::unordered_map<std::string, Object> bindGroups_;
+  std::string bindGroupKey_;
   size_t sessions_ = 0;
   uint32_t recoveries_ = 0;
 
@@ -167,7 +183,13 @@ class Device : public std::enable_shared_from_this<Device> {
   size_t spareBytes_ = 0;
 
   /// The number of the submit that is being recorded.
-  uint32_t submit_ = kIdleSubmits;
+  uint32_t submit_ = 1;
+  /// The first submit after each of the last turns, from the oldest on.
+  std::array<uint32_t, kIdleTurns> turnStarts_{};
+  /// What has been recorded since the last submit, and since the last turn.
+  size_t batchDispatches_ = 0;
+  double batchWork_ = 0;
+  size_t turnDispatches_ = 0;
   bool recorded_ = false;
   bool busy_ = false;
   Turn turn_;

@@ -29,6 +29,8 @@ inline bool isHostOperand(const Shaded& shaded, size_t input) {
 }
 
 std::span<const Shaded> attentionShaders();
+std::span<const Shaded> cacheShaders();
+std::span<const Shaded> convolutionShaders();
 std::span<const Shaded> indexingShaders();
 std::span<const Shaded> movementShaders();
 std::span<const Shaded> productShaders();
@@ -48,12 +50,8 @@ bool isMovable(const Graph& graph, const Node& node);
 bool readsFloat32(const Graph& graph, const Node& node);
 bool isFloat32(const Graph& graph, const Node& node);
 
-/// Copies the first operand to the start of the first result.
-Dispatch& planCopy(Launch& launch);
-
-/// The workgroups with which shaders/library/product.wgsl covers a matrix.
-inline int64_t tileCount(int64_t rows, int64_t columns) {
-  return ceilDiv(rows, 32) * ceilDiv(columns, 64);
-}
+/// Copies an operand to the start of a result.
+Dispatch& planCopy(Launch& launch, Slot input, Slot output);
+inline Dispatch& planCopy(Launch& launch) { return planCopy(launch, 0, launch.result()); }
 
 }  // namespace heddle::webgpu

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "ops/fused_attention.h"
 #include "passes/rewriter.h"
 #include "webgpu/families.h"
+#include "webgpu/lowered_ops.h"
 #include "webgpu/partition.h"
 
 namespace heddle::webgpu {
@@ -23,11 +25,13 @@ enum class Need : uint8_t {
 
 class HalfStorage {
  public:
-  HalfStorage(const Graph& graph, const Device& device)
+  HalfStorage(const Graph& graph, const Device& device, bool roundsActivations)
       : graph_(graph),
         device_(device),
+ roundsActivations_(roundsActivations && device.capabilities().halves),
         needs_(graph.values().size()),
         widened_(graph.values().size()),
+        castToHalf_(graph.values().size()),
         followsReduction_(graph.values().size()) {
     for (const ValueId root : graph.roots()) needs_[root] = Need::Float32;
     for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) addNeeds(*node);
@@ -51,7 +55,7 @@ class HalfStorage {
     Values results = builder.addUnchanged(graph_, node, inputs);
     if (isView(node)) builder.storeAs(results[0], inputs[0].dtype());
     for (size_t i = 0; i < results.size(); ++i) {
-      if (canStoreHalves(node) && isHalved(node.outputs[i])) {
+      if (canStoreHalves(node) && isHalved(node, node.outputs[i])) {
         builder.storeAs(results[i], DType::Float16);
       }
     }
@@ -78,10 +82,11 @@ class HalfStorage {
 
   bool isWidened(ValueId id) const { return widened_[id] || graph_.value(id).isWidened; }
 
-  bool isHalved(ValueId id) const {
-    if (dtypeOf(id) != DType::Float32) return false;
-    return needs_[id] == Need::Half || (needs_[id] == Need::Either && isWidened(id) &&
-                                        !followsReduction_[id] && device_.capabilities().halves);
+  bool isHalved(const Node& node, ValueId id) const {
+    if (dtypeOf(id) != DType::Float32 || needs_[id] > Need::Either) return false;
+    // The next run reads a cache as float16 anyway, and only so can it grow in place.
+    const bool isCache = castToHalf_[id] && (node.is(ops::kAppendToCache) || node.is(kAppendToCaches));
+    return needs_[id] == Need::Half || isCache || (roundsActivations_ && isWidened(id) && !followsReduction_[id]);
   }
 
   Need needOf(const Node& node, size_t input) const {
@@ -99,28 +104,34 @@ class HalfStorage {
     if (isView(node) && isWidened(node.output())) widened_[node.input(0)] = true;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];
-      if (input != kNoValue) needs_[input] = std::max(needs_[input], needOf(node, i));
+      if (input == kNoValue) continue;
+      const Need need = needOf(node, i);
+      needs_[input] = std::max(needs_[input], need);
+      if (isView(node) ? castToHalf_[node.output()] : need == Need::Half) castToHalf_[input] = true;
     }
   }
 
   const Graph& graph_;
   const Device& device_;
+  bool roundsActivations_;
   std::vector<Need> needs_;
   /// Whether a view of the value has been widened.
   std::vector<bool> widened_;
+  /// Whether it or a view of it is cast to float16.
+  std::vector<bool> castToHalf_;
   /// Whether it comes from a reduction by elementwise steps, as a variance's root does.
   std::vector<bool> followsReduction_;
 };
 
 }  // namespace
 
-Graph storeAsHalves(Graph graph, const Device& device) {
+Graph storeAsHalves(Graph graph, const Device& device, bool roundsActivations) {
   const auto isHalf = [](const ValueInfo& value) {
     return value.isWidened || value.type.dtype == DType::Float16;
   };
   if (std::ranges::none_of(graph.values(), isHalf)) return graph;
   Rewriter rewriter(std::move(graph));
-  HalfStorage storage(rewriter.source(), device);
+  HalfStorage storage(rewriter.source(), device, roundsActivations);
   return rewriter.run([&](Rewriter&, const Node& node) { return storage.visit(rewriter, node); });
 }
 

@@ -12,8 +12,9 @@ namespace {
 constexpr int64_t kElementThreads = 128;
 constexpr int64_t kLaneThreads = 256;
 
-/// Enough threads to keep a large GPU busy.
-constexpr int64_t kPlentyOfThreads = 1 << 16;
+/// Enough to keep a large GPU busy.
+constexpr int64_t kPlentyOfGroups = 256;
+constexpr int64_t kPlentyOfThreads = kPlentyOfGroups * kLaneThreads;
 
 /// Shaders add a few of these without overflow.
 uint32_t wordOf(int64_t value) {
@@ -24,7 +25,7 @@ uint32_t wordOf(int64_t value) {
 }  // namespace
 
 Dispatch& Dispatch::define(std::string_view word, std::string_view replacement) {
-  defines_ += text(word, "=", replacement, " ");
+  use_.defines.append(word).append(1, '=').append(replacement).append(1, ' ');
   return *this;
 }
 
@@ -40,6 +41,27 @@ Dispatch& Dispatch::parameters(std::initializer_list<int64_t> values) {
 
 Dispatch& Dispatch::parameter(Real real) {
   return parameterBits(std::bit_cast<uint32_t>(static_cast<float>(real.value)));
+}
+
+Dispatch& Dispatch::readsBy(size_t read, int64_t width) {
+  use_.reads[read].width = static_cast<uint8_t>(width);
+  return *this;
+}
+
+Dispatch& Dispatch::writesQuads(size_t write, bool aligned) {
+  use_.writes[write].width = aligned ? 4 : 1;
+  return *this;
+}
+
+void Dispatch::addTerm(Slot slot, const ops::StridedView& broadcast) {
+  view(broadcast);
+  // The innermost axis of the view that was just added tells what lies under a quad of the result.
+  const uint32_t size = uniforms_.end()[-4];
+  const uint32_t stride = uniforms_.end()[-3];
+  const bool isWhole = use_.writes[0].width == 4 && (size % 4 == 0 || size == 1);
+  slots_.insert(slots_.end() - std::ssize(use_.writes), slot);
+  use_.terms.push_back({.width = static_cast<uint8_t>(isWhole && stride == 1 ? 4 : 1),
+                        .repeats = isWhole && stride == 0});
 }
 
 Dispatch& Dispatch::view(const ops::StridedView& view) {
@@ -77,15 +99,21 @@ Dispatch& Dispatch::elements(int64_t count) {
 
 Dispatch& Dispatch::workgroups(int64_t count) {
   uniforms_[kCount] = groups_ = wordOf(count);
+  return multiplyAdds(static_cast<double>(count * kLaneThreads));
+}
+
+Dispatch& Dispatch::multiplyAdds(double count) {
+  work_ = count;
   return *this;
 }
 
-Dispatch& Dispatch::lanes(int64_t lines, int64_t length, bool adjacent) {
+Dispatch& Dispatch::lanes(int64_t lines, int64_t length, bool adjacent, int64_t leastShare) {
   // Neighbouring threads should read neighbouring elements, of one line or else of several.
   const int64_t least = adjacent ? 32 : 1;
-  const int64_t most = adjacent || lines < 16 ? kLaneThreads : kLaneThreads / 16;
+  const int64_t together = std::clamp<int64_t>(lines / kPlentyOfGroups, 2, 16);
+  const int64_t most = adjacent || lines < 16 ? kLaneThreads : kLaneThreads / together;
   int64_t lanes = 1;
-  while (lanes < most && lanes * 4 < length && (lanes < least || lanes * lines < kPlentyOfThreads))
+  while (lanes * 2 <= most && lanes * leastShare < length && (lanes < least || lanes * lines < kPlentyOfThreads))
     lanes *= 2;
   uniforms_[kLines] = wordOf(lines);
   uniforms_[kLength] = wordOf(length);
@@ -95,12 +123,12 @@ Dispatch& Dispatch::lanes(int64_t lines, int64_t length, bool adjacent) {
 }
 
 Dispatch& Dispatch::checksIndices() {
-  checks_ = true;
+  use_.checksIndices = true;
   return *this;
 }
 
-Launch::Launch(const Node& planned, const Operands& bound, Device& device)
-    : node(planned), attributes(planned.attributes), operands(bound), device_(device) {}
+Launch::Launch(const Node& planned, const Operands& bound, Device& device, bool looksAhead)
+    : node(planned), attributes(planned.attributes), operands(bound), variants(device.capabilities().variants), foresees(looksAhead), device_(device) {}
 
 size_t Launch::axis(std::string_view name) const {
   return normalizeAxis(attributes.integer(name), in().rank());
@@ -111,8 +139,12 @@ Slot Launch::result(size_t output) const {
   return output < operands.outputCount() ? operands.inputCount() + kMaxRank + output : kAbsent;
 }
 
-Slot Launch::temporary(Shape shape) {
-  return table(Tensor::borrow(DType::Float32, std::move(shape), nullptr));
+bool Launch::fitsWords(int64_t count) const {
+  return count <= static_cast<int64_t>(device_.capabilities().maxBytes / sizeof(uint32_t));
+}
+
+Slot Launch::temporary(Shape shape, DType dtype) {
+  return table(Tensor::borrow(dtype, std::move(shape), nullptr));
 }
 
 Slot Launch::table(const Tensor& tensor) {
@@ -123,13 +155,21 @@ Slot Launch::table(const Tensor& tensor) {
 
 Dispatch& Launch::dispatch(std::string_view shader, Slots reads, Slots writes) {
   Dispatch& added = dispatches_.emplace_back();
-  added.shader_ = shader;
+  added.use_ = {.shader = std::string(shader), .reads = std::vector<Binding>(reads.size()), .writes = std::vector<Binding>(writes.size())};
   for (const Slot slot : reads) {
-    added.reads_.push_back(slot < result() && !operands.has(slot) ? kAbsent : slot);
+    added.slots_.push_back(slot < result() && !operands.has(slot) ? kAbsent : slot);
   }
-  added.writes_ = writes;
+  added.slots_.insert(added.slots_.end(), writes);
+  added.uniforms_.reserve(kAxes + 4 * kMaxRank);
   added.uniforms_.resize(kAxes);
   return added;
+}
+
+bool holdsQuads(const ops::StridedView& view, size_t axis) {
+  for (size_t other = 0; other < view.shape.size(); ++other) {
+    if (other != axis && view.shape[other] > 1 && view.strides[other] % 4 != 0) return false;
+  }
+  return view.strides[axis] == 1 && view.shape[axis] % 4 == 0 && view.offset % 4 == 0;
 }
 
 int64_t sizeBetween(const Tensor& tensor, size_t first, size_t last) {

@@ -3,8 +3,8 @@
 //   launch.dispatch("softmax", {0}, {launch.result()})
 //       .flag("LOGARITHM", true).lanes(rows, length, stride == 1).parameters({stride});
 //
-// Sizes go into uniforms and never into a define, so that new shapes compile nothing. What the
-// shader is given is described in bindings/js/webgpu/linker.ts.
+// Sizes go into uniforms and never into a define, so that a node needs only a few pipelines for all
+// shapes. What the shader is given is described in bindings/js/webgpu/linker.ts and bindings.ts.
 #pragma once
 
 #include <cstdint>
@@ -38,6 +38,7 @@ class Dispatch {
  public:
   /// Has a word of the shader's text stand for another.
   Dispatch& define(std::string_view word, std::string_view replacement);
+  Dispatch& define(std::string_view word, int64_t number) { return define(word, text(number)); }
   Dispatch& flag(std::string_view word, bool value) {
     return define(word, value ? "true" : "false");
   }
@@ -45,6 +46,13 @@ class Dispatch {
   /// Append members of the shader's `Parameters`. A negative number wraps around.
   Dispatch& parameters(std::initializer_list<int64_t> values);
   Dispatch& parameter(Real real);
+
+  /// Promises, if `aligned`, that the shader takes this one of its operands or results only in whole
+  /// quads that start at a multiple of four. Each is then one access.
+  Dispatch& readsQuads(size_t read, bool aligned) { return readsBy(read, aligned ? 4 : 1); }
+  Dispatch& writesQuads(size_t write, bool aligned);
+  /// Makes an operand an array of items of so many elements, which fill one, two or four words.
+  Dispatch& readsBy(size_t read, int64_t width);
 
   /// Adds the next view for `locate`, with as few axes as can describe it.
   Dispatch& view(const ops::StridedView& view);
@@ -58,11 +66,15 @@ class Dispatch {
   /// For a shader with `fn cooperate(index, thread)`.
   Dispatch& workgroups(int64_t count);
   /// For a shader that uses library/lanes.wgsl to reduce lines, whose elements may be `adjacent`.
-  Dispatch& lanes(int64_t lines, int64_t length, bool adjacent);
+  /// Each thread takes at least `leastShare` of a line's elements.
+  Dispatch& lanes(int64_t lines, int64_t length, bool adjacent, int64_t leastShare = 4);
+
+  /// For a dispatch that does far more than an operation or two in each thread.
+  Dispatch& multiplyAdds(double count);
 
   /// The shader uses library/indices.wgsl.
   Dispatch& checksIndices();
-  /// This copies the first operand to the start of the result. It is left out in a run in which
+  /// This copies an operand to the start of a result. It is left out in a run in which
   /// the result can instead grow out of that operand's buffer.
   void unlessExtended() { copiesStart_ = true; }
 
@@ -71,20 +83,22 @@ class Dispatch {
   friend class ShaderKernel;
 
   Dispatch& parameterBits(uint32_t bits);
+  /// Binds the terms of an epilogue, given how each is broadcast to the result.
+  void addTerm(Slot slot, const ops::StridedView& broadcast);
 
-  std::string shader_;
-  std::string defines_;
-  std::vector<Slot> reads_;
-  std::vector<Slot> writes_;
+  /// The kernel fills in its dtypes.
+  ShaderUse use_;
+  /// The tensors of its reads, its terms and its writes.
+  std::vector<Slot> slots_;
   std::vector<uint32_t> uniforms_;
   size_t parameterCount_ = 0;
   size_t viewCount_ = 0;
   uint32_t groups_ = 0;
-  bool checks_ = false;
+  double work_ = 0;
   bool copiesStart_ = false;
-
-  Pipeline pipeline_;
-  std::vector<Slot> bindings_;
+  /// Whether that copy is left out of the present run.
+  bool isSkipped_ = false;
+  Object pipeline_;
 };
 
 class Launch {
@@ -92,7 +106,7 @@ class Launch {
   /// An operand or a result that the shader can do without.
   static constexpr Slot kAbsent = ~Slot{0};
 
-  Launch(const Node& planned, const Operands& bound, Device& device);
+  Launch(const Node& planned, const Operands& bound, Device& device, bool looksAhead);
 
   /// Only the operands that the family reads on the host have elements.
   const Tensor& in(size_t input = 0) const { return operands.in(input); }
@@ -100,8 +114,10 @@ class Launch {
   size_t axis(std::string_view name = "axis") const;
 
   Slot result(size_t output = 0) const;
-  /// A float32 tensor that lasts for one run of the node.
-  Slot temporary(Shape shape);
+  /// Whether the device can bind a temporary of so many elements of 32 bits.
+  bool fitsWords(int64_t count) const;
+  /// A tensor that lasts for one run of the node.
+  Slot temporary(Shape shape, DType dtype = DType::Float32);
   /// A tensor that the planner has computed.
   Slot table(const Tensor& tensor);
 
@@ -112,6 +128,10 @@ class Launch {
   const Node& node;
   const Attributes& attributes;
   const Operands& operands;
+  const Variants& variants;
+  /// Whether this is the first plan of a node whose sizes will change. It should then also add the
+  /// dispatches that a decoder's token will need, with no work, so that all compile together.
+  const bool foresees;
 
  private:
   friend class ShaderKernel;
@@ -121,6 +141,9 @@ class Launch {
   /// The temporaries, which have no memory, and the tables.
   std::vector<Tensor> extras_;
 };
+
+/// Whether a view's elements are whole, aligned quads along this axis.
+bool holdsQuads(const ops::StridedView& view, size_t axis);
 
 /// The product of some dimensions.
 int64_t sizeBetween(const Tensor& tensor, size_t first, size_t last = ~size_t{0});

@@ -11,10 +11,17 @@ using ops::StridedView;
 
 Dispatch& copy(Launch& launch, Slot input, const StridedView& from, Slot output,
                const StridedView& to) {
+  const auto size = static_cast<int64_t>(elementCount(from.shape));
+  const auto endsInQuads = [](const StridedView& view) { return !view.shape.empty() && holdsQuads(view, view.shape.size() - 1); };
+  const DType dtype = launch.in(input).dtype();
+  const bool inQuads = (dtype == DType::Float32 || dtype == DType::Float16) && endsInQuads(from) && endsInQuads(to);
   return launch.dispatch("copy", {input}, {output})
+      .flag("QUADS", inQuads)
+      .readsQuads(0, inQuads)
+      .writesQuads(0, inQuads)
       .view(from)
       .view(to)
-      .elements(static_cast<int64_t>(elementCount(from.shape)));
+      .elements(inQuads ? size / 4 : size);
 }
 
 /// Fills a whole result from a view of the first operand.
@@ -123,7 +130,10 @@ bool countsIntegers(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-Dispatch& planCopy(Launch& launch) { return read(launch, StridedView::whole(launch.in().shape())); }
+Dispatch& planCopy(Launch& launch, Slot input, Slot output) {
+  const StridedView all = StridedView::whole(launch.in(input).shape());
+  return copy(launch, input, all, output, all);
+}
 
 std::span<const Shaded> movementShaders() {
   static constexpr Shaded kTable[] = {{"Transpose", planTranspose, 0, isMovable},

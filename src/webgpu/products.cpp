@@ -1,45 +1,17 @@
 // Matrix products, of floats and of block-quantised weights.
+#include "webgpu/products.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "ops/matmul.h"
 #include "webgpu/families.h"
+#include "webgpu/lowered_ops.h"
 
 namespace heddle::webgpu {
 namespace {
 
 using ops::StridedView;
-
-/// Up to here, a tile would be mostly empty, and each element is better a reduction of its own.
-constexpr int64_t kMostVectorRows = 4;
-
-struct Sizes {
-  int64_t batch;
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-};
-
-/// Adds both forms of a product, and gives the work to one. A decoder needs the two in turn, and
-/// should not stop to compile the second. `describe` adds the factors to a dispatch.
-template <class Describe>
-void planProduct(Launch& launch, std::string_view shader, Slots reads, const Sizes& sizes,
-                 bool alongDepth, Describe describe) {
-  const auto [batch, rows, columns, depth] = sizes;
-  for (const bool isTiled : {false, true}) {
-    Dispatch& dispatch = launch.dispatch(shader, reads, {launch.result()})
-                             .define("FORM", isTiled ? "multiplyTile" : "multiplyLines")
-                             .define("THREADS", isTiled ? "TILE_THREADS" : "LANE_THREADS")
-                             .parameters({rows, columns, depth});
-    describe(dispatch);
-    if (isTiled != (rows > kMostVectorRows)) continue;
-    if (isTiled) {
-      dispatch.workgroups(batch * tileCount(rows, columns));
-    } else {
-      dispatch.lanes(batch * rows * columns, depth, alongDepth);
-    }
-  }
-}
 
 /// A factor as [batch..., rows, columns], with as many axes as the other.
 StridedView factorOf(const Launch& launch, size_t input) {
@@ -61,57 +33,104 @@ bool isRowMajor(const Launch& launch, size_t input) {
   return launch.attributes.intsOr(ops::kFactorPermutations[input], {last}).back() == last;
 }
 
+/// The function of library/ for a gated product, or nothing.
+std::string gateFunction(const Launch& launch) {
+  return launch.attributes.has("gate") ? launch.attributes.string("gate") + "_float32" : "";
+}
+
 void planMatMul(Launch& launch) {
-  StridedView a = factorOf(launch, 0);
-  StridedView b = factorOf(launch, 1);
-  const size_t row = a.shape.size() - 2;
-  Sizes sizes{1, a.shape[row], b.shape[row + 1], b.shape[row]};
-  const Ints strides{a.strides[row], a.strides[row + 1], b.strides[row], b.strides[row + 1]};
-  a.shape.resize(row);
-  b.shape.resize(row);
-  for (size_t axis = 0; axis < row; ++axis) {
-    if (a.shape[axis] == 1) a.strides[axis] = 0;
-    if (b.shape[axis] == 1) b.strides[axis] = 0;
-    sizes.batch *= a.shape[axis] = b.shape[axis] = std::max(a.shape[axis], b.shape[axis]);
-  }
+  Matrices matrices{.left = factorOf(launch, 0), .right = factorOf(launch, 1),
+                    .isLeftRowMajor = isRowMajor(launch, 0), .isRightRowMajor = isRowMajor(launch, 1)};
   // A stack of matrices times one matrix is one tall product.
-  if (launch.in(1).rank() <= 2 && launch.in(0).rank() >= 2 &&
-      !launch.attributes.has(ops::kFactorPermutations[0])) {
-    sizes.rows *= std::exchange(sizes.batch, 1);
+  const Tensor& a = launch.in(0);
+  if (launch.in(1).rank() <= 2 && a.rank() > 2 && !launch.attributes.has(ops::kFactorPermutations[0])) {
+    matrices.left = StridedView::whole({sizeBetween(a, 0, a.rank() - 1), a.dim(-1)});
+    for (Ints* list : {&matrices.right.shape, &matrices.right.strides}) list->erase(list->begin(), list->end() - 2);
   }
-  planProduct(launch, "matmul", {0, 1}, sizes, strides[2] == 1, [&](Dispatch& dispatch) {
-    dispatch.flag("LEFT_ALONG_DEPTH", isRowMajor(launch, 0))
-        .flag("RIGHT_ALONG_DEPTH", !isRowMajor(launch, 1))
-        .parameters({strides[0], strides[1], strides[2], strides[3]})
-        .view(a)
-        .view(b);
-  });
+  planMatrices(launch, {0, 1, Launch::kAbsent}, matrices);
 }
 
 void planMatMulNBits(Launch& launch) {
   const Attributes& attributes = launch.attributes;
-  const Sizes sizes{1, sizeBetween(launch.in(), 0, launch.in().rank() - 1), attributes.integer("N"),
-                    attributes.integer("K")};
+  const int64_t depth = attributes.integer("K");
+  const int64_t bits = attributes.integer("bits");
   const int64_t blockSize = attributes.integer("block_size");
-  planProduct(launch, "matmul_blocks", {0, 1, 2, 3, 5}, sizes, true, [&](Dispatch& dispatch) {
-    dispatch.define("BITS", text(attributes.integer("bits"), "u"))
+  // The weights of one load, of at most four words and 32 activations.
+  const int64_t stretch = std::min({blockSize, 128 / bits, int64_t{32}});
+  const auto describe = [&](Dispatch& dispatch, Form form) {
+    dispatch.define("BITS", text(bits, "u"))
         .define("BLOCK", text(blockSize, "u"))
+        .define("STRETCH_QUADS", stretch / 4)
+        .flag("IS_RAGGED", depth % stretch != 0)
         .flag("PACKED_ZEROS", launch.operands.has(3) && launch.in(3).dtype() == DType::Uint8)
-        .parameters({ceilDiv(sizes.depth, blockSize)});
-  });
+        .readsQuads(0, depth % 4 == 0)
+        .readsBy(1, form == Form::Rows ? stretch * bits / 8 : 4)
+        .parameters({ceilDiv(depth, blockSize)});
+  };
+  planProduct(launch, {0, 1, 2, 3, 5},
+              {.shader = "matmul_blocks",
+               .rows = sizeBetween(launch.in(), 0, launch.in().rank() - 1),
+               .columns = attributes.integer("N"),
+               .depth = depth,
+               .describe = describe,
+               .stretch = stretch,
+               .isAlongDepth = true,
+               .gate = gateFunction(launch)});
 }
 
 bool hasPlainBlocks(const Graph& graph, const Node& node) {
   return isFloat32(graph, node) && node.input(4) == kNoValue;
 }
 
+/// Where each matrix of a stack starts, for every index of the stack that both factors broadcast to.
+StridedView startsOf(StridedView own, const StridedView& other) {
+  own.shape.resize(own.shape.size() - 2);
+  for (size_t axis = 0; axis < own.shape.size(); ++axis) {
+    if (own.shape[axis] != 1) continue;
+    own.shape[axis] = other.shape[axis];
+    own.strides[axis] = 0;
+  }
+  return own;
+}
+
 }  // namespace
+
+void planMatrices(Launch& launch, Slots reads, const Matrices& matrices) {
+  const StridedView& left = matrices.left;
+  const StridedView& right = matrices.right;
+  const size_t row = left.shape.size() - 2;
+  const size_t column = row + 1;
+  const StridedView leftStarts = startsOf(left, right);
+  const auto describe = [&](Dispatch& dispatch, Form form) {
+    const bool isLeftAlong = matrices.isLeftRowMajor || form == Form::Rows;
+    dispatch.define("LEFT_ORDER", isLeftAlong ? "ALONG" : "ACROSS")
+        .define("RIGHT_ORDER", matrices.isRightRowMajor ? "ACROSS" : "ALONG")
+        .readsQuads(0, holdsQuads(left, isLeftAlong ? column : row))
+        .readsQuads(1, holdsQuads(right, matrices.isRightRowMajor ? column : row))
+        .parameters({left.strides[row], left.strides[column], right.strides[row], right.strides[column]})
+        .view(leftStarts)
+        .view(startsOf(right, left))
+        .view(matrices.biasStarts);
+  };
+  planProduct(launch, reads,
+              {.shader = "matmul",
+               .batch = static_cast<int64_t>(elementCount(leftStarts.shape)),
+               .rows = left.shape[row],
+               .columns = right.shape[column],
+               .depth = right.shape[row],
+               .describe = describe,
+               .stretch = 4,
+               .isAlongDepth = !matrices.isRightRowMajor,
+               .gate = gateFunction(launch)});
+}
 
 std::span<const Shaded> productShaders() {
   static constexpr Shaded kTable[] = {
       {"MatMul", planMatMul, 0, nullptr, "A:F, B:F, terms*:any -> Y:F", 2},
       {"com.microsoft.MatMulNBits", planMatMulNBits, 0, hasPlainBlocks,
-       "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F, terms*:any -> Y:F", 6}};
+       "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F, terms*:any -> Y:F", 6},
+      {kGatedMatMul, planMatMul},
+      {kGatedMatMulNBits, planMatMulNBits}};
   return kTable;
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "passes/elementwise_program.h"
 #include "webgpu/families.h"
+#include "webgpu/uniforms.h"
 
 namespace heddle::webgpu {
 namespace {
@@ -31,14 +32,19 @@ std::string functionFor(Opcode opcode, DType dtype) {
   return text(kNames[static_cast<size_t>(opcode)], "_", dtype);
 }
 
-/// By its bits, since WGSL cannot spell an infinity.
-std::string literalOf(double value) {
-  return text("fromBits(", std::bit_cast<uint32_t>(static_cast<float>(value)), "u),");
+/// Constants are uniforms while there is room, so that layers which differ in one share a pipeline.
+std::string addConstant(PrintedProgram& printed, double value) {
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  const size_t index = printed.constants.size();
+  // By its bits, since WGSL cannot spell an infinity.
+  if (index == kViews - kConstants) return text("fromBits(", bits, "u),");
+  printed.constants.push_back(bits);
+  return text("u.constants[", index / 4, "][", index % 4, "],");
 }
 
 std::string addTerm(PrintedProgram& printed, size_t input) {
   printed.terms.push_back(input);
-  return text("term", printed.terms.size() - 1, "(i)");
+  return text("term", printed.terms.size() - 1);
 }
 
 PrintedProgram printFused(const Node& node, size_t epiloguePosition) {
@@ -55,7 +61,7 @@ PrintedProgram printFused(const Node& node, size_t epiloguePosition) {
     const DType dtype = isConnective(opcode) ? DType::Bool : DType::Float32;
     printed.code += text("let r", result++, "=", functionFor(opcode, dtype), "(");
     for (const auto& [kind, index] : arguments) {
-      printed.code += kind == Kind::Constant ? literalOf(program.constants[index])
+      printed.code += kind == Kind::Constant ? addConstant(printed, program.constants[index])
                                              : text(kind == Kind::Operand ? "a" : "r", index, ",");
     }
     printed.code += ");";
@@ -82,7 +88,7 @@ std::optional<PrintedProgram> printProgram(const Graph& graph, const Node& node,
     function = functionFor(operation->opcode, dtype);
     for (const auto& [input, literal] : operation->arguments) {
       if (literal) {
-        arguments += literalOf(*literal);
+        arguments += addConstant(printed, *literal);
       } else if (input < first || dtypeOf(input) == dtype) {
         arguments += addTerm(printed, input) + ",";
       } else {

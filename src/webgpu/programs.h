@@ -11,9 +11,11 @@
 namespace heddle::webgpu {
 
 struct PrintedProgram {
-  /// The operands that it reads, broadcast to the result, as `term0(i)`, `term1(i)` and so on.
+  /// The operands that it reads, broadcast to the result, as `term0`, `term1` and so on.
   std::vector<size_t> terms;
-  /// Statements that return the element `i`. In an epilogue, `x` is what the node gave before.
+  /// The bits of the floats that it reads from the uniforms.
+  std::vector<uint32_t> constants;
+  /// Statements that return an element. In an epilogue, `x` is what the node gave before.
   std::string code;
 };
 

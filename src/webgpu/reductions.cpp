@@ -48,13 +48,26 @@ void planSoftmax(Launch& launch) {
 
 void planNormalization(Launch& launch) {
   const Tensor& x = launch.in();
+  const int64_t length = sizeBetween(x, launch.axis());
+  const auto isLine = [&](size_t input) {
+    if (!launch.operands.has(input)) return true;
+    const Tensor& factors = launch.in(input);
+    const size_t outerAxes = factors.rank() - std::min(factors.rank(), x.rank() - launch.axis());
+    return sizeBetween(factors, 0) == length && sizeBetween(factors, 0, outerAxes) == 1;
+  };
+  const bool isBroadcast = !isLine(1) || !isLine(2);
+  const bool inQuads = length % 4 == 0;
   Dispatch& dispatch =
       launch.dispatch("normalize", {0, 1, 2}, {launch.result(), launch.result(1), launch.result(2)})
           .flag("CENTERED", launch.node.is("LayerNormalization"))
+          .flag("BROADCAST", isBroadcast)
+          .readsQuads(0, inQuads)
+          .writesQuads(0, inQuads)
+          .parameters({length})
           .parameter({launch.attributes.real("epsilon")})
-          .lanes(sizeBetween(x, 0, launch.axis()), sizeBetween(x, launch.axis()), true);
+          .lanes(sizeBetween(x, 0, launch.axis()), ceilDiv(length, 4), true, 1);
   for (size_t input = 1; input <= 2 && launch.operands.has(input); ++input) {
-    dispatch.view(ops::broadcastView(launch.in(input).shape(), x.shape()));
+    dispatch.readsQuads(input, inQuads && !isBroadcast).view(ops::broadcastView(launch.in(input).shape(), x.shape()));
   }
 }
 

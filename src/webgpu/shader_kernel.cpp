@@ -8,6 +8,7 @@
 #include "runtime/executor.h"
 #include "webgpu/host_form.h"
 #include "webgpu/programs.h"
+#include "webgpu/uniforms.h"
 #include "webgpu/uploads.h"
 
 namespace heddle::webgpu {
@@ -41,15 +42,19 @@ class ShaderKernel final : public Kernel {
 
   Place place() const override { return Place::Device; }
   bool readsOnHost(size_t input) const override { return isHostOperand(*compiled_->shaded, input); }
-  void bind(const Operands& /*operands*/) override { planned_ = false; }
+
+  /// All the steps of a segment are bound before any runs, so their pipelines compile together.
+  void bind(const Operands& operands) override {
+    planned_ = false;
+    if (!compiled_->readsValues) plan(operands);
+  }
 
   Status run(const Operands& operands, TimeSlice& slice) override {
-    if (!onHost_ && isAllOnDevice(operands) && plan(operands)) {
-      record(operands);
-      slice.spend(kDispatchWork);
-      return Status::Done;
-    }
-    return runOnHost(operands, slice);
+    if (onHost_ || !isAllOnDevice(operands) || !plan(operands)) return runOnHost(operands, slice);
+    if (!isCompiled()) return Status::Waiting;
+    record(operands);
+    slice.spend(kDispatchWork);
+    return Status::Done;
   }
 
   void reset() override {
@@ -85,75 +90,104 @@ class ShaderKernel final : public Kernel {
 
   /// Tells whether the shaders can take these sizes.
   bool plan(const Operands& operands) try {
-    if (planned_ && !compiled_->readsValues && recoveries_ == device_.recoveries()) return true;
+    if (recoveries_ != device_.recoveries()) {
+      recoveries_ = device_.recoveries();
+      dispatches_.clear();
+    } else if (planned_ && !compiled_->readsValues) {
+      return true;
+    }
     planned_ = false;
-    recoveries_ = device_.recoveries();
-    Launch launch(compiled_->node, operands, device_);
+    Launch launch(compiled_->node, operands, device_, compiled_->varies && dispatches_.empty());
     compiled_->shaded->plan(launch);
     extras_ = std::move(launch.extras_);
-    dispatches_ = std::move(launch.dispatches_);
-    for (Dispatch& dispatch : dispatches_) {
-      if (dispatch.groups_ == 0 && !compiled_->varies) continue;
-      compile(dispatch, operands, dispatch.writes_[0] == launch.result());
+    for (Dispatch& dispatch : launch.dispatches_) {
+      if (dispatch.groups_ == 0 && !launch.foresees) continue;
+      const bool givesResult = dispatch.slots_.end()[-std::ssize(dispatch.use_.writes)] == launch.result();
+      if (givesResult && compiled_->program) addEpilogue(dispatch, *compiled_->program, operands);
+      fillInDtypes(dispatch, operands);
+      dispatch.pipeline_ = pipelineFor(dispatch.use_);
     }
+    dispatches_ = std::move(launch.dispatches_);
+    std::erase_if(dispatches_, [](const Dispatch& dispatch) { return dispatch.groups_ == 0; });
     return planned_ = true;
   } catch (const Declined&) {
     return false;
   }
 
-  /// Describes the shader in the lines that bindings/js/webgpu/linker.ts reads.
-  void compile(Dispatch& dispatch, const Operands& operands, bool givesResult) const {
-    std::string description = text(dispatch.shader_, "\n", dispatch.defines_);
-    const auto bind = [&](const std::vector<Slot>& slots) {
-      description += '\n';
-      for (const Slot slot : slots) {
-        if (slot == Launch::kAbsent) {
-          description += "absent ";
-        } else {
-          description += text(tensorIn(operands, extras_, slot).dtype(), " ");
-          dispatch.bindings_.push_back(slot);
-        }
-      }
-    };
-    const PrintedProgram none;
-    const PrintedProgram& program = givesResult && compiled_->program ? *compiled_->program : none;
-    bind(dispatch.reads_);
-    bind(program.terms);
-    const size_t readCount = dispatch.bindings_.size();
-    bind(dispatch.writes_);
-    description += text("\n", dispatch.viewCount_, "\n", program.code);
+  static void addEpilogue(Dispatch& dispatch, const PrintedProgram& program, const Operands& operands) {
+    dispatch.use_.program = program.code;
+    dispatch.use_.firstTermView = dispatch.viewCount_;
+    std::ranges::copy(program.constants, &dispatch.uniforms_[kConstants]);
     for (const size_t term : program.terms) {
-      dispatch.view(ops::broadcastView(operands.in(term).shape(), operands.out().shape()));
+      dispatch.addTerm(term, ops::broadcastView(operands.in(term).shape(), operands.out().shape()));
     }
-    const size_t writeCount = dispatch.bindings_.size() - readCount + (dispatch.checks_ ? 1 : 0);
-    dispatch.pipeline_ = device_.pipeline(description, readCount, writeCount);
   }
 
-  /// The result in the buffer of the first operand, if the plan and that buffer allow it.
-  Tensor extend(const Operands& operands) const {
-    if (dispatches_.empty() || !dispatches_[0].copiesStart_) return {};
-    const Tensor& start = operand(operands, 0);
+  void fillInDtypes(Dispatch& dispatch, const Operands& operands) const {
+    ShaderUse& use = dispatch.use_;
+    auto slot = dispatch.slots_.begin();
+    for (std::vector<Binding>* bindings : {&use.reads, &use.terms, &use.writes}) {
+      for (Binding& binding : *bindings) {
+        if (*slot != Launch::kAbsent) binding.dtype = tensorIn(operands, extras_, *slot).dtype();
+        ++slot;
+      }
+    }
+  }
+
+  /// New sizes mostly need the pipelines of the last, which are quicker to find here.
+  Object pipelineFor(const ShaderUse& use) {
+    for (const Dispatch& earlier : dispatches_) {
+      if (earlier.use_ == use) return earlier.pipeline_;
+    }
+    mayBeCompiling_ = true;
+    return device_.pipeline(use);
+  }
+
+  bool isCompiled() {
+    mayBeCompiling_ = mayBeCompiling_ && std::ranges::any_of(dispatches_, [&](const Dispatch& dispatch) {
+      return !device_.isCompiled(dispatch.pipeline_);
+    });
+    return !mayBeCompiling_;
+  }
+
+  /// A result in the buffer of the operand that it starts with, if that buffer allows it.
+  Tensor extend(const Operands& operands, size_t input, size_t output) const {
+    const Tensor& start = operand(operands, input);
     // A dispatch may not read the buffer that it writes.
-    if (device_.bufferOf(start) == device_.bufferOf(operand(operands, 1))) return {};
-    return device_.extend(start, operands.out());
+    for (size_t other = 0; other < operands.inputCount(); ++other) {
+      if (other == input || !operands.has(other) || readsOnHost(other)) continue;
+      if (device_.bufferOf(operand(operands, other)) == device_.bufferOf(start)) return {};
+    }
+    return device_.extend(start, operands.out(output));
   }
 
   void record(const Operands& operands) {
-    const Tensor extended = extend(operands);
     for (size_t i = 0; i < operands.outputCount(); ++i) {
-      operands.setOutput(i, i == 0 && extended ? extended : device_.allocate(operands.out(i)));
+      const Slot slot = operands.inputCount() + kMaxRank + i;
+      Tensor extended;
+      for (Dispatch& dispatch : dispatches_) {
+        if (!dispatch.copiesStart_ || dispatch.slots_[1] != slot) continue;
+        extended = extend(operands, dispatch.slots_[0], i);
+        dispatch.isSkipped_ = static_cast<bool>(extended);
+      }
+      operands.setOutput(i, extended ? extended : device_.allocate(operands.out(i)));
     }
     std::vector<Tensor> extras = extras_;
     for (Tensor& extra : extras) {
       if (extra.device() == nullptr) extra = device_.allocate(extra);
     }
     for (const Dispatch& dispatch : dispatches_) {
-      if (dispatch.groups_ == 0 || (dispatch.copiesStart_ && extended)) continue;
+      if (dispatch.isSkipped_) continue;
+      const auto firstWrite = dispatch.slots_.end() - std::ssize(dispatch.use_.writes);
+      size_t readCount = 0;
       bound_.clear();
-      for (const Slot slot : dispatch.bindings_)
-        bound_.push_back(&tensorIn(operands, extras, slot));
-      device_.dispatch(dispatch.pipeline_, bound_, dispatch.uniforms_, dispatch.groups_,
-                       dispatch.checks_ ? compiled_->label : nullptr);
+      for (auto slot = dispatch.slots_.begin(); slot != dispatch.slots_.end(); ++slot) {
+        if (slot == firstWrite) readCount = bound_.size();
+        if (*slot != Launch::kAbsent) bound_.push_back(&tensorIn(operands, extras, *slot));
+      }
+      const Label none;
+      device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_, dispatch.groups_,
+                        dispatch.work_, dispatch.use_.checksIndices ? compiled_->label : none});
     }
   }
 
@@ -186,6 +220,7 @@ class ShaderKernel final : public Kernel {
   std::shared_ptr<const Compiled> compiled_;
   Device& device_;
   bool planned_ = false;
+  bool mayBeCompiling_ = false;
   /// The device's, when the plan was made.
   uint32_t recoveries_ = 0;
   std::vector<Dispatch> dispatches_;

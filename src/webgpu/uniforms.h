@@ -8,14 +8,17 @@ namespace heddle::webgpu {
 enum UniformWord : size_t {
   /// Of elements or of workgroups.
   kCount = 0,
-  /// Word 1 is the number of the dispatch's check, which the device fills in.
-  kLines = 2,
+  /// The number of the dispatch's check, which the device fills in.
+  kCheck,
+  kLines,
   kLength,
   kLanes,
   kLaneStride,
   kParameters = 8,
+  /// Those of the epilogue.
+  kConstants = kParameters + 48,
   /// Four words for each view, and then for each of their axes.
-  kViews = kParameters + 40,
+  kViews = kConstants + 8,
   kAxes = kViews + 4 * 12,
 };
 

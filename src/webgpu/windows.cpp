@@ -1,73 +1,15 @@
-// Operators over images: convolutions, pools and Resize. Channels stay first, so neighbouring
-// threads take neighbouring pixels and no layout is converted.
+// Pools and Resize.
+#include "webgpu/windows.h"
+
 #include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "cpu/resize_taps.h"
-#include "ops/window.h"
 #include "webgpu/families.h"
 
 namespace heddle::webgpu {
 namespace {
-
-using ops::WindowAxis;
-
-constexpr size_t kMaxSpatialAxes = 3;
-
-/// With fewer filters in a group, most of a tile would be idle.
-constexpr int64_t kLeastTiledFilters = 8;
-constexpr int64_t kMostFixedTaps = 49;
-
-std::span<const int64_t> spatial(const Tensor& tensor) {
-  return std::span(tensor.shape()).subspan(2);
-}
-
-/// Adds `Window`, of shaders/library/window.wgsl.
-void describeWindow(Dispatch& dispatch, std::vector<WindowAxis> axes) {
-  dispatch.define("RANK", text(axes.size()));
-  axes.insert(axes.begin(), kMaxSpatialAxes - axes.size(), {});
-  for (const auto member :
-       {&WindowAxis::input, &WindowAxis::output, &WindowAxis::kernel, &WindowAxis::stride,
-        &WindowAxis::dilation, &WindowAxis::padBefore, &WindowAxis::padAfter}) {
-    dispatch.parameters({axes[0].*member, axes[1].*member, axes[2].*member, 0});
-  }
-}
-
-void planConv(Launch& launch) {
-  const Tensor& x = launch.in(0);
-  const Tensor& weights = launch.in(1);
-  const bool transposed = launch.node.is("ConvTranspose");
-  const int64_t groups = launch.attributes.integer("group");
-  const int64_t filters = launch.out().dim(1) / groups;
-  const int64_t channels = x.dim(1) / groups;
-  const int64_t pixels = sizeBetween(launch.out(), 2);
-  const int64_t taps = sizeBetween(weights, 2);
-  const bool isTiled = filters >= kLeastTiledFilters;
-
-  Dispatch& dispatch =
-      launch.dispatch(isTiled ? "conv" : "conv_direct", {0, 1, 2}, {launch.result()});
-  const auto axesOf = transposed ? ops::transposedWindowAxes : ops::windowAxes;
-  const std::vector<WindowAxis> axes = axesOf(launch.attributes, spatial(x), spatial(weights));
-  describeWindow(dispatch, axes);
-  dispatch.flag("POINTWISE", std::ranges::all_of(axes, [](const WindowAxis& axis) {
-                  return axis.kernel == 1 && axis.stride == 1 && axis.padBefore == 0 &&
-                         axis.input == axis.output;
-                }));
-  // Dividing by constants is much quicker. A small kernel's size belongs to the model, while that
-  // of a large one may follow an input's, as in a gradient.
-  Ints kernel(kMaxSpatialAxes + 2 - weights.rank(), 1);
-  kernel.insert(kernel.end(), spatial(weights).begin(), spatial(weights).end());
-  const std::string fixed = text("vec3u(", kernel[0], ",", kernel[1], ",", kernel[2], ")");
-  dispatch.define("KERNEL", taps <= kMostFixedTaps ? fixed : "u.p.window.kernel")
-      .flag("TRANSPOSED", transposed)
-      .parameters({filters, pixels, channels * taps, groups, channels, sizeBetween(x, 2)});
-  if (isTiled) {
-    dispatch.workgroups(x.dim(0) * groups * tileCount(filters, pixels));
-  } else {
-    dispatch.elements(sizeBetween(launch.out(), 0));
-  }
-}
 
 void planPool(Launch& launch) {
   const Attributes& attributes = launch.attributes;
@@ -114,16 +56,26 @@ void planResize(Launch& launch) {
   }
 }
 
+}  // namespace
+
+void describeWindow(Dispatch& dispatch, std::vector<ops::WindowAxis> axes) {
+  using ops::WindowAxis;
+  dispatch.define("RANK", std::ssize(axes));
+  axes.insert(axes.begin(), kMaxSpatialAxes - axes.size(), {});
+  for (const auto member :
+       {&WindowAxis::input, &WindowAxis::output, &WindowAxis::kernel, &WindowAxis::stride,
+        &WindowAxis::dilation, &WindowAxis::padBefore, &WindowAxis::padAfter}) {
+    dispatch.parameters({axes[0].*member, axes[1].*member, axes[2].*member, 0});
+  }
+}
+
 bool hasFewAxes(const Graph& graph, const Node& node) {
   return isFloat32(graph, node) &&
          graph.value(node.input(0)).type.shape.value().size() <= 2 + kMaxSpatialAxes;
 }
 
-}  // namespace
-
 std::span<const Shaded> windowShaders() {
   static constexpr Shaded kTable[] = {
-      {"Conv ConvTranspose", planConv, 0, hasFewAxes, "X:F, W:F, B?:F, terms*:any -> Y:F", 3},
       {"MaxPool AveragePool LpPool", planPool, 0, hasFewAxes},
       {"Resize", planResize, 0b1110}};
   return kTable;

@@ -6,17 +6,23 @@ import { HeddleError } from "../error.js";
 const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|basic render|\bwarp\b/i;
 
 /** Those that Heddle uses where an adapter has them. */
-const FEATURES = ["shader-f16", "timestamp-query"] as const;
+const FEATURES = ["shader-f16", "subgroups", "timestamp-query"] as const;
+
+const nameOf = (info: GPUAdapterInfo | undefined) =>
+  [info?.vendor, info?.architecture, info?.device, info?.description].join(" ");
+
+/** Whether an adapter runs on the CPU. */
+export function isSoftware(info: GPUAdapterInfo | undefined): boolean {
+  return info?.isFallbackAdapter || SOFTWARE.test(nameOf(info));
+}
 
 /** Fails with `device-unavailable` for an adapter that runs on the CPU, which Heddle does better. */
 export function refuseSoftware(info: GPUAdapterInfo | undefined): void {
-  const name = [info?.vendor, info?.architecture, info?.device, info?.description].join(" ");
-  if (info?.isFallbackAdapter || SOFTWARE.test(name)) {
-    throw new HeddleError("device-unavailable", `the adapter is software: ${name}`);
-  }
+  if (!isSoftware(info)) return;
+  throw new HeddleError("device-unavailable", `the adapter is software: ${nameOf(info)}`);
 }
 
-/** The device itself, or a new one with buffers as large as the adapter allows. */
+/** The device itself, or a new one with buffers and workgroup memory as large as the adapter allows. */
 export async function openDevice(
   source: GPU | GPUDevice,
   hardwareOnly: boolean,
@@ -26,10 +32,10 @@ export async function openDevice(
     const adapter = await source.requestAdapter({ powerPreference: "high-performance" });
     if (!adapter) throw new HeddleError("device-unavailable", "WebGPU has no adapter to offer");
     if (hardwareOnly) refuseSoftware(adapter.info);
-    const { maxBufferSize, maxStorageBufferBindingSize } = adapter.limits;
+    const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } = adapter.limits;
     const device = await adapter.requestDevice({
       label: "Heddle",
-      requiredLimits: { maxBufferSize, maxStorageBufferBindingSize },
+      requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
     });
     return { device, isOwn: true };

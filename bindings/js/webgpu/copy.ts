@@ -1,7 +1,6 @@
 // Copies from a buffer of the user's, which need only be good for copying or for binding.
 
-/** `GPUBufferUsage.COPY_SRC`, which is no global in Node. */
-const COPY_SOURCE = 4;
+import { BufferUsage } from "./flags.js";
 
 const THREADS = 256;
 const MOST_WORKGROUPS = 4096;
@@ -27,7 +26,7 @@ export class Copier {
   copy(source: GPUBuffer, target: GPUBuffer, bytes: number): void {
     const words = Math.ceil(bytes / 4);
     const encoder = this.#device.createCommandEncoder();
-    if (source.usage & COPY_SOURCE) encoder.copyBufferToBuffer(source, 0, target, 0, words * 4);
+    if (source.usage & BufferUsage.COPY_SRC) encoder.copyBufferToBuffer(source, 0, target, 0, words * 4);
     else if (words > 0) this.#dispatch(encoder, [source, target], words);
     this.#device.queue.submit([encoder.finish()]);
   }

@@ -9,13 +9,13 @@ import type { Handle } from "../native.js";
 import { Owned } from "../owned.js";
 import type { Parcel } from "../parcel.js";
 import { Copier } from "./copy.js";
-import { libraryFor } from "./linker.js";
+import { Driver } from "./driver.js";
+import { MapMode } from "./flags.js";
+import { isInLibrary } from "./linker.js";
+import type { Variants } from "./variants.js";
 
 /** The first is the innermost. Exhausted memory is named first, since it causes the others. */
 const SCOPES = ["out-of-memory", "internal", "validation"] as const;
-
-/** `GPUMapMode.READ`, which is no global in Node. */
-const MAP_READ = 1;
 
 /** The engine counts bytes in 32 bits. */
 const MOST_BYTES = 2 ** 31;
@@ -24,20 +24,20 @@ const MOST_BYTES = 2 ** 31;
 export class Gpu extends Owned<Handle<"Gpu">> {
   readonly device: GPUDevice;
   readonly #isOwn: boolean;
+  readonly #driver: Driver;
   #copier: Copier;
   #loss: GPUDeviceLostInfo | undefined;
 
-  constructor(device: GPUDevice, isOwn: boolean) {
-    const { native, objects } = engine();
+  constructor(device: GPUDevice, isOwn: boolean, variants: Variants) {
+    const instance = engine();
     const { maxBufferSize, maxStorageBufferBindingSize } = device.limits;
     // A read-back has a few bytes more than the largest tensor.
     const most = Math.min(maxBufferSize - 256, maxStorageBufferBindingSize, MOST_BYTES);
-    const handles = [objects.add(device), objects.add(device.queue)] as const;
-    const timestamps = device.features.has("timestamp-query");
-    const halves = device.features.has("shader-f16");
-    const library = libraryFor(halves);
-    super(native.gpuCreate(...handles, library, most - (most % 256), timestamps, halves), "GPU");
-    for (const handle of handles) objects.remove(handle);
+    const maxBytes = most - (most % 256);
+    const capabilities = { ...variants, maxBytes, timestamps: device.features.has("timestamp-query") };
+    const driver = new Driver(device, variants, () => instance.heap(Uint8Array) as Uint8Array);
+    super(instance.native.gpuCreate(driver, isInLibrary, capabilities), "GPU");
+    this.#driver = driver;
     this.device = device;
     this.#isOwn = isOwn;
     this.#copier = new Copier(device);
@@ -97,14 +97,14 @@ export class Gpu extends Owned<Handle<"Gpu">> {
   }
 
   async #receive(turn: Owned<Handle<"Turn">>): Promise<void> {
-    const buffer = this.#take(this.native.gpuReadbackBuffer(this.handle, turn.handle));
+    const buffer = this.#driver.buffer(this.native.gpuReadbackBuffer(turn.handle));
     try {
-      const mapping = buffer.mapAsync(MAP_READ).catch((cause) => {
+      const mapping = buffer.mapAsync(MapMode.READ).catch((cause) => {
         const message = `could not read from the GPU: ${messageOf(cause)}`;
         return new HeddleError("device-failed", message, { cause });
       });
-      const [reported, unmapped] = await Promise.all([this.#popErrors(), mapping]);
-      const failure = reported ?? unmapped;
+      const failures = await Promise.all([this.#popErrors(), this.#driver.finishCompiling(), mapping]);
+      const failure = failures.find((error) => error);
       if (failure && this.isAlive) await this.isLost();
       const { engine, handle } = this;
       this.expectUsable();
@@ -127,17 +127,10 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     }
   }
 
-  #take(handle: number): GPUBuffer {
-    const { objects } = this.engine;
-    const buffer = objects.get(handle) as GPUBuffer;
-    objects.remove(handle);
-    return buffer;
-  }
-
   /** In a turn: puts the parcel's last tensor here if it can be, and gives its buffer. */
   place(parcel: Parcel, isBlank = false): GPUBuffer | null {
-    const handle = this.native.gpuPlace(this.handle, parcel.handle, isBlank);
-    return handle === 0 ? null : this.#take(handle);
+    const id = this.native.gpuPlace(this.handle, parcel.handle, isBlank);
+    return id === 0 ? null : this.#driver.buffer(id);
   }
 
   /**

@@ -4,6 +4,7 @@ import { currentEngine } from "../engine.js";
 import { HeddleError } from "../error.js";
 import { openDevice, refuseSoftware } from "./adapter.js";
 import { Gpu } from "./gpu.js";
+import { variantsFor } from "./variants.js";
 
 /** Lost ones stay, since tensors may still be asked of them. */
 let known: Gpu[] = [];
@@ -14,7 +15,7 @@ export let current: Gpu | undefined;
 
 async function open(source: GPU | GPUDevice, hardwareOnly: boolean): Promise<Gpu> {
   const { device, isOwn } = await openDevice(source, hardwareOnly);
-  const gpu = known.find((other) => other.device === device) ?? new Gpu(device, isOwn);
+  const gpu = known.find((other) => other.device === device) ?? new Gpu(device, isOwn, variantsFor(device, source));
   if (!known.includes(gpu)) known.push(gpu);
   return gpu;
 }

@@ -1,5 +1,4 @@
 // heddle.AppendToCache: the past up to each sequence's start, the fresh rows, and then zeros.
-// The positions before `first` are in the result already.
 
 struct Parameters {
   past: vec4u,
@@ -10,16 +9,14 @@ struct Parameters {
   pastLength: u32,
   freshLength: u32,
   presentLength: u32,
-  first: u32,
 }
 
-alias Absent0 = f32;
 alias Absent2 = int64;
 
 fn element(i: u32) {
   let column = i % u.p.size;
-  let count = u.p.presentLength - u.p.first;
-  let position = u.p.first + i / u.p.size % count;
+  let count = u.p.presentLength;
+  let position = i / u.p.size % count;
   let head = i / u.p.size / count % u.p.heads;
   let item = i / u.p.size / count / u.p.heads;
   var start = vec2u(u.p.pastLength, 0);
@@ -29,9 +26,9 @@ fn element(i: u32) {
   }
   var x = 0.0;
   if (position < min(start.x, u.p.pastLength)) {
-    x = load0(rowAt(u.p.past, item, head, position) + column);
+    x = load0(headRow(u.p.past, item, head, position) + column);
   } else if (position - start.x < u.p.freshLength) {
-    x = load1(rowAt(u.p.fresh, item, head, position - start.x) + column);
+    x = load1(headRow(u.p.fresh, item, head, position - start.x) + column);
   }
-  store0(rowAt(u.p.present, item, head, position) + column, x);
+  store0(headRow(u.p.present, item, head, position) + column, x);
 }

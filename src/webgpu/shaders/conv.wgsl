@@ -1,34 +1,54 @@
-// A convolution, or a TRANSPOSED one, as a product of the filters and the input's windows, which are
-// gathered as tiles are loaded. Each group of each image is a batch.
+// A convolution as a tiled product of the filters and the input's windows, which are gathered as the
+// tiles are loaded. Each group of each image is a batch. The depth runs through four channels, then
+// the taps, and then the next four channels, so that a quad takes one test of the borders. PACKED
+// weights are stored in that order.
 
-alias Parameters = ConvParameters;
+struct Parameters {
+  sizes: ProductSizes,
+  window: Window,
+  groups: u32,
+  // Of a group, and of the input.
+  channels: u32,
+  inputPixels: u32,
+}
 
-const THREADS = TILE_THREADS;
-const LEFT_ALONG_DEPTH = true;
-const RIGHT_ALONG_DEPTH = false;
+// Where its window starts.
+alias Column = vec3u;
 
-var<private> filterGroup: u32;
+const LEFT_ORDER = ALONG;
+const RIGHT_ORDER = GATHERED;
+
+var<private> firstFilter: u32;
 var<private> firstChannel: u32;
 
 fn enterBatch(batch: u32) {
-  filterGroup = batch % u.p.groups;
+  firstFilter = batch % u.p.groups * u.p.sizes.rows;
   firstChannel = batch * u.p.channels;
 }
 
-fn leftAt(row: u32, k: u32) -> f32 {
-  let taps = volumeOf(KERNEL);
-  return load1(convKernelStart(filterGroup, row, k / taps) + k % taps);
+fn rowAt(row: u32) -> Row { return (firstFilter + row) * u.p.channels * volumeOf(KERNEL); }
+fn columnAt(pixel: u32) -> Column { return windowStart(pixel); }
+
+fn leftAt(row: Row, k: u32) -> Quad {
+  if (PACKED) { return quad1(row + k, 1); }
+  let at = channelsAndTap(k, volumeOf(KERNEL));
+  return ofChannels(at.x, quad1(row + at.x * volumeOf(KERNEL) + at.y, volumeOf(KERNEL)));
 }
 
-fn columnAt(pixel: u32) -> vec3u { return convOrigin(pixel); }
-
-fn rightAt(k: u32, origin: vec3u) -> f32 {
-  let taps = volumeOf(KERNEL);
-  return convInput(firstChannel + k / taps, origin, unravel(k % taps, KERNEL));
+fn rightAt(origin: Column, k: u32) -> Quad {
+  let at = channelsAndTap(k, volumeOf(KERNEL));
+  let pixel = origin + unravel(at.y, KERNEL) * u.p.window.dilation;
+  var x = Quad();
+  if (all(pixel < u.p.window.input)) {
+    x = quad0((firstChannel + at.x) * u.p.inputPixels + ravel(pixel, u.p.window.input), u.p.inputPixels);
+  }
+  if (PACKED) { return x; }
+  return ofChannels(at.x, x);
 }
 
-fn emit(batch: u32, row: u32, pixel: u32, sum: f32) {
-  store0((batch * u.p.rows + row) * u.p.columns + pixel, sum + load2(filterGroup * u.p.rows + row));
+fn emit(batch: u32, row: u32, pixel: u32, sums: vec4f) {
+  let biased = select(sums, sums + load2(firstFilter + row), HAS_IN2 && part == 0);
+  storeSums((batch * u.p.sizes.rows + row) * u.p.sizes.columns + pixel, pixel, biased);
 }
 
 fn cooperate(group: u32, thread: u32) { multiplyTile(group, thread); }

@@ -8,15 +8,6 @@ const MaxPool = 0;
 const AveragePool = 1;
 const LpPool = 2;
 
-// The taps from the first up to the last that lie in [0, size), for a window from `start` on.
-fn tapsWithin(start: vec3u, size: vec3u) -> array<vec3u, 2> {
-  let dilation = u.p.window.dilation;
-  let before = vec3u(max(-vec3i(start), vec3i()));
-  let room = vec3u(max(vec3i(size - start), vec3i()));
-  let last = min((room + dilation - 1) / dilation, u.p.window.kernel);
-  return array(min((before + dilation - 1) / dilation, last), last);
-}
-
 fn element(i: u32) {
   let window = u.p.window;
   let pixels = volumeOf(window.output);

@@ -9,10 +9,11 @@ struct Uniforms {
   lineLength: u32,
   lanes: u32,
   laneStride: u32,
-  @align(16) @size(160) p: Parameters,
+  @align(16) @size(192) p: Parameters,
+  constants: array<vec4f, 2>,
   // For each view its offset, its first axis in this array and its rank. An axis has a size and a
   // stride.
-  views: array<vec4u, 116>,
+  views: array<vec4u, 112>,
 }
 
 // For a shader that declares none.
@@ -34,6 +35,17 @@ fn eachWorkgroup(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid
   let group = id.y * grid.x + id.x;
   if (group < u.count) { cooperate(group, thread); }
 }
+
+// Here threads are numbered subgroup by subgroup, which `local_invocation_index` does not promise.
+@compute @workgroup_size(THREADS)
+fn eachWorkgroupOfSubgroups(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
+                            @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) size: u32,
+                            @builtin(subgroup_invocation_id) member: u32) {
+  let group = id.y * grid.x + id.x;
+  if (group < u.count) { cooperate(group, (subgroup * size + member) % THREADS); }
+}
+
+const STEPS = vec4u(0, 1, 2, 3);
 
 // Where a view's element lies. Negative strides work by wrapping around.
 fn locate(view: u32, index: u32) -> u32 {

@@ -31,20 +31,33 @@ fn encode_T(x: T) -> u32 { return u32(x) & 0xf; }
 @each(T: int64 uint64)
 fn encode_T(x: T) -> vec2u { return x; }
 
-// The built-in conversions may flush subnormals, round either way, and make anything of infinities.
-fn decode_float16(bits: u32) -> f32 {
-  let size = bits & 0x7fff;
-  let normal = (size << 13) + select(112u << 23, 224u << 23, size >= 0x7c00);
-  let subnormal = bitcast<u32>(f32(size) * 0x1p-24f);
-  return bitcast<f32>(select(normal, subnormal, size < 0x400) | ((bits & 0x8000) << 16));
-}
+fn decode_float16(bits: u32) -> f32 { return unpack2x16float(bits).x; }
 
+// The built-in conversion may round either way, and make anything of a number that is too large.
 fn encode_float16(x: f32) -> u32 {
   let size = magnitudeBits(x);
   let rebiased = size - (112u << 23);
   var half = min((rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13, 0x7c00u);
   if (size < (113u << 23)) { half = u32(round(abs(x) * 0x1p24f)); }
   return select(half, 0x7e00u, IsNaN_float32(x)) | ((bitcast<u32>(x) >> 16) & 0x8000);
+}
+
+// Four elements in one access.
+
+@each(T: float32 int32 uint32)
+fn decodeQuad_T(bits: vec4u) -> vec4<T> { return bitcast<vec4<T>>(bits); }
+fn decodeQuad_float16(bits: vec2u) -> vec4f { return vec4f(unpack2x16float(bits.x), unpack2x16float(bits.y)); }
+fn decodeQuad_uint8(bits: u32) -> vec4u { return (vec4u(bits) >> (8 * STEPS)) & vec4u(0xff); }
+fn decodeQuad_int8(bits: u32) -> vec4i { return vec4i(vec4u(bits) << (24 - 8 * STEPS)) >> vec4u(24); }
+fn decodeQuad_bool(bits: u32) -> vec4<bool> { return decodeQuad_uint8(bits) != vec4u(); }
+
+@each(T: float32 int32 uint32)
+fn encodeQuad_T(x: vec4<T>) -> vec4u { return bitcast<vec4u>(x); }
+@each(T: int8 uint8)
+fn encodeQuad_T(x: vec4<T>) -> u32 { return dot(vec4u(x) & vec4u(0xff), vec4u(1) << (8 * STEPS)); }
+fn encodeQuad_float16(x: vec4f) -> vec2u {
+  let low = vec2u(encode_float16(x.x), encode_float16(x.z));
+  return low | (vec2u(encode_float16(x.y), encode_float16(x.w)) << vec2u(16));
 }
 
 // A Cast's result is stored at once, which rounds or wraps it to a narrow dtype.

@@ -41,33 +41,53 @@ fn reduced(reduction: u32, a: f32, b: f32) -> f32 {
   }
 }
 
-var<workgroup> laneValues: array<u32, LANE_THREADS>;
+// Of the bits of floats, unless the reduction is ReduceLeast.
+fn joined_u32(reduction: u32, a: u32, b: u32) -> u32 {
+  let ofFloats = reduced(reduction, bitcast<f32>(a), bitcast<f32>(b));
+  return select(bitcast<u32>(ofFloats), min(a, b), reduction == ReduceLeast);
+}
 
-// The reduction of the values of some of a line's lanes, from `first` on and `gap` apart.
-fn ofLanes(reduction: u32, lane: Lane, first: u32, gap: u32, end: u32) -> u32 {
-  let start = lane.thread - lane.first * u.laneStride;
-  var total = laneValues[start + first * u.laneStride];
-  for (var j = first + gap; j < end; j += gap) {
-    let other = laneValues[start + j * u.laneStride];
-    let ofFloats = reduced(reduction, bitcast<f32>(total), bitcast<f32>(other));
-    total = select(bitcast<u32>(ofFloats), min(total, other), reduction == ReduceLeast);
+// Sums, or the largest of finite numbers.
+fn joined_vec4f(reduction: u32, a: vec4f, b: vec4f) -> vec4f { return select(a + b, max(a, b), reduction == ReduceMax); }
+fn joined_vec4i(reduction: u32, a: vec4i, b: vec4i) -> vec4i { return a + b; }
+
+@each(T: u32 vec4f vec4i)
+var<workgroup> exchanged_T: array<T, THREADS>;
+
+// Gives each of `count` threads, which are `stride` apart, the reduction of their values. Both are
+// powers of two, and all threads must call it. Neighbours within a subgroup exchange values directly.
+// The others take rounds of up to sixteen values, which need far fewer barriers than a binary tree.
+@each(T: u32 vec4f vec4i)
+fn across_T(reduction: u32, thread: u32, count: u32, stride: u32, value: T) -> T {
+  let span = count * stride;
+  var total = value;
+  var gap = stride;
+  @when(SUBGROUPS) {
+    for (; gap < min(span, SUBGROUP_SIZE); gap *= 2) {
+      total = joined_T(reduction, total, subgroupShuffleXor(total, gap));
+    }
+  }
+  for (; gap < span; gap *= 16) {
+    let reach = min(gap * 16, span);
+    exchanged_T[thread] = total;
+    workgroupBarrier();
+    let first = thread & ~(reach - gap);
+    total = exchanged_T[first];
+    for (var j = gap; j < reach; j += gap) { total = joined_T(reduction, total, exchanged_T[first + j]); }
+    workgroupBarrier();
   }
   return total;
 }
 
-// Gives every lane the reduction of its line's values. All threads must call it. Two rounds of up to
-// sixteen values take far fewer barriers than a binary tree.
+// These give every lane the reduction of its line's values.
+
 fn bitsAcrossLanes(reduction: u32, lane: Lane, value: u32) -> u32 {
-  if (u.lanes == 1) { return value; }
-  laneValues[lane.thread] = value;
-  workgroupBarrier();
-  if (lane.first < 16) { laneValues[lane.thread] = ofLanes(reduction, lane, lane.first, 16, u.lanes); }
-  workgroupBarrier();
-  let total = ofLanes(reduction, lane, 0, 1, min(u.lanes, 16));
-  workgroupBarrier();
-  return total;
+  return across_u32(reduction, lane.thread, u.lanes, u.laneStride, value);
 }
 
 fn acrossLanes(reduction: u32, lane: Lane, value: f32) -> f32 {
   return bitcast<f32>(bitsAcrossLanes(reduction, lane, bitcast<u32>(value)));
 }
+
+@each(T: vec4f vec4i)
+fn sumOfLanes_T(lane: Lane, value: T) -> T { return across_T(ReduceSum, lane.thread, u.lanes, u.laneStride, value); }

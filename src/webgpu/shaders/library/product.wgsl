@@ -1,86 +1,152 @@
-// The two forms of a product of [rows, depth] by [depth, columns]. The shader has those three among
-// its parameters, and says what the factors are:
+// The two forms of a product of [rows, depth] by [depth, columns]; see tiles.h. A shader begins its
+// parameters with `sizes: ProductSizes`, and says what the factors are:
 //
-//   fn enterBatch(batch)               called first
-//   fn leftAt(row, k) -> f32
-//   fn columnAt(column) -> Column      whatever rightAt would otherwise work out again for each k
-//   fn rightAt(k, Column) -> f32
-//   fn emit(batch, row, column, sum)
-//   LEFT_ALONG_DEPTH, RIGHT_ALONG_DEPTH    whether neighbours in memory differ in k
+//   LEFT_ORDER, RIGHT_ORDER                  as in tiles.wgsl
+//   fn enterBatch(batch)                     called first
+//   fn rowAt(row) -> Row                     what leftAt would otherwise work out for each k
+//   fn leftAt(Row, k) -> Quad                the quad that starts there
+//   fn columnAt(column) -> Column
+//   fn rightAt(Column, k) -> Quad
+//   fn emit(batch, row, column, sums)        takes four columns, and passes them to storeSums
+//
+// A quad starts inside its factor. What it holds past the end may be anything.
 
-const TILE_THREADS = 128u;
-const TILE_DEPTH = 16u;
+struct ProductSizes {
+  rows: u32,
+  columns: u32,
+  depth: u32,
+  // The depth may be split into parts, whose results lie `partStride` apart.
+  parts: u32,
+  partDepth: u32,
+  @size(12) partStride: u32,
+}
 
-// Four rows or columns to a vector: tiles are 32 by 64, as tileCount() in families.h has it.
-var<workgroup> leftTile: array<array<vec4f, 8>, TILE_DEPTH>;
-var<workgroup> rightTile: array<array<vec4f, 16>, TILE_DEPTH>;
+alias Row = u32;
+alias Column = u32;
 
-// Each thread sums four rows by four columns in registers. Rows and columns past the end repeat the
-// last, so that loads need no test.
-fn multiplyTile(group: u32, thread: u32) {
-  let columnTiles = (u.p.columns + 63) / 64;
-  let rowTiles = (u.p.rows + 31) / 32;
-  let batch = group / columnTiles / rowTiles;
-  let firstRow = group / columnTiles % rowTiles * 32;
-  let firstColumn = group % columnTiles * 64;
-  enterBatch(batch);
+// A bias belongs to the first.
+var<private> part: u32;
 
-  // What this thread loads of each tile, such that neighbouring threads read neighbouring elements.
-  let leftQuad = select(thread % 8, thread / 16, LEFT_ALONG_DEPTH);
-  let leftK = select(thread / 8, thread % 16, LEFT_ALONG_DEPTH);
-  let rightQuad = select(thread % 16, thread / 8, RIGHT_ALONG_DEPTH);
-  let rightK = select(thread / 16, thread % 8, RIGHT_ALONG_DEPTH);
-  let rows = min(firstRow + leftQuad * 4 + vec4u(0, 1, 2, 3), vec4u(u.p.rows - 1));
-  let columns = min(firstColumn + rightQuad * 4 + vec4u(0, 1, 2, 3), vec4u(u.p.columns - 1));
-  let c = array(columnAt(columns.x), columnAt(columns.y), columnAt(columns.z), columnAt(columns.w));
+// Stores the sums of the columns from `column` on as the elements from `i` on. In a GATED product,
+// each even column passes through the function GATE, and multiplies the next.
+fn storeSums(i: u32, column: u32, sums: vec4<Sum>) {
+  let count = u.p.sizes.columns - column;
+  @when(!GATED) { storeQuad0(part * u.p.sizes.partStride + i, sums, count); }
+  @when(GATED) { storeQuad0(i / 2, vec4(GATE(sums.x) * sums.y, GATE(sums.z) * sums.w, 0, 0), min(count, 4) / 2); }
+}
 
-  var sums = mat4x4f();
-  for (var start = 0u; start < u.p.depth; start += TILE_DEPTH) {
-    var left = vec4f();
-    if (start + leftK < u.p.depth) {
-      let k = start + leftK;
-      left = vec4f(leftAt(rows.x, k), leftAt(rows.y, k), leftAt(rows.z, k), leftAt(rows.w, k));
-    }
-    leftTile[leftK][leftQuad] = left;
-    for (var layer = rightK; layer < TILE_DEPTH; layer += 8) {
-      let k = start + layer;
-      var right = vec4f();
-      if (k < u.p.depth) {
-        right = vec4f(rightAt(k, c[0]), rightAt(k, c[1]), rightAt(k, c[2]), rightAt(k, c[3]));
-      }
-      rightTile[layer][rightQuad] = right;
-    }
-    workgroupBarrier();
-    for (var k = 0u; k < TILE_DEPTH; k++) {
-      let a = leftTile[k][thread / 16];
-      let b = rightTile[k][thread % 16];
-      sums += mat4x4f(a.x * b, a.y * b, a.z * b, a.w * b);
-    }
-    workgroupBarrier();
+// The nearest place at which a quad starts inside a factor.
+fn lineInside(order: u32, line: u32, lines: u32) -> u32 {
+  return min(line, (lines - 1) & select(~0u, ~3u, order == ACROSS));
+}
+
+fn stepInside(order: u32, k: u32) -> u32 {
+  return min(k, (u.p.sizes.depth - 1) & select(~3u, ~0u, order == ACROSS));
+}
+
+// A quad that starts at step k, with zeros from `end` on.
+fn upTo(end: u32, order: u32, k: u32, quad: Quad) -> Quad {
+  return select(Quad(), quad, k + select(STEPS, vec4u(), order == ACROSS) < vec4u(end));
+}
+
+// What a thread loads of the two tiles: its lines, and their quads for one stretch of the depth.
+struct Lines { rows: array<Row, LEFT_LOADS>, columns: array<Column, RIGHT_LOADS> }
+struct Loads { left: array<Quad, LEFT_LOADS>, right: array<Quad, RIGHT_LOADS> }
+
+fn leftSpot(thread: u32, load: u32) -> Spot { return spotOf(LEFT_ORDER, TILE_ROWS, thread, load); }
+fn rightSpot(thread: u32, load: u32) -> Spot { return spotOf(RIGHT_ORDER, TILE_COLUMNS, thread, load); }
+
+fn loadTiles(thread: u32, lines: Lines, start: u32) -> Loads {
+  var loads: Loads;
+  @unroll(n, LEFT_LOADS) { loads.left[n] = leftAt(lines.rows[n], stepInside(LEFT_ORDER, start + leftSpot(thread, n).k)); }
+  @unroll(n, RIGHT_LOADS) { loads.right[n] = rightAt(lines.columns[n], stepInside(RIGHT_ORDER, start + rightSpot(thread, n).k)); }
+  return loads;
+}
+
+fn putTiles(thread: u32, loads: Loads, start: u32, end: u32) {
+  @unroll(n, LEFT_LOADS) {
+    let spot = leftSpot(thread, n);
+    put_left(LEFT_ORDER, spot, upTo(end, LEFT_ORDER, start + spot.k, loads.left[n]));
   }
-
-  // Indexing a copy leaves the sums above in registers.
-  var results = sums;
-  for (var i = 0u; i < 16; i++) {
-    let row = firstRow + thread / 16 * 4 + i / 4;
-    let column = firstColumn + thread % 16 * 4 + i % 4;
-    if (row < u.p.rows && column < u.p.columns) { emit(batch, row, column, results[i / 4][i % 4]); }
+  @unroll(n, RIGHT_LOADS) {
+    let spot = rightSpot(thread, n);
+    put_right(RIGHT_ORDER, spot, upTo(end, RIGHT_ORDER, start + spot.k, loads.right[n]));
   }
 }
 
-// For few rows: each element of the result is a line. The shader also has STRETCH, and
-// `fn stretchAt(row, k, Column) -> f32`, the sum of that many products from k on.
-fn multiplyLines(group: u32, thread: u32) {
-  let lane = laneOf(group, thread);
-  let column = lane.line % u.p.columns;
-  let row = lane.line / u.p.columns % u.p.rows;
-  let batch = lane.line / u.p.columns / u.p.rows;
+// A workgroup to each tile of each part.
+fn multiplyTile(group: u32, thread: u32) {
+  let sizes = u.p.sizes;
+  let rowTiles = (sizes.rows + TILE_ROWS - 1) / TILE_ROWS;
+  let columnTiles = (sizes.columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
+  let firstColumn = group % columnTiles * TILE_COLUMNS;
+  let firstRow = group / columnTiles % rowTiles * TILE_ROWS;
+  let slice = group / columnTiles / rowTiles;
+  let batch = slice / sizes.parts;
+  let first = slice % sizes.parts * sizes.partDepth;
+  let end = min(first + sizes.partDepth, sizes.depth);
+  part = slice % sizes.parts;
   enterBatch(batch);
-  let prepared = columnAt(column);
-  var sum = 0.0;
-  for (var k = lane.first * STRETCH; k < lane.end; k += u.lanes * STRETCH) {
-    sum += stretchAt(row, k, prepared);
+
+  var lines: Lines;
+  @unroll(n, LEFT_LOADS) { lines.rows[n] = rowAt(lineInside(LEFT_ORDER, firstRow + leftSpot(thread, n).line, sizes.rows)); }
+  @unroll(n, RIGHT_LOADS) { lines.columns[n] = columnAt(lineInside(RIGHT_ORDER, firstColumn + rightSpot(thread, n).line, sizes.columns)); }
+
+  // The next tiles are on their way while these are multiplied.
+  var sums: TileSums;
+  var loads = loadTiles(thread, lines, first);
+  for (var start = first; start < end; start += TILE_DEPTH) {
+    putTiles(thread, loads, start, end);
+    workgroupBarrier();
+    if (start + TILE_DEPTH < end) { loads = loadTiles(thread, lines, start + TILE_DEPTH); }
+    sums = addTiles(sums, thread, LEFT_ORDER, RIGHT_ORDER);
+    workgroupBarrier();
   }
-  sum = acrossLanes(ReduceSum, lane, sum);
-  if (lane.leads) { emit(batch, row, column, sum); }
+
+  @unroll(i, ROW_QUADS) {
+    @unroll(j, COLUMN_QUADS) {
+      let column = firstColumn + columnOfBlock(thread, j);
+      let row = firstRow + rowOfBlock(thread, i);
+      // The rows move up in turn, so that the epilogue is compiled once for a block.
+      var block = sums[i][j];
+      for (var r = row; r < min(row + 4, sizes.rows) && column < sizes.columns; r++) {
+        emit(batch, r, column, block[0]);
+        block = BlockSums(block[1], block[2], block[3], block[3]);
+      }
+    }
+  }
+}
+
+// For few rows: four columns of a row are a line of library/lanes.wgsl, which runs along the depth in
+// quads. LEFT_ORDER is ALONG.
+struct RowQuad { batch: u32, row: u32, column: u32 }
+
+fn rowQuadOf(line: u32) -> RowQuad {
+  let quads = (u.p.sizes.columns + 3) / 4;
+  return RowQuad(line / quads / u.p.sizes.rows, line / quads % u.p.sizes.rows, line % quads * 4);
+}
+
+fn sumsOfLanes(lane: Lane, sums: vec4f) -> vec4f { return sumOfLanes_vec4f(lane, sums); }
+
+fn multiplyRows(group: u32, thread: u32) {
+  let sizes = u.p.sizes;
+  let lane = laneOf(group, thread);
+  let at = rowQuadOf(lane.line);
+  enterBatch(at.batch);
+  let row = rowAt(at.row);
+  const IS_ACROSS = RIGHT_ORDER == ACROSS;
+  var columns: array<Column, 4>;
+  @unroll(j, 4) { columns[j] = columnAt(min(at.column + select(j, 0u, IS_ACROSS), sizes.columns - 1)); }
+
+  var sums = vec4<Sum>();
+  for (var k = 4 * lane.first; k < 4 * lane.end; k += 4 * u.lanes) {
+    var block: Block;
+    @unroll(j, 4) {
+      let step = k + select(0u, j, IS_ACROSS);
+      block[j] = upTo(sizes.depth, RIGHT_ORDER, step, rightAt(columns[j], stepInside(RIGHT_ORDER, step)));
+    }
+    sums = addRow(sums, upTo(sizes.depth, ALONG, k, leftAt(row, k)), transposedIf(!IS_ACROSS, block));
+  }
+  sums = sumsOfLanes(lane, sums);
+  if (lane.leads) { emit(at.batch, at.row, at.column, sums); }
 }

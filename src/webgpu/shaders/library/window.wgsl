@@ -29,46 +29,34 @@ fn windowStart(pixel: u32) -> vec3u {
   return unravel(pixel, u.p.window.output) * u.p.window.stride - u.p.window.padBefore * REAL_AXES;
 }
 
-// Convolutions of either direction, from the side of the result. For a transposed one, the window
-// describes the convolution that it transposes. A POINTWISE one reads only the pixel that it writes.
-
-struct ConvParameters {
-  window: Window,
-  // The filters of a group, the pixels of the result, and the weights of a filter.
-  rows: u32,
-  columns: u32,
-  depth: u32,
-  groups: u32,
-  // Of a group, and of the input.
-  channels: u32,
-  inputPixels: u32,
+// The taps from the first up to the last that lie in [0, size), for a window from `start` on.
+fn tapsWithin(start: vec3u, size: vec3u) -> array<vec3u, 2> {
+  let dilation = u.p.window.dilation;
+  let before = vec3u(max(-vec3i(start), vec3i()));
+  let room = vec3u(max(vec3i(size - start), vec3i()));
+  let last = min((room + dilation - 1) / dilation, u.p.window.kernel);
+  return array(min((before + dilation - 1) / dilation, last), last);
 }
 
-fn convOrigin(pixel: u32) -> vec3u {
-  if (POINTWISE) { return vec3u(0, 0, pixel); }
-  if (TRANSPOSED) { return unravel(pixel, u.p.window.input) + u.p.window.padBefore * REAL_AXES; }
-  return windowStart(pixel);
-}
+// A transposed convolution's window describes the convolution that it transposes. A pixel of its
+// result meets only every so many taps: its stride along an axis without dilation, and else 1.
+fn tapSteps() -> vec3u { return select(vec3u(1), u.p.window.stride, u.p.window.dilation == vec3u(1)); }
 
-// The element of an input channel that a tap meets, or zero.
-fn convInput(channel: u32, origin: vec3u, tap: vec3u) -> f32 {
+// Where in a channel of the input a tap of a transposed convolution reads, for a pixel of the result
+// to which the padding has been added. The second component tells whether it reads at all.
+fn transposedSource(pixel: vec3u, tap: vec3u) -> vec2u {
   let window = u.p.window;
   let reach = tap * window.dilation;
-  let start = channel * u.p.inputPixels;
-  if (POINTWISE) { return load0(start + origin.z); }
-  if (TRANSPOSED) {
-    let at = (origin - reach) / window.stride;
-    let meets = (origin >= reach) & (at * window.stride + reach == origin) & (at < window.output);
-    if (all(meets)) { return load0(start + ravel(at, window.output)); }
-  } else if (all(origin + reach < window.input)) {
-    return load0(start + ravel(origin + reach, window.input));
-  }
-  return 0;
+  let at = (pixel - reach) / window.stride;
+  let meets = (pixel >= reach) & (at * window.stride + reach == pixel) & (at < window.output) & (tap < window.kernel);
+  return vec2u(ravel(at, window.output), u32(all(meets)));
 }
 
-// Where the taps of a group's filter start, for one of its channels.
-fn convKernelStart(group: u32, row: u32, channel: u32) -> u32 {
-  let plain = (group * u.p.rows + row) * u.p.channels + channel;
-  let transposed = (group * u.p.channels + channel) * u.p.rows + row;
-  return select(plain, transposed, TRANSPOSED) * volumeOf(KERNEL);
-}
+// For the tiled convolutions: the first of the four channels at step k of the depth, and their tap.
+fn channelsAndTap(k: u32, taps: u32) -> vec2u { return vec2u(k / 4 / taps * 4, k / 4 % taps); }
+
+// A quad of the channels from `first` on, with zeros past the group's last.
+fn ofChannels(first: u32, quad: vec4f) -> vec4f { return select(vec4f(), quad, first + STEPS < vec4u(u.p.channels)); }
+
+// The filters and channels are those of a group.
+struct DirectConvParameters { window: Window, groups: u32, channels: u32, filters: u32 }

@@ -1,0 +1,182 @@
+// The WebGPU calls that the engine makes; src/webgpu/driver.h says what each means. The engine knows
+// objects by number.
+
+import { messageOf } from "../check.js";
+import { HeddleError } from "../error.js";
+import { BufferUsage, COMPUTE_STAGE } from "./flags.js";
+import { bindingTypesOf, link, type ShaderUse } from "./linker.js";
+import { Uploader } from "./uploader.js";
+import type { Variants } from "./variants.js";
+
+/** In the order of the engine's `Usage`. */
+const USAGES = [
+  BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.QUERY_RESOLVE,
+  BufferUsage.UNIFORM,
+  BufferUsage.MAP_READ,
+];
+
+const MOST_GROUPS_PER_DIMENSION = 65_535;
+
+/** Two for each dispatch of a submit, of which the engine records fewer. */
+const QUERY_COUNT = 256;
+
+interface Pipeline {
+  readonly layout: GPUBindGroupLayout;
+  /** Resolves when compiling has ended, to the error if it failed. */
+  readonly outcome: Promise<HeddleError | undefined>;
+  compiled?: GPUComputePipeline;
+}
+
+export class Driver {
+  readonly #device: GPUDevice;
+  readonly #variants: Variants;
+  readonly #heap: () => Uint8Array;
+  readonly #uploader: Uploader;
+  readonly #buffers = new Map<number, GPUBuffer>();
+  readonly #pipelines = new Map<number, Pipeline>();
+  readonly #bindGroups = new Map<number, GPUBindGroup>();
+  #lastId = 0;
+  /** The pipelines that this turn has to wait for. */
+  readonly #awaited = new Set<Pipeline>();
+
+  #encoder: GPUCommandEncoder | undefined;
+  #pass: GPUComputePassEncoder | undefined;
+  /** The one that the pass has set. */
+  #pipelineId = 0;
+  #queries: GPUQuerySet | undefined;
+  #queryCount = 0;
+
+  constructor(device: GPUDevice, variants: Variants, heap: () => Uint8Array) {
+    this.#device = device;
+    this.#variants = variants;
+    this.#heap = heap;
+    this.#uploader = new Uploader(device);
+  }
+
+  buffer(id: number): GPUBuffer {
+    return this.#buffers.get(id)!;
+  }
+
+  /** Waits for the pipelines of the turn that is ending, and gives the first error. */
+  async finishCompiling(): Promise<HeddleError | undefined> {
+    const outcomes = Array.from(this.#awaited, ({ outcome }) => outcome);
+    this.#awaited.clear();
+    return (await Promise.all(outcomes)).find((error) => error);
+  }
+
+  createBuffer(size: number, usage: number): number {
+    const descriptor = { size, usage: USAGES[usage]! | BufferUsage.COPY_DST };
+    return this.#add(this.#buffers, this.#device.createBuffer(descriptor));
+  }
+
+  createPipeline(use: ShaderUse): number {
+    const device = this.#device;
+    const entries = bindingTypesOf(use).map((type, binding) => ({
+      binding,
+      visibility: COMPUTE_STAGE,
+      buffer: { type, hasDynamicOffset: type === "uniform" },
+    }));
+    const layout = device.createBindGroupLayout({ entries });
+    const compiling = device.createComputePipelineAsync({
+      label: use.shader,
+      layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
+      compute: { module: device.createShaderModule({ code: link(use, this.#variants) }) },
+    });
+    const pipeline: Pipeline = {
+      layout,
+      outcome: compiling.then(
+        (compiled) => {
+          pipeline.compiled = compiled;
+          return undefined;
+        },
+        (cause) => {
+          const message = `could not compile the shader ${use.shader}: ${messageOf(cause)}`;
+          return new HeddleError("device-failed", message, { cause });
+        },
+      ),
+    };
+    this.#awaited.add(pipeline);
+    return this.#add(this.#pipelines, pipeline);
+  }
+
+  isCompiled(id: number): boolean {
+    const pipeline = this.#pipelines.get(id)!;
+    if (!pipeline.compiled) this.#awaited.add(pipeline);
+    return pipeline.compiled !== undefined;
+  }
+
+  createBindGroup(pipelineId: number, bufferIds: number[], uniformBytes: number): number {
+    const entries = bufferIds.map((id, binding) => {
+      const buffer = this.buffer(id);
+      return { binding, resource: binding === 0 ? { buffer, size: uniformBytes } : { buffer } };
+    });
+    const { layout } = this.#pipelines.get(pipelineId)!;
+    return this.#add(this.#bindGroups, this.#device.createBindGroup({ layout, entries }));
+  }
+
+  release(id: number): void {
+    this.#buffers.get(id)?.destroy();
+    for (const objects of [this.#buffers, this.#pipelines, this.#bindGroups]) objects.delete(id);
+  }
+
+  write(id: number, offset: number, address: number, bytes: number): void {
+    this.#uploader.write(this.buffer(id), offset, this.#heap().subarray(address, address + bytes));
+  }
+
+  copy(source: number, target: number, offset: number, bytes: number): void {
+    this.#commands().copyBufferToBuffer(this.buffer(source), 0, this.buffer(target), offset, bytes);
+  }
+
+  dispatch(pipelineId: number, groupId: number, offset: number, groups: number, timed: boolean): void {
+    // Only a whole pass can be timed.
+    const pass = timed || !this.#pass ? this.#beginPass(timed) : this.#pass;
+    if (pipelineId !== this.#pipelineId) pass.setPipeline(this.#pipelines.get(pipelineId)!.compiled!);
+    this.#pipelineId = pipelineId;
+    pass.setBindGroup(0, this.#bindGroups.get(groupId)!, [offset]);
+    const rows = Math.ceil(groups / MOST_GROUPS_PER_DIMENSION);
+    pass.dispatchWorkgroups(Math.ceil(groups / rows), rows);
+  }
+
+  resolveTimes(target: number): void {
+    this.#commands().resolveQuerySet(this.#queries!, 0, this.#queryCount, this.buffer(target), 0);
+    this.#queryCount = 0;
+  }
+
+  submit(): void {
+    this.#device.queue.submit([this.#commands().finish()]);
+    this.#encoder = undefined;
+  }
+
+  reset(): void {
+    if (this.#queryCount === 0) this.#queries = undefined;
+    this.#uploader.reset();
+  }
+
+  #add<T>(objects: Map<number, T>, object: T): number {
+    objects.set(++this.#lastId, object);
+    return this.#lastId;
+  }
+
+  /** The encoder, outside any pass. */
+  #commands(): GPUCommandEncoder {
+    this.#pass?.end();
+    this.#pass = undefined;
+    this.#encoder ??= this.#device.createCommandEncoder();
+    return this.#encoder;
+  }
+
+  #beginPass(timed: boolean): GPUComputePassEncoder {
+    const descriptor: GPUComputePassDescriptor = {};
+    if (timed) {
+      this.#queries ??= this.#device.createQuerySet({ type: "timestamp", count: QUERY_COUNT });
+      descriptor.timestampWrites = {
+        querySet: this.#queries,
+        beginningOfPassWriteIndex: this.#queryCount++,
+        endOfPassWriteIndex: this.#queryCount++,
+      };
+    }
+    this.#pass = this.#commands().beginComputePass(descriptor);
+    this.#pipelineId = 0;
+    return this.#pass;
+  }
+}
