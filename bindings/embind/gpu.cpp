@@ -15,8 +15,8 @@ using webgpu::Turn;
 
 webgpu::Tile tileOf(const val& tile) {
   const auto count = [&](const char* name) { return tile[name].as<int>(); };
-  return {count("rowThreads"),  count("columnThreads"), count("rowQuads"),
-          count("columnQuads"), count("depth"),         tile["latency"].as<double>(),
+  return {count("rowThreads"),      count("columnThreads"), count("rowQuads"),
+          count("columnQuads"),     count("depth"),         tile["latency"].as<double>(),
           tile["cost"].as<double>()};
 }
 
@@ -25,8 +25,10 @@ webgpu::Capabilities capabilitiesOf(const val& given) {
   webgpu::Variants variants{.attentionTile = tileOf(given["attentionTile"]),
                             .cores = given["cores"].as<int>(),
                             .packedDot = given["packedDot"].isTrue()};
-  for (const val& tile : itemsOf(given["productTiles"])) variants.productTiles.push_back(tileOf(tile));
-  for (const val& parts : itemsOf(given["productParts"])) variants.productParts.push_back(parts.as<int>());
+  for (const val& tile : itemsOf(given["productTiles"]))
+    variants.productTiles.push_back(tileOf(tile));
+  for (const val& parts : itemsOf(given["productParts"]))
+    variants.productParts.push_back(parts.as<int>());
   return {.maxBytes = given["maxBytes"].as<size_t>(),
           .timestamps = given["timestamps"].isTrue(),
           .halves = given["halves"].isTrue(),

@@ -60,7 +60,7 @@ class ScriptedDriver final : public webgpu::Driver {
 
   void resolveTimes(void* target) override { driver_.call<void>("resolveTimes", idOf(target)); }
   void submit() override { driver_.call<void>("submit"); }
-  void reset() override { driver_.call<void>("reset"); }
+  void recover() override { driver_.call<void>("recover"); }
 
  private:
   Object own(uintptr_t id) const {

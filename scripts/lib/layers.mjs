@@ -26,9 +26,7 @@ function findViolations(file) {
   );
   return [...includes].flatMap(([, bracket, header = ""]) => {
     if (bracket === "<" && PLATFORM_HEADERS.test(header)) {
-      return PLATFORM_FILES.test(file)
-        ? []
-        : [`${file}: only the SIMD header may use <${header}>`];
+      return PLATFORM_FILES.test(file) ? [] : [`${file}: only the SIMD header may use <${header}>`];
     }
     const used = LAYERS.indexOf(posix.normalize(header).split("/")[0] ?? "");
     if (bracket === '"' && used < 0) return [`${file}: "${header}" is not a path from src/`];

@@ -48,8 +48,7 @@ Viewed throughCut(const Viewed& operand) {
     return operand;
   const Value part = heads.operand();
   const std::optional<int64_t> first = firstColumnOf(part.builder().graph(), part.id());
-  if (!first || !heads.dim(2).isConstant() ||
-      !heads.dim(3).isConstant() || heads.dim(3) == 0 ||
+  if (!first || !heads.dim(2).isConstant() || !heads.dim(3).isConstant() || heads.dim(3) == 0 ||
       part.type().shape != Dims{heads.dim(0), heads.dim(1), heads.dim(2) * heads.dim(3)}) {
     return operand;
   }
@@ -170,14 +169,18 @@ bool takesViews(const Graph& graph, const Node& node) {
 
 std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part) {
   const Node* cut = graph.producer(part);
-  if (cut == nullptr || cut->resolution == Resolution::Deferred || !(cut->is("Split") || cut->is("Slice"))) return {};
+  if (cut == nullptr || cut->resolution == Resolution::Deferred ||
+      !(cut->is("Split") || cut->is("Slice")))
+    return {};
   const std::span<const Dim> whole = graph.value(cut->input(0)).type.dims();
   const std::span<const Dim> own = graph.value(part).type.dims();
-  if (own.size() != 3 || whole[0] != own[0] || whole[1] != own[1] || !whole[2].isConstant()) return {};
+  if (own.size() != 3 || whole[0] != own[0] || whole[1] != own[1] || !whole[2].isConstant())
+    return {};
   if (cut->is("Split")) {
     if (normalizeAxis(cut->attributes.integer("axis"), 3) != 2) return {};
     Dim first = 0;
-    for (size_t i = 0; cut->outputs[i] != part; ++i) first = first + graph.value(cut->outputs[i]).type.dims()[2];
+    for (size_t i = 0; cut->outputs[i] != part; ++i)
+      first = first + graph.value(cut->outputs[i]).type.dims()[2];
     return first.isConstant() ? std::optional(first.value()) : std::nullopt;
   }
   const auto number = [&](size_t input, int64_t omitted) -> std::optional<int64_t> {

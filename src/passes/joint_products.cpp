@@ -15,8 +15,9 @@ bool hasConstantWeights(const Graph& graph, const Node& node) {
   const auto isConstant = [&](ValueId id) {
     return id == kNoValue || (graph.value(id).isConstant() && graph.value(id).constant.size() > 0);
   };
-  if (node.resolution != Resolution::Static || graph.value(node.output()).type.dtype != DType::Float32 ||
-      node.inputs.size() < 2 || !std::ranges::all_of(std::span(node.inputs).subspan(1), isConstant)) {
+  if (node.resolution != Resolution::Static ||
+      graph.value(node.output()).type.dtype != DType::Float32 || node.inputs.size() < 2 ||
+      !std::ranges::all_of(std::span(node.inputs).subspan(1), isConstant)) {
     return false;
   }
   if (isBlockQuantized(node)) return node.input(kGroupIndices) == kNoValue;
@@ -25,12 +26,14 @@ bool hasConstantWeights(const Graph& graph, const Node& node) {
 
 bool areAlike(const Graph& graph, const Node& a, const Node& b) {
   const auto dtypeOf = [&](const Node& node, size_t input) {
-    return node.input(input) == kNoValue ? DType::Undefined : graph.value(node.input(input)).type.dtype;
+    return node.input(input) == kNoValue ? DType::Undefined
+                                         : graph.value(node.input(input)).type.dtype;
   };
   for (size_t input = 1; input < std::max(a.inputs.size(), b.inputs.size()); ++input) {
     if (dtypeOf(a, input) != dtypeOf(b, input)) return false;
   }
-  return a.op == b.op && a.input(0) == b.input(0) && Attributes(a.attributes).erase("N") == Attributes(b.attributes).erase("N");
+  return a.op == b.op && a.input(0) == b.input(0) &&
+         Attributes(a.attributes).erase("N") == Attributes(b.attributes).erase("N");
 }
 
 /// Joins matrices along the axis that has their columns.

@@ -10,8 +10,8 @@ namespace heddle {
 
 using ProductNodes = std::span<const Node* const>;
 
-/// Whether the nodes are such products, of one kind, and their weights together take at most so many
-/// bytes as they are stored now.
+/// Whether the nodes are such products, of one kind, and their weights together take at most so
+/// many bytes as they are stored now.
 bool canJoin(const Graph& graph, ProductNodes products, size_t maxBytes);
 
 /// The order of the joint product's columns. Only products of one width can alternate.

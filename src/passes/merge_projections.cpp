@@ -62,7 +62,8 @@ std::map<ValueId, Projections> findProjections(const Graph& graph, size_t maxByt
   for (const Node& node : graph.nodes()) {
     if (!node.is(ops::kFusedAttention)) continue;
     for (const size_t input : {ops::kQueries, ops::kKeys, ops::kValues}) {
-      const std::optional<Projection> projection = projectionOf(graph, rowsBehind(graph, node.input(input)));
+      const std::optional<Projection> projection =
+          projectionOf(graph, rowsBehind(graph, node.input(input)));
       if (!projection || seen[projection->result]) continue;
       seen[projection->result] = true;
       Projections& group = found[projection->product->input(0)];
@@ -81,12 +82,15 @@ Values projectTogether(Rewriter& rewriter, const Projections& projections) {
   const auto widthOf = [&](const Projection& projection) {
     return source.value(projection.result).type.dims().back().value();
   };
-  const auto [operands, attributes] = joinProducts(rewriter, productsOf(projections), Columns::OneAfterAnother);
+  const auto [operands, attributes] =
+      joinProducts(rewriter, productsOf(projections), Columns::OneAfterAnother);
   Value joint = builder.add(projections[0].product->op, operands, attributes)[0];
-  if (std::ranges::any_of(projections, [](const Projection& one) { return one.bias != kNoValue; })) {
+  if (std::ranges::any_of(projections,
+                          [](const Projection& one) { return one.bias != kNoValue; })) {
     Values biases;
     for (const Projection& projection : projections) {
-      biases.push_back(projection.bias != kNoValue ? rewriter[projection.bias]
+      biases.push_back(projection.bias != kNoValue
+                           ? rewriter[projection.bias]
                            : builder.constant(Tensor::zeros(joint.dtype(), {widthOf(projection)})));
     }
     joint = joint + concat(biases, 0);

@@ -17,7 +17,8 @@ using ops::StridedHeads;
 /// A thread's sums for a longer value would not fit its registers.
 constexpr int64_t kMaxHeadSize = 256;
 
-/// shaders/attention_rows.wgsl takes this many rows and keys at a time. It serves up to kMostFewRows.
+/// shaders/attention_rows.wgsl takes this many rows and keys at a time. It serves up to
+/// kMostFewRows.
 constexpr int64_t kRowsAtOnce = 4;
 constexpr int64_t kKeysAtOnce = 32;
 constexpr int64_t kMostFewRows = 16;
@@ -32,8 +33,9 @@ class AttentionPlanner {
  public:
   explicit AttentionPlanner(Launch& launch)
       : launch_(launch),
-        layout_(ops::AttentionLayout::viewsOf(launch.attributes), *shapeOf(ops::kQueries), *shapeOf(ops::kKeys), *shapeOf(ops::kValues),
-                shapeOf(ops::kScoreBias), shapeOf(ops::kQueryStarts), launch.out().shape()),
+        layout_(ops::AttentionLayout::viewsOf(launch.attributes), *shapeOf(ops::kQueries),
+                *shapeOf(ops::kKeys), *shapeOf(ops::kValues), shapeOf(ops::kScoreBias),
+                shapeOf(ops::kQueryStarts), launch.out().shape()),
         sharing_(wide(layout_.result.heads / layout_.keys.heads)),
         quads_(ceilDiv(wide(layout_.values.size), 4)) {}
 
@@ -44,18 +46,24 @@ class AttentionPlanner {
     const Tile& tile = variants.attentionTile;
     const int64_t rows = sharing_ * wide(result.length);
     const Form form = rows > kMostFewRows ? Form::Tiles : Form::Rows;
-    const int64_t groups = wide(result.batch * keys.heads) * ceilDiv(rows, form == Form::Tiles ? tile.rows() : kRowsAtOnce);
+    const int64_t groups = wide(result.batch * keys.heads) *
+                           ceilDiv(rows, form == Form::Tiles ? tile.rows() : kRowsAtOnce);
     // A tile's part has to repay the writing of its sums.
-    const int64_t parts = form == Form::Tiles ? partsFor(groups, kTileGroupsPerCore * variants.cores, 4 * tile.columns())
-        : partsFor(groups, std::max(kRowGroupsPerCore * variants.cores, kLeastRowGroups), kKeysAtOnce);
+    const int64_t parts =
+        form == Form::Tiles
+            ? partsFor(groups, kTileGroupsPerCore * variants.cores, 4 * tile.columns())
+            : partsFor(groups, std::max(kRowGroupsPerCore * variants.cores, kLeastRowGroups),
+                       kKeysAtOnce);
 
     const Slot target = parts > 1 ? launch_.temporary({parts, partStride()}) : launch_.result();
     addAttention(form, parts, target)
         .workgroups(groups * parts)
-        .multiplyAdds(static_cast<double>(resultRows()) * static_cast<double>(values.length) * static_cast<double>(keys.size + values.size));
+        .multiplyAdds(static_cast<double>(resultRows()) * static_cast<double>(values.length) *
+                      static_cast<double>(keys.size + values.size));
     if (parts > 1) addJoin(target).lanes(resultRows() * quads_, parts, false, 1);
 
-    const bool mayDecode = shapeOf(ops::kQueryStarts) != nullptr || ops::HeadView::of(launch_.attributes, ops::kKeys).isLengthMajor();
+    const bool mayDecode = shapeOf(ops::kQueryStarts) != nullptr ||
+                           ops::HeadView::of(launch_.attributes, ops::kKeys).isLengthMajor();
     if (launch_.foresees && mayDecode) {
       const Slot unused = launch_.temporary({0});
       addAttention(Form::Rows, 2, unused);
@@ -83,25 +91,31 @@ class AttentionPlanner {
     const int64_t window = launch_.attributes.integer("window");
     int64_t keys = wide(layout_.values.length);
     if (window >= 0) keys = std::min(keys, window + wide(layout_.result.length));
-    const int64_t parts = std::min({ceilDiv(wantedGroups, groups), ceilDiv(keys, leastKeys), kMostKeyParts});
+    const int64_t parts =
+        std::min({ceilDiv(wantedGroups, groups), ceilDiv(keys, leastKeys), kMostKeyParts});
     return parts > 1 && launch_.fitsWords(parts * partStride()) ? parts : 1;
   }
 
   Dispatch& addAttention(Form form, int64_t parts, Slot target) {
     const auto& [queries, keys, values, bias, result] = layout_;
     const Attributes& attributes = launch_.attributes;
-    Dispatch& dispatch = launch_.dispatch(form == Form::Tiles ? "attention_tiles" : "attention_rows", {0, 1, 2, 3, 4}, {target});
+    Dispatch& dispatch = launch_.dispatch(
+        form == Form::Tiles ? "attention_tiles" : "attention_rows", {0, 1, 2, 3, 4}, {target});
     if (form == Form::Tiles) {
       const Tile& tile = launch_.variants.attentionTile;
       defineTile(dispatch, tile);
       dispatch.define("VALUE_ROUNDS", ceilDiv(wide(values.size), tile.columns()));
     } else {
-      dispatch.define("BLOCK", kKeysAtOnce).define("VALUE_QUADS", wide(std::bit_ceil(static_cast<size_t>(quads_))));
+      dispatch.define("BLOCK", kKeysAtOnce)
+          .define("VALUE_QUADS", wide(std::bit_ceil(static_cast<size_t>(quads_))));
     }
     const StridedHeads stored = parts > 1 ? ops::HeadView().locate(partShape()) : result;
-    for (const StridedHeads& rows : {queries, keys, values, bias, stored}) describeHeads(dispatch, rows);
-    const bool startsDiffer = shapeOf(ops::kQueryStarts) != nullptr && launch_.in(ops::kQueryStarts).size() > 1;
-    const double scale = attributes.has("scale") ? attributes.real("scale") : 1 / std::sqrt(static_cast<double>(keys.size));
+    for (const StridedHeads& rows : {queries, keys, values, bias, stored})
+      describeHeads(dispatch, rows);
+    const bool startsDiffer =
+        shapeOf(ops::kQueryStarts) != nullptr && launch_.in(ops::kQueryStarts).size() > 1;
+    const double scale = attributes.has("scale") ? attributes.real("scale")
+                                                 : 1 / std::sqrt(static_cast<double>(keys.size));
     return dispatch.define("UNDEFINED_ROWS", attributes.integer("undefined_rows"))
         .flag("CAPS", attributes.real("softcap") > 0)
         .readsQuads(ops::kQueries, holdsQuads(queries))
@@ -109,8 +123,9 @@ class AttentionPlanner {
         .readsQuads(ops::kValues, holdsQuads(values))
         .writesQuads(0, holdsQuads(stored))
         .parameters({wide(keys.heads), sharing_, wide(result.length), wide(values.length),
-                     wide(keys.size), wide(values.size), bias.size == 1 ? 0 : 1, startsDiffer ? 1 : 0,
-                     std::min<int64_t>(attributes.integer("window"), 1 << 29), parts, parts > 1 ? partStride() : 0})
+                     wide(keys.size), wide(values.size), bias.size == 1 ? 0 : 1,
+                     startsDiffer ? 1 : 0, std::min<int64_t>(attributes.integer("window"), 1 << 29),
+                     parts, parts > 1 ? partStride() : 0})
         .parameter({scale})
         .parameter({attributes.real("softcap")});
   }
@@ -122,7 +137,8 @@ class AttentionPlanner {
     return dispatch.define("UNDEFINED_ROWS", launch_.attributes.integer("undefined_rows"))
         .readsQuads(0, true)
         .writesQuads(0, holdsQuads(result))
-        .parameters({wide(result.heads), wide(result.length), wide(layout_.values.length), wide(result.size), partStride()});
+        .parameters({wide(result.heads), wide(result.length), wide(layout_.values.length),
+                     wide(result.size), partStride()});
   }
 
   Launch& launch_;
@@ -159,8 +175,8 @@ void planRotary(Launch& launch) {
   };
   launch.dispatch("rotary", {0, 1, 2, 3}, {launch.result()})
       .flag("INTERLEAVED", launch.attributes.flag("interleaved"))
-      .parameters({size, launch.in(1).dim(-1), launch.in(1).dim(0), launch.in(2).dim(0),
- x.back(), launch.in().dim(-1), launch.attributes.integerOr("first", 0)})
+      .parameters({size, launch.in(1).dim(-1), launch.in(1).dim(0), launch.in(2).dim(0), x.back(),
+                   launch.in().dim(-1), launch.attributes.integerOr("first", 0)})
       .view(tokens(1))
       .view(tokens(2))
       .checksIndices()
@@ -171,7 +187,7 @@ void planRotary(Launch& launch) {
 
 std::span<const Shaded> attentionShaders() {
   static constexpr Shaded kTable[] = {{ops::kFusedAttention, planAttention, 0, hasSmallHeads},
-{kRotateColumns, planRotary},
+                                      {kRotateColumns, planRotary},
                                       {"RotaryEmbedding", planRotary}};
   return kTable;
 }

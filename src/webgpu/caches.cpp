@@ -22,7 +22,8 @@ struct Cache {
         past(view.locate(launch.in(pastSlot).shape())),
         fresh(HeadView::of(launch.attributes, freshSlot).locate(launch.in(freshSlot).shape())),
         present(view.locate(launch.out(output).shape())) {
-    const bool startsFit = !launch.operands.has(ops::kFreshStarts) || launch.in(ops::kFreshStarts).size() == past.batch;
+    const bool startsFit = !launch.operands.has(ops::kFreshStarts) ||
+                           launch.in(ops::kFreshStarts).size() == past.batch;
     // The CPU's kernel says what is wrong.
     if (past.batch != fresh.batch || past.heads != fresh.heads || past.size != fresh.size ||
         fresh.length > present.length || !startsFit) {
@@ -41,9 +42,11 @@ struct Cache {
 
 /// Whether the result is the past's very bytes, and then the fresh rows.
 bool growsAtItsEnd(const Launch& launch, const Cache& cache) {
-  if (!cache.view.isLengthMajor() || cache.past.length + cache.fresh.length != cache.present.length) return false;
+  if (!cache.view.isLengthMajor() || cache.past.length + cache.fresh.length != cache.present.length)
+    return false;
   const auto followsPast = [&](int64_t start) { return start == wide(cache.past.length); };
-  return !launch.operands.has(ops::kFreshStarts) || std::ranges::all_of(launch.in(ops::kFreshStarts).toInts(), followsPast);
+  return !launch.operands.has(ops::kFreshStarts) ||
+         std::ranges::all_of(launch.in(ops::kFreshStarts).toInts(), followsPast);
 }
 
 /// For one cache, or two with the same number of rows.
@@ -56,8 +59,9 @@ void planGrowth(Launch& launch, std::span<const Cache> caches) {
   const Cache& first = caches.front();
   const Cache& second = caches.back();
   const bool isPair = caches.size() == 2;
-  Dispatch& dispatch = launch.dispatch("append_rows", {first.freshSlot, isPair ? second.freshSlot : Launch::kAbsent},
-                                       {first.result, isPair ? second.result : Launch::kAbsent});
+  Dispatch& dispatch =
+      launch.dispatch("append_rows", {first.freshSlot, isPair ? second.freshSlot : Launch::kAbsent},
+                      {first.result, isPair ? second.result : Launch::kAbsent});
   for (const size_t i : {0, 1}) {
     const Cache& cache = i == 0 ? first : second;
     describeHeads(dispatch, cache.fresh);
@@ -67,18 +71,21 @@ void planGrowth(Launch& launch, std::span<const Cache> caches) {
   }
   const StridedHeads& rows = first.fresh;
   const int64_t quads = ceilDiv(wide(longestRow), 4);
-  dispatch.parameters({wide(rows.batch), wide(rows.heads), quads}).elements(wide(rows.batch * rows.heads * rows.length) * quads);
+  dispatch.parameters({wide(rows.batch), wide(rows.heads), quads})
+      .elements(wide(rows.batch * rows.heads * rows.length) * quads);
 }
 
 void planRewrite(Launch& launch, const Cache& cache) {
   // Those of a cache that might have grown in place were read on the host.
   const bool areOnHost = cache.view.isLengthMajor() && launch.operands.has(ops::kFreshStarts);
   const Slot starts = areOnHost ? launch.table(launch.in(ops::kFreshStarts)) : ops::kFreshStarts;
-  Dispatch& dispatch = launch.dispatch("append", {cache.pastSlot, cache.freshSlot, starts}, {cache.result});
+  Dispatch& dispatch =
+      launch.dispatch("append", {cache.pastSlot, cache.freshSlot, starts}, {cache.result});
   const auto& [past, fresh, present] = std::tie(cache.past, cache.fresh, cache.present);
   for (const StridedHeads& rows : {past, fresh, present}) describeHeads(dispatch, rows);
   dispatch
-      .parameters({wide(past.heads), wide(past.size), wide(past.length), wide(fresh.length), wide(present.length)})
+      .parameters({wide(past.heads), wide(past.size), wide(past.length), wide(fresh.length),
+                   wide(present.length)})
       .checksIndices()
       .elements(wide(past.batch * past.heads * present.length * past.size));
 }
@@ -94,7 +101,9 @@ void planAppend(Launch& launch) {
     }
   }
   if (growing.empty()) return;
-  const auto rowsOf = [](const Cache& cache) { return std::tie(cache.fresh.batch, cache.fresh.heads, cache.fresh.length); };
+  const auto rowsOf = [](const Cache& cache) {
+    return std::tie(cache.fresh.batch, cache.fresh.heads, cache.fresh.length);
+  };
   if (rowsOf(growing.front()) == rowsOf(growing.back())) return planGrowth(launch, growing);
   for (const Cache& cache : growing) planGrowth(launch, {&cache, 1});
 }

@@ -31,7 +31,8 @@ struct Convolution {
 
   bool isPointwise() const {
     return std::ranges::all_of(axes, [](const WindowAxis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.padBefore == 0 && axis.input == axis.output;
+      return axis.kernel == 1 && axis.stride == 1 && axis.padBefore == 0 &&
+             axis.input == axis.output;
     });
   }
 
@@ -39,7 +40,8 @@ struct Convolution {
   int64_t depthFor(int64_t tapCount) const { return 4 * ceilDiv(channels, 4) * tapCount; }
 
   double multiplyAdds() const {
-    return static_cast<double>(images * groups * filters * pixels) * static_cast<double>(channels * taps);
+    return static_cast<double>(images * groups * filters * pixels) *
+           static_cast<double>(channels * taps);
   }
 
   std::vector<WindowAxis> axes;
@@ -79,10 +81,11 @@ void planDirect(Launch& launch, const Convolution& conv) {
 }
 
 void planPointwise(Launch& launch, const Convolution& conv) {
-  planMatrices(launch, {1, 0, 2},
-               {.left = ops::StridedView::whole({1, conv.groups, conv.filters, conv.channels}),
-                .right = ops::StridedView::whole({conv.images, conv.groups, conv.channels, conv.pixels}),
-                .biasStarts = {{conv.images, conv.groups}, {0, conv.filters}}});
+  planMatrices(
+      launch, {1, 0, 2},
+      {.left = ops::StridedView::whole({1, conv.groups, conv.filters, conv.channels}),
+       .right = ops::StridedView::whole({conv.images, conv.groups, conv.channels, conv.pixels}),
+       .biasStarts = {{conv.images, conv.groups}, {0, conv.filters}}});
 }
 
 void planConv(Launch& launch) {
@@ -93,17 +96,25 @@ void planConv(Launch& launch) {
   const auto describe = [&](Dispatch& dispatch, Form /*form*/) {
     describeWindow(dispatch, conv.axes);
     defineKernel(dispatch, conv);
-    dispatch.flag("PACKED", isPacked).readsQuads(1, isPacked).parameters({conv.groups, conv.channels, conv.inputPixels});
+    dispatch.flag("PACKED", isPacked)
+        .readsQuads(1, isPacked)
+        .parameters({conv.groups, conv.channels, conv.inputPixels});
   };
   planProduct(launch, {0, 1, 2},
-              {.shader = "conv", .batch = conv.images * conv.groups, .rows = conv.filters, .columns = conv.pixels,
-               .depth = conv.depthFor(conv.taps), .describe = describe});
+              {.shader = "conv",
+               .batch = conv.images * conv.groups,
+               .rows = conv.filters,
+               .columns = conv.pixels,
+               .depth = conv.depthFor(conv.taps),
+               .describe = describe});
 }
 
 void planConvTranspose(Launch& launch) {
   const Convolution conv(launch);
   if (conv.filters < kLeastTiledFilters) {
-    addDirect(launch, "conv_transposed_direct", conv).elements(sizeBetween(launch.out(), 0)).multiplyAdds(conv.multiplyAdds());
+    addDirect(launch, "conv_transposed_direct", conv)
+        .elements(sizeBetween(launch.out(), 0))
+        .multiplyAdds(conv.multiplyAdds());
     return;
   }
   // The phases along each axis, as tapSteps() in library/window.wgsl, and the most that one has.
@@ -118,16 +129,23 @@ void planConvTranspose(Launch& launch) {
   const auto volume = [](const Shape& sizes) { return static_cast<int64_t>(elementCount(sizes)); };
   const auto describe = [&](Dispatch& dispatch, Form /*form*/) {
     describeWindow(dispatch, conv.axes);
-    for (const Shape* sizes : {&taps, &pixels}) dispatch.parameters({(*sizes)[0], (*sizes)[1], (*sizes)[2], 0});
+    for (const Shape* sizes : {&taps, &pixels})
+      dispatch.parameters({(*sizes)[0], (*sizes)[1], (*sizes)[2], 0});
     dispatch.parameters({conv.groups, conv.channels, conv.inputPixels});
   };
   planProduct(launch, {0, 1, 2},
-              {.shader = "conv_transposed", .batch = conv.images * conv.groups * volume(phases), .rows = conv.filters,
-               .columns = volume(pixels), .depth = conv.depthFor(volume(taps)), .describe = describe, .storesRows = false});
+              {.shader = "conv_transposed",
+               .batch = conv.images * conv.groups * volume(phases),
+               .rows = conv.filters,
+               .columns = volume(pixels),
+               .depth = conv.depthFor(volume(taps)),
+               .describe = describe,
+               .storesRows = false});
 }
 
 bool gainsFromPacking(const Graph& graph, const Node& node) {
-  if (!node.is("Conv") || node.resolution == Resolution::Deferred || !hasFewAxes(graph, node)) return false;
+  if (!node.is("Conv") || node.resolution == Resolution::Deferred || !hasFewAxes(graph, node))
+    return false;
   const Tensor& weights = graph.value(node.input(1)).constant;
   return weights && weights.size() > 0 && weights.dim(1) % 4 == 0 && sizeBetween(weights, 2) > 1 &&
          weights.dim(0) / node.attributes.integer("group") >= kLeastTiledFilters;
@@ -143,7 +161,8 @@ Graph packFilters(Graph graph) {
 
 std::span<const Shaded> convolutionShaders() {
   constexpr std::string_view kWithEpilogue = "X:F, W:F, B?:F, terms*:any -> Y:F";
-  static constexpr Shaded kTable[] = {{"Conv", planConv, 0, hasFewAxes, kWithEpilogue, 3},
+  static constexpr Shaded kTable[] = {
+      {"Conv", planConv, 0, hasFewAxes, kWithEpilogue, 3},
       {kPackedConv, planConv, 0, hasFewAxes, kWithEpilogue, 3},
       {"ConvTranspose", planConvTranspose, 0, hasFewAxes, kWithEpilogue, 3}};
   return kTable;

@@ -210,7 +210,7 @@ void Device::recover(Turn& turn) {
     }
   }
   trim(kAnySubmit);
-  driver_->reset();
+  driver_->recover();
   pipelines_.clear();
   bindGroups_.clear();
   for (Object* buffer : {&uniformBuffer_, &emptyBuffer_, &faultBuffer_, &spareReadback_}) {

@@ -1,8 +1,9 @@
 // One GPUDevice: the tensors on it, its pipelines, and the commands that are being recorded.
 //
 // The engine never blocks, so it works in turns. In a turn it records all that it can, and submits
-// it in batches, so that the GPU works meanwhile. endTurn() submits the rest together with one copy of everything that the host has asked for; the caller waits
-// until that can be mapped, calls receive(), and gives the engine its next turn.
+// it in batches, so that the GPU works meanwhile. endTurn() submits the rest together with one copy
+// of everything that the host has asked for; the caller waits until that can be mapped, calls
+// receive(), and gives the engine its next turn.
 //
 // Only then is it known whether the turn has failed, and not which of its objects are invalid. So
 // nothing that a turn computes may outlive its run before receive(), and the caller passes a failed

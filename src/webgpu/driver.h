@@ -44,8 +44,8 @@ class Driver {
   /// Stores two uint64 counts of nanoseconds for each dispatch that was timed since the last call.
   virtual void resolveTimes(void* target) = 0;
   virtual void submit() = 0;
-  /// Drops the objects of its own, which may be invalid after an error, or of no further use.
-  virtual void reset() = 0;
+  /// Drops the objects of its own, which an error may have left invalid.
+  virtual void recover() = 0;
 };
 
 }  // namespace heddle::webgpu

@@ -13,9 +13,13 @@ void planProgram(Launch& launch) {
   // A small tensor gains nothing from quads, and would need a second pipeline for other sizes.
   constexpr int64_t kLeastQuadSize = 1 << 14;
   const int64_t size = sizeBetween(launch.out(), 0);
-  const auto isFloatOperand = [&](size_t i) { return !launch.operands.has(i) || isFloat(launch.in(i).dtype()); };
-  const bool inQuads = size >= kLeastQuadSize && size % 4 == 0 && isFloat(launch.out().dtype()) &&
-      std::ranges::all_of(std::views::iota(size_t{0}, launch.operands.inputCount()), isFloatOperand);
+  const auto isFloatOperand = [&](size_t i) {
+    return !launch.operands.has(i) || isFloat(launch.in(i).dtype());
+  };
+  const bool inQuads =
+      size >= kLeastQuadSize && size % 4 == 0 && isFloat(launch.out().dtype()) &&
+      std::ranges::all_of(std::views::iota(size_t{0}, launch.operands.inputCount()),
+                          isFloatOperand);
   launch.dispatch(inQuads ? "map_quads" : "map", {}, {launch.result()})
       .writesQuads(0, inQuads)
       .elements(inQuads ? size / 4 : size);
@@ -51,8 +55,9 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
   if (node.op->has(kElementwise) && printProgram(graph, node, 0, library)) return &kProgram;
 
   const std::string word = text(" ", node.op->name, " ");
-  for (const auto family : {attentionShaders, cacheShaders, convolutionShaders, indexingShaders, movementShaders, productShaders,
-                            quantizationShaders, reductionShaders, windowShaders}) {
+  for (const auto family :
+       {attentionShaders, cacheShaders, convolutionShaders, indexingShaders, movementShaders,
+        productShaders, quantizationShaders, reductionShaders, windowShaders}) {
     for (const Shaded& entry : family()) {
       if (text(" ", entry.operators, " ").find(word) == std::string::npos) continue;
       if ((entry.accepts != nullptr ? entry.accepts : isFloat32)(graph, node)) return &entry;

@@ -28,7 +28,7 @@ class HalfStorage {
   HalfStorage(const Graph& graph, const Device& device, bool roundsActivations)
       : graph_(graph),
         device_(device),
- roundsActivations_(roundsActivations && device.capabilities().halves),
+        roundsActivations_(roundsActivations && device.capabilities().halves),
         needs_(graph.values().size()),
         widened_(graph.values().size()),
         castToHalf_(graph.values().size()),
@@ -85,8 +85,10 @@ class HalfStorage {
   bool isHalved(const Node& node, ValueId id) const {
     if (dtypeOf(id) != DType::Float32 || needs_[id] > Need::Either) return false;
     // The next run reads a cache as float16 anyway, and only so can it grow in place.
-    const bool isCache = castToHalf_[id] && (node.is(ops::kAppendToCache) || node.is(kAppendToCaches));
-    return needs_[id] == Need::Half || isCache || (roundsActivations_ && isWidened(id) && !followsReduction_[id]);
+    const bool isCache =
+        castToHalf_[id] && (node.is(ops::kAppendToCache) || node.is(kAppendToCaches));
+    return needs_[id] == Need::Half || isCache ||
+           (roundsActivations_ && isWidened(id) && !followsReduction_[id]);
   }
 
   Need needOf(const Node& node, size_t input) const {

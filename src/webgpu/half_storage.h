@@ -8,8 +8,8 @@
 namespace heddle::webgpu {
 
 /// For a partitioned graph: leaves the Casts from and to float16 to the shaders beside them. With
-/// `roundsActivations`, on a device that has `halves`, it also stores as float16 the results that have been widened from it.
-/// Those then overflow at 65,504, which they never do on the CPU.
+/// `roundsActivations`, on a device that has `halves`, it also stores as float16 the results that
+/// have been widened from it. Those then overflow at 65,504, which they never do on the CPU.
 Graph storeAsHalves(Graph graph, const Device& device, bool roundsActivations);
 
 }  // namespace heddle::webgpu

@@ -10,7 +10,8 @@ inline int64_t wide(size_t value) { return static_cast<int64_t>(value); }
 
 /// Adds a vec4u for `headRow`.
 inline void describeHeads(Dispatch& dispatch, const ops::StridedHeads& rows) {
-  dispatch.parameters({wide(rows.batchStride), wide(rows.headStride), wide(rows.rowStride), wide(rows.offset)});
+  dispatch.parameters(
+      {wide(rows.batchStride), wide(rows.headStride), wide(rows.rowStride), wide(rows.offset)});
 }
 
 /// Every stride and offset is a number of whole rows.

@@ -113,7 +113,8 @@ Dispatch& Dispatch::lanes(int64_t lines, int64_t length, bool adjacent, int64_t 
   const int64_t together = std::clamp<int64_t>(lines / kPlentyOfGroups, 2, 16);
   const int64_t most = adjacent || lines < 16 ? kLaneThreads : kLaneThreads / together;
   int64_t lanes = 1;
-  while (lanes * 2 <= most && lanes * leastShare < length && (lanes < least || lanes * lines < kPlentyOfThreads))
+  while (lanes * 2 <= most && lanes * leastShare < length &&
+         (lanes < least || lanes * lines < kPlentyOfThreads))
     lanes *= 2;
   uniforms_[kLines] = wordOf(lines);
   uniforms_[kLength] = wordOf(length);
@@ -128,7 +129,12 @@ Dispatch& Dispatch::checksIndices() {
 }
 
 Launch::Launch(const Node& planned, const Operands& bound, Device& device, bool looksAhead)
-    : node(planned), attributes(planned.attributes), operands(bound), variants(device.capabilities().variants), foresees(looksAhead), device_(device) {}
+    : node(planned),
+      attributes(planned.attributes),
+      operands(bound),
+      variants(device.capabilities().variants),
+      foresees(looksAhead),
+      device_(device) {}
 
 size_t Launch::axis(std::string_view name) const {
   return normalizeAxis(attributes.integer(name), in().rank());
@@ -155,7 +161,9 @@ Slot Launch::table(const Tensor& tensor) {
 
 Dispatch& Launch::dispatch(std::string_view shader, Slots reads, Slots writes) {
   Dispatch& added = dispatches_.emplace_back();
-  added.use_ = {.shader = std::string(shader), .reads = std::vector<Binding>(reads.size()), .writes = std::vector<Binding>(writes.size())};
+  added.use_ = {.shader = std::string(shader),
+                .reads = std::vector<Binding>(reads.size()),
+                .writes = std::vector<Binding>(writes.size())};
   for (const Slot slot : reads) {
     added.slots_.push_back(slot < result() && !operands.has(slot) ? kAbsent : slot);
   }

@@ -47,8 +47,8 @@ class Dispatch {
   Dispatch& parameters(std::initializer_list<int64_t> values);
   Dispatch& parameter(Real real);
 
-  /// Promises, if `aligned`, that the shader takes this one of its operands or results only in whole
-  /// quads that start at a multiple of four. Each is then one access.
+  /// Promises, if `aligned`, that the shader takes this one of its operands or results only in
+  /// whole quads that start at a multiple of four. Each is then one access.
   Dispatch& readsQuads(size_t read, bool aligned) { return readsBy(read, aligned ? 4 : 1); }
   Dispatch& writesQuads(size_t write, bool aligned);
   /// Makes an operand an array of items of so many elements, which fill one, two or four words.

@@ -19,10 +19,13 @@ struct Rotation {
 
   /// Whether the other rotates the columns right after these, and in the same way.
   bool isContinuedBy(const Rotation& other) const {
-    const auto settings = [](const Node* of) { return Attributes(of->attributes).erase("num_heads"); };
+    const auto settings = [](const Node* of) {
+      return Attributes(of->attributes).erase("num_heads");
+    };
     return first + width == other.first && headSize() == other.headSize() &&
            settings(node) == settings(other.node) &&
-           std::ranges::equal(std::span(node->inputs).subspan(1), std::span(other.node->inputs).subspan(1));
+           std::ranges::equal(std::span(node->inputs).subspan(1),
+                              std::span(other.node->inputs).subspan(1));
   }
 
   const Node* node;
@@ -34,7 +37,8 @@ std::optional<Rotation> rotationOf(const Graph& graph, const Node& node) {
   if (!node.is("RotaryEmbedding") || node.resolution != Resolution::Static) return {};
   const ValueType& type = graph.value(node.input(0)).type;
   const std::optional<int64_t> first = firstColumnOf(graph, node.input(0));
-  if (!first || type.dtype != DType::Float32 || !type.dims()[2].isConstant() || type.dims()[2] == 0) return {};
+  if (!first || type.dtype != DType::Float32 || !type.dims()[2].isConstant() || type.dims()[2] == 0)
+    return {};
   return Rotation{&node, *first, type.dims()[2].value()};
 }
 
@@ -44,12 +48,13 @@ Rotation widest(const Rewriter& rewriter, Rotation rotation, ValueId whole) {
   Rotation joint = rotation;
   for (const NodeId cut : rewriter.uses().readers(whole)) {
     for (const ValueId part : graph.node(cut).outputs) {
-      const NodeId reader = rewriter.uses().onlyReader(part);
-      if (reader == kNoNode || graph.node(reader).input(0) != part) continue;
-      const std::optional<Rotation> other = rotationOf(graph, graph.node(reader));
-      if (!other || !(rotation.isContinuedBy(*other) || other->isContinuedBy(rotation))) continue;
-      joint.first = std::min(rotation.first, other->first);
-      joint.width = rotation.width + other->width;
+      for (const NodeId reader : rewriter.uses().readers(part)) {
+        if (graph.node(reader).input(0) != part) continue;
+        const std::optional<Rotation> other = rotationOf(graph, graph.node(reader));
+        if (!other || !(rotation.isContinuedBy(*other) || other->isContinuedBy(rotation))) continue;
+        joint.first = std::min(rotation.first, other->first);
+        joint.width = rotation.width + other->width;
+      }
     }
   }
   return joint;
@@ -57,7 +62,8 @@ Rotation widest(const Rewriter& rewriter, Rotation rotation, ValueId whole) {
 
 const Node* lengthMajorAppend(const Graph& graph, ValueId id) {
   const Node* node = graph.producer(id);
-  const bool isSo = node != nullptr && node->is(ops::kAppendToCache) && node->resolution == Resolution::Static &&
+  const bool isSo = node != nullptr && node->is(ops::kAppendToCache) &&
+                    node->resolution == Resolution::Static &&
                     graph.value(id).type.dtype == DType::Float32 &&
                     ops::HeadView::of(node->attributes, ops::kPast).isLengthMajor();
   return isSo ? node : nullptr;
@@ -74,7 +80,8 @@ Value aheadOfTurn(Rewriter& rewriter, ValueId id, NodeId current, int depth = 0)
   if (!isCheap || node.outputs.size() != 1 || depth == kMostDepth) return {};
   Values inputs;
   for (const ValueId input : node.inputs) {
-    inputs.push_back(input == kNoValue ? Value() : aheadOfTurn(rewriter, input, current, depth + 1));
+    inputs.push_back(input == kNoValue ? Value()
+                                       : aheadOfTurn(rewriter, input, current, depth + 1));
     if (input != kNoValue && !inputs.back()) return {};
   }
   return rewriter.builder().addCopy(node, inputs)[0];
@@ -97,19 +104,26 @@ Values appendTogether(Rewriter& rewriter, const Node& first, const Node& second)
 }  // namespace
 
 Graph mergeRotations(Graph graph) {
-  const auto selects = [](const Graph& owner, const Node& node) { return rotationOf(owner, node).has_value(); };
+  const auto selects = [](const Graph& owner, const Node& node) {
+    return rotationOf(owner, node).has_value();
+  };
   if (!anyNode(graph, selects)) return graph;
   // Each of two neighbours makes the same joint node, and then the two are merged.
-  return mergeDuplicates(rewriteWhere(std::move(graph), selects, [&](Rewriter& rewriter, const Node& node) -> Values {
-    const Rotation own = rotationOf(rewriter.source(), node).value();
-    const ValueId whole = rewriter.source().producer(node.input(0))->input(0);
-    const Rotation joint = widest(rewriter, own, whole);
-    Values operands = rewriter.inputsOf(node);
-    operands[0] = rewriter[whole];
-    const Value rotated = rotateColumns(operands, Attributes(node.attributes).set("first", joint.first).set("width", joint.width).set("num_heads", joint.width / own.headSize()));
-    const int64_t first = own.first - joint.first;
-    return {joint.width == own.width ? rotated : slice(rotated, 2, first, first + own.width)};
-  }));
+  return mergeDuplicates(
+      rewriteWhere(std::move(graph), selects, [&](Rewriter& rewriter, const Node& node) -> Values {
+        const Rotation own = rotationOf(rewriter.source(), node).value();
+        const ValueId whole = rewriter.source().producer(node.input(0))->input(0);
+        const Rotation joint = widest(rewriter, own, whole);
+        Values operands = rewriter.inputsOf(node);
+        operands[0] = rewriter[whole];
+        const Value rotated =
+            rotateColumns(operands, Attributes(node.attributes)
+                                        .set("first", joint.first)
+                                        .set("width", joint.width)
+                                        .set("num_heads", joint.width / own.headSize()));
+        const int64_t first = own.first - joint.first;
+        return {joint.width == own.width ? rotated : slice(rotated, 2, first, first + own.width)};
+      }));
 }
 
 Graph pairAppends(Graph graph) {
@@ -132,7 +146,8 @@ Graph pairAppends(Graph graph) {
     if (appended.contains(node.output())) return {appended.at(node.output())};
     const auto partner = partners.find(node.output());
     if (partner == partners.end()) return {};
-    const Values both = appendTogether(rewriter, node, *rewriter.source().producer(partner->second));
+    const Values both =
+        appendTogether(rewriter, node, *rewriter.source().producer(partner->second));
     if (both.empty()) return {};
     appended[partner->second] = both[1];
     return {both[0]};

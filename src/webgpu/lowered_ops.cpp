@@ -23,7 +23,8 @@ Values expandPackedConv(Expansion& call) {
 
 void gatedShape(ShapeCall& call) {
   Dims shape = call.shape();
-  shape.back() = floorDiv(call.attributes.has("N") ? call.attributes.integer("N") : call.dim(1, 1), 2);
+  shape.back() =
+      floorDiv(call.attributes.has("N") ? call.attributes.integer("N") : call.dim(1, 1), 2);
   call.setShape(shape);
 }
 
@@ -32,14 +33,20 @@ Values expandGated(Expansion& call) {
                            call.inputs(), Attributes(call.attributes).erase("gate"));
   const Value gate = slice(pairs, -1, 0, dimOf(pairs, -1), 2);
   const std::string& function = call.attributes.string("gate");
-  const Value gated = function == "Silu" ? gate * sigmoid(gate)
-      : emit("Gelu", {gate}, {{"approximate", function == "Gelu" ? "none" : "tanh"}});
+  const Value gated =
+      function == "Silu"
+          ? gate * sigmoid(gate)
+          : emit("Gelu", {gate}, {{"approximate", function == "Gelu" ? "none" : "tanh"}});
   return {gated * slice(pairs, -1, 1, dimOf(pairs, -1), 2)};
 }
 
 OpRef gatedOp(std::string_view name, std::string_view signature) {
-  return makeOp({.name = std::string(name), .signature = signature, .attributes = "*", .traits = kDequantizes,
-                 .shape = gatedShape, .expand = expandGated});
+  return makeOp({.name = std::string(name),
+                 .signature = signature,
+                 .attributes = "*",
+                 .traits = kDequantizes,
+                 .shape = gatedShape,
+                 .expand = expandGated});
 }
 
 Values expandRotateColumns(Expansion& call) {
@@ -50,7 +57,8 @@ Values expandRotateColumns(Expansion& call) {
 }
 
 void cachesShape(ShapeCall& call) {
-  for (const size_t cache : {0, 1}) call.setShape(ops::appendedShape(call, cache * kSecondCache), cache);
+  for (const size_t cache : {0, 1})
+    call.setShape(ops::appendedShape(call, cache * kSecondCache), cache);
 }
 
 Values expandCaches(Expansion& call) {
@@ -61,7 +69,8 @@ Values expandCaches(Expansion& call) {
       ops::HeadView::of(call.attributes, first + input).storeIn(views, input);
     }
     caches.push_back(ops::appendToCache({call[first + ops::kPast], call[first + ops::kFresh],
-                                         call[ops::kFreshStarts], call[ops::kTotalLength]}, views));
+                                         call[ops::kFreshStarts], call[ops::kTotalLength]},
+                                        views));
   }
   return caches;
 }
@@ -69,7 +78,8 @@ Values expandCaches(Expansion& call) {
 }  // namespace
 
 Value packedConv(Values operands, const Attributes& attributes) {
-  static const OpRef kOp = makeOp({.name = std::string(kPackedConv),
+  static const OpRef kOp =
+      makeOp({.name = std::string(kPackedConv),
               .signature = "X:F, W:F, B?:F -> Y:F",
               .attributes = "*",
               .shape = [](ShapeCall& call) { call.setShape(ops::convShape(call, call.shape())); },
@@ -80,24 +90,30 @@ Value packedConv(Values operands, const Attributes& attributes) {
 
 Value gatedProduct(const Values& operands, const Attributes& attributes) {
   static const OpRef kOfFloats = gatedOp(kGatedMatMul, "A:F, B:F -> Y:F");
-  static const OpRef kOfBlocks = gatedOp(kGatedMatMulNBits, "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F -> Y:F");
-  return operands[0].builder().add(attributes.has("N") ? kOfBlocks : kOfFloats, operands, attributes)[0];
+  static const OpRef kOfBlocks = gatedOp(
+      kGatedMatMulNBits, "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F -> Y:F");
+  return operands[0].builder().add(attributes.has("N") ? kOfBlocks : kOfFloats, operands,
+                                   attributes)[0];
 }
 
 Value rotateColumns(const Values& operands, const Attributes& attributes) {
-  static const OpRef kOp = makeOp({.name = std::string(kRotateColumns),
-              .signature = "X:F, cos_cache:F, sin_cache:F, position_ids?:int64 -> Y:F",
-              .attributes = "*",
-              .shape = [](ShapeCall& call) {
-                call.setShape({call.dim(0, 0), call.dim(0, 1), call.attributes.integer("width")});
-              },
-              .expand = expandRotateColumns});
+  static const OpRef kOp = makeOp(
+      {.name = std::string(kRotateColumns),
+       .signature = "X:F, cos_cache:F, sin_cache:F, position_ids?:int64 -> Y:F",
+       .attributes = "*",
+       .shape =
+           [](ShapeCall& call) {
+             call.setShape({call.dim(0, 0), call.dim(0, 1), call.attributes.integer("width")});
+           },
+       .expand = expandRotateColumns});
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }
 
 Values appendToCaches(const Values& operands, const Attributes& attributes) {
-  static const OpRef kOp = makeOp({.name = std::string(kAppendToCaches),
-              .signature = "past:F, fresh:F, starts?:int64, total?:int64, second_past?:F, second_fresh?:F -> present:F, second_present:F",
+  static const OpRef kOp =
+      makeOp({.name = std::string(kAppendToCaches),
+              .signature = "past:F, fresh:F, starts?:int64, total?:int64, second_past?:F, "
+                           "second_fresh?:F -> present:F, second_present:F",
               .attributes = "*",
               .shape = cachesShape,
               .expand = expandCaches});

@@ -23,8 +23,8 @@ Value gatedProduct(const Values& operands, const Attributes& attributes);
 inline constexpr std::string_view kRotateColumns = "heddle.RotateColumns";
 Value rotateColumns(const Values& operands, const Attributes& attributes);
 
-/// Two AppendToCache with the same starts and total. The operands and views of the second come after
-/// those of the first.
+/// Two AppendToCache with the same starts and total. The operands and views of the second come
+/// after those of the first.
 inline constexpr std::string_view kAppendToCaches = "heddle.AppendToCaches";
 inline constexpr size_t kSecondCache = 4;
 Values appendToCaches(const Values& operands, const Attributes& attributes);

@@ -12,9 +12,12 @@ using ops::StridedView;
 Dispatch& copy(Launch& launch, Slot input, const StridedView& from, Slot output,
                const StridedView& to) {
   const auto size = static_cast<int64_t>(elementCount(from.shape));
-  const auto endsInQuads = [](const StridedView& view) { return !view.shape.empty() && holdsQuads(view, view.shape.size() - 1); };
+  const auto endsInQuads = [](const StridedView& view) {
+    return !view.shape.empty() && holdsQuads(view, view.shape.size() - 1);
+  };
   const DType dtype = launch.in(input).dtype();
-  const bool inQuads = (dtype == DType::Float32 || dtype == DType::Float16) && endsInQuads(from) && endsInQuads(to);
+  const bool inQuads =
+      (dtype == DType::Float32 || dtype == DType::Float16) && endsInQuads(from) && endsInQuads(to);
   return launch.dispatch("copy", {input}, {output})
       .flag("QUADS", inQuads)
       .readsQuads(0, inQuads)

@@ -39,13 +39,17 @@ std::string gateFunction(const Launch& launch) {
 }
 
 void planMatMul(Launch& launch) {
-  Matrices matrices{.left = factorOf(launch, 0), .right = factorOf(launch, 1),
-                    .isLeftRowMajor = isRowMajor(launch, 0), .isRightRowMajor = isRowMajor(launch, 1)};
+  Matrices matrices{.left = factorOf(launch, 0),
+                    .right = factorOf(launch, 1),
+                    .isLeftRowMajor = isRowMajor(launch, 0),
+                    .isRightRowMajor = isRowMajor(launch, 1)};
   // A stack of matrices times one matrix is one tall product.
   const Tensor& a = launch.in(0);
-  if (launch.in(1).rank() <= 2 && a.rank() > 2 && !launch.attributes.has(ops::kFactorPermutations[0])) {
+  if (launch.in(1).rank() <= 2 && a.rank() > 2 &&
+      !launch.attributes.has(ops::kFactorPermutations[0])) {
     matrices.left = StridedView::whole({sizeBetween(a, 0, a.rank() - 1), a.dim(-1)});
-    for (Ints* list : {&matrices.right.shape, &matrices.right.strides}) list->erase(list->begin(), list->end() - 2);
+    for (Ints* list : {&matrices.right.shape, &matrices.right.strides})
+      list->erase(list->begin(), list->end() - 2);
   }
   planMatrices(launch, {0, 1, Launch::kAbsent}, matrices);
 }
@@ -82,7 +86,8 @@ bool hasPlainBlocks(const Graph& graph, const Node& node) {
   return isFloat32(graph, node) && node.input(4) == kNoValue;
 }
 
-/// Where each matrix of a stack starts, for every index of the stack that both factors broadcast to.
+/// Where each matrix of a stack starts, for every index of the stack that both factors broadcast
+/// to.
 StridedView startsOf(StridedView own, const StridedView& other) {
   own.shape.resize(own.shape.size() - 2);
   for (size_t axis = 0; axis < own.shape.size(); ++axis) {
@@ -107,7 +112,8 @@ void planMatrices(Launch& launch, Slots reads, const Matrices& matrices) {
         .define("RIGHT_ORDER", matrices.isRightRowMajor ? "ACROSS" : "ALONG")
         .readsQuads(0, holdsQuads(left, isLeftAlong ? column : row))
         .readsQuads(1, holdsQuads(right, matrices.isRightRowMajor ? column : row))
-        .parameters({left.strides[row], left.strides[column], right.strides[row], right.strides[column]})
+        .parameters(
+            {left.strides[row], left.strides[column], right.strides[row], right.strides[column]})
         .view(leftStarts)
         .view(startsOf(right, left))
         .view(matrices.biasStarts);

@@ -67,7 +67,8 @@ void planNormalization(Launch& launch) {
           .parameter({launch.attributes.real("epsilon")})
           .lanes(sizeBetween(x, 0, launch.axis()), ceilDiv(length, 4), true, 1);
   for (size_t input = 1; input <= 2 && launch.operands.has(input); ++input) {
-    dispatch.readsQuads(input, inQuads && !isBroadcast).view(ops::broadcastView(launch.in(input).shape(), x.shape()));
+    dispatch.readsQuads(input, inQuads && !isBroadcast)
+        .view(ops::broadcastView(launch.in(input).shape(), x.shape()));
   }
 }
 

@@ -102,7 +102,8 @@ class ShaderKernel final : public Kernel {
     extras_ = std::move(launch.extras_);
     for (Dispatch& dispatch : launch.dispatches_) {
       if (dispatch.groups_ == 0 && !launch.foresees) continue;
-      const bool givesResult = dispatch.slots_.end()[-std::ssize(dispatch.use_.writes)] == launch.result();
+      const bool givesResult =
+          dispatch.slots_.end()[-std::ssize(dispatch.use_.writes)] == launch.result();
       if (givesResult && compiled_->program) addEpilogue(dispatch, *compiled_->program, operands);
       fillInDtypes(dispatch, operands);
       dispatch.pipeline_ = pipelineFor(dispatch.use_);
@@ -114,7 +115,8 @@ class ShaderKernel final : public Kernel {
     return false;
   }
 
-  static void addEpilogue(Dispatch& dispatch, const PrintedProgram& program, const Operands& operands) {
+  static void addEpilogue(Dispatch& dispatch, const PrintedProgram& program,
+                          const Operands& operands) {
     dispatch.use_.program = program.code;
     dispatch.use_.firstTermView = dispatch.viewCount_;
     std::ranges::copy(program.constants, &dispatch.uniforms_[kConstants]);
@@ -144,9 +146,10 @@ class ShaderKernel final : public Kernel {
   }
 
   bool isCompiled() {
-    mayBeCompiling_ = mayBeCompiling_ && std::ranges::any_of(dispatches_, [&](const Dispatch& dispatch) {
-      return !device_.isCompiled(dispatch.pipeline_);
-    });
+    mayBeCompiling_ =
+        mayBeCompiling_ && std::ranges::any_of(dispatches_, [&](const Dispatch& dispatch) {
+          return !device_.isCompiled(dispatch.pipeline_);
+        });
     return !mayBeCompiling_;
   }
 
@@ -186,8 +189,9 @@ class ShaderKernel final : public Kernel {
         if (*slot != Launch::kAbsent) bound_.push_back(&tensorIn(operands, extras, *slot));
       }
       const Label none;
-      device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_, dispatch.groups_,
-                        dispatch.work_, dispatch.use_.checksIndices ? compiled_->label : none});
+      device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_,
+                        dispatch.groups_, dispatch.work_,
+                        dispatch.use_.checksIndices ? compiled_->label : none});
     }
   }
 

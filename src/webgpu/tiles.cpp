@@ -12,10 +12,10 @@ namespace {
 constexpr int64_t kMostVectorRows = 4;
 
 /// What a workgroup does before and after its loop takes as long as this much depth.
-constexpr double kDepthOfEdges = 32;
+constexpr double kDepthOfEdges = 8;
 /// In nanoseconds: the dispatch that joins parts, and each of their elements on one core.
 constexpr double kJoinTime = 4000;
-constexpr double kPartElementTime = 0.4;
+constexpr double kPartElementTime = 0.25;
 
 struct Tiling {
   const Tile* tile = nullptr;
@@ -28,7 +28,8 @@ Tiling tilingOf(const Product& product, const Tile& tile, int64_t mostParts) {
   const int64_t steps = std::max<int64_t>(ceilDiv(product.depth, tile.depth), 1);
   const int64_t partSteps = ceilDiv(steps, mostParts);
   const int64_t parts = ceilDiv(steps, partSteps);
-  const int64_t tiles = ceilDiv(product.rows, tile.rows()) * ceilDiv(product.columns, tile.columns());
+  const int64_t tiles =
+      ceilDiv(product.rows, tile.rows()) * ceilDiv(product.columns, tile.columns());
   return {&tile, parts, partSteps * tile.depth, product.batch * tiles * parts};
 }
 
@@ -36,9 +37,11 @@ Tiling tilingOf(const Product& product, const Tile& tile, int64_t mostParts) {
 double expectedTime(const Tiling& tiling, int64_t resultSize, int64_t cores) {
   const Tile& tile = *tiling.tile;
   const auto others = static_cast<double>(ceilDiv(tiling.groups, cores) - 1);
-  const double time = (static_cast<double>(tiling.partDepth) + kDepthOfEdges) * (tile.latency + others * tile.cost);
+  const double time =
+      (static_cast<double>(tiling.partDepth) + kDepthOfEdges) * (tile.latency + others * tile.cost);
   if (tiling.parts == 1) return time;
-  return time + kJoinTime + kPartElementTime * static_cast<double>(tiling.parts * resultSize / cores);
+  return time + kJoinTime +
+         kPartElementTime * static_cast<double>(tiling.parts * resultSize / cores);
 }
 
 Tiling bestTiling(const Launch& launch, const Product& product, int64_t partStride) {
@@ -48,7 +51,8 @@ Tiling bestTiling(const Launch& launch, const Product& product, int64_t partStri
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile : variants.productTiles) {
     for (const int64_t parts : variants.productParts) {
-      const Tiling tiling = tilingOf(product, tile, canSplit && launch.fitsWords(parts * partStride) ? parts : 1);
+      const Tiling tiling =
+          tilingOf(product, tile, canSplit && launch.fitsWords(parts * partStride) ? parts : 1);
       const double time = expectedTime(tiling, partStride, variants.cores);
       if (time >= least) continue;
       best = tiling;
@@ -61,26 +65,30 @@ Tiling bestTiling(const Launch& launch, const Product& product, int64_t partStri
 Dispatch& addProduct(Launch& launch, Slots reads, Slot target, const Product& product, Form form,
                      const Tiling& tiling, int64_t partStride) {
   const bool isGated = !product.gate.empty();
-  Dispatch& dispatch = launch.dispatch(product.shader, reads, {target})
-      .define("FORM", form == Form::Tiles ? "multiplyTile" : "multiplyRows")
-      .define("THREADS", form == Form::Tiles ? "TILE_THREADS" : "LANE_THREADS")
-      .flag("GATED", isGated)
-      .define("GATE", product.gate)
-      .writesQuads(0, product.storesRows && product.columns % 4 == 0 && !isGated)
-      .parameters({product.rows, product.columns, product.depth, tiling.parts, tiling.partDepth, partStride, 0, 0});
+  Dispatch& dispatch =
+      launch.dispatch(product.shader, reads, {target})
+          .define("FORM", form == Form::Tiles ? "multiplyTile" : "multiplyRows")
+          .define("THREADS", form == Form::Tiles ? "TILE_THREADS" : "LANE_THREADS")
+          .flag("GATED", isGated)
+          .define("GATE", product.gate)
+          .writesQuads(0, product.storesRows && product.columns % 4 == 0 && !isGated)
+          .parameters({product.rows, product.columns, product.depth, tiling.parts, tiling.partDepth,
+                       partStride, 0, 0});
   product.describe(dispatch, form);
   return dispatch;
 }
 
 double multiplyAddsOf(const Product& product) {
-  return static_cast<double>(product.batch * product.rows * product.columns) * static_cast<double>(product.depth);
+  return static_cast<double>(product.batch * product.rows * product.columns) *
+         static_cast<double>(product.depth);
 }
 
 void planTiles(Launch& launch, Slots reads, const Product& product) {
   const int64_t size = sizeBetween(launch.out(), 0);
   const int64_t partStride = 4 * ceilDiv(size, 4);
   const Tiling tiling = bestTiling(launch, product, partStride);
-  const Slot target = tiling.parts > 1 ? launch.temporary({tiling.parts, partStride}, product.parts) : launch.result();
+  const Slot target = tiling.parts > 1 ? launch.temporary({tiling.parts, partStride}, product.parts)
+                                       : launch.result();
   Dispatch& dispatch = addProduct(launch, reads, target, product, Form::Tiles, tiling, partStride);
   defineTile(dispatch, *tiling.tile);
   dispatch.workgroups(tiling.groups).multiplyAdds(multiplyAddsOf(product));
@@ -100,7 +108,9 @@ void planProduct(Launch& launch, Slots reads, const Product& product) {
   if (product.stretch == 0 || (isTiled && !launch.foresees)) return;
   Dispatch& dispatch = addProduct(launch, reads, launch.result(), product, Form::Rows, {}, 0);
   if (isTiled) return;
-  dispatch.lanes(product.batch * product.rows * ceilDiv(product.columns, 4), ceilDiv(product.depth, product.stretch), product.isAlongDepth, 1)
+  dispatch
+      .lanes(product.batch * product.rows * ceilDiv(product.columns, 4),
+             ceilDiv(product.depth, product.stretch), product.isAlongDepth, 1)
       .multiplyAdds(multiplyAddsOf(product));
 }
 

@@ -1,5 +1,5 @@
-// Plans the shaders that use library/product.wgsl: chooses their form, their tile, and the number of
-// parts into which their depth is split.
+// Plans the shaders that use library/product.wgsl: chooses their form, their tile, and the number
+// of parts into which their depth is split.
 #pragma once
 
 #include <functional>

@@ -75,9 +75,8 @@ bool hasFewAxes(const Graph& graph, const Node& node) {
 }
 
 std::span<const Shaded> windowShaders() {
-  static constexpr Shaded kTable[] = {
-      {"MaxPool AveragePool LpPool", planPool, 0, hasFewAxes},
-      {"Resize", planResize, 0b1110}};
+  static constexpr Shaded kTable[] = {{"MaxPool AveragePool LpPool", planPool, 0, hasFewAxes},
+                                      {"Resize", planResize, 0b1110}};
   return kTable;
 }
 

@@ -32,10 +32,15 @@ export async function openDevice(
     const adapter = await source.requestAdapter({ powerPreference: "high-performance" });
     if (!adapter) throw new HeddleError("device-unavailable", "WebGPU has no adapter to offer");
     if (hardwareOnly) refuseSoftware(adapter.info);
-    const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } = adapter.limits;
+    const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } =
+      adapter.limits;
     const device = await adapter.requestDevice({
       label: "Heddle",
-      requiredLimits: { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize },
+      requiredLimits: {
+        maxBufferSize,
+        maxStorageBufferBindingSize,
+        maxComputeWorkgroupStorageSize,
+      },
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
     });
     return { device, isOwn: true };

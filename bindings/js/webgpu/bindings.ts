@@ -50,7 +50,11 @@ function input(k: string, dtype: DType, width: number, number: number): string[]
   const perWord = 32 / bits;
   const word = words > 1 ? `input${k}[i / ${words}][i % ${words}]` : `input${k}[i]`;
   const stored =
-    bits === 64 ? `input${k}[i]` : bits === 32 ? `word${k}(i)` : `extractBits(word${k}(i / ${perWord}), i % ${perWord} * ${bits}, ${bits})`;
+    bits === 64
+      ? `input${k}[i]`
+      : bits === 32
+        ? `word${k}(i)`
+        : `extractBits(word${k}(i / ${perWord}), i % ${perWord} * ${bits}, ${bits})`;
   const quad =
     width === 4
       ? `decodeQuad_${type}(input${k}[i / 4])`
@@ -88,7 +92,13 @@ function storageOf(k: number, dtype: DType, isAtomic: boolean, halves: boolean):
   return ["atomic<u32>", write];
 }
 
-function output(k: number, dtype: DType, width: number, number: number, storage: string[]): string[] {
+function output(
+  k: number,
+  dtype: DType,
+  width: number,
+  number: number,
+  storage: string[],
+): string[] {
   const { type, words } = layoutOf(dtype, width);
   const [item, write] = storage;
   const array = `@group(0) @binding(${number}) var<storage, read_write> output${k}`;
@@ -140,7 +150,11 @@ export function declareBindings(bindings: Bindings, shader: string, halves: bool
   let number = 1;
   for (const [k, { dtype, width }] of bindings.reads.entries()) {
     parts.push(`const HAS_IN${k} = ${dtype !== undefined};`);
-    parts.push(...(dtype ? input(`${k}`, dtype, width, number++) : absentInput(k, typeOfAbsent(`Absent${k}`))));
+    parts.push(
+      ...(dtype
+        ? input(`${k}`, dtype, width, number++)
+        : absentInput(k, typeOfAbsent(`Absent${k}`))),
+    );
   }
   for (const [k, { dtype, width }] of bindings.terms.entries()) {
     parts.push(...input(`Term${k}`, dtype!, width, number++));

@@ -26,7 +26,8 @@ export class Copier {
   copy(source: GPUBuffer, target: GPUBuffer, bytes: number): void {
     const words = Math.ceil(bytes / 4);
     const encoder = this.#device.createCommandEncoder();
-    if (source.usage & BufferUsage.COPY_SRC) encoder.copyBufferToBuffer(source, 0, target, 0, words * 4);
+    if (source.usage & BufferUsage.COPY_SRC)
+      encoder.copyBufferToBuffer(source, 0, target, 0, words * 4);
     else if (words > 0) this.#dispatch(encoder, [source, target], words);
     this.#device.queue.submit([encoder.finish()]);
   }

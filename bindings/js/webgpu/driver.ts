@@ -5,7 +5,6 @@ import { messageOf } from "../check.js";
 import { HeddleError } from "../error.js";
 import { BufferUsage, COMPUTE_STAGE } from "./flags.js";
 import { bindingTypesOf, link, type ShaderUse } from "./linker.js";
-import { Uploader } from "./uploader.js";
 import type { Variants } from "./variants.js";
 
 /** In the order of the engine's `Usage`. */
@@ -16,6 +15,12 @@ const USAGES = [
 ];
 
 const MOST_GROUPS_PER_DIMENSION = 65_535;
+
+/**
+ * Dawn stages writes in a ring of 4 MiB, and allocates afresh for what does not fit, which takes
+ * several times as long as the copy. So a large write goes in pieces, each submitted before the next.
+ */
+const WRITE_BYTES = 2 ** 20;
 
 /** Two for each dispatch of a submit, of which the engine records fewer. */
 const QUERY_COUNT = 256;
@@ -31,7 +36,6 @@ export class Driver {
   readonly #device: GPUDevice;
   readonly #variants: Variants;
   readonly #heap: () => Uint8Array;
-  readonly #uploader: Uploader;
   readonly #buffers = new Map<number, GPUBuffer>();
   readonly #pipelines = new Map<number, Pipeline>();
   readonly #bindGroups = new Map<number, GPUBindGroup>();
@@ -50,7 +54,6 @@ export class Driver {
     this.#device = device;
     this.#variants = variants;
     this.#heap = heap;
-    this.#uploader = new Uploader(device);
   }
 
   buffer(id: number): GPUBuffer {
@@ -120,17 +123,29 @@ export class Driver {
   }
 
   write(id: number, offset: number, address: number, bytes: number): void {
-    this.#uploader.write(this.buffer(id), offset, this.#heap().subarray(address, address + bytes));
+    const { queue } = this.#device;
+    for (let done = 0; done < bytes; done += WRITE_BYTES) {
+      if (done > 0) queue.submit([]);
+      const piece = Math.min(WRITE_BYTES, bytes - done);
+      queue.writeBuffer(this.buffer(id), offset + done, this.#heap(), address + done, piece);
+    }
   }
 
   copy(source: number, target: number, offset: number, bytes: number): void {
     this.#commands().copyBufferToBuffer(this.buffer(source), 0, this.buffer(target), offset, bytes);
   }
 
-  dispatch(pipelineId: number, groupId: number, offset: number, groups: number, timed: boolean): void {
+  dispatch(
+    pipelineId: number,
+    groupId: number,
+    offset: number,
+    groups: number,
+    timed: boolean,
+  ): void {
     // Only a whole pass can be timed.
     const pass = timed || !this.#pass ? this.#beginPass(timed) : this.#pass;
-    if (pipelineId !== this.#pipelineId) pass.setPipeline(this.#pipelines.get(pipelineId)!.compiled!);
+    if (pipelineId !== this.#pipelineId)
+      pass.setPipeline(this.#pipelines.get(pipelineId)!.compiled!);
     this.#pipelineId = pipelineId;
     pass.setBindGroup(0, this.#bindGroups.get(groupId)!, [offset]);
     const rows = Math.ceil(groups / MOST_GROUPS_PER_DIMENSION);
@@ -147,9 +162,8 @@ export class Driver {
     this.#encoder = undefined;
   }
 
-  reset(): void {
-    if (this.#queryCount === 0) this.#queries = undefined;
-    this.#uploader.reset();
+  recover(): void {
+    this.#queries = undefined;
   }
 
   #add<T>(objects: Map<number, T>, object: T): number {

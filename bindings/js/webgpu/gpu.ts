@@ -34,7 +34,11 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     // A read-back has a few bytes more than the largest tensor.
     const most = Math.min(maxBufferSize - 256, maxStorageBufferBindingSize, MOST_BYTES);
     const maxBytes = most - (most % 256);
-    const capabilities = { ...variants, maxBytes, timestamps: device.features.has("timestamp-query") };
+    const capabilities = {
+      ...variants,
+      maxBytes,
+      timestamps: device.features.has("timestamp-query"),
+    };
     const driver = new Driver(device, variants, () => instance.heap(Uint8Array) as Uint8Array);
     super(instance.native.gpuCreate(driver, isInLibrary, capabilities), "GPU");
     this.#driver = driver;
@@ -103,7 +107,11 @@ export class Gpu extends Owned<Handle<"Gpu">> {
         const message = `could not read from the GPU: ${messageOf(cause)}`;
         return new HeddleError("device-failed", message, { cause });
       });
-      const failures = await Promise.all([this.#popErrors(), this.#driver.finishCompiling(), mapping]);
+      const failures = await Promise.all([
+        this.#popErrors(),
+        this.#driver.finishCompiling(),
+        mapping,
+      ]);
       const failure = failures.find((error) => error);
       if (failure && this.isAlive) await this.isLost();
       const { engine, handle } = this;

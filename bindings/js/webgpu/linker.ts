@@ -28,7 +28,8 @@ const namesIn = (text: string) => Array.from(text.matchAll(DECLARED), (match) =>
 /** Where the block that opens at `start` has ended. */
 function endOfBlock(text: string, start: number): number {
   let end = start + 1;
-  for (let depth = 1; depth > 0; end++) depth += Number(text[end] === "{") - Number(text[end] === "}");
+  for (let depth = 1; depth > 0; end++)
+    depth += Number(text[end] === "{") - Number(text[end] === "}");
   return end;
 }
 
@@ -40,8 +41,12 @@ function expandBlocks(text: string): string {
   const end = endOfBlock(text, start);
   const body = expandBlocks(text.slice(start + 1, end));
   const blocks = counter
-    ? Array.from({ length: Number(count) }, (_, i) => `{ const ${counter} = ${i}u;${body}`).join("\n")
-    : flag === "true" || flag === "!false" ? `{${body}` : "";
+    ? Array.from({ length: Number(count) }, (_, i) => `{ const ${counter} = ${i}u;${body}`).join(
+        "\n",
+      )
+    : flag === "true" || flag === "!false"
+      ? `{${body}`
+      : "";
   return text.slice(0, match.index) + blocks + expandBlocks(text.slice(end));
 }
 
@@ -58,10 +63,13 @@ export function link(use: ShaderUse, variants: Variants): string {
   );
   replacements.set("SUBGROUP_SIZE", `${subgroupSize}u`);
   replacements.set("SUBGROUPS", `${subgroupSize > 1}`);
-  const define = (text: string) => expandBlocks(text.replace(WORD, (word) => replacements.get(word) ?? word));
+  const define = (text: string) =>
+    expandBlocks(text.replace(WORD, (word) => replacements.get(word) ?? word));
 
   const shader = shaders[use.shader]!;
-  const bound = new Map(declareBindings(use, shader, halves).map((text) => [namesIn(text)[0], text]));
+  const bound = new Map(
+    declareBindings(use, shader, halves).map((text) => [namesIn(text)[0], text]),
+  );
   const parts = [define(shader), define(declarations[entryOf(shader, variants)]!)];
   const declared = new Set(parts.flatMap(namesIn));
   for (const part of parts) {

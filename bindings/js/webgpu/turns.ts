@@ -15,7 +15,9 @@ export let current: Gpu | undefined;
 
 async function open(source: GPU | GPUDevice, hardwareOnly: boolean): Promise<Gpu> {
   const { device, isOwn } = await openDevice(source, hardwareOnly);
-  const gpu = known.find((other) => other.device === device) ?? new Gpu(device, isOwn, variantsFor(device, source));
+  const gpu =
+    known.find((other) => other.device === device) ??
+    new Gpu(device, isOwn, variantsFor(device, source));
   if (!known.includes(gpu)) known.push(gpu);
   return gpu;
 }

@@ -32,25 +32,23 @@ function tile(threads: Pair, quads: Pair, depth: number, latency = 0, cost = 0):
   return { rowThreads, columnThreads, rowQuads, columnQuads, depth, latency, cost };
 }
 
+/**
+ * Threads, quads to a thread, depth, and times that were fitted to a sweep on an NVIDIA H100. All fit
+ * WebGPU's default limits. Tiles that need more workgroup memory were no faster.
+ */
 const PRODUCT_TILES = [
-  tile([16, 16], [2, 2], 16, 150, 120),
-  tile([8, 16], [2, 1], 16, 70, 40),
-  tile([8, 8], [1, 1], 16, 50, 14),
-  tile([4, 16], [1, 1], 16, 50, 15),
+  tile([8, 16], [2, 2], 16, 69, 56),
+  tile([8, 16], [2, 1], 16, 44, 30),
+  tile([8, 16], [1, 1], 32, 23, 19),
+  tile([4, 16], [1, 1], 16, 23, 11),
 ];
 
 const PRODUCT_PARTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
 
-/** The first that fits is taken. */
-const ATTENTION_TILES = [tile([16, 16], [1, 1], 64), tile([16, 8], [1, 1], 32)];
+const ATTENTION_TILE = tile([16, 8], [1, 1], 32);
 
 /** WebGPU does not tell a GPU's size. Too many parts cost a small one little. */
 const CORES = { hardware: 132, software: 2 };
-
-/** The workgroup memory of library/tiles.wgsl, in which each line of quads has one to spare. */
-function bytesOf({ rowThreads, columnThreads, rowQuads, columnQuads, depth }: Tile): number {
-  return 16 * depth * (rowThreads * rowQuads + columnThreads * columnQuads + 2);
-}
 
 /** Under this key, the `gpu` that `init` is given may hold a function that changes the choice. */
 const CHANGE = Symbol.for("heddle.variants");
@@ -61,17 +59,14 @@ type Source = (GPU | GPUDevice) & { [CHANGE]?: (chosen: Variants) => Variants };
 /** A choice that the device can run, whatever its features and limits. */
 export function variantsFor(device: GPUDevice, source: Source): Variants {
   // A device does not know which extensions of WGSL its host has.
-  const language = ("requestAdapter" in source ? source : globalThis.navigator?.gpu)?.wgslLanguageFeatures;
-  const room = device.limits.maxComputeWorkgroupStorageSize;
-  // Attention also passes a quad for each thread through workgroup memory.
-  const fitsAttention = (tile: Tile) =>
-    bytesOf(tile) + 16 * tile.rowThreads * tile.columnThreads <= room;
+  const language = ("requestAdapter" in source ? source : globalThis.navigator?.gpu)
+    ?.wgslLanguageFeatures;
   // Without `subgroup_id`, a shader cannot know which of its threads share a subgroup.
   const hasSubgroups = device.features.has("subgroups") && language?.has("subgroup_id");
   const chosen = {
-    productTiles: PRODUCT_TILES.filter((tile) => bytesOf(tile) <= room),
+    productTiles: PRODUCT_TILES,
     productParts: PRODUCT_PARTS,
-    attentionTile: ATTENTION_TILES.find(fitsAttention)!,
+    attentionTile: ATTENTION_TILE,
     cores: isSoftware(device.adapterInfo) ? CORES.software : CORES.hardware,
     subgroupSize: (hasSubgroups && device.adapterInfo.subgroupMinSize) || 1,
     packedDot: language?.has("packed_4x8_integer_dot_product") ?? false,

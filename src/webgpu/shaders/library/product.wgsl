@@ -92,13 +92,14 @@ fn multiplyTile(group: u32, thread: u32) {
   @unroll(n, LEFT_LOADS) { lines.rows[n] = rowAt(lineInside(LEFT_ORDER, firstRow + leftSpot(thread, n).line, sizes.rows)); }
   @unroll(n, RIGHT_LOADS) { lines.columns[n] = columnAt(lineInside(RIGHT_ORDER, firstColumn + rightSpot(thread, n).line, sizes.columns)); }
 
-  // The next tiles are on their way while these are multiplied.
+  // The next tiles are on their way while these are multiplied. Loading one pair too many is quicker
+  // than a branch, which would keep the compiler from mixing the two.
   var sums: TileSums;
   var loads = loadTiles(thread, lines, first);
   for (var start = first; start < end; start += TILE_DEPTH) {
     putTiles(thread, loads, start, end);
     workgroupBarrier();
-    if (start + TILE_DEPTH < end) { loads = loadTiles(thread, lines, start + TILE_DEPTH); }
+    loads = loadTiles(thread, lines, start + TILE_DEPTH);
     sums = addTiles(sums, thread, LEFT_ORDER, RIGHT_ORDER);
     workgroupBarrier();
   }

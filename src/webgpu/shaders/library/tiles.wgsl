@@ -72,7 +72,7 @@ fn columnOfBlock(thread: u32, j: u32) -> u32 { return 4 * (thread % COLUMN_THREA
 
 fn addTiles(before: TileSums, thread: u32, leftOrder: u32, rightOrder: u32) -> TileSums {
   var sums = before;
-  for (var step = 0u; step < DEPTH_QUADS; step++) {
+  @unroll(step, DEPTH_QUADS) {
     var rights: array<Block, COLUMN_QUADS>;
     @unroll(j, COLUMN_QUADS) {
       rights[j] = transposedIf(rightOrder != ACROSS, blockOf_right(step, columnOfBlock(thread, j) / 4));
