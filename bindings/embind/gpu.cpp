@@ -20,15 +20,24 @@ webgpu::Tile tileOf(const val& tile) {
           tile["cost"].as<double>()};
 }
 
+std::vector<webgpu::Tile> tilesOf(const val& array) {
+  std::vector<webgpu::Tile> tiles;
+  for (const val& tile : itemsOf(array)) tiles.push_back(tileOf(tile));
+  return tiles;
+}
+
 /// From an object that has the members of both Capabilities and Variants.
 webgpu::Capabilities capabilitiesOf(const val& given) {
-  webgpu::Variants variants{.attentionTile = tileOf(given["attentionTile"]),
+  webgpu::Variants variants{.productTiles = tilesOf(given["productTiles"]),
+                            .matrixTiles = tilesOf(given["matrixTiles"]),
+                            .matrixSize = given["matrixSize"].as<int>(),
+                            .subgroupSize = given["subgroupSize"].as<int>(),
+                            .attentionTile = tileOf(given["attentionTile"]),
                             .cores = given["cores"].as<int>(),
                             .packedDot = given["packedDot"].isTrue()};
-  for (const val& tile : itemsOf(given["productTiles"]))
-    variants.productTiles.push_back(tileOf(tile));
-  for (const val& parts : itemsOf(given["productParts"]))
+  for (const val& parts : itemsOf(given["productParts"])) {
     variants.productParts.push_back(parts.as<int>());
+  }
   return {.maxBytes = given["maxBytes"].as<size_t>(),
           .timestamps = given["timestamps"].isTrue(),
           .halves = given["halves"].isTrue(),

@@ -19,8 +19,9 @@ struct Compilation {
 
 /// `state` holds [input, output] pairs. If `consume`, the graph is left empty.
 std::unique_ptr<Compilation> compilationCreate(GraphHandle& handle, bool consume, bool optimize,
-                                               const val& state, const val& gpu) {
-  SessionOptions options{.optimize = optimize};
+                                               bool isFast, const val& state, const val& gpu) {
+  SessionOptions options{.optimize = optimize,
+                         .precision = isFast ? Precision::Fast : Precision::Exact};
   if (!gpu.isUndefined()) options.gpu = gpu.as<const GpuHandle&>().device;
   for (const val& link : itemsOf(state)) {
     options.state[link[0].as<std::string>()] = link[1].as<std::string>();

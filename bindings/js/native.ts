@@ -151,6 +151,7 @@ export interface Native {
     graph: Graph,
     consume: boolean,
     optimize: boolean,
+    isFast: boolean,
     state: string[][],
     gpu: Gpu | undefined,
   ): Handle<"Compilation">;

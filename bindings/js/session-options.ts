@@ -14,6 +14,11 @@ export interface SessionOptions extends LoadOptions {
   device?: "cpu" | "webgpu" | "auto";
   /** If false, the nodes run as they were written. */
   optimize?: boolean;
+  /**
+   * The default is "exact". With "fast", a float16 model on WebGPU keeps its activations in float16,
+   * which halves their memory and lets subgroup matrices multiply them. They can then overflow.
+   */
+  precision?: "exact" | "fast";
   state?: StateMap | ((inputs: readonly ValueSpec[], outputs: readonly ValueSpec[]) => StateMap);
   /**
    * Compiles and runs in a worker, which leaves this thread free. `runSync`, variables, JavaScript
@@ -26,7 +31,9 @@ export interface SessionOptions extends LoadOptions {
  * The options that remain once a graph is at hand.
  * @internal
  */
-export type CompileOptions = Required<Pick<SessionOptions, "device" | "optimize" | "state">>;
+export type CompileOptions = Required<
+  Pick<SessionOptions, "device" | "optimize" | "precision" | "state">
+>;
 
 /** How to run. */
 export interface RunOptions {

@@ -25,7 +25,14 @@ import type { ValueSpec } from "./spec.js";
 import type { Tensor } from "./tensor.js";
 import type { Gpu } from "./webgpu/gpu.js";
 
-const SESSION_OPTIONS = ["device", "optimize", "state", "worker", ...LOAD_OPTIONS] as const;
+const SESSION_OPTIONS = [
+  "device",
+  "optimize",
+  "precision",
+  "state",
+  "worker",
+  ...LOAD_OPTIONS,
+] as const;
 
 /** A hardware GPU, if there is one and the graph is large enough to gain from it. */
 async function worthwhileGpu({ owned }: Graph): Promise<Gpu | undefined> {
@@ -81,11 +88,13 @@ export class Session extends Resource {
     const {
       device = "cpu",
       optimize = true,
+      precision = "exact",
       state = {},
       worker = false,
       ...loading
     } = checkOptions("Session.create", options, SESSION_OPTIONS);
     checkChoice("device", device, ["cpu", "webgpu", "auto"]);
+    checkChoice("precision", precision, ["exact", "fast"]);
     checkFlag("worker", worker);
     checkFlag("optimize", optimize);
     const { signal } = loading;
@@ -96,7 +105,7 @@ export class Session extends Resource {
       const message = "dims applies while a model is loaded: pass it to loadOnnx";
       throw new HeddleError("invalid-argument", message);
     }
-    const compiling = { device, optimize, state };
+    const compiling = { device, optimize, precision, state };
     if (worker) {
       const { createInWorker } = await unlessAborted(workerSupport(), signal);
       return createInWorker(model, compiling, loading);
@@ -122,7 +131,7 @@ export class Session extends Resource {
   static async compile(
     graph: Graph,
     consume: boolean,
-    { device, optimize, state }: CompileOptions,
+    { device, optimize, precision, state }: CompileOptions,
     signal?: AbortSignal,
   ): Promise<Session> {
     const links = stateLinks(graph, state);
@@ -132,7 +141,7 @@ export class Session extends Resource {
         : await (device === "auto" ? worthwhileGpu(graph) : acquireGpu());
     const { native, handle } = graph.owned;
     const compilation = new Owned(
-      native.compilationCreate(handle, consume, optimize, links, gpu?.handle),
+      native.compilationCreate(handle, consume, optimize, precision === "fast", links, gpu?.handle),
       "Session",
     );
     let session: Session | undefined;

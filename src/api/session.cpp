@@ -52,11 +52,12 @@ void moveVariablesTo(webgpu::Device& gpu, const Plan& plan) {
 
 Session::Session(const Graph& graph, const SessionOptions& options)
     : gpu_(options.gpu),
-      target_{gpu_ ? webgpuBackend(gpu_) : cpuBackend(), options.optimize},
+      target_{gpu_ ? webgpuBackend(gpu_, options.precision == Precision::Fast) : cpuBackend(),
+              options.optimize},
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),
       state_(inputs_, withInferredShapes(graph, outputs_), options.state) {
-  if (options.optimize) state_.holdCachesInPlace(graph, gpu_ && gpu_->capabilities().halves);
+  if (options.optimize) state_.holdCachesInPlace(graph, gpu_ != nullptr);
 }
 
 std::vector<std::string> Session::defaultOutputs() const {

@@ -20,9 +20,16 @@ namespace webgpu {
 class Device;
 }
 
+enum class Precision : uint8_t {
+  Exact,
+  /// A GPU may round what a float16 model passes from step to step to float16.
+  Fast,
+};
+
 struct SessionOptions {
   /// If false, the nodes run as they were written.
   bool optimize = true;
+  Precision precision = Precision::Exact;
   /// The inputs that an output of the previous run feeds: {input, output}.
   std::map<std::string, std::string> state;
   /// Null for the CPU. A run on a GPU has to be made in parts, as webgpu/device.h describes.

@@ -17,7 +17,8 @@ using namespace webgpu;
 
 class WebGpuBackend final : public Backend {
  public:
-  explicit WebGpuBackend(std::shared_ptr<Device> device) : device_(std::move(device)) {
+  WebGpuBackend(std::shared_ptr<Device> device, bool roundsActivations)
+      : device_(std::move(device)), roundsActivations_(roundsActivations) {
     device_->addSession();
   }
   ~WebGpuBackend() override { device_->removeSession(); }
@@ -40,7 +41,7 @@ class WebGpuBackend final : public Backend {
   Graph partition(Graph graph, bool optimize) const override {
     graph = webgpu::partition(std::move(graph), optimize, device_->library());
     if (!optimize) return graph;
-    return storeAsHalves(std::move(graph), *device_, false);
+    return storeAsHalves(std::move(graph), *device_, roundsActivations_);
   }
 
   KernelFactory createKernel(KernelRequest& request) const override {
@@ -65,12 +66,14 @@ class WebGpuBackend final : public Backend {
   }
 
   std::shared_ptr<Device> device_;
+  bool roundsActivations_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Backend> webgpuBackend(std::shared_ptr<Device> device) {
-  return std::make_shared<const WebGpuBackend>(std::move(device));
+std::shared_ptr<const Backend> webgpuBackend(std::shared_ptr<Device> device,
+                                             bool roundsActivations) {
+  return std::make_shared<const WebGpuBackend>(std::move(device), roundsActivations);
 }
 
 bool gainsFromGpu(const Graph& graph) {

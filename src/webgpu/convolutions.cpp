@@ -106,7 +106,8 @@ void planConv(Launch& launch) {
                .rows = conv.filters,
                .columns = conv.pixels,
                .depth = conv.depthFor(conv.taps),
-               .describe = describe});
+               .describe = describe,
+               .hasHalves = launch.areHalves(0, 1)});
 }
 
 void planConvTranspose(Launch& launch) {
@@ -140,7 +141,8 @@ void planConvTranspose(Launch& launch) {
                .columns = volume(pixels),
                .depth = conv.depthFor(volume(taps)),
                .describe = describe,
-               .storesRows = false});
+               .storesRows = false,
+               .hasHalves = launch.areHalves(0, 1)});
 }
 
 bool gainsFromPacking(const Graph& graph, const Node& node) {

@@ -128,13 +128,23 @@ Dispatch& Dispatch::checksIndices() {
   return *this;
 }
 
-Launch::Launch(const Node& planned, const Operands& bound, Device& device, bool looksAhead)
+Launch::Launch(const Node& planned, const Operands& bound, std::span<const ValueInfo> known,
+               Device& device, bool looksAhead)
     : node(planned),
       attributes(planned.attributes),
       operands(bound),
       variants(device.capabilities().variants),
       foresees(looksAhead),
+      known_(known),
       device_(device) {}
+
+bool Launch::areHalves(size_t first, size_t second) const {
+  const auto isHalf = [&](size_t input) {
+    return (known_[input].isConstant() ? known_[input].constant : in(input)).dtype() ==
+           DType::Float16;
+  };
+  return isHalf(first) && isHalf(second);
+}
 
 size_t Launch::axis(std::string_view name) const {
   return normalizeAxis(attributes.integer(name), in().rank());

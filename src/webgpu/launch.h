@@ -106,11 +106,15 @@ class Launch {
   /// An operand or a result that the shader can do without.
   static constexpr Slot kAbsent = ~Slot{0};
 
-  Launch(const Node& planned, const Operands& bound, Device& device, bool looksAhead);
+  /// `known` has the constant of each operand that is one, as the device holds it.
+  Launch(const Node& planned, const Operands& bound, std::span<const ValueInfo> known,
+         Device& device, bool looksAhead);
 
   /// Only the operands that the family reads on the host have elements.
   const Tensor& in(size_t input = 0) const { return operands.in(input); }
   const Tensor& out(size_t output = 0) const { return operands.out(output); }
+  /// Whether these operands are stored as float16, as a float32 constant may be.
+  bool areHalves(size_t first, size_t second) const;
   size_t axis(std::string_view name = "axis") const;
 
   Slot result(size_t output = 0) const;
@@ -136,6 +140,7 @@ class Launch {
  private:
   friend class ShaderKernel;
 
+  std::span<const ValueInfo> known_;
   Device& device_;
   std::vector<Dispatch> dispatches_;
   /// The temporaries, which have no memory, and the tables.

@@ -79,6 +79,7 @@ void planMatMulNBits(Launch& launch) {
                .describe = describe,
                .stretch = stretch,
                .isAlongDepth = true,
+               .hasHalves = launch.areHalves(0, 2),
                .gate = gateFunction(launch)});
 }
 
@@ -127,6 +128,7 @@ void planMatrices(Launch& launch, Slots reads, const Matrices& matrices) {
                .describe = describe,
                .stretch = 4,
                .isAlongDepth = !matrices.isRightRowMajor,
+               .hasHalves = launch.areHalves(0, 1),
                .gate = gateFunction(launch)});
 }
 

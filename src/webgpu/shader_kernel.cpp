@@ -97,7 +97,8 @@ class ShaderKernel final : public Kernel {
       return true;
     }
     planned_ = false;
-    Launch launch(compiled_->node, operands, device_, compiled_->varies && dispatches_.empty());
+    Launch launch(compiled_->node, operands, compiled_->operands, device_,
+                  compiled_->varies && dispatches_.empty());
     compiled_->shaded->plan(launch);
     extras_ = std::move(launch.extras_);
     for (Dispatch& dispatch : launch.dispatches_) {

@@ -44,12 +44,17 @@ double expectedTime(const Tiling& tiling, int64_t resultSize, int64_t cores) {
          kPartElementTime * static_cast<double>(tiling.parts * resultSize / cores);
 }
 
+bool takesMatrices(const Launch& launch, const Product& product) {
+  return product.hasHalves && !launch.variants.matrixTiles.empty();
+}
+
 Tiling bestTiling(const Launch& launch, const Product& product, int64_t partStride) {
   const Variants& variants = launch.variants;
   const bool canSplit = product.parts != DType::Undefined && product.gate.empty();
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
-  for (const Tile& tile : variants.productTiles) {
+  for (const Tile& tile :
+       takesMatrices(launch, product) ? variants.matrixTiles : variants.productTiles) {
     for (const int64_t parts : variants.productParts) {
       const Tiling tiling =
           tilingOf(product, tile, canSplit && launch.fitsWords(parts * partStride) ? parts : 1);
@@ -67,7 +72,9 @@ Dispatch& addProduct(Launch& launch, Slots reads, Slot target, const Product& pr
   const bool isGated = !product.gate.empty();
   Dispatch& dispatch =
       launch.dispatch(product.shader, reads, {target})
-          .define("FORM", form == Form::Tiles ? "multiplyTile" : "multiplyRows")
+          .define("FORM", form == Form::Rows               ? "multiplyRows"
+                          : takesMatrices(launch, product) ? "multiplyMatrices"
+                                                           : "multiplyTile")
           .define("THREADS", form == Form::Tiles ? "TILE_THREADS" : "LANE_THREADS")
           .flag("GATED", isGated)
           .define("GATE", product.gate)
@@ -83,6 +90,14 @@ double multiplyAddsOf(const Product& product) {
          static_cast<double>(product.depth);
 }
 
+/// Defines the words of library/matrices.wgsl.
+void defineMatrices(Dispatch& dispatch, const Tile& tile, const Variants& variants) {
+  const int64_t subgroupsInRow = tile.rowThreads * tile.columnThreads / variants.subgroupSize / 2;
+  dispatch.define("MATRIX_SIZE", variants.matrixSize)
+      .define("MATRIX_ROWS", tile.rows() / 2 / variants.matrixSize)
+      .define("MATRIX_COLUMNS", tile.columns() / subgroupsInRow / variants.matrixSize);
+}
+
 void planTiles(Launch& launch, Slots reads, const Product& product) {
   const int64_t size = sizeBetween(launch.out(), 0);
   const int64_t partStride = 4 * ceilDiv(size, 4);
@@ -91,6 +106,7 @@ void planTiles(Launch& launch, Slots reads, const Product& product) {
                                        : launch.result();
   Dispatch& dispatch = addProduct(launch, reads, target, product, Form::Tiles, tiling, partStride);
   defineTile(dispatch, *tiling.tile);
+  if (takesMatrices(launch, product)) defineMatrices(dispatch, *tiling.tile, launch.variants);
   dispatch.workgroups(tiling.groups).multiplyAdds(multiplyAddsOf(product));
   if (tiling.parts == 1) return;
   launch.dispatch("join_parts", {target}, {launch.result()})

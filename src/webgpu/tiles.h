@@ -29,6 +29,8 @@ struct Product {
   bool storesRows = true;
   /// The dtype in which the results of parts can be added up, if they can.
   DType parts = DType::Float32;
+  /// Whether the factors are stored as float16, so that subgroup matrices lose nothing.
+  bool hasHalves = false;
   /// In a gated product, the function of the even columns.
   std::string_view gate;
 };

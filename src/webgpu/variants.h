@@ -31,6 +31,11 @@ struct Variants {
   /// Each product takes the tile and the number of parts of its depth that suit its sizes.
   std::vector<Tile> productTiles;
   Ints productParts;
+  /// Those of products of float16 on subgroup matrices, if the device has these; their size, and
+  /// that of a subgroup.
+  std::vector<Tile> matrixTiles;
+  int64_t matrixSize = 0;
+  int64_t subgroupSize = 1;
   /// Its columns are as many as its depth.
   Tile attentionTile;
   /// How many workgroups the GPU is taken to work on at once, at full speed.

@@ -29,7 +29,8 @@ describe("a cache on the GPU", { skip }, () => {
 
     it(`of ${name} is copied only when its buffer is full`, async () => {
       const [session, reference] = await start(layer);
-      await reference.check(session, 20);
+      // From here on, attention takes the same dispatches for every token.
+      await reference.check(session, 40);
       const counts = [];
       for (let token = 0; token < 30; token++) {
         counts.push((await countGpuCalls(() => reference.check(session, 1))).dispatches);

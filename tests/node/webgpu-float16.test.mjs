@@ -27,10 +27,10 @@ async function startWith(requiredFeatures, maxStorageBufferBindingSize) {
 }
 
 /** Gives the results of the GPU and of the CPU, and the session of the first. */
-async function runOnBoth(feeds, body) {
+async function runOnBoth(feeds, body, precision = "exact") {
   const specs = Object.entries(feeds).map(([name, { dtype, shape }]) => [name, { dtype, shape }]);
   const graph = graphOf(Object.fromEntries(specs), body);
-  const session = await Session.create(graph, onGpu);
+  const session = await Session.create(graph, { ...onGpu, precision });
   const expected = (await Session.create(graph, { optimize: false })).runSync(feeds);
   return { found: await session.run(feeds), expected, session };
 }
@@ -53,27 +53,47 @@ for (const features of [[], ["shader-f16"]]) {
       assert.deepEqual(await devicesOf(session, feeds), ["Upload webgpu", "Mul webgpu"]);
     });
 
-    it("has activations of half the size only with shader-f16", async () => {
+    for (const precision of ["exact", "fast"]) {
+      const bytes = precision === "fast" && features.length > 0 ? 2 : 4;
+      it(`has activations of ${bytes} bytes with the precision "${precision}"`, async () => {
+        await startWith(features);
+        const [rows, width] = [2048, 64];
+        const [up, down] = [randomHalves(2, width), randomHalves(width, 2)];
+        const body = (b, { x }) => ({
+          y: b.matmul(b.reshape(b.relu(b.matmul(x, up)), [2, rows / 2, width]), down),
+        });
+        const { found, expected } = await runOnBoth({ x: randomHalves(rows, 2) }, body, precision);
+        assertSameResults(found, expected, 2e-3);
+        assert.equal(Math.floor(memory().gpuBytes / (rows * width)), bytes);
+      });
+    }
+
+    it("has activations past float16's range by default, as the CPU has", async () => {
       await startWith(features);
-      const [rows, width] = [512, 256];
-      const [up, down] = [randomHalves(2, width), randomHalves(width, 2)];
-      const { found, expected } = await runOnBoth({ x: randomHalves(rows, 2) }, (b, { x }) => ({
-        y: b.matmul(b.reshape(b.relu(b.matmul(x, up)), [2, rows / 2, width]), down),
-      }));
-      assertSameResults(found, expected, 2e-3);
-      assert.equal(Math.floor(memory().gpuBytes / (rows * width)), features.length > 0 ? 2 : 4);
+      const mask = asHalves([[-65504, -65504, -65504]]);
+      const feeds = { x: asHalves([[300, 1, -2]]), padding: mask, causal: mask };
+      const { found, expected } = await runOnBoth(feeds, (b, { x, padding, causal }) => {
+        const large = b.matmul(b.transpose(x), x);
+        return { weights: b.softmax(b.add(b.add(x, padding), causal)), normal: b.layerNorm(large) };
+      });
+      assert.ok(Object.values(expected).every((y) => y.toArray().flat().every(Number.isFinite)));
+      assertSameResults(found, expected, 1e-3);
     });
 
     it("sums in float32, and keeps the squares of a norm in it", async () => {
       await startWith(features);
       const feeds = { x: asHalves([Array(3000).fill(1), [800, ...Array(2999).fill(-790)]]) };
-      const { found, expected } = await runOnBoth(feeds, (b, { x }) => {
-        const meanSquare = b.reduceMean(b.mul(x, x), { axes: [1] });
-        return {
-          sum: b.matmul(b.slice(x, [0, 0], [1, 3000]), asHalves(Array(3000).fill([1]))),
-          scaled: b.div(b.transpose(x), b.sqrt(b.add(meanSquare, 1))),
-        };
-      });
+      const { found, expected } = await runOnBoth(
+        feeds,
+        (b, { x }) => {
+          const meanSquare = b.reduceMean(b.mul(x, x), { axes: [1] });
+          return {
+            sum: b.matmul(b.slice(x, [0, 0], [1, 3000]), asHalves(Array(3000).fill([1]))),
+            scaled: b.div(b.transpose(x), b.sqrt(b.add(meanSquare, 1))),
+          };
+        },
+        "fast",
+      );
       assert.deepEqual(found.sum.toArray(), [[3000]]);
       assertSameResults(found, expected, 1e-3);
     });
@@ -81,10 +101,14 @@ for (const features of [[], ["shader-f16"]]) {
     it("leaves float32 what a model casts to it", async () => {
       await startWith(features);
       const weights = tensor([[300.25], [0.001]]);
-      const { found, expected } = await runOnBoth({ x: asHalves([[800, 3]]) }, (b, { x }) => {
-        const large = b.matmul(b.cast(b.neg(x), "float32"), weights);
-        return { y: b.matmul(large, tensor([[1 / 1024]])) };
-      });
+      const { found, expected } = await runOnBoth(
+        { x: asHalves([[800, 3]]) },
+        (b, { x }) => {
+          const large = b.matmul(b.cast(b.neg(x), "float32"), weights);
+          return { y: b.matmul(large, tensor([[1 / 1024]])) };
+        },
+        "fast",
+      );
       assertSameResults(found, expected, 1e-6);
     });
 
@@ -102,7 +126,7 @@ for (const features of [[], ["shader-f16"]]) {
       ]);
     });
 
-    it("is a cache that stays narrow, and grows in place with shader-f16", async () => {
+    it("is a cache that stays narrow, and grows in place", async () => {
       await startWith(features);
       const specs = {
         x: { dtype: "float16", shape: [1, 2, "count", 8] },
@@ -123,8 +147,8 @@ for (const features of [[], ["shader-f16"]]) {
       await check(33);
       const { dispatches } = await countGpuCalls(() => check(1));
       await check(2, ["y", "present"]);
-      // In place, they are Tanh, the new row and the attention.
-      assert.equal(dispatches, features.length > 0 ? 3 : 5);
+      // In place, they are Tanh, the new row, and the attention in parts with their joining.
+      assert.equal(dispatches, 4);
     });
 
     it("adds the updates that meet in a scatter", async () => {

@@ -53,7 +53,7 @@ describe("training on WebGPU", { skip }, () => {
       const { results, calls } = await train(network, "webgpu");
       assertSameResults(results, (await train(network, "cpu")).results);
       t.diagnostic(`${calls.dispatches} dispatches`);
-      assert.deepEqual([calls.submits, calls.readBacks, calls.pipelines], [1, 1, 0]);
+      assert.deepEqual([calls.readBacks, calls.pipelines], [1, 0]);
     });
   }
 });

@@ -119,6 +119,8 @@ describe("WebGPU", { skip }, () => {
       const session = await loop(condition);
       const check = async () =>
         assert.deepEqual(values((await session.run({ x: ones([40]) })).y), Array(40).fill(32));
+      // A first run also waits for its shaders.
+      await check();
       assert.equal((await countGpuCalls(check)).readBacks, readBacks);
     }
   });

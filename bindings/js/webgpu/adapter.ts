@@ -5,8 +5,11 @@ import { HeddleError } from "../error.js";
 
 const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|basic render|\bwarp\b/i;
 
+/** Chromium offers this only behind a flag. */
+export const MATRICES = "chromium-experimental-subgroup-matrix" as GPUFeatureName;
+
 /** Those that Heddle uses where an adapter has them. */
-const FEATURES = ["shader-f16", "subgroups", "timestamp-query"] as const;
+const FEATURES = ["shader-f16", "subgroups", "timestamp-query", MATRICES] as const;
 
 const nameOf = (info: GPUAdapterInfo | undefined) =>
   [info?.vendor, info?.architecture, info?.device, info?.description].join(" ");
@@ -26,8 +29,9 @@ export function refuseSoftware(info: GPUAdapterInfo | undefined): void {
 export async function openDevice(
   source: GPU | GPUDevice,
   hardwareOnly: boolean,
-): Promise<{ device: GPUDevice; isOwn: boolean }> {
-  if (!("requestAdapter" in source)) return { device: source, isOwn: false };
+): Promise<{ device: GPUDevice; info: GPUAdapterInfo | undefined; isOwn: boolean }> {
+  if (!("requestAdapter" in source))
+    return { device: source, info: source.adapterInfo, isOwn: false };
   try {
     const adapter = await source.requestAdapter({ powerPreference: "high-performance" });
     if (!adapter) throw new HeddleError("device-unavailable", "WebGPU has no adapter to offer");
@@ -43,7 +47,8 @@ export async function openDevice(
       },
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
     });
-    return { device, isOwn: true };
+    // In Node, the device's own copy lacks the sizes of subgroup matrices.
+    return { device, info: adapter.info, isOwn: true };
   } catch (cause) {
     if (cause instanceof HeddleError) throw cause;
     const message = `could not get a GPUDevice: ${messageOf(cause)}`;

@@ -23,6 +23,17 @@ export interface ShaderUse extends Bindings {
 const WORD = /\b[A-Za-z_]\w*/g;
 const DECLARED = /^(?:@.*? )?(?:fn|const|alias|struct|var<.*?>) (\w+)/gm;
 
+/** What a source must begin with, if it holds some text. */
+const DIRECTIVES = [
+  ["<f16>", "enable f16;"],
+  ["subgroup_size", "enable subgroups;"],
+  // The compiler cannot see that a thread's number over SUBGROUP_SIZE is the same in its subgroup.
+  [
+    "subgroup_matrix",
+    "enable chromium_experimental_subgroup_matrix; diagnostic(off, chromium.subgroup_matrix_uniformity);",
+  ],
+] as const;
+
 const namesIn = (text: string) => Array.from(text.matchAll(DECLARED), (match) => match[1]!);
 
 /** Where the block that opens at `start` has ended. */
@@ -81,9 +92,8 @@ export function link(use: ShaderUse, variants: Variants): string {
     }
   }
   const source = parts.join("\n");
-  const f16 = source.includes("array<f16>") ? "enable f16;\n" : "";
-  const subgroups = source.includes("subgroup_size") ? "enable subgroups;\n" : "";
-  return f16 + subgroups + source;
+  const directives = DIRECTIVES.filter(([sign]) => source.includes(sign));
+  return directives.map(([, directive]) => `${directive}\n`).join("") + source;
 }
 
 /** Whether the library declares this name. */

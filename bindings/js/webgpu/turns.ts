@@ -14,10 +14,10 @@ const latest = new Map<GPU | GPUDevice, Promise<Gpu>>();
 export let current: Gpu | undefined;
 
 async function open(source: GPU | GPUDevice, hardwareOnly: boolean): Promise<Gpu> {
-  const { device, isOwn } = await openDevice(source, hardwareOnly);
+  const { device, info, isOwn } = await openDevice(source, hardwareOnly);
   const gpu =
     known.find((other) => other.device === device) ??
-    new Gpu(device, isOwn, variantsFor(device, source));
+    new Gpu(device, isOwn, variantsFor(source, device, info));
   if (!known.includes(gpu)) known.push(gpu);
   return gpu;
 }

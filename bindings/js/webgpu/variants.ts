@@ -1,7 +1,7 @@
 // The one table of the forms and tile sizes that shaders can take, and the choice for a device.
 // src/webgpu/variants.h says what the numbers mean, and `npm run bench` can sweep them.
 
-import { isSoftware } from "./adapter.js";
+import { isSoftware, MATRICES } from "./adapter.js";
 
 export interface Tile {
   readonly rowThreads: number;
@@ -15,6 +15,8 @@ export interface Tile {
 
 export interface Variants {
   readonly productTiles: readonly Tile[];
+  readonly matrixTiles: readonly Tile[];
+  readonly matrixSize: number;
   readonly productParts: readonly number[];
   readonly attentionTile: Tile;
   readonly cores: number;
@@ -43,12 +45,43 @@ const PRODUCT_TILES = [
   tile([4, 16], [1, 1], 16, 23, 11),
 ];
 
+/** The same for subgroup matrices. These need the workgroup memory of any adapter that has those. */
+const MATRIX_TILES = [tile([16, 16], [2, 2], 32, 40, 25), tile([8, 16], [2, 1], 32, 20, 9)];
+
 const PRODUCT_PARTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
 
 const ATTENTION_TILE = tile([16, 8], [1, 1], 32);
 
 /** WebGPU does not tell a GPU's size. Too many parts cost a small one little. */
 const CORES = { hardware: 132, software: 2 };
+
+interface MatrixConfig {
+  readonly componentType: string;
+  readonly resultComponentType: string;
+  readonly M: number;
+  readonly N: number;
+  readonly K: number;
+}
+
+type AdapterInfo = GPUAdapterInfo & { readonly subgroupMatrixConfigs?: readonly MatrixConfig[] };
+
+const isUsable = ({ componentType, resultComponentType, M, N, K }: MatrixConfig) =>
+  componentType === "f16" && resultComponentType === "f32" && M === N && M === K;
+
+/** Whether library/matrices.wgsl can share a tile among its subgroups, and has the room. */
+function suitsMatrices(tile: Tile, size: number, subgroupSize: number, room: number): boolean {
+  const subgroups = (tile.rowThreads * tile.columnThreads) / subgroupSize;
+  const rows = 4 * tile.rowThreads * tile.rowQuads;
+  const columns = 4 * tile.columnThreads * tile.columnQuads;
+  const bytes = (rows + columns) * (2 * tile.depth + 16) + 4 * subgroups * size ** 2;
+  const shares = [
+    subgroups / 2,
+    rows / 2 / size,
+    (2 * columns) / subgroups / size,
+    tile.depth / size,
+  ];
+  return shares.every(Number.isInteger) && bytes <= room;
+}
 
 /** Under this key, the `gpu` that `init` is given may hold a function that changes the choice. */
 const CHANGE = Symbol.for("heddle.variants");
@@ -57,20 +90,33 @@ const CHANGE = Symbol.for("heddle.variants");
 type Source = (GPU | GPUDevice) & { [CHANGE]?: (chosen: Variants) => Variants };
 
 /** A choice that the device can run, whatever its features and limits. */
-export function variantsFor(device: GPUDevice, source: Source): Variants {
+export function variantsFor(
+  source: Source,
+  device: GPUDevice,
+  info: AdapterInfo | undefined,
+): Variants {
   // A device does not know which extensions of WGSL its host has.
   const language = ("requestAdapter" in source ? source : globalThis.navigator?.gpu)
     ?.wgslLanguageFeatures;
   // Without `subgroup_id`, a shader cannot know which of its threads share a subgroup.
   const hasSubgroups = device.features.has("subgroups") && language?.has("subgroup_id");
+  const subgroupSize = (hasSubgroups && info?.subgroupMinSize) || 1;
+  const halves = device.features.has("shader-f16");
+  // A shader has to know how many subgroups share its tile.
+  const hasMatrices =
+    device.features.has(MATRICES) && halves && subgroupSize === info?.subgroupMaxSize;
+  const matrixSize = (hasMatrices && info?.subgroupMatrixConfigs?.find(isUsable)?.M) || 0;
+  const room = device.limits.maxComputeWorkgroupStorageSize;
   const chosen = {
     productTiles: PRODUCT_TILES,
+    matrixTiles: MATRIX_TILES.filter((tile) => suitsMatrices(tile, matrixSize, subgroupSize, room)),
+    matrixSize,
     productParts: PRODUCT_PARTS,
     attentionTile: ATTENTION_TILE,
-    cores: isSoftware(device.adapterInfo) ? CORES.software : CORES.hardware,
-    subgroupSize: (hasSubgroups && device.adapterInfo.subgroupMinSize) || 1,
+    cores: isSoftware(info) ? CORES.software : CORES.hardware,
+    subgroupSize,
     packedDot: language?.has("packed_4x8_integer_dot_product") ?? false,
-    halves: device.features.has("shader-f16"),
+    halves,
   };
   return source[CHANGE]?.(chosen) ?? chosen;
 }

@@ -51,4 +51,4 @@ fn emit(batch: u32, row: u32, pixel: u32, sums: vec4f) {
   storeSums((batch * u.p.sizes.rows + row) * u.p.sizes.columns + pixel, pixel, biased);
 }
 
-fn cooperate(group: u32, thread: u32) { multiplyTile(group, thread); }
+fn cooperate(group: u32, thread: u32) { FORM(group, thread); }

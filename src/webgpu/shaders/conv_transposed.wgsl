@@ -63,4 +63,4 @@ fn emit(batch: u32, row: u32, column: u32, sums: vec4f) {
   }
 }
 
-fn cooperate(group: u32, thread: u32) { multiplyTile(group, thread); }
+fn cooperate(group: u32, thread: u32) { FORM(group, thread); }

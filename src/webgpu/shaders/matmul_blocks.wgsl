@@ -1,6 +1,6 @@
 // MatMulNBits. The operands are the rows, the weights of BITS bits, the scale and the zero point of
-// each BLOCK, and the bias. Its FORM is multiplyTile, which expands each weight once into workgroup
-// memory, or multiplyRows below.
+// each BLOCK, and the bias. A tiled FORM expands each weight once into workgroup memory. The form
+// for few rows is its own.
 
 struct Parameters { sizes: ProductSizes, blocks: u32 }
 

@@ -108,7 +108,12 @@ export async function checkRulesOfState(layer, { packed = false, device = "cpu" 
   await reference.check(session, 1, { options: ALL });
   if (!packed) {
     const steps = await stepsOf(session, reference.feeds(1));
-    assert.equal(steps.filter((op) => op === "heddle.AppendToCache").length, 2);
+    const appends = steps.filter((op) => op.startsWith("heddle.AppendToCache"));
+    const [one, both] = ["heddle.AppendToCache", "heddle.AppendToCaches"];
+    assert.ok(
+      [`${one},${one}`, ...(device === "cpu" ? [] : [both])].includes(`${appends}`),
+      `${steps}`,
+    );
     assert.deepEqual(
       steps.filter((op) => /Concat|Transpose|Split/.test(op)),
       [],

@@ -8,7 +8,7 @@ export async function countGpuCalls(work) {
     ["dispatches", GPUComputePassEncoder, "dispatchWorkgroups"],
     ["submits", GPUQueue, "submit"],
     ["readBacks", GPUBuffer, "mapAsync"],
-    ["pipelines", GPUDevice, "createComputePipeline"],
+    ["pipelines", GPUDevice, "createComputePipelineAsync"],
     ["buffers", GPUDevice, "createBuffer"],
     ["uploads", GPUQueue, "writeBuffer"],
   ];

@@ -6,10 +6,14 @@
  */
 const OPTIONS = ["disable-dawn-features=use_vulkan_zero_initialize_workgroup_memory_extension"];
 
-async function openGpu() {
+/** @param {string[]} features Dawn's toggles. Without the first, it hides shader-f16 on NVIDIA. */
+export async function openGpu(...features) {
   const { create, globals } = await import("webgpu");
   Object.assign(globalThis, globals);
-  const gpu = create(OPTIONS);
+  const gpu = create([
+    ...OPTIONS,
+    `enable-dawn-features=${["vulkan_enable_f16_on_nvidia", ...features]}`,
+  ]);
   if (await gpu.requestAdapter()) return gpu;
   if (process.env.CI) throw new Error("CI needs a WebGPU adapter, and Dawn found none");
   return undefined;

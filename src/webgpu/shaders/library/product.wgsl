@@ -63,41 +63,56 @@ fn loadTiles(thread: u32, lines: Lines, start: u32) -> Loads {
   return loads;
 }
 
-fn putTiles(thread: u32, loads: Loads, start: u32, end: u32) {
-  @unroll(n, LEFT_LOADS) {
-    let spot = leftSpot(thread, n);
-    put_left(LEFT_ORDER, spot, upTo(end, LEFT_ORDER, start + spot.k, loads.left[n]));
-  }
-  @unroll(n, RIGHT_LOADS) {
-    let spot = rightSpot(thread, n);
-    put_right(RIGHT_ORDER, spot, upTo(end, RIGHT_ORDER, start + spot.k, loads.right[n]));
-  }
+// The loads from step `start` on, with zeros from `end` on.
+fn loadsUpTo(end: u32, thread: u32, loads: Loads, start: u32) -> Loads {
+  var cut: Loads;
+  @unroll(n, LEFT_LOADS) { cut.left[n] = upTo(end, LEFT_ORDER, start + leftSpot(thread, n).k, loads.left[n]); }
+  @unroll(n, RIGHT_LOADS) { cut.right[n] = upTo(end, RIGHT_ORDER, start + rightSpot(thread, n).k, loads.right[n]); }
+  return cut;
 }
 
-// A workgroup to each tile of each part.
-fn multiplyTile(group: u32, thread: u32) {
+fn putTiles(thread: u32, loads: Loads) {
+  @unroll(n, LEFT_LOADS) { put_left(LEFT_ORDER, leftSpot(thread, n), loads.left[n]); }
+  @unroll(n, RIGHT_LOADS) { put_right(RIGHT_ORDER, rightSpot(thread, n), loads.right[n]); }
+}
+
+// A workgroup takes one tile of the result, and the depth of one part, from `first` up to `end`.
+struct TileWork { batch: u32, firstRow: u32, firstColumn: u32, first: u32, end: u32 }
+
+fn tileWorkOf(group: u32) -> TileWork {
   let sizes = u.p.sizes;
   let rowTiles = (sizes.rows + TILE_ROWS - 1) / TILE_ROWS;
   let columnTiles = (sizes.columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
-  let firstColumn = group % columnTiles * TILE_COLUMNS;
-  let firstRow = group / columnTiles % rowTiles * TILE_ROWS;
   let slice = group / columnTiles / rowTiles;
-  let batch = slice / sizes.parts;
   let first = slice % sizes.parts * sizes.partDepth;
-  let end = min(first + sizes.partDepth, sizes.depth);
   part = slice % sizes.parts;
-  enterBatch(batch);
+  return TileWork(slice / sizes.parts, group / columnTiles % rowTiles * TILE_ROWS, group % columnTiles * TILE_COLUMNS,
+                  first, min(first + sizes.partDepth, sizes.depth));
+}
 
+fn linesOf(work: TileWork, thread: u32) -> Lines {
+  enterBatch(work.batch);
   var lines: Lines;
-  @unroll(n, LEFT_LOADS) { lines.rows[n] = rowAt(lineInside(LEFT_ORDER, firstRow + leftSpot(thread, n).line, sizes.rows)); }
-  @unroll(n, RIGHT_LOADS) { lines.columns[n] = columnAt(lineInside(RIGHT_ORDER, firstColumn + rightSpot(thread, n).line, sizes.columns)); }
+  @unroll(n, LEFT_LOADS) {
+    lines.rows[n] = rowAt(lineInside(LEFT_ORDER, work.firstRow + leftSpot(thread, n).line, u.p.sizes.rows));
+  }
+  @unroll(n, RIGHT_LOADS) {
+    lines.columns[n] = columnAt(lineInside(RIGHT_ORDER, work.firstColumn + rightSpot(thread, n).line, u.p.sizes.columns));
+  }
+  return lines;
+}
+
+fn multiplyTile(group: u32, thread: u32) {
+  let sizes = u.p.sizes;
+  let work = tileWorkOf(group);
+  let lines = linesOf(work, thread);
 
   // The next tiles are on their way while these are multiplied. Loading one pair too many is quicker
   // than a branch, which would keep the compiler from mixing the two.
   var sums: TileSums;
-  var loads = loadTiles(thread, lines, first);
-  for (var start = first; start < end; start += TILE_DEPTH) {
-    putTiles(thread, loads, start, end);
+  var loads = loadTiles(thread, lines, work.first);
+  for (var start = work.first; start < work.end; start += TILE_DEPTH) {
+    putTiles(thread, loadsUpTo(work.end, thread, loads, start));
     workgroupBarrier();
     loads = loadTiles(thread, lines, start + TILE_DEPTH);
     sums = addTiles(sums, thread, LEFT_ORDER, RIGHT_ORDER);
@@ -106,12 +121,12 @@ fn multiplyTile(group: u32, thread: u32) {
 
   @unroll(i, ROW_QUADS) {
     @unroll(j, COLUMN_QUADS) {
-      let column = firstColumn + columnOfBlock(thread, j);
-      let row = firstRow + rowOfBlock(thread, i);
+      let column = work.firstColumn + columnOfBlock(thread, j);
+      let row = work.firstRow + rowOfBlock(thread, i);
       // The rows move up in turn, so that the epilogue is compiled once for a block.
       var block = sums[i][j];
       for (var r = row; r < min(row + 4, sizes.rows) && column < sizes.columns; r++) {
-        emit(batch, r, column, block[0]);
+        emit(work.batch, r, column, block[0]);
         block = BlockSums(block[1], block[2], block[3], block[3]);
       }
     }
