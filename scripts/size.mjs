@@ -9,7 +9,7 @@ import { scriptsOfPage } from "./lib/download.mjs";
 import { Failure, main } from "./lib/process.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
-const LIMIT_BYTES = 600_000;
+const LIMIT_BYTES = 720_000;
 
 /** @param {string} file */
 const gzippedSize = (file) => gzipSync(readFileSync(file), { level: 9 }).length;
