@@ -42,21 +42,26 @@ HeadView viewThrough(const Ints& permutation) {
 
 /// Sees [batch, length, heads, size] that was cut from wider rows as some of those rows' heads.
 Viewed throughCut(const Viewed& operand) {
-  const Value heads = operand.source;
-  const Node* reshaping = producerOf(heads);
-  if (operand.view.axes[1] != 2 || reshaping == nullptr || !reshaping->op->has(kView))
-    return operand;
-  const Value part = heads.operand();
+  const Node* reshaping = producerOf(operand.source);
+  if (reshaping == nullptr || !reshaping->op->has(kView)) return operand;
+  Dims heads = operand.source.shape();
+  std::array<size_t, 3> axes = operand.view.axes;
+  // With one head or one position, the Transpose between the two has become part of the reshape.
+  if (axes == HeadView().axes && (heads[1] == 1 || heads[2] == 1)) {
+    std::swap(heads[1], heads[2]);
+    axes = {0, 2, 1};
+  }
+  const Value part = operand.source.operand();
   const std::optional<int64_t> first = firstColumnOf(part.builder().graph(), part.id());
-  if (!first || !heads.dim(2).isConstant() || !heads.dim(3).isConstant() || heads.dim(3) == 0 ||
-      part.type().shape != Dims{heads.dim(0), heads.dim(1), heads.dim(2) * heads.dim(3)}) {
+  if (axes[1] != 2 || !first || !heads[2].isConstant() || !heads[3].isConstant() || heads[3] == 0 ||
+      part.type().shape != Dims{heads[0], heads[1], heads[2] * heads[3]}) {
     return operand;
   }
   const Value whole = part.operand();
-  const int64_t size = heads.dim(3).value();
+  const int64_t size = heads[3].value();
   if (*first % size != 0 || whole.dim(2).value() % size != 0) return operand;
   return {reshape(whole, {shapeOf(whole, 0, 2), whole.dim(2).value() / size, size}),
-          {operand.view.axes, *first / size, heads.dim(2).value()}};
+          {axes, *first / size, heads[2].value()}};
 }
 
 /// The node that gives a value, or that gives the float16 from which it is widened.

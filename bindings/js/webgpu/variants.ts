@@ -46,7 +46,7 @@ const PRODUCT_TILES = [
 ];
 
 /** The same for subgroup matrices. These need the workgroup memory of any adapter that has those. */
-const MATRIX_TILES = [tile([16, 16], [2, 2], 32, 40, 25), tile([8, 16], [2, 1], 32, 20, 9)];
+const MATRIX_TILES = [tile([16, 16], [2, 2], 32, 58, 58), tile([8, 16], [2, 1], 32, 25, 15)];
 
 const PRODUCT_PARTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
 
