@@ -6,6 +6,7 @@ import { ENGINES } from "./engines/index.mjs";
 import { inFreshSandbox } from "./hosts/host.mjs";
 import { measureModels } from "./sections/models.mjs";
 import { measureStartup } from "./sections/startup.mjs";
+import { measureSweep } from "./sections/sweep.mjs";
 import { measureTraining } from "./sections/training.mjs";
 import { measureWebGpu } from "./sections/webgpu.mjs";
 import { formatTable } from "./table.mjs";
@@ -39,6 +40,7 @@ export const SECTIONS = {
   startup: measureStartup,
   training: measureTraining,
   webgpu: measureWebGpu,
+  sweep: measureSweep,
 };
 
 /** @param {Goal} goal */

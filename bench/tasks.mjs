@@ -6,8 +6,10 @@ import { countMultiplyAdds } from "./arithmetic.mjs";
 import { startEngine } from "./engines/index.mjs";
 import { openModel } from "./files.mjs";
 import { median, sum } from "./statistics.mjs";
+import { sweep } from "./sweep/sweep.mjs";
 import { Player } from "./workload.mjs";
 
+export { describeAdapter } from "./adapter.mjs";
 export { measurePeak } from "./peak.mjs";
 export * from "./training/tasks.mjs";
 
@@ -54,13 +56,8 @@ export async function countGpuCalls() {
   return countCalls(() => player.check());
 }
 
-export async function describeAdapter() {
-  const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
-  if (!adapter) throw new Error("WebGPU has no adapter");
-  const { vendor, architecture, description, isFallbackAdapter } = adapter.info;
-  const name = [vendor, architecture, description].filter(Boolean).join(", ");
-  return { name, isSoftware: isFallbackAdapter };
-}
+/** @param {string} entry */
+export const sweepVariants = async (entry) => sweep(await import(entry));
 
 export async function unload() {
   await player.runner.dispose();

@@ -5,10 +5,12 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { ENGINES } from "../bench/engines/index.mjs";
+import { findAdapter } from "../bench/hosts/host.mjs";
 import { nodeHost } from "../bench/hosts/node.mjs";
 import { MODELS } from "../bench/models.mjs";
-import { runBenchmark, SECTIONS } from "../bench/run.mjs";
+import { runBenchmark } from "../bench/run.mjs";
 import { STARTUP_MODEL } from "../bench/sections/startup.mjs";
+import { adapterEnv } from "./lib/adapters.mjs";
 import { findChromium, WEBGPU_FLAGS } from "./lib/chromium.mjs";
 import { buildDist, dist } from "./lib/dist.mjs";
 import { installNodeModules } from "./lib/install.mjs";
@@ -19,6 +21,10 @@ import { setUp } from "./lib/toolchain.mjs";
 
 const CHAIN = "chain";
 const GPU_MODELS = ["minilm", "resnet18", "mobilenet_v2", "distilgpt2"];
+/** The sections that are asked for by name. */
+const NAMED_SECTIONS = ["startup", "training"];
+/** Chromium would round timestamps to more than a small dispatch takes. */
+const GPU_FLAGS = [...WEBGPU_FLAGS, "--disable-dawn-features=timestamp_quantization"];
 
 /**
  * @param {string} option
@@ -40,6 +46,7 @@ function parseOptions(args) {
       peer: { type: "string", multiple: true, default: [] },
       threads: { type: "string", multiple: true, default: ["1", "2"] },
       device: { type: "string", default: "cpu" },
+      sweep: { type: "boolean", default: false },
       seconds: { type: "string", default: "4" },
       node: { type: "string" },
       dev: { type: "boolean", default: false },
@@ -48,16 +55,20 @@ function parseOptions(args) {
     },
   });
   const models = Object.keys(MODELS);
-  const sections = Object.keys(SECTIONS).filter(
-    (section) => section !== "models" && section !== "webgpu",
-  );
   const onGpu = choose("device", [values.device], ["cpu", "webgpu"])[0] === "webgpu";
+  if (values.sweep && !onGpu) throw new Failure("--sweep needs --device webgpu.");
+  if (values.sweep && positionals.length + values.peer.length > 0) {
+    throw new Failure("--sweep times Heddle on shapes of its own, so it takes no name or --peer.");
+  }
+  const usual = onGpu
+    ? GPU_MODELS
+    : [...models.filter((model) => MODELS[model]?.group !== "extra"), ...NAMED_SECTIONS];
   const names =
     positionals.length > 0
-      ? choose("name", positionals, [...models, ...sections, CHAIN])
-      : onGpu
-        ? GPU_MODELS
-        : [...models.filter((model) => MODELS[model]?.group !== "extra"), ...sections];
+      ? choose("name", positionals, [...models, ...NAMED_SECTIONS, CHAIN])
+      : values.sweep
+        ? []
+        : usual;
   const named = models.filter((model) => names.includes(model));
   const peers = Object.keys(ENGINES).filter((engine) =>
     onGpu ? engine === "onnxruntime-web" : engine !== "heddle",
@@ -67,15 +78,27 @@ function parseOptions(args) {
     models: named,
     sections: [
       ...(named.length > 0 ? [onGpu ? "webgpu" : "models"] : []),
-      ...sections.filter((s) => names.includes(s)),
+      ...NAMED_SECTIONS.filter((section) => names.includes(section)),
+      ...(values.sweep ? ["sweep"] : []),
     ],
     chain: names.includes(CHAIN),
-    hosts: choose("host", values.host, onGpu ? ["chromium"] : ["node", "chromium"]),
+    hosts: choose("host", values.host, ["node", "chromium"]),
     builds: choose("build", values.build, values.dev ? ["relaxed"] : ["relaxed", "baseline"]),
-    peers: choose("peer", values.peer, peers),
+    peers: values.sweep ? [] : choose("peer", values.peer, peers),
     threads: [...new Set(values.threads.map((text) => positiveInteger("threads", text)))],
     seconds: positiveInteger("seconds", values.seconds),
   };
+}
+
+/**
+ * A Node with WebGPU. Unless HEDDLE_GPU names an adapter, it has the machine's own, or SwiftShader
+ * where there is none.
+ * @param {string} node
+ * @param {Parameters<typeof nodeHost>[1]} paths
+ */
+async function nodeHostWithGpu(node, paths) {
+  const host = nodeHost(node, paths, adapterEnv("hardware"));
+  return (await findAdapter(host)) ? host : nodeHost(node, paths, adapterEnv("swiftshader"));
 }
 
 await main(async (args) => {
@@ -97,13 +120,14 @@ await main(async (args) => {
   /** @type {Parameters<typeof runBenchmark>[0]} */
   const hosts = [];
   const node = options.node ?? toolchain.node;
-  if (options.hosts.includes("node")) hosts.push(() => nodeHost(node, paths));
+  const onGpu = options.device === "webgpu";
+  if (options.hosts.includes("node")) {
+    hosts.push(() => (onGpu ? nodeHostWithGpu(node, paths) : nodeHost(node, paths)));
+  }
   if (chromium) {
     // Playwright is there only once setUp() has run.
     const { chromiumHost } = await import("../bench/hosts/chromium.mjs");
-    hosts.push(() =>
-      chromiumHost(chromium, paths, options.device === "webgpu" ? WEBGPU_FLAGS : []),
-    );
+    hosts.push(() => chromiumHost(chromium, paths, onGpu ? GPU_FLAGS : []));
   }
   if (options.sections.length > 0) {
     const results = await runBenchmark(hosts, nodeHost(toolchain.node, paths), options);

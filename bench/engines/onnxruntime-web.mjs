@@ -5,10 +5,21 @@ import { mapValues } from "../../tests/models/compare.mjs";
 
 /** @typedef {import("onnxruntime-web").Tensor} Tensor */
 
+/** The WebGPU build is made for pages: it would fetch its binary, and Node fetches no files. */
+async function importWebGpuBuild() {
+  const ort = await import("onnxruntime-web/webgpu");
+  if (globalThis.process?.versions.node) {
+    const { readFile } = await import("node:fs/promises");
+    const binary = import.meta.resolve("onnxruntime-web/ort-wasm-simd-threaded.asyncify.wasm");
+    ort.env.wasm.wasmBinary = await readFile(new URL(binary));
+  }
+  return ort;
+}
+
 /** @type {import("./index.mjs").Start} */
 export async function start({ threads, device }) {
   const isGpu = device === "webgpu";
-  const ort = await (isGpu ? import("onnxruntime-web/webgpu") : import("onnxruntime-web"));
+  const ort = await (isGpu ? importWebGpuBuild() : import("onnxruntime-web"));
   /** @param {import("../workload.mjs").Tensors} recorded */
   const tensors = (recorded) =>
     mapValues(recorded, ({ dtype, data, shape }) => {

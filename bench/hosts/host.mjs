@@ -2,6 +2,7 @@
 // thread setting, heap and compiled code.
 
 import { setTimeout } from "node:timers/promises";
+import { Failure } from "../../scripts/lib/process.mjs";
 
 /**
  * @typedef {typeof import("../tasks.mjs")} Tasks
@@ -52,4 +53,17 @@ export async function inFreshSandbox(host, use) {
   } finally {
     await sandbox.close();
   }
+}
+
+/**
+ * The host's WebGPU adapter, if it has one.
+ * @param {Host} host
+ */
+export const findAdapter = (host) => inFreshSandbox(host, ({ call }) => call("describeAdapter"));
+
+/** @param {Host} host */
+export async function requireAdapter(host) {
+  const adapter = await findAdapter(host);
+  if (!adapter) throw new Failure(`WebGPU has no adapter in ${host.title}.`);
+  return adapter;
 }

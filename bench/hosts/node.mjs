@@ -7,11 +7,13 @@ import { capture } from "../../scripts/lib/process.mjs";
 
 /**
  * @param {string} execPath
+ * @param {NodeJS.ProcessEnv | undefined} adapterEnv
  * @returns {Promise<import("./host.mjs").Sandbox>}
  */
-async function open(execPath) {
-  const child = fork(new URL("child.mjs", import.meta.url), {
+async function open(execPath, adapterEnv) {
+  const child = fork(new URL("child.mjs", import.meta.url), adapterEnv ? ["webgpu"] : [], {
     execPath,
+    env: { ...process.env, ...adapterEnv },
     serialization: "advanced",
     // What an engine prints must stay out of the report.
     stdio: ["ignore", 2, 2, "ipc"],
@@ -41,15 +43,16 @@ async function open(execPath) {
 /**
  * @param {string} program which Node
  * @param {{ entry: string, modelsFolder: string }} paths
+ * @param {NodeJS.ProcessEnv} [adapterEnv] gives the sandboxes WebGPU, on the adapter that it selects
  * @returns {import("./host.mjs").Host}
  */
-export function nodeHost(program, { entry, modelsFolder }) {
+export function nodeHost(program, { entry, modelsFolder }, adapterEnv) {
   return {
     name: "node",
     title: `Node ${capture(program, ["--version"]).slice(1)}`,
     entry: pathToFileURL(entry).href,
     modelsFolder,
-    open: () => open(program),
+    open: () => open(program, adapterEnv),
     close: async () => {},
   };
 }

@@ -1,15 +1,17 @@
 // The section on WebGPU: times against onnxruntime-web's provider, and what each asks of the GPU.
 
 import { step } from "../../scripts/lib/process.mjs";
+import { introduceAdapter } from "../adapter.mjs";
 import { titleOf } from "../contenders.mjs";
+import { requireAdapter } from "../hosts/host.mjs";
 import { MODELS } from "../models.mjs";
-import { median, medianRatio } from "../statistics.mjs";
+import { geometricMean, median, medianRatio } from "../statistics.mjs";
 import { formatNumber, formatRatio, formatTable } from "../table.mjs";
 
 const WARM_UP_MS = 400;
 const TURN_MS = 100;
 const FEWEST_ROUNDS = 3;
-const AIMS = { speed: 1.5, miniLmDispatches: 80 };
+const AIMS = { each: 1.2, mean: 2, miniLmDispatches: 80 };
 
 /**
  * The engines take turns, as on the CPU. One that cannot run the model is left out, unless it is
@@ -49,10 +51,29 @@ async function race({ host, options }, model) {
   }
 }
 
+/**
+ * The mean is over the models that the peer can run.
+ * @param {Awaited<ReturnType<typeof race>>[]} races
+ * @returns {import("../run.mjs").Goal[]}
+ */
+function speedGoals(races) {
+  const goals = races.map(({ model, entries: [own, peer] }) => ({
+    title: `Against onnxruntime-web on WebGPU, ${model}`,
+    value: medianRatio(peer?.ms ?? [], own?.ms ?? []),
+    least: AIMS.each,
+  }));
+  const speeds = goals.map(({ value }) => value).filter(Number.isFinite);
+  const mean = {
+    title: `Against onnxruntime-web on WebGPU, geometric mean of ${speeds.length}`,
+    value: geometricMean(speeds),
+    least: AIMS.mean,
+  };
+  return [...goals, mean];
+}
+
 /** @type {import("../run.mjs").Section} */
 export async function measureWebGpu(context) {
-  const sandbox = await context.host.open();
-  const adapter = await sandbox.call("describeAdapter").finally(sandbox.close);
+  const adapter = await requireAdapter(context.host);
   const races = [];
   for (const model of context.options.models) {
     step(`${context.host.title}, WebGPU: ${model}`);
@@ -69,20 +90,14 @@ export async function measureWebGpu(context) {
       ...[entry.dispatches, entry.submits, entry.readBacks].map(String),
     ]),
   );
-  const speeds = races.map(({ model, entries: [own, peer] }) => ({
-    title: `Against onnxruntime-web on WebGPU, ${model}`,
-    value: medianRatio(peer?.ms ?? [], own?.ms ?? []),
-    least: AIMS.speed,
-  }));
   const dispatches = {
     title: "Dispatches of minilm",
     value: Number(races.find(({ model }) => model === "minilm")?.entries[0]?.dispatches),
     most: AIMS.miniLmDispatches,
   };
-  const caveat = adapter.isSoftware ? " It is software, so its times say nothing about a GPU." : "";
   return {
     data: { adapter, races },
-    text: `The adapter is ${adapter.name}.${caveat}\n\n${formatTable(header, rows)}`,
-    goals: [...(adapter.isSoftware ? [] : speeds), dispatches],
+    text: `${introduceAdapter(adapter)}\n${formatTable(header, rows)}`,
+    goals: [...(adapter.isSoftware ? [] : speedGoals(races)), dispatches],
   };
 }

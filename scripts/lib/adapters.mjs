@@ -1,4 +1,4 @@
-// The WebGPU adapters that tests can run on. Dawn and Firefox find them as Vulkan drivers.
+// The WebGPU adapters that tests and benchmarks can run on. Dawn and Firefox find them as Vulkan drivers.
 
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -28,9 +28,12 @@ export function lavapipe() {
 /** @type {Record<string, () => NodeJS.ProcessEnv>} */
 const ADAPTERS = { swiftshader: swiftShader, lavapipe, hardware: () => ({}) };
 
-/** The environment in which Dawn uses the adapter that HEDDLE_GPU names. */
-export function adapterEnv() {
-  const name = process.env.HEDDLE_GPU || "swiftshader";
+/**
+ * The environment in which Dawn uses the adapter that HEDDLE_GPU names.
+ * @param {string} [fallback] the adapter, if it names none
+ */
+export function adapterEnv(fallback = "swiftshader") {
+  const name = process.env.HEDDLE_GPU || fallback;
   const adapter = ADAPTERS[name];
   if (adapter) return adapter();
   throw new Failure(`HEDDLE_GPU is "${name}", and not one of ${Object.keys(ADAPTERS).join(", ")}.`);
