@@ -20,13 +20,26 @@ const SCOPES = ["out-of-memory", "internal", "validation"] as const;
 /** The engine counts bytes in 32 bits. */
 const MOST_BYTES = 2 ** 31;
 
+interface Loss {
+  info?: GPUDeviceLostInfo;
+}
+
+/** A device of the user's may outlive the engine, so what waits for it must hold nothing of that. */
+function watchForLoss(device: GPUDevice): Loss {
+  const loss: Loss = {};
+  void device.lost.then((info) => {
+    loss.info = info;
+  });
+  return loss;
+}
+
 /** A device as the engine knows it. */
 export class Gpu extends Owned<Handle<"Gpu">> {
   readonly device: GPUDevice;
   readonly #isOwn: boolean;
   readonly #driver: Driver;
   #copier: Copier;
-  #loss: GPUDeviceLostInfo | undefined;
+  readonly #loss: Loss;
 
   constructor(device: GPUDevice, isOwn: boolean, variants: Variants) {
     const instance = engine();
@@ -45,28 +58,26 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     this.device = device;
     this.#isOwn = isOwn;
     this.#copier = new Copier(device);
-    void device.lost.then((info) => {
-      this.#loss = info;
-    });
+    this.#loss = watchForLoss(device);
   }
 
   get bytes(): number {
-    return this.isAlive && !this.#loss ? this.native.gpuBytes(this.handle) : 0;
+    return this.isAlive && !this.#loss.info ? this.native.gpuBytes(this.handle) : 0;
   }
 
   /** Asks the device, since the news of a loss takes a while. */
   async isLost(): Promise<boolean> {
-    if (!this.#loss) {
+    if (!this.#loss.info) {
       await this.device.queue.onSubmittedWorkDone().catch(() => {});
       await host.nextTask();
     }
-    return this.#loss !== undefined;
+    return this.#loss.info !== undefined;
   }
 
   /** Fails if the device is known to be lost. */
   expectUsable(): void {
-    if (!this.#loss) return;
-    const { reason, message } = this.#loss;
+    if (!this.#loss.info) return;
+    const { reason, message } = this.#loss.info;
     throw new HeddleError("device-lost", `the GPU was lost (${reason}): ${message}`);
   }
 
