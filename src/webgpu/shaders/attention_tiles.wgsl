@@ -47,7 +47,9 @@ fn cooperate(group: u32, thread: u32) {
     }
 
     @unroll(i, ROW_QUADS) {
-      let byKey = transposedIf(true, products[i][0]);
+      // Firefox does not take one alias of an array for another.
+      let byRow = products[i][0];
+      let byKey = transposedIf(true, Block(byRow[0], byRow[1], byRow[2], byRow[3]));
       var scores: array<vec4u, 4>;
       var peak = peaks[i];
       @unroll(j, 4) {
