@@ -40,6 +40,11 @@ inline constexpr uint64_t kFoldedBytesPerWeightByte = 6;
 inline constexpr uint64_t kFreeFoldingWork = uint64_t{1} << 30;
 inline constexpr uint64_t kFoldingWorkPerWeightByte = 256;
 
+/// The Recipe::cost of a lazy result (base/lazy.h). Producing one recurses through its operands,
+/// and repeats what they share. Past this the operands are loaded, and the node folded as any
+/// other.
+inline constexpr size_t kMaxLazyCost = 256;
+
 // Model files.
 
 /// Protocol Buffers messages inside each other. A subgraph takes three, and a nested type two.

@@ -8,6 +8,7 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "base/lazy.h"
 
 namespace heddle {
 namespace {
@@ -49,8 +50,27 @@ Storage::Storage(size_t bytes) : data_(allocateAligned(bytes)), bytes_(bytes) {
   if (data_ == nullptr) fail(ErrorCode::OutOfMemory, "could not allocate ", bytes, " bytes");
 }
 
+Storage::Storage(std::shared_ptr<DeviceMemory> memory) : device_(std::move(memory)) {}
+
+Storage::Storage(Recipe recipe) : recipe_(std::make_unique<const Recipe>(std::move(recipe))) {}
+
 Storage::~Storage() {
   if (data_ != nullptr) freeAligned(data_);
+}
+
+std::byte* Storage::load() {
+  if (!recipe_) return data_;
+  const Box whole = Box::whole(recipe_->shape);
+  Tensor elements =
+      elementCount(whole.shape) > 0 ? recipe_->produce(whole) : Tensor::allocate(DType::Uint8, {0});
+  // The memory is taken over, unless it is a part of some other tensor's.
+  if (elements.storage().use_count() != 1 || elements.data() != elements.storage()->data_) {
+    elements = elements.clone();
+  }
+  std::swap(data_, elements.storage()->data_);
+  bytes_ = elements.storage()->bytes_;
+  recipe_.reset();
+  return data_;
 }
 
 Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<Storage> storage)
@@ -104,9 +124,13 @@ bool Tensor::fetch() {
   return data_ != nullptr;
 }
 
-int64_t Tensor::intAt(size_t index) const { return loadInt(dtype_, data_, index); }
+void* Tensor::load() const { return data_ != nullptr || !storage_ ? data_ : storage_->load(); }
 
-double Tensor::doubleAt(size_t index) const { return loadDouble(dtype_, data_, index); }
+const void* Tensor::identity() const { return isLazy() ? storage_.get() : data<void>(); }
+
+int64_t Tensor::intAt(size_t index) const { return loadInt(dtype_, data(), index); }
+
+double Tensor::doubleAt(size_t index) const { return loadDouble(dtype_, data(), index); }
 
 Ints Tensor::toInts() const {
   Ints values(size_);
@@ -149,7 +173,7 @@ Tensor Tensor::reshaped(Shape shape) const {
 
 bool Tensor::operator==(const Tensor& other) const {
   if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
-  if (dtype_ != DType::String) return size_ == 0 || std::memcmp(data_, other.data_, bytes_) == 0;
+  if (dtype_ != DType::String) return size_ == 0 || std::memcmp(data(), other.data(), bytes_) == 0;
   for (size_t i = 0; i < size_; ++i) {
     if (stringAt(i) != other.stringAt(i)) return false;
   }

@@ -15,6 +15,8 @@
 
 namespace heddle {
 
+struct Recipe;
+
 /// Elements that a device, such as a GPU, holds. They never change.
 class DeviceMemory {
  public:
@@ -34,7 +36,9 @@ class Storage {
   /// Fails with `out-of-memory`.
   explicit Storage(size_t bytes);
   /// Stands for a device's memory, and has no bytes of its own.
-  explicit Storage(std::shared_ptr<DeviceMemory> memory) : device_(std::move(memory)) {}
+  explicit Storage(std::shared_ptr<DeviceMemory> memory);
+  /// Has no bytes until it is loaded; see base/lazy.h.
+  explicit Storage(Recipe recipe);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -42,6 +46,11 @@ class Storage {
   std::byte* data() const { return data_; }
   size_t bytes() const { return bytes_; }
   DeviceMemory* device() const { return device_.get(); }
+  /// Null unless it is still to be loaded.
+  const Recipe* recipe() const { return recipe_.get(); }
+
+  /// Gives data(), after producing it if there is a recipe. If that fails, nothing has changed.
+  std::byte* load();
 
   /// Keeps a string for as long as the storage lives.
   const std::string* keep(std::string_view value) { return &strings_.emplace_front(value); }
@@ -50,6 +59,7 @@ class Storage {
   std::byte* data_ = nullptr;
   size_t bytes_ = 0;
   std::shared_ptr<DeviceMemory> device_;
+  std::unique_ptr<const Recipe> recipe_;
   std::forward_list<std::string> strings_;
 };
 
@@ -60,6 +70,8 @@ class Storage {
 /// those pointers freely; clone() copies the strings themselves.
 ///
 /// A tensor on a device always owns its share, and its data() is null until fetch() succeeds.
+///
+/// A lazy tensor (base/lazy.h) is loaded when its elements are first asked for, which may fail.
 class Tensor {
  public:
   Tensor() = default;
@@ -92,7 +104,7 @@ class Tensor {
 
   template <class T = std::byte>
   T* data() const {
-    return static_cast<T*>(data_);
+    return static_cast<T*>(data_ != nullptr ? data_ : load());
   }
   template <class T>
   std::span<T> elements() const {
@@ -106,6 +118,14 @@ class Tensor {
   DeviceMemory* device() const { return storage_ ? storage_->device() : nullptr; }
   /// Whether the elements can be read. If not, they are on their way: wait for the device.
   bool fetch();
+
+  /// Null unless the tensor is lazy, and still to be loaded.
+  const Recipe* recipe() const { return storage_ ? storage_->recipe() : nullptr; }
+  bool isLazy() const { return recipe() != nullptr; }
+  /// Loads a lazy tensor, for all that share its storage, and gives data().
+  void* load() const;
+  /// Tells one tensor's elements from another's as data() does, without loading them.
+  const void* identity() const;
 
   int64_t intAt(size_t index) const;
   double doubleAt(size_t index) const;
