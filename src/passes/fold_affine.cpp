@@ -3,6 +3,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "base/lazy.h"
 #include "graph/expressions.h"
 #include "passes/affine.h"
 #include "passes/passes.h"
@@ -55,8 +56,9 @@ struct Layer {
   /// Where the output's channels are, in the result and in the weights.
   size_t resultAxis;
   size_t weightAxis;
-  /// Scaling weights that others read would double them.
-  bool ownsWeights;
+  /// False if scaling the weights would double their memory: others read them too, or a device
+  /// would hold them in the float16 that they were widened from.
+  bool mayScaleWeights;
   /// For float16, which has little room either way: no channel's largest weight is below this
   /// range, and no weight or bias above it.
   std::optional<Magnitudes> range;
@@ -104,7 +106,7 @@ std::optional<Layer> asLayer(Rewriter& rewriter, const Node& node) {
                rewriter[node.input(2)],
                isProduct ? rewriter.source().value(node.output()).type.shape.value().size() - 1 : 1,
                weightAxis,
-               rewriter.uses().onlyReader(node.input(1)) != kNoNode,
+               rewriter.uses().onlyReader(node.input(1)) != kNoNode && !halvesOf(*weights),
                range};
 }
 
@@ -130,7 +132,7 @@ class AffineFolder {
             ? asAffineStep(rewriter.source(), node)
             : std::nullopt;
     const Layer* layer = step ? layerBefore(rewriter, step->input) : nullptr;
-    if (layer == nullptr || (step->scales() && !layer->ownsWeights) ||
+    if (layer == nullptr || (step->scales() && !layer->mayScaleWeights) ||
         !variesOnlyAlong(step->scale.shape(), rewriter[step->input].shape(), layer->resultAxis)) {
       return {};
     }
@@ -158,7 +160,7 @@ class AffineFolder {
     const bool constant = std::ranges::all_of(std::span(node.inputs).subspan(1), [&](ValueId id) {
       return rewriter.constant(id) != nullptr;
     });
-    if (layer == nullptr || layer->resultAxis != 1 || !layer->ownsWeights || !constant ||
+    if (layer == nullptr || layer->resultAxis != 1 || !layer->mayScaleWeights || !constant ||
         node.attributes.flag("training_mode") || node.resolution == Resolution::Deferred) {
       return {};
     }

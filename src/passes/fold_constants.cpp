@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "passes/fold_lazily.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -56,7 +57,8 @@ double approximateBytes(DType dtype, const Shape& shape) {
   return bytes;
 }
 
-bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluate) {
+bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluate,
+                  const Evaluator& computeLater) {
   Builder builder(rewriter.builder().registry());
   Values operands;
   uint64_t operandBytes = 0;
@@ -68,15 +70,17 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
   const Values results = builder.addCopy(node, operands);
   if (foldContents(rewriter, node, results)) return true;
 
-  const double mostBytes =
-      2.0 * static_cast<double>(std::max<uint64_t>(operandBytes, kFreeResultBytes / 2));
+  const auto mostBytes = static_cast<double>(
+      std::clamp<uint64_t>(2 * operandBytes, kFreeResultBytes, kMaxTensorBytes));
   for (const Value result : results) {
     // The bytes of a tensor of strings say nothing of their lengths.
     if (!result.type().shape || result.dtype() == DType::String) return false;
     const std::optional<Shape> shape = toInts(result.shape());
     if (shape && approximateBytes(result.dtype(), *shape) > mostBytes) return false;
   }
-  std::vector<Datum> values = evaluate(builder.build(results));
+  std::vector<Datum> values;
+  if (computeLater) values = foldLazily(node, operands, results, computeLater);
+  if (values.empty()) values = evaluate(builder.build(results));
   for (size_t i = 0; i < values.size(); ++i) {
     rewriter.replaceWithConstant(node.outputs[i], std::move(values[i].tensor));
   }
@@ -85,8 +89,12 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
 
 class ConstantFolder final : public Job<Graph> {
  public:
-  ConstantFolder(Graph graph, Evaluator evaluate, std::function<bool(const Node&)> selects)
-      : graph_(std::move(graph)), evaluate_(std::move(evaluate)), selects_(std::move(selects)) {}
+  ConstantFolder(Graph graph, Evaluator evaluate, Evaluator computeLater,
+                 std::function<bool(const Node&)> selects)
+      : graph_(std::move(graph)),
+        evaluate_(std::move(evaluate)),
+        computeLater_(std::move(computeLater)),
+        selects_(std::move(selects)) {}
 
   bool advance() override {
     if (!sweep_) {
@@ -116,7 +124,8 @@ class ConstantFolder final : public Job<Graph> {
       return rewriter.builder().inlineGraph(*node.attributes.graph(branch),
                                             {operands.begin() + 1, operands.end()});
     }
-    if (isFoldable(rewriter, node) && evaluateNode(rewriter, node, evaluate_)) return {};
+    if (isFoldable(rewriter, node) && evaluateNode(rewriter, node, evaluate_, computeLater_))
+      return {};
     Values results = rewriter.copy(node);
     foldContents(rewriter, node, results);
     return results;
@@ -124,6 +133,7 @@ class ConstantFolder final : public Job<Graph> {
 
   Graph graph_;
   Evaluator evaluate_;
+  Evaluator computeLater_;
   std::function<bool(const Node&)> selects_;
   std::optional<Rewriter> sweep_;
   /// One sweep reaches the fixed point, except that the nodes of an inlined branch need another.
@@ -132,15 +142,14 @@ class ConstantFolder final : public Job<Graph> {
 
 }  // namespace
 
-JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate,
-                           std::function<bool(const Node&)> selects) {
+JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate, Evaluator computeLater) {
   return std::make_unique<ConstantFolder>(std::move(graph), std::move(evaluate),
-                                          std::move(selects));
+                                          std::move(computeLater), nullptr);
 }
 
 Graph foldConstants(Graph graph, const Evaluator& evaluate,
                     const std::function<bool(const Node&)>& selects) {
-  return startFolding(std::move(graph), evaluate, selects)->complete();
+  return ConstantFolder(std::move(graph), evaluate, nullptr, selects).complete();
 }
 
 }  // namespace heddle

@@ -2,6 +2,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/lazy.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -56,11 +57,22 @@ class Duplicates {
   ValueId firstEqualConstant(ValueId id) {
     const Tensor& tensor = graph_.value(id).constant;
     if (tensor.dtype() == DType::String) return id;
+    if (tensor.isLazy()) return firstEqualLazyConstant(id);
     const auto isEqual = [&](ValueId other) { return graph_.value(other).constant == tensor; };
     const std::string_view bytes(tensor.data<char>(), tensor.bytes());
     const size_t sample = mix(hashOf(bytes.substr(0, kSampledBytes)), bytes.size());
     const ValueId alike = samples_.try_emplace(sample, id).first->second;
     return alike == id || isEqual(alike) ? alike : intern(constants_, hashOf(bytes), id, isEqual);
+  }
+
+  /// Reading one is slow, so it is compared only with the first lazy constant that begins like it.
+  ValueId firstEqualLazyConstant(ValueId id) {
+    const Tensor& tensor = graph_.value(id).constant;
+    const size_t count = std::min(tensor.size(), kSampledBytes / widthOf(tensor.dtype()));
+    const Tensor start = readRange(tensor, {0, count});
+    const size_t sample = mix(hashOf({start.data<char>(), start.bytes()}), tensor.bytes());
+    const ValueId alike = lazySamples_.try_emplace(sample, id).first->second;
+    return alike == id || equalByPieces(graph_.value(alike).constant, tensor) ? alike : id;
   }
 
   /// Shape arithmetic that arrives at the same sizes is the same, by whatever way it went.
@@ -94,6 +106,7 @@ class Duplicates {
   std::vector<ValueId> firsts_;
   bool found_ = false;
   std::unordered_map<size_t, ValueId> samples_;
+  std::unordered_map<size_t, ValueId> lazySamples_;
   Table constants_;
   Table contents_;
   Table nodes_;

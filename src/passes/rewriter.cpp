@@ -49,7 +49,7 @@ bool Rewriter::knowsTheSame(ValueId old, Value value) const {
   const ValueInfo& after = value.info();
   return before.type == after.type && before.contents == after.contents &&
          before.isConstant() == after.isConstant() &&
-         (before.contents || before.constant.data() == after.constant.data());
+         (before.contents || before.constant.identity() == after.constant.identity());
 }
 
 const Tensor* Rewriter::constant(ValueId old) const {

@@ -10,7 +10,7 @@ namespace heddle {
 
 Tensor WeightCache::get(const Tensor& source, std::string_view layout,
                         const std::function<Tensor()>& pack) {
-  Entry& entry = entries_[text(reinterpret_cast<uintptr_t>(source.data()), source, layout)];
+  Entry& entry = entries_[text(reinterpret_cast<uintptr_t>(source.identity()), source, layout)];
   // An address can be reused, so it stands for a constant only while that constant lives.
   std::shared_ptr<Storage> kept = entry.packed.lock();
   if (kept && entry.source.lock() == source.storage())

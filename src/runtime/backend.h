@@ -32,6 +32,9 @@ class WeightCache {
   std::map<std::string, Entry> entries_;
 };
 
+/// Parts of a compilation's work, to be done in order; see KernelRequest::postpone.
+using PostponedWork = std::vector<std::function<void()>>;
+
 /// What a graph is compiled for. Subgraphs are compiled for the same.
 struct Target {
   std::shared_ptr<const Backend> backend;
@@ -40,6 +43,9 @@ struct Target {
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
   /// That of the compilation under way, whose limits its subgraphs share.
   std::weak_ptr<ConstantEvaluator> evaluator;
+  /// For a device, that of the compilation under way. A subgraph is compiled without a pause, so it
+  /// leaves its uploads to the graph around it.
+  std::weak_ptr<PostponedWork> postponed;
 };
 
 /// A node for which a kernel is wanted.
@@ -61,10 +67,10 @@ class KernelRequest {
   Tensor pack(size_t index, std::string_view layout,
               const std::function<Tensor(const Tensor&)>& packer);
 
-  /// Leaves a part of a packer's work to be done before the next kernel is created, so that
+  /// Leaves a part of a packer's work to be done after the kernel is created, so that
   /// compiling can pause within a large weight. The part has to hold the tensors that it uses.
   void postpone(std::function<void()> part) { postponed_.push_back(std::move(part)); }
-  std::vector<std::function<void()>> takePostponed() { return std::move(postponed_); }
+  PostponedWork takePostponed() { return std::move(postponed_); }
 
   /// Declares that the kernel has taken what it needs from a constant operand.
   void absorb(size_t index) { absorbed_.push_back(index); }
@@ -77,7 +83,7 @@ class KernelRequest {
 
  private:
   std::vector<size_t> absorbed_;
-  std::vector<std::function<void()>> postponed_;
+  PostponedWork postponed_;
 };
 
 class Backend {

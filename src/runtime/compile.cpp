@@ -5,6 +5,7 @@
 
 #include "passes/passes.h"
 #include "runtime/constant_evaluator.h"
+#include "runtime/executor.h"
 #include "runtime/planner.h"
 
 namespace heddle {
@@ -13,13 +14,22 @@ namespace {
 class Compiler final : public Job<std::shared_ptr<const Plan>> {
  public:
   Compiler(Graph graph, Target target) : graph_(std::move(graph)), target_(std::move(target)) {
+    const std::shared_ptr<const Backend> host = target_.backend->host();
     if (!evaluator_) {
-      const std::shared_ptr<const Backend> host = target_.backend->host();
       target_.evaluator = evaluator_ =
           std::make_shared<ConstantEvaluator>(graph_, host ? host : target_.backend);
     }
-    const Stage fold = [this] {
-      folding_ = startFolding(std::move(graph_), std::ref(*evaluator_));
+    // Only a device gains from lazy weights. The host would have to load them in the end.
+    Evaluator computeLater;
+    if (host) {
+      computeLater = [host](Graph part) {
+        return Executor(compile(std::move(part), {host, false})).run({});
+      };
+    } else {
+      thenLoadLazyConstants();
+    }
+    const Stage fold = [this, computeLater] {
+      folding_ = startFolding(std::move(graph_), std::ref(*evaluator_), computeLater);
     };
     const Stage expand = [this] {
       graph_ = expandOperators(std::move(graph_), [this](const Graph& owner, const Node& node) {
@@ -79,6 +89,12 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
   void then(Stage stage) { stages_.push_back(std::move(stage)); }
   void thenApply(Graph (*pass)(Graph)) {
     then([this, pass] { graph_ = pass(std::move(graph_)); });
+  }
+  void thenLoadLazyConstants() {
+    for (ValueId id = 0; id < graph_.values().size(); ++id) {
+      if (graph_.value(id).constant.isLazy())
+        then([this, id] { graph_.value(id).constant.load(); });
+    }
   }
 
   Graph graph_;

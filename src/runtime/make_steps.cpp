@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -49,6 +50,7 @@ class StepMaker final : public Job<Plan> {
  public:
   StepMaker(Graph graph, const Target& target)
       : graph_(std::move(graph)), target_(target), uses_(graph_), live_(findLiveNodes(graph_)) {
+    if (target_.backend->host() && target_.postponed.expired()) target_.postponed = postponed_;
     plan_.values.resize(graph_.values().size());
     for (const ValueId id : graph_.inputs()) {
       place(id, Home::Input);
@@ -57,8 +59,8 @@ class StepMaker final : public Job<Plan> {
   }
 
   bool advance() override {
-    if (nextPart_ < postponed_.size()) {
-      std::exchange(postponed_[nextPart_++], nullptr)();
+    if (nextPart_ < postponed_->size()) {
+      std::exchange((*postponed_)[nextPart_++], nullptr)();
       return true;
     }
     if (nextNode_ == live_.size()) return false;
@@ -101,8 +103,8 @@ class StepMaker final : public Job<Plan> {
     } else if (!isView) {
       step.kernel = target_.backend->createKernel(request);
     }
-    postponed_ = request.takePostponed();
-    nextPart_ = 0;
+    const std::shared_ptr<PostponedWork> shared = target_.postponed.lock();
+    std::ranges::move(request.takePostponed(), std::back_inserter(shared ? *shared : *postponed_));
     const std::unique_ptr<Kernel> kernel = step.kernel ? step.kernel() : nullptr;
     step.allocatesResults = kernel && kernel->allocatesResults();
     step.place = kernel ? kernel->place() : Place::Nested;
@@ -146,6 +148,8 @@ class StepMaker final : public Job<Plan> {
     if (info.isConstant()) {
       if (value.home == Home::Unused) place(id, Home::Constant);
       if (!absorbed || info.constant.bytes() <= kAlwaysKeptBytes) {
+        // A run reads no files, and its tiles cannot allocate.
+        info.constant.load();
         value.constant = info.constant;
       } else if (!value.constant) {
         value.constant = Tensor::borrow(info.constant.dtype(), info.constant.shape(), nullptr);
@@ -182,12 +186,12 @@ class StepMaker final : public Job<Plan> {
   }
 
   Graph graph_;
-  const Target& target_;
+  Target target_;
   Uses uses_;
   std::vector<bool> live_;
   NodeId nextNode_ = 0;
-  /// What the latest kernel has left of its packing.
-  std::vector<std::function<void()>> postponed_;
+  /// What the kernels have left of their packing. It is done before the next one is created.
+  std::shared_ptr<PostponedWork> postponed_ = std::make_shared<PostponedWork>();
   size_t nextPart_ = 0;
   Plan plan_;
   std::map<Dim, DimId, Dim::Order> dimIds_;

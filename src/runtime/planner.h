@@ -6,8 +6,7 @@
 
 namespace heddle {
 
-/// Chooses the steps, creates their kernels, and finds where each value's elements are. `target`
-/// must outlive the job.
+/// Chooses the steps, creates their kernels, and finds where each value's elements are.
 JobPtr<Plan> startMakingSteps(Graph graph, const Target& target);
 
 /// Gives each value in a slot its slot, and each step the kernels' results that it can release.
