@@ -69,7 +69,7 @@ class Importer final : public Job<Graph> {
       outermost_.values[model.graph.inputs[i].name] = inputs[i];
     for (const NodeProto& node : model.graph.nodes)
       outermostNames_.insert(node.outputs.begin(), node.outputs.end());
-    reading_ = startReadingWeights(model, source, options.externalData);
+    reading_ = startReadingWeights(model, source, options.externalData, options.lease);
   }
 
   bool advance() override {
@@ -173,7 +173,7 @@ class Importer final : public Job<Graph> {
 
     const OpRef custom = customOps_.find(node.op);
     const Bodies bodies = custom ? Bodies() : takeBodies(bound, scope, node.op == "Loop");
-    Attributes attributes = readAttributes(bound);
+    Attributes attributes = readAttributes(bound, !custom && node.op == "Constant");
     builder_.setNodeName(name);
     if (custom) return builder_.add(custom, inputs, attributes, node.outputs.size());
     if (node.op == "Constant") return {builder_.constant(constantOf(attributes))};
@@ -204,11 +204,13 @@ class Importer final : public Job<Graph> {
     return bodies;
   }
 
-  Attributes readAttributes(const BoundAttributes& bound) const {
+  /// A tensor may stay lazy only as a constant, since a step keeps its attributes for its runs.
+  Attributes readAttributes(const BoundAttributes& bound, bool ofConstant) const {
     Attributes attributes;
     for (const auto& [name, attribute] : bound) {
       const AttributeProto& proto = *attribute.proto;
       if (proto.tensor) {
+        if (!ofConstant) weights_[*proto.tensor].load();
         attributes.set(name, weights_[*proto.tensor]);
       } else if (proto.type) {
         attributes.set("dtype", proto.type->dtype).set("sequence", proto.type->sequence);

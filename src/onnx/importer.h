@@ -17,11 +17,14 @@ struct ReadOptions {
   /// Operators that win over a built-in and over a function of the model, and that get their nodes
   /// as they were written. Those count that are there when the reading starts.
   const OpRegistry* customOps = nullptr;
+  /// With one, the graph reads its large constants from the sources only when they are needed. A
+  /// session that has consumed it needs the sources no longer.
+  FileLease lease;
 };
 
 /// Refuses unknown operators and endless functions at once. The job reads the weights, and then
 /// adds the main graph's nodes one by one. The model and the sources must outlive it, but not its
-/// graph.
+/// graph, unless there is a lease.
 JobPtr<Graph> startImporting(const Model& model, const ByteSource& source,
                              const OpRegistry& registry, const ReadOptions& options);
 

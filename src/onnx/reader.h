@@ -24,7 +24,8 @@ class ModelReader {
 
   const std::vector<std::string>& externalFiles() const { return model_.externalFiles; }
 
-  /// Reads each weight straight into its tensor, and builds the graph. It refers to no source.
+  /// Reads each weight straight into its tensor, and builds the graph. Without a lease among the
+  /// options, that refers to no source.
   Graph read(const OpRegistry& registry, const ReadOptions& options = {}) const {
     return startImporting(model_, source_, registry, options)->complete();
   }

@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "base/error.h"
+#include "base/lazy.h"
 #include "base/limits.h"
 
 namespace heddle::onnx {
@@ -13,6 +14,9 @@ namespace {
 
 /// Reading this much takes a few milliseconds.
 constexpr size_t kPieceBytes = size_t{4} << 20;
+
+/// Passes read the elements of smaller tensors, and all of them together take little memory.
+constexpr uint64_t kLeastLazyBytes = uint64_t{64} << 10;
 
 struct TypedField {
   Tag tag;
@@ -74,10 +78,24 @@ void spreadSparse(const TensorProto& proto, const Tensor& values, const Tensor& 
   }
 }
 
+Tensor leaveInFile(DType dtype, const Shape& shape, const ByteSource& file, uint64_t offset,
+                   const FileLease& lease) {
+  return lazyTensor(dtype, shape, [dtype, &file, offset, lease](ElementRange range) {
+    if (lease.expired()) fail(ErrorCode::LoadFailed, "a weight was read after its file was closed");
+    Tensor elements = Tensor::allocate(dtype, {static_cast<int64_t>(range.count)});
+    file.read(offset + range.first * widthOf(dtype), {elements.data(), elements.bytes()});
+    return elements;
+  });
+}
+
 class WeightReader final : public Job<std::vector<Tensor>> {
  public:
-  WeightReader(const Model& model, const ByteSource& source, ExternalData external)
-      : protos_(model.tensors), source_(source), external_(std::move(external)) {
+  WeightReader(const Model& model, const ByteSource& source, ExternalData external, FileLease lease)
+      : protos_(model.tensors),
+        ownFile_(source),
+        source_(source),
+        external_(std::move(external)),
+        lease_(std::move(lease)) {
     expectBoundedGrowth();
   }
 
@@ -140,8 +158,15 @@ class WeightReader final : public Job<std::vector<Tensor>> {
     if (proto.length && *proto.length != length) {
       refuse(proto, "has ", *proto.length, " bytes of ", dtype, ", and needs ", length);
     }
+    const ByteSource* file = fileOf(proto);
+    // Bools are left out, since a file may spell true as any byte.
+    if (!lease_.expired() && length >= kLeastLazyBytes && canBeLazy(dtype) &&
+        dtype != DType::Bool) {
+      return leaveInFile(dtype, proto.shape, file != nullptr ? *file : ownFile_, *proto.offset,
+                         lease_);
+    }
     Tensor tensor = Tensor::allocate(dtype, proto.shape);
-    unread_ = {fileOf(proto), *proto.offset, {tensor.data(), tensor.bytes()}, dtype == DType::Bool};
+    unread_ = {file, *proto.offset, {tensor.data(), tensor.bytes()}, dtype == DType::Bool};
     return tensor;
   }
 
@@ -215,8 +240,10 @@ class WeightReader final : public Job<std::vector<Tensor>> {
   }
 
   const std::vector<TensorProto>& protos_;
+  const ByteSource& ownFile_;
   BufferedSource source_;
   ExternalData external_;
+  FileLease lease_;
   std::vector<Tensor> tensors_;
   Unread unread_;
 };
@@ -224,8 +251,8 @@ class WeightReader final : public Job<std::vector<Tensor>> {
 }  // namespace
 
 JobPtr<std::vector<Tensor>> startReadingWeights(const Model& model, const ByteSource& source,
-                                                ExternalData external) {
-  return std::make_unique<WeightReader>(model, source, std::move(external));
+                                                ExternalData external, FileLease lease) {
+  return std::make_unique<WeightReader>(model, source, std::move(external), std::move(lease));
 }
 
 }  // namespace heddle::onnx
