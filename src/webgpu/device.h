@@ -61,6 +61,7 @@ struct Turn {
   std::vector<std::shared_ptr<Memory>> wanted;
   std::vector<Label> checks;
   std::vector<Upload> uploads;
+  uint64_t uploadedBytes = 0;
 };
 
 /// One dispatch, ready to be recorded.
@@ -110,6 +111,13 @@ class Device : public std::enable_shared_from_this<Device> {
   enum class Keep : uint8_t { ForRun, ForGood, WithHostCopy };
   /// The tensor itself if it is here or cannot be; otherwise a copy. The host can read it.
   Tensor upload(const Tensor& tensor, Keep keep = Keep::ForRun);
+  /// Begins to upload for good a tensor that fits, and reads none of it. The result must not be
+  /// used until it is filled, which may take several turns. If one but the first fails, drop it.
+  Tensor reserve(const Tensor& tensor);
+  /// Writes elements into a reserved tensor, from a multiple of four bytes on.
+  void fill(const Tensor& reserved, size_t offset, const Tensor& elements);
+  /// Whether a compilation should end this turn, so that its uploads stop taking memory.
+  bool hasUploadedEnough() const;
 
   /// Free buffers are kept only while there are sessions, and none outlives a session's end.
   void addSession() { ++sessions_; }
@@ -151,6 +159,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   Memory* memoryOf(const Tensor& tensor) const;
   Tensor wrap(const Tensor& layout, std::shared_ptr<Block> block);
+  void claim(const std::shared_ptr<Block>& block, const Tensor& elements, bool lasting);
+  void write(const Block& block, size_t offset, const Tensor& elements);
   void send(const std::shared_ptr<Block>& block, const Tensor& elements, bool lasting);
   void* use(const std::shared_ptr<Block>& block);
   void release(Buffer buffer);

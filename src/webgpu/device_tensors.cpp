@@ -65,19 +65,47 @@ Tensor Device::upload(const Tensor& tensor, Keep keep) {
   return copy;
 }
 
-void Device::send(const std::shared_ptr<Block>& block, const Tensor& elements, bool lasting) {
+Tensor Device::reserve(const Tensor& tensor) {
+  auto block = std::make_shared<Block>(shared_from_this());
+  claim(block, tensor, true);
+  return wrap(tensor, std::move(block));
+}
+
+void Device::fill(const Tensor& reserved, size_t offset, const Tensor& elements) {
+  write(*memoryOf(reserved)->block, offset, elements);
+}
+
+bool Device::hasUploadedEnough() const {
+  // Until its turn has ended, the driver holds a copy of an upload, and the turn may hold another.
+  constexpr uint64_t kTurnBytes = uint64_t{32} << 20;
+  return turn_.uploadedBytes >= kTurnBytes;
+}
+
+void Device::claim(const std::shared_ptr<Block>& block, const Tensor& elements, bool lasting) {
   if (lasting) turn_.uploads.push_back({block, elements.owned()});
   // A write overtakes what is recorded, so none of that may use the buffer.
   block->buffer = pool_.take(elements.bytes(), submit_, lasting);
   busy_ = true;
-  void* buffer = block->buffer.object.get();
+}
+
+void Device::write(const Block& block, size_t offset, const Tensor& elements) {
+  busy_ = true;
+  turn_.uploadedBytes += elements.bytes();
+  void* buffer = block.buffer.object.get();
   const size_t whole = elements.bytes() & ~size_t{3};
-  if (whole > 0) driver_->write(buffer, 0, elements.data(), whole);
+  if (whole > 0) driver_->write(buffer, offset, elements.data(), whole);
   if (whole < elements.bytes()) {
     uint32_t tail = 0;
     std::memcpy(&tail, elements.data() + whole, elements.bytes() - whole);
-    driver_->write(buffer, whole, &tail, sizeof tail);
+    driver_->write(buffer, offset + whole, &tail, sizeof tail);
   }
+}
+
+void Device::send(const std::shared_ptr<Block>& block, const Tensor& elements, bool lasting) {
+  // Loading may fail, and must not leave the block with a buffer that is never filled.
+  elements.load();
+  claim(block, elements, lasting);
+  write(*block, 0, elements);
 }
 
 void Device::release(Buffer buffer) {
