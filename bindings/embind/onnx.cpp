@@ -64,6 +64,8 @@ struct OpenModel {
   onnx::Model parsed;
   std::deque<HostSource> files;
   JobPtr<Graph> reading;
+  /// What the FileLease of a graph with lazy weights points at.
+  std::shared_ptr<const bool> isOpen = std::make_shared<const bool>(true);
 };
 
 std::unique_ptr<OpenModel> modelOpen(const val& file) { return std::make_unique<OpenModel>(file); }
@@ -92,9 +94,11 @@ val modelOutline(const OpenModel& model) {
   return description;
 }
 
-/// There is one of `files` for each external file, and `dims` holds [name, size] pairs.
-void modelSupply(OpenModel& model, const val& files, const val& dims) {
+/// There is one of `files` for each external file, and `dims` holds [name, size] pairs. If
+/// `lazily`, the graph reads its large weights through `model` when it is compiled.
+void modelSupply(OpenModel& model, const val& files, const val& dims, bool lazily) {
   onnx::ReadOptions options{.customOps = &customOps()};
+  if (lazily) options.lease = model.isOpen;
   for (const std::string& name : model.parsed.externalFiles) {
     options.externalData[name] = &model.files.emplace_back(files[model.files.size()]);
   }

@@ -15,6 +15,8 @@ namespace {
 
 struct Compilation {
   JobPtr<Session> job;
+  /// Null for the CPU.
+  std::shared_ptr<webgpu::Device> gpu;
 };
 
 /// `state` holds [input, output] pairs. If `consume`, the graph is left empty.
@@ -28,12 +30,14 @@ std::unique_ptr<Compilation> compilationCreate(GraphHandle& handle, bool consume
   }
   return std::make_unique<Compilation>(
       consume ? Session::startPacking(std::move(*handle.graph), options)
-              : Session::startSharing(handle.graph, options));
+              : Session::startSharing(handle.graph, options),
+      options.gpu);
 }
 
-/// Null until the session is whole.
+/// Null until the session is whole. On a GPU, each call is a turn, and uploads only so much.
 std::unique_ptr<Session> compilationResume(Compilation& compilation, double milliseconds) {
-  if (!workOn(*compilation.job, milliseconds)) return nullptr;
+  const auto mustPause = [&] { return compilation.gpu && compilation.gpu->hasUploadedEnough(); };
+  if (!workOn(*compilation.job, milliseconds, mustPause)) return nullptr;
   return std::make_unique<Session>(compilation.job->finish());
 }
 

@@ -22,12 +22,22 @@ export const gpus: {
   backend?: typeof import("./webgpu/turns.js");
 } = {};
 
+const gpuSource = () => gpus.source ?? globalThis.navigator?.gpu;
+
+/**
+ * Whether a session for this `device` option may turn out to run on a GPU.
+ * @internal
+ */
+export function mayUseGpu(device: "cpu" | "webgpu" | "auto"): boolean {
+  return device === "webgpu" || (device === "auto" && Boolean(gpuSource()));
+}
+
 /**
  * The device for new sessions, or `device-unavailable`.
  * @internal
  */
 export async function acquireGpu(hardwareOnly = false): Promise<Gpu> {
-  const source = gpus.source ?? globalThis.navigator?.gpu;
+  const source = gpuSource();
   if (!source) {
     const message = "this host has no WebGPU: there is no navigator.gpu, and init() got no gpu";
     throw new HeddleError("device-unavailable", message);

@@ -23,23 +23,42 @@ export interface LoadOptions {
 }
 
 /** Reads an ONNX model. Its weights enter the engine one by one; the file as a whole never does. */
-export async function loadOnnx(source: Source, options: LoadOptions = {}): Promise<Graph> {
+export function loadOnnx(source: Source, options: LoadOptions = {}): Promise<Graph> {
+  return withModel(source, options, false, async (graph) => graph);
+}
+
+/**
+ * Reads a model, and hands its graph to `use`. If it is read `lazily`, its large weights stay in
+ * their files, and those stay open until `use` has settled.
+ * @internal
+ */
+export async function withModel<T>(
+  source: Source,
+  options: LoadOptions,
+  lazily: boolean,
+  use: (graph: Graph) => Promise<T>,
+): Promise<T> {
   const download = new Download(source, options);
-  download.loader.onReceive = preparingHeap();
+  if (!lazily) download.loader.onReceive = preparingHeap();
   const { signal } = download;
   // The engine starts during the download, and any failure of it is met below.
   const starting = init();
   starting.catch(() => {});
   let model: Model | undefined;
+  const close = () => {
+    model?.dispose();
+    download.loader.close();
+  };
   try {
     const file = await download.openModel();
     await unlessAborted(starting, signal);
     model = new Model(file, download.location);
     const files: ModelFile[] = [];
     for (const name of await model.parse(signal)) files.push(await download.openExternal(name));
-    return await model.read(files, download.sizes, signal);
+    const graph = await model.read(files, download.sizes, lazily, signal);
+    if (!lazily) close();
+    return await use(graph);
   } finally {
-    model?.dispose();
-    download.loader.close();
+    close();
   }
 }

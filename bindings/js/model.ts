@@ -36,9 +36,13 @@ export class Model extends Owned<Handle<"Model">> {
     return inSlices(resume, signal);
   }
 
-  /** `files` has one for each of those names. The custom operators are those of this moment. */
-  read(files: ModelFile[], sizes: Sizes, signal?: AbortSignal): Promise<Graph> {
-    this.#located(() => this.native.modelSupply(this.handle, files.map(forEngine), sizes));
+  /**
+   * `files` has one for each of those names. The custom operators are those of this moment. A graph
+   * that is read `lazily` leaves its large weights in the files, and needs them and this object
+   * until a session has consumed it.
+   */
+  read(files: ModelFile[], sizes: Sizes, lazily: boolean, signal?: AbortSignal): Promise<Graph> {
+    this.#located(() => this.native.modelSupply(this.handle, files.map(forEngine), sizes, lazily));
     return inSlices((milliseconds) => {
       const graph = this.#located(() => this.native.modelRead(this.handle, milliseconds));
       return graph && new Graph(graph);

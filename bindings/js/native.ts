@@ -144,7 +144,7 @@ export interface Native {
     outputs: ValueSpec[];
     operators: { op: string; count: number; known: boolean }[];
   };
-  modelSupply(model: Model, files: NativeSource[], dims: [string, number][]): void;
+  modelSupply(model: Model, files: NativeSource[], dims: [string, number][], lazily: boolean): void;
   modelRead(model: Model, milliseconds: number): Graph | null;
 
   compilationCreate(

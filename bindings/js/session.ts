@@ -4,11 +4,11 @@ import type { Source } from "./bytes.js";
 import { checkChoice, checkFlag, checkOptions, checkSignal, messageOf } from "./check.js";
 import { LOAD_OPTIONS } from "./download.js";
 import { HeddleError } from "./error.js";
-import { acquireGpu, type GpuDevice, gpus, takeTurn } from "./gpu.js";
+import { acquireGpu, type GpuDevice, gpus, mayUseGpu, takeTurn } from "./gpu.js";
 import { Graph } from "./graph.js";
 import { host } from "./host.js";
 import { init } from "./init.js";
-import { loadOnnx } from "./load.js";
+import { withModel } from "./load.js";
 import type { Handle } from "./native.js";
 import { failDisposed, Owned, Resource } from "./owned.js";
 import type { Feeds } from "./parcel.js";
@@ -116,12 +116,11 @@ export class Session extends Resource {
         init().then(() => acquireGpu()),
         signal,
       );
-    const graph = isShared ? model : await loadOnnx(model, loading);
-    try {
-      return await Session.compile(graph, !isShared, compiling, signal);
-    } finally {
-      if (!isShared) graph.dispose();
-    }
+    if (isShared) return Session.compile(model, false, compiling, signal);
+    // A GPU takes its weights from the files piece by piece, so they need not fit the heap.
+    return withModel(model, loading, mayUseGpu(device), (graph) =>
+      Session.compile(graph, true, compiling, signal).finally(() => graph.dispose()),
+    );
   }
 
   /**

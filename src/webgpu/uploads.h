@@ -8,7 +8,12 @@
 
 namespace heddle::webgpu {
 
-/// A constant operand on the device, if it can be there. It is float16 if that loses nothing.
+/// Weights as the device holds them: in float16 if that loses nothing, which takes half the memory
+/// and bandwidth. Shaders widen them as they load them. The result may be lazy.
+Tensor storedForm(const Tensor& weights);
+
+/// A constant operand in its stored form, and on the device if it can be there. Its elements arrive
+/// with the work that this postpones, so `request` must be the one that the backend was given.
 Tensor uploadConstant(KernelRequest& request, size_t input, Device& device);
 
 /// Gives its operand as a tensor on the device, if it can be one.

@@ -39,7 +39,7 @@ async function pack({ label, bytes }: ModelFile, download: Download): Promise<Se
 }
 
 /** Has the worker read a model into `load`, and gives its inputs and outputs. */
-async function sendModel(load: Remote, download: Download) {
+async function sendModel(load: Remote, download: Download, { device }: CompileOptions) {
   const { link } = load;
   const { signal, sizes } = download;
   const operators = [...customOpNames.values()];
@@ -48,7 +48,7 @@ async function sendModel(load: Remote, download: Download) {
   for (const name of await link.call("open", [load.key, model, download.location], signal)) {
     files.push(await pack(await download.openExternal(name), download));
   }
-  return deepFreeze(await link.call("read", [load.key, files, sizes, operators], signal));
+  return deepFreeze(await link.call("read", [load.key, files, sizes, operators, device], signal));
 }
 
 /** A graph travels as an ONNX file, which refuses operators that are computed in JavaScript. */
@@ -61,7 +61,7 @@ async function fileOf(graph: Graph): Promise<SentFile> {
 
 async function sendGraph(load: Remote, file: SentFile, signal: AbortSignal | undefined) {
   await load.link.call("open", [load.key, file, ""], signal);
-  await load.link.call("read", [load.key, [], [], []], signal);
+  await load.link.call("read", [load.key, [], [], [], "cpu"], signal);
 }
 
 /** Makes a session in the worker. */
@@ -80,7 +80,7 @@ export async function createInWorker(
     if (options.device === "webgpu") await link.call("expectGpu", [], signal);
     const { inputs, outputs } =
       origin instanceof Download
-        ? await sendModel(load, origin)
+        ? await sendModel(load, origin, options)
         : await sendGraph(load, origin, signal).then(() => model as Graph);
     const links = stateLinks({ inputs, outputs }, options.state);
     const sent = { ...options, state: Object.fromEntries(links) };

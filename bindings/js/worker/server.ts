@@ -6,7 +6,7 @@ import { DeviceTensor } from "../device-tensor.js";
 import type { ModelFile, Sizes } from "../download.js";
 import { engine } from "../engine.js";
 import { HeddleError } from "../error.js";
-import { acquireGpu } from "../gpu.js";
+import { acquireGpu, mayUseGpu } from "../gpu.js";
 import type { Graph } from "../graph.js";
 import { host } from "../host.js";
 import { type InitOptions, init } from "../init.js";
@@ -123,11 +123,21 @@ const methods = {
     return load.model.parse(load.signal);
   },
 
-  async read(key: Key, files: SentFile[], sizes: Sizes, operators: string[]) {
+  /** `device` is that of the session which will consume the graph, or "cpu" if none will. */
+  async read(
+    key: Key,
+    files: SentFile[],
+    sizes: Sizes,
+    operators: string[],
+    device: CompileOptions["device"],
+  ) {
     const load = objects.get(key) as Load;
     const received = files.map((file) => load.receive(file));
-    load.graph = await refusing(operators, () => load.model!.read(received, sizes, load.signal));
-    load.closeFiles();
+    const lazily = mayUseGpu(device);
+    load.graph = await refusing(operators, () =>
+      load.model!.read(received, sizes, lazily, load.signal),
+    );
+    if (!lazily) load.closeFiles();
     return { inputs: load.graph.inputs, outputs: load.graph.outputs };
   },
 
