@@ -1,0 +1,14 @@
+// Keeps a step on the GPU although its weights are too large to bind.
+#pragma once
+
+#include "graph/graph.h"
+#include "webgpu/device.h"
+
+namespace heddle::webgpu {
+
+/// Replaces each MatMul, MatMulNBits and Gather whose constant operand does not fit the device by
+/// several, each of which has a part of that constant and gives a part of the result, and a Concat.
+/// The parts are lazy (base/lazy.h), so they take no memory of their own.
+Graph splitWeights(Graph graph, const Device& device);
+
+}  // namespace heddle::webgpu
