@@ -8,6 +8,7 @@
 #include "webgpu/lower.h"
 #include "webgpu/partition.h"
 #include "webgpu/shader_kernel.h"
+#include "webgpu/split_weights.h"
 #include "webgpu/uploads.h"
 
 namespace heddle {
@@ -39,6 +40,7 @@ class WebGpuBackend final : public Backend {
   }
 
   Graph partition(Graph graph, bool optimize) const override {
+    graph = splitWeights(std::move(graph), *device_);
     graph = webgpu::partition(std::move(graph), optimize, device_->library());
     if (!optimize) return graph;
     return storeAsHalves(std::move(graph), *device_, roundsActivations_);

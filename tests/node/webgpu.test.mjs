@@ -238,10 +238,11 @@ describe("WebGPU", { skip }, () => {
       return { y: b.reduceSum(hidden, { axes: [0] }), z: b.linear(hidden, large) };
     });
     const [session, reference] = [await Session.create(graph, onGpu), await Session.create(graph)];
+    // The large weight is split, so its product is five and a Concat.
     for (const [rows, onCpu] of [
-      [2, 1],
-      [500, 3],
-      [3, 1],
+      [2, 0],
+      [500, 8],
+      [3, 0],
     ]) {
       const feeds = { x: randn([rows, 8]) };
       assertSameResults(await session.run(feeds), reference.runSync(feeds));
