@@ -30,14 +30,27 @@ class ByteStrides {
        size);
 }
 
-/// Index number `i` as a position along an axis of `data`; a negative one counts from the end.
-inline size_t positionAt(const Tensor& indices, size_t i, const Tensor& data, size_t axis) {
-  const int64_t index =
-      indices.dtype() == DType::Int64 ? indices.data<int64_t>()[i] : indices.data<int32_t>()[i];
-  const int64_t size = data.shape()[axis];
-  if (index < -size || index >= size) failIndex(index, axis, size);
-  return static_cast<size_t>(index < 0 ? index + size : index);
-}
+/// Reads indices as positions along the axes of `data`. A negative one counts from the end.
+class IndexReader {
+ public:
+  IndexReader(const Tensor& indices, const Tensor& data)
+      : indices_(indices.data<void>()),
+        isWide_(indices.dtype() == DType::Int64),
+        sizes_(data.shape()) {}
+
+  [[gnu::always_inline]] size_t positionAt(size_t i, size_t axis) const {
+    const int64_t index = isWide_ ? static_cast<const int64_t*>(indices_)[i]
+                                  : static_cast<const int32_t*>(indices_)[i];
+    const int64_t size = sizes_[axis];
+    if (index < -size || index >= size) failIndex(index, axis, size);
+    return static_cast<size_t>(index < 0 ? index + size : index);
+  }
+
+ private:
+  const void* indices_;
+  bool isWide_;
+  std::span<const int64_t> sizes_;
+};
 
 size_t sizeAlong(const Tensor& tensor, size_t axis) {
   return static_cast<size_t>(tensor.shape()[axis]);
@@ -48,19 +61,21 @@ size_t sizeAlong(const Tensor& tensor, size_t axis) {
 void pickAlongAxis(const Operands& operands, const Attributes& attributes, Picks& picks) {
   const Tensor& data = operands.in(0);
   const Tensor& indices = operands.in(1);
+  const IndexReader reader(indices, data);
   const size_t axis = normalizeAxis(attributes.integer("axis"), data.rank());
   const ByteStrides strides(data);
   picks.runBytes = strides[axis];
   picks.blockBytes = strides.bytesFrom(axis);
   picks.offsets.resize(indices.size());
   for (size_t i = 0; i < indices.size(); ++i) {
-    picks.offsets[i] = positionAt(indices, i, data, axis) * strides[axis];
+    picks.offsets[i] = reader.positionAt(i, axis) * strides[axis];
   }
 }
 
 void pickElements(const Operands& operands, const Attributes& attributes, Picks& picks) {
   const Tensor& data = operands.in(0);
   const Tensor& indices = operands.in(1);
+  const IndexReader reader(indices, data);
   const size_t indexed = normalizeAxis(attributes.integer("axis"), data.rank());
   const size_t last = data.rank() - 1;
   const ByteStrides strides(data);
@@ -74,7 +89,7 @@ void pickElements(const Operands& operands, const Attributes& attributes, Picks&
       if (axis != indexed) row += rest % sizeAlong(indices, axis) * strides[axis];
     }
     for (size_t column = 0; column < columns; ++column) {
-      const size_t position = positionAt(indices, first + column, data, indexed);
+      const size_t position = reader.positionAt(first + column, indexed);
       picks.offsets[first + column] = row + column * columnStride + position * strides[indexed];
     }
   }
@@ -83,6 +98,7 @@ void pickElements(const Operands& operands, const Attributes& attributes, Picks&
 void pickSlices(const Operands& operands, const Attributes& attributes, Picks& picks) {
   const Tensor& data = operands.in(0);
   const Tensor& indices = operands.in(1);
+  const IndexReader reader(indices, data);
   const auto batchRank = static_cast<size_t>(attributes.integerOr("batch_dims", 0));
   const size_t last = indices.rank() - 1;
   const size_t depth = sizeAlong(indices, last);
@@ -93,7 +109,7 @@ void pickSlices(const Operands& operands, const Attributes& attributes, Picks& p
   for (size_t i = 0; i < picks.offsets.size(); ++i) {
     size_t offset = i / perBatch * strides.bytesFrom(batchRank);
     for (size_t j = 0; j < depth; ++j) {
-      offset += positionAt(indices, i * depth + j, data, batchRank + j) * strides[batchRank + j];
+      offset += reader.positionAt(i * depth + j, batchRank + j) * strides[batchRank + j];
     }
     picks.offsets[i] = offset;
   }

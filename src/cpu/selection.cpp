@@ -99,10 +99,11 @@ class TopKKernel final : public TiledKernel {
   size_t inner_ = 0;
 };
 
-inline bool isNonZero(const Tensor& x, size_t index) {
+/// `elements` is x.data(), which is too slow to ask for at each element.
+inline bool isNonZero(const Tensor& x, const void* elements, size_t index) {
   switch (x.dtype()) {
-    case DType::Bool: return x.data<uint8_t>()[index] != 0;
-    case DType::Float32: return x.data<float>()[index] != 0;
+    case DType::Bool: return static_cast<const uint8_t*>(elements)[index] != 0;
+    case DType::Float32: return static_cast<const float*>(elements)[index] != 0;
     case DType::String: return !x.stringAt(index).empty();
     default: return x.doubleAt(index) != 0;
   }
@@ -110,15 +111,17 @@ inline bool isNonZero(const Tensor& x, size_t index) {
 
 void nonZero(const Operands& operands, const Attributes& /*attributes*/) {
   const Tensor& x = operands.in();
+  const void* elements = x.data();
   size_t count = 0;
-  for (size_t i = 0; i < x.size(); ++i) count += isNonZero(x, i) ? 1 : 0;
+  for (size_t i = 0; i < x.size(); ++i) count += isNonZero(x, elements, i) ? 1 : 0;
   Tensor result =
       Tensor::allocate(DType::Int64, {static_cast<int64_t>(x.rank()), static_cast<int64_t>(count)});
+  auto* coordinates = result.data<int64_t>();
   for (size_t i = 0, found = 0; found < count; ++i) {
-    if (!isNonZero(x, i)) continue;
+    if (!isNonZero(x, elements, i)) continue;
     for (size_t axis = x.rank(), rest = i; axis-- > 0;) {
       const auto size = static_cast<size_t>(x.shape()[axis]);
-      result.data<int64_t>()[axis * count + found] = static_cast<int64_t>(rest % size);
+      coordinates[axis * count + found] = static_cast<int64_t>(rest % size);
       rest /= size;
     }
     ++found;
