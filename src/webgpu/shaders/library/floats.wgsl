@@ -3,6 +3,9 @@
 // WGSL may assume that no value is infinite or NaN, and leaves built-in functions undefined outside
 // their domains. So such values are made and told by their bits, and never reach a built-in function
 // whose result is used. No result of finite operands depends on one, unless it overflows.
+//
+// WGSL may also reassociate, and fuse a product with a sum or not, even in `fma`. So no formula here
+// depends on the order of its roundings, and what has to be exact is done in integers.
 
 // A function, since a constant expression may not be infinite.
 fn fromBits(bits: u32) -> f32 { return bitcast<f32>(bits); }
@@ -45,15 +48,33 @@ fn Ceil_float32(x: f32) -> f32 { return select(x, ceil(x), isFinite(x)); }
 fn Round_float32(x: f32) -> f32 { return select(x, round(x), isFinite(x)); }
 fn Reciprocal_float32(x: f32) -> f32 { return Div_float32(1, x); }
 
+// A normal number is its significand times 2 to the power of its exponent less 150.
+fn exponentOf(x: f32) -> i32 { return i32(magnitudeBits(x) >> 23); }
+fn significandOf(x: f32) -> u32 { return (bitcast<u32>(x) & 0x7fffff) | 0x800000; }
+fn isNormal(x: f32) -> bool { return (exponentOf(x) > 0) & isFinite(x); }
+
+// The integer nearest to a * 2^23 / b, for b <= a < 2 * b < 2^25. The estimate is a few units off,
+// so its remainder fits a word, although the products wrap around.
+fn nearestQuotient(a: u32, b: u32) -> u32 {
+  let reciprocal = 1 / f32(b);
+  let estimate = u32(f32(a) * reciprocal * 0x1p23f);
+  let remainder = i32((a << 23) - estimate * b);
+  let correction = i32(floor(f32(remainder) * reciprocal));
+  return estimate + u32(correction) + u32(2 * (remainder - correction * i32(b)) > i32(b));
+}
+
+// Correctly rounded. A GPU's own division may be a few places off, and a Floor, a Cast or a
+// quantisation would then lose a whole unit. It has no branch: an epilogue holds dozens of copies, and
+// with branches SwiftShader takes minutes to compile one.
 fn Div_float32(a: f32, b: f32) -> f32 {
-  if (magnitudeBits(b) != 0) {
-    // A GPU's division may be a few places off, and a Floor or a Cast would then lose a whole unit.
-    let quotient = a / b;
-    let whole = Round_float32(quotient);
-    return select(quotient, whole, Equal_float32(whole * b, a));
-  }
-  if (magnitudeBits(a) == 0 || IsNaN_float32(a)) { return notANumber(); }
-  return select(infinity(), minusInfinity(), isNegative(a) != isNegative(b));
+  let sign = (bitcast<u32>(a) ^ bitcast<u32>(b)) & 0x80000000;
+  let borrow = u32(significandOf(a) < significandOf(b));
+  let exponent = exponentOf(a) - exponentOf(b) + 127 - i32(borrow);
+  let significand = nearestQuotient(significandOf(a) << borrow, significandOf(b));
+  let exact = fromBits(sign | min((u32(exponent - 1) << 23) + significand, 0x7f800000u));
+  let byZero = select(fromBits(sign | 0x7f800000), notANumber(), (magnitudeBits(a) == 0) | IsNaN_float32(a));
+  let other = select(a / b, byZero, magnitudeBits(b) == 0);
+  return select(other, exact, isNormal(a) & isNormal(b) & (exponent > 0));
 }
 
 fn Sign_float32(x: f32) -> f32 {

@@ -58,8 +58,10 @@ fn Tanh_float32(x: f32) -> f32 {
 }
 
 fn Cosh_float32(x: f32) -> f32 {
-  let root = Exp_float32(Abs_float32(x) * 0.5);
-  return 0.5 * root * root + 0.5 * Exp_float32(Neg_float32(Abs_float32(x)));
+  let a = Abs_float32(x);
+  // The exponential overflows before its half does.
+  if (magnitudeBits(x) > bitcast<u32>(88f)) { return Exp_float32(a - log(2.0)); }
+  return 0.5 * (exp(a) + exp(-a));
 }
 
 fn Sinh_float32(x: f32) -> f32 { return Tanh_float32(x) * Cosh_float32(x); }
@@ -73,7 +75,7 @@ fn Asinh_float32(x: f32) -> f32 {
 fn Acosh_float32(x: f32) -> f32 {
   if (Less_float32(x, 1)) { return notANumber(); }
   if (magnitudeBits(x) > bitcast<u32>(1e9f)) { return Log_float32(x) + log(2.0); }
-  return logOfOnePlus(x - 1 + Sqrt_float32((x - 1) * (x + 1)));
+  return Asinh_float32(Sqrt_float32((x - 1) * (x + 1)));
 }
 
 fn Atanh_float32(x: f32) -> f32 { return 0.5 * (logOfOnePlus(x) - logOfOnePlus(Neg_float32(x))); }
@@ -103,19 +105,38 @@ fn GeluTanh_float32(x: f32) -> f32 {
   return x * Sigmoid_float32(1.5957691216 * x * (1 + 0.044715 * x * x));
 }
 
-// The sine of x plus some right angles. A right angle is taken off in parts whose multiples are
-// exact up to about 100,000; beyond that, the error is that of the argument's last place.
+// The 32 bits of 1 / 2π that start `first` places after the point, from -32 on.
+fn bitsOfTurn(first: i32) -> u32 {
+  let words = array(0u, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea);
+  let word = (first + 32) / 32;
+  let shift = u32(first) % 32;
+  return (words[word] << shift) | ((words[word + 1] >> 1) >> (31 - shift));
+}
+
+// The fraction of a turn that an angle of 0.5 or more comes to, in 64 bits: Payne and Hanek's
+// reduction. Earlier bits of 1 / 2π would only add whole turns.
+fn fractionOfTurn(angle: f32) -> vec2u {
+  let significand = significandOf(angle);
+  let first = exponentOf(angle) - 150;
+  let leading = Mul_int64(vec2u(significand, 0), vec2u(bitsOfTurn(first + 32), bitsOfTurn(first)));
+  return Add_int64(leading, vec2u(wideProduct(significand, bitsOfTurn(first + 64)).y, 0));
+}
+
+// The sine of x plus some right angles.
 fn sineAfter(x: f32, rightAngles: u32) -> f32 {
   if (!isFinite(x)) { return notANumber(); }
-  let turns = round(x * 0.63661977237);
-  var r = fma(turns, -1.5703125, x);
-  r = fma(turns, -4.825592041015625e-4, r);
-  r = fma(turns, -1.2665987014770508e-6, r);
-  r = clamp(fma(turns, -9.920935796805404e-10, r), -1, 1);
+  var quadrant = 0u;
+  var r = x;
+  if (abs(x) > 0.75) {
+    let size = fractionOfTurn(x);
+    let turn = select(size, Neg_int64(size), isNegative(x));
+    quadrant = (turn.y + (1u << 29)) >> 30;
+    r = Cast_int64_float32(turn - vec2u(0, quadrant << 30)) * (radians(360.0) * 0x1p-64);
+  }
+  quadrant += rightAngles;
   let s = r * r;
   let sine = r * (1 + s * (-1.0 / 6 + s * (1.0 / 120 + s * (-1.0 / 5040 + s / 362880))));
   let cosine = 1 + s * (-0.5 + s * (1.0 / 24 + s * (-1.0 / 720 + s * (1.0 / 40320 - s / 3628800))));
-  let quadrant = u32(fract(turns * 0.25) * 4) + rightAngles;
   let size = select(sine, cosine, (quadrant & 1) != 0);
   return select(size, -size, (quadrant & 2) != 0);
 }
