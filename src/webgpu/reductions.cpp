@@ -3,47 +3,63 @@
 
 #include "ops/reduction.h"
 #include "webgpu/families.h"
+#include "webgpu/lines.h"
 
 namespace heddle::webgpu {
 namespace {
 
-using ops::StridedView;
-
-/// View 0 gives where a line starts, and view 1 the places of its elements from there.
-Dispatch& alongAxes(Dispatch& dispatch, const Tensor& x, const Ints& axes) {
-  StridedView starts = StridedView::whole(x.shape());
-  StridedView line = starts;
-  bool adjacent = false;
-  for (size_t axis = 0; axis < x.rank(); ++axis) {
-    const bool isReduced = std::ranges::count(axes, axis) > 0;
-    (isReduced ? starts : line).shape[axis] = 1;
-    if (x.shape()[axis] > 1) adjacent = isReduced;
-  }
-  return dispatch.view(starts).view(line).lanes(static_cast<int64_t>(elementCount(starts.shape)),
-                                                static_cast<int64_t>(elementCount(line.shape)),
-                                                adjacent);
-}
-
-Dispatch& alongAxis(Dispatch& dispatch, const Launch& launch) {
-  return alongAxes(dispatch, launch.in(), {static_cast<int64_t>(launch.axis())});
+Lines linesAlongAxis(const Launch& launch) {
+  return {launch.in().shape(), {static_cast<int64_t>(launch.axis())}};
 }
 
 void planReduce(Launch& launch) {
   const Ints listed = launch.operands.has(1) ? launch.in(1).toInts() : Ints();
-  alongAxes(launch.dispatch("reduce", {0}, {launch.result()}), launch.in(),
-            ops::reducedAxes(listed, launch.in().rank(), launch.attributes))
-      .define("REDUCTION", launch.node.op->name);
+  const Lines lines(launch.in().shape(),
+                    ops::reducedAxes(listed, launch.in().rank(), launch.attributes));
+  const auto add = [&](Slot from, Slot to) -> Dispatch& {
+    return launch.dispatch("reduce", {from}, {to}).define("REDUCTION", launch.node.op->name);
+  };
+  const int64_t parts = lines.usefulParts();
+  if (parts == 1) {
+    lines.cut(add(0, launch.result()), 1).parameters({lines.length});
+    return;
+  }
+  const Shape shape{parts, lines.count};
+  const Slot partial = launch.temporary(shape);
+  lines.cut(add(0, partial), parts).parameters({1});
+  Lines(shape, {0}).cut(add(partial, launch.result()), 1).parameters({lines.length});
 }
 
 void planArgExtreme(Launch& launch) {
-  alongAxis(launch.dispatch("arg_extreme", {0}, {launch.result()}), launch)
-      .flag("LARGEST", launch.node.is("ArgMax"))
-      .flag("LAST", launch.attributes.flag("select_last_index"));
+  const auto add = [&](Slot candidates, Slot to) -> Dispatch& {
+    return launch.dispatch("arg_extreme", {0, candidates}, {to})
+        .flag("LARGEST", launch.node.is("ArgMax"))
+        .flag("LAST", launch.attributes.flag("select_last_index"));
+  };
+  Lines lines = linesAlongAxis(launch);
+  Slot candidates = Launch::kAbsent;
+  if (const int64_t parts = lines.usefulParts(); parts > 1) {
+    candidates = launch.temporary({parts, lines.count}, DType::Int64);
+    lines.cut(add(Launch::kAbsent, candidates), parts);
+    lines.length = parts;
+  }
+  lines.cut(add(candidates, launch.result()), 1);
 }
 
 void planSoftmax(Launch& launch) {
-  alongAxis(launch.dispatch("softmax", {0}, {launch.result()}), launch)
-      .flag("LOGARITHM", launch.node.is("LogSoftmax"));
+  const auto add = [&](Slot summaries, Slot to) -> Dispatch& {
+    return launch.dispatch("softmax", {0, summaries}, {to})
+        .flag("LOGARITHM", launch.node.is("LogSoftmax"))
+        .flag("SUMMARIZES", to != launch.result());
+  };
+  const Lines lines = linesAlongAxis(launch);
+  const int64_t parts = lines.usefulParts();
+  Slot summaries = Launch::kAbsent;
+  if (parts > 1) {
+    summaries = launch.temporary({parts, lines.count, 2});
+    lines.cut(add(Launch::kAbsent, summaries), parts);
+  }
+  lines.cut(add(summaries, launch.result()), parts);
 }
 
 void planNormalization(Launch& launch) {
