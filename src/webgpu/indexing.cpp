@@ -2,8 +2,11 @@
 // data: view 0 gives the part of its place that no index decides, view 1 its first index, and view
 // 2 the axes that the indices run along.
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "webgpu/families.h"
+#include "webgpu/quantization.h"
 
 namespace heddle::webgpu {
 namespace {
@@ -17,40 +20,51 @@ struct Picks {
   size_t depth = 1;
 };
 
-Picks picksOf(const Launch& launch) {
-  const Tensor& data = launch.in(0);
+/// The product of the dimensions from `first` up to `last`.
+int64_t extentOf(const Shape& shape, size_t first, size_t last = kMaxRank) {
+  const auto at = [&](size_t axis) {
+    return shape.begin() + static_cast<ptrdiff_t>(std::min(axis, shape.size()));
+  };
+  return std::reduce(at(first), at(last), int64_t{1}, std::multiplies());
+}
+
+/// The picked elements are [outer, pick, inner]. Each outer position has `indicesStride` indices of
+/// its own, or all share the same.
+Picks slicePicks(const Shape& data, size_t first, size_t depth, int64_t count,
+                 int64_t indicesStride) {
+  const Shape shape{extentOf(data, 0, first), count, extentOf(data, first + depth)};
+  return {{shape, {extentOf(data, first), 0, 1}},
+          {shape, {indicesStride, static_cast<int64_t>(depth), 0}},
+          first,
+          depth};
+}
+
+Picks picksOf(const Launch& launch, const Shape& data) {
   const Tensor& indices = launch.in(1);
   const std::string& name = launch.node.op->name;
   if (name.ends_with("Elements")) {
-    Picks picks{{indices.shape(), contiguousStrides(data.shape())},
+    Picks picks{{indices.shape(), contiguousStrides(data)},
                 StridedView::whole(indices.shape()),
                 launch.axis()};
     picks.data.strides[picks.firstAxis] = 0;
     return picks;
   }
-  // The picked elements are [outer, pick, inner].
-  const bool alongAxis = name == "Gather";
+  if (!name.ends_with("ND")) {
+    const size_t axis = launch.axis(name == "Gather" ? "axis" : "gather_axis");
+    return slicePicks(data, axis, 1, sizeBetween(indices, 0), 0);
+  }
   const Attributes& attributes = launch.attributes;
-  const auto first = alongAxis ? launch.axis()
-                     : attributes.has("batch_dims")
-                         ? static_cast<size_t>(attributes.integer("batch_dims"))
-                         : 0;
-  const int64_t depth = alongAxis ? 1 : indices.dim(-1);
-  const int64_t count =
-      alongAxis ? sizeBetween(indices, 0) : sizeBetween(indices, first, indices.rank() - 1);
-  const Shape shape{sizeBetween(data, 0, first), count,
-                    sizeBetween(data, first + static_cast<size_t>(depth))};
-  return {{shape, {sizeBetween(data, first), 0, 1}},
-          {shape, {alongAxis ? 0 : count * depth, depth, 0}},
-          first,
-          static_cast<size_t>(depth)};
+  const auto first =
+      attributes.has("batch_dims") ? static_cast<size_t>(attributes.integer("batch_dims")) : 0;
+  return slicePicks(data, first, static_cast<size_t>(indices.dim(-1)),
+                    sizeBetween(indices, first, indices.rank() - 1), sizeBetween(indices, first));
 }
 
-void pick(const Launch& launch, Dispatch& dispatch) {
-  const Picks picks = picksOf(launch);
+void pick(const Launch& launch, const Shape& data, Dispatch& dispatch) {
+  const Picks picks = picksOf(launch, data);
   Ints axes;
   for (size_t axis = picks.firstAxis; axis < picks.firstAxis + picks.depth; ++axis) {
-    axes.insert(axes.end(), {launch.in().shape()[axis], sizeBetween(launch.in(), axis + 1), 0, 0});
+    axes.insert(axes.end(), {data[axis], extentOf(data, axis + 1), 0, 0});
   }
   dispatch.define("WIDEN", text("Cast_", launch.in(1).dtype(), "_int64"))
       .view(picks.data)
@@ -61,7 +75,26 @@ void pick(const Launch& launch, Dispatch& dispatch) {
 }
 
 void planGather(Launch& launch) {
-  pick(launch, launch.dispatch("gather", {0, 1}, {launch.result()}));
+  pick(launch, launch.in().shape(), launch.dispatch("gather", {0, 1}, {launch.result()}));
+}
+
+void planGatherBlocks(Launch& launch) {
+  const Tensor& data = launch.in();
+  const bool isBytes = data.dtype() == DType::Uint8;
+  const int64_t bits = isBytes ? launch.attributes.integer("bits") : 4;
+  const int64_t packed = bitsOf(data.dtype()) / bits;
+  const int64_t scalesInRow = launch.in(2).dim(-1);
+  Shape values = data.shape();
+  values.back() *= packed;
+  if (extentOf(values, 0) > UINT32_MAX) throw Declined();
+  Dispatch& dispatch = launch.dispatch("gather_blocks", {0, 1, 2, 3}, {launch.result()})
+                           .define("BITS", text(bits, "u"))
+                           .define("PACKED", text(packed, "u"))
+                           .define("DEFAULT_ZERO", text(isBytes ? 1 << (bits - 1) : 0));
+  describeScaling(dispatch, values, launch.axis("quantize_axis"),
+                  launch.attributes.integer("block_size"))
+      .parameters({scalesInRow, ceilDiv(scalesInRow, packed) * packed});
+  pick(launch, values, dispatch);
 }
 
 void planScatter(Launch& launch) {
@@ -69,7 +102,7 @@ void planScatter(Launch& launch) {
   const std::string& reduction = launch.attributes.string("reduction");
   const char* shader = reduction == "none" ? "scatter" : "scatter_reduce";
   pick(
-      launch,
+      launch, launch.in().shape(),
       launch.dispatch(shader, {2, 1}, {launch.result()}).define("COMBINE", "combine_" + reduction));
 }
 
@@ -80,6 +113,11 @@ void planExpectClass(Launch& launch) {
       .elements(sizeBetween(launch.out(), 0));
 }
 
+bool givesFloats(const Graph& graph, const Node& node) {
+  const DType dtype = graph.value(node.output()).type.dtype;
+  return dtype == DType::Float32 || dtype == DType::Float16;
+}
+
 bool canScatter(const Graph& graph, const Node& node) {
   return (node.attributes.string("reduction") == "none" ? isMovable : isFloat32)(graph, node);
 }
@@ -88,6 +126,7 @@ bool canScatter(const Graph& graph, const Node& node) {
 
 std::span<const Shaded> indexingShaders() {
   static constexpr Shaded kTable[] = {{"Gather GatherElements GatherND", planGather, 0, isMovable},
+      {"com.microsoft.GatherBlockQuantized", planGatherBlocks, 0, givesFloats},
                                       {"ScatterElements ScatterND", planScatter, 0, canScatter},
                                       {"heddle.ExpectClass", planExpectClass, 0b10, isMovable}};
   return kTable;

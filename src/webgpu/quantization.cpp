@@ -1,33 +1,50 @@
 // Between float32 and scaled integers. Quantised weights so stay small on the GPU.
+#include "webgpu/quantization.h"
+
+#include <algorithm>
+
 #include "webgpu/families.h"
+#include "webgpu/lines.h"
 
 namespace heddle::webgpu {
 namespace {
 
-void planScaling(Launch& launch) {
-  const Tensor& x = launch.in();
-  const int64_t size = sizeBetween(x, 0);
-  const bool quantizes = launch.node.is("QuantizeLinear");
-  Dispatch& dispatch =
-      launch.dispatch(quantizes ? "quantize" : "dequantize", {0, 1, 2}, {launch.result()})
-          .elements(size);
-  const DType dtype = (quantizes ? launch.out() : x).dtype();
-  const int64_t count = int64_t{1} << bitsOf(dtype);
-  const int64_t least = isSignedInteger(dtype) ? -count / 2 : 0;
-  dispatch.define("LEAST", text(least)).define("MOST", text(least + count - 1));
-  if (launch.in(1).size() == 1) {
-    dispatch.parameters({size, 1, 1, 0, 0, 0});
-    return;
-  }
-  const size_t axis = launch.axis();
-  const int64_t inner = sizeBetween(x, axis + 1);
-  const int64_t block = launch.attributes.integer("block_size");
-  dispatch.parameters({inner, x.shape()[axis]});
-  if (block == 0) {
-    dispatch.parameters({1, 0, 1, 0});
-  } else {
-    dispatch.parameters({block, sizeBetween(launch.in(1), axis), inner, 1});
-  }
+Dispatch& addScaling(Launch& launch, std::string_view shader) {
+  Dispatch& dispatch = launch.dispatch(shader, {0, 1, 2}, {launch.result()});
+  if (launch.in(1).size() == 1) return dispatch.parameters({1, 1, 1, 0, 0, 0, 0, 0});
+  return describeScaling(dispatch, launch.in().shape(), launch.axis(),
+                         launch.attributes.integer("block_size"));
+}
+
+void planDequantize(Launch& launch) {
+  addScaling(launch, "dequantize").elements(sizeBetween(launch.in(), 0));
+}
+
+void planQuantize(Launch& launch) {
+  const DType dtype = launch.out().dtype();
+  const int64_t bits = bitsOf(dtype);
+  const int64_t size = sizeBetween(launch.in(), 0);
+  addScaling(launch, "quantize")
+      .define("BITS", text(bits, "u"))
+      .define("LEAST", text(isSignedInteger(dtype) ? -(1 << (bits - 1)) : 0))
+      .parameters({size})
+      .elements(ceilDiv(size * bits, 32));
+}
+
+void planDynamicQuantize(Launch& launch) {
+  // Each workgroup of the second dispatch reads all the bounds, so there are few.
+  constexpr int64_t kMostBounds = 256;
+  constexpr int64_t kWordsPerPart = 1024;
+  const int64_t size = sizeBetween(launch.in(), 0);
+  const Lines elements({size}, {0});
+  const Lines words({ceilDiv(size, 4)}, {0});
+  const int64_t parts = std::min(elements.usefulParts(), kMostBounds);
+  const Slot candidates = parts > 1 ? launch.temporary({parts, 2}) : 0;
+  if (parts > 1) elements.cut(launch.dispatch("find_bounds", {0}, {candidates}), parts);
+  Dispatch& dispatch = launch.dispatch("quantize_dynamic", {0, candidates},
+                                       {launch.result(), launch.result(1), launch.result(2)});
+  words.cut(dispatch, words.length / kWordsPerPart + 1)
+      .parameters({size, parts > 1 ? 2 * parts : size});
 }
 
 bool scalesIntegers(const Graph& graph, const Node& node) {
@@ -43,9 +60,18 @@ bool scalesIntegers(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+Dispatch& describeScaling(Dispatch& dispatch, const Shape& shape, size_t axis, int64_t blockSize) {
+  const int64_t inner = contiguousStrides(shape)[axis];
+  dispatch.parameters({inner, shape[axis]});
+  if (blockSize == 0) return dispatch.parameters({1, 0, 1, 0, 0, 0});
+  return dispatch.parameters({blockSize, ceilDiv(shape[axis], blockSize) * inner, inner, 1, 0, 0});
+}
+
 std::span<const Shaded> quantizationShaders() {
   static constexpr Shaded kTable[] = {
-      {"QuantizeLinear DequantizeLinear", planScaling, 0, scalesIntegers}};
+      {"QuantizeLinear", planQuantize, 0, scalesIntegers},
+      {"DequantizeLinear", planDequantize, 0, scalesIntegers},
+      {"DynamicQuantizeLinear", planDynamicQuantize, 0, readsFloat32}};
   return kTable;
 }
 

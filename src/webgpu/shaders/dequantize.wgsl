@@ -1,4 +1,4 @@
-alias Parameters = ScalingParameters;
+struct Parameters { scaling: Scaling }
 
 fn element(i: u32) {
   let j = scaleOf(i);
