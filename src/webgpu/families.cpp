@@ -57,7 +57,8 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
   const std::string word = text(" ", node.op->name, " ");
   for (const auto family :
        {attentionShaders, cacheShaders, convolutionShaders, indexingShaders, movementShaders,
-        productShaders, quantizationShaders, reductionShaders, windowShaders}) {
+        productShaders, quantizationShaders, reductionShaders, samplingShaders, selectionShaders,
+        windowShaders}) {
     for (const Shaded& entry : family()) {
       if (text(" ", entry.operators, " ").find(word) == std::string::npos) continue;
       if ((entry.accepts != nullptr ? entry.accepts : isFloat32)(graph, node)) return &entry;

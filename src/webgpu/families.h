@@ -36,6 +36,8 @@ std::span<const Shaded> movementShaders();
 std::span<const Shaded> productShaders();
 std::span<const Shaded> quantizationShaders();
 std::span<const Shaded> reductionShaders();
+std::span<const Shaded> samplingShaders();
+std::span<const Shaded> selectionShaders();
 std::span<const Shaded> windowShaders();
 
 /// The entry that can compute a node, or null.
