@@ -1,6 +1,8 @@
 // Convolutions, over any number of spatial axes.
 #include "ops/conv.h"
 
+#include <array>
+
 #include "graph/expressions.h"
 #include "ops/families.h"
 #include "ops/window.h"
@@ -78,6 +80,14 @@ Dims convShape(OpCall& call, const Dims& x) {
   const Dims& weights = call.shape(1);
   call.expectEqual(x[1], weights[1] * groups, "the channels of the input and of the weights");
   return resultShape(call, x[0], weights[0], windowPositions(call, spatial(x), spatial(weights)));
+}
+
+Dims unbiasedConvShape(OpCall& call) {
+  const std::array operands = {&call.info(0), &call.info(1)};
+  OpCall convolution(operands, call.attributes, 1);
+  Dims shape = convShape(convolution, call.shape(0));
+  for (const auto& [kind, a, b] : convolution.conditions()) call.assume(kind, a, b);
+  return shape;
 }
 
 Dims convTransposeShape(OpCall& call, const Dims& x) {

@@ -10,4 +10,7 @@ namespace heddle::ops {
 Dims convShape(OpCall& call, const Dims& x);
 Dims convTransposeShape(OpCall& call, const Dims& x);
 
+/// As convShape, for a convolution of operands 0 and 1 whose operand 2 is no bias.
+Dims unbiasedConvShape(OpCall& call);
+
 }  // namespace heddle::ops

@@ -2,7 +2,6 @@
 // int32; the others scale those sums.
 
 #include <algorithm>
-#include <array>
 
 #include "graph/expressions.h"
 #include "ops/conv.h"
@@ -30,11 +29,7 @@ void matMulIntegerShape(ShapeCall& call) {
 
 void convIntegerShape(ShapeCall& call) {
   expectBytes(call);
-  // Conv's rule is shown two operands, since it would take a third for a bias.
-  const std::array operands = {&call.info(0), &call.info(1)};
-  OpCall convolution(operands, call.attributes, 1);
-  call.setShape(convShape(convolution, call.shape(0)));
-  for (const auto& [kind, a, b] : convolution.conditions()) call.assume(kind, a, b);
+  call.setShape(unbiasedConvShape(call));
   expectConvZeroPoints(call, 2);
 }
 

@@ -26,4 +26,10 @@ Value transposeOnce(Value x, const Ints& permutation) {
   return transpose(x.operand(), both);
 }
 
+Value transposeMatrices(Value x) {
+  Ints permutation = allAxes(x.rank());
+  std::swap(permutation.end()[-2], permutation.back());
+  return transposeOnce(x, permutation);
+}
+
 }  // namespace heddle

@@ -13,4 +13,7 @@ Ints inversePermutation(const Ints& permutation);
 /// Transposes `x`. If `x` is itself a transposition, the two become one, or none.
 Value transposeOnce(Value x, const Ints& permutation);
 
+/// Likewise, for the last two axes.
+Value transposeMatrices(Value x);
+
 }  // namespace heddle
