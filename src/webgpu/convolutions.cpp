@@ -1,4 +1,6 @@
 // Float convolutions of either direction, and the packing of their weights.
+#include "webgpu/convolutions.h"
+
 #include <algorithm>
 
 #include "passes/rewriter.h"
@@ -16,44 +18,6 @@ using ops::WindowAxis;
 /// With fewer filters in a group, most of a tile would be idle.
 constexpr int64_t kLeastTiledFilters = 8;
 constexpr int64_t kMostFixedTaps = 49;
-
-struct Convolution {
-  explicit Convolution(const Launch& launch)
-      : axes((launch.node.is("ConvTranspose") ? ops::transposedWindowAxes : ops::windowAxes)(
-            launch.attributes, spatial(launch.in(0)), spatial(launch.in(1)))),
-        images(launch.in().dim(0)),
-        groups(launch.attributes.integer("group")),
-        channels(launch.in().dim(1) / groups),
-        filters(launch.out().dim(1) / groups),
-        taps(sizeBetween(launch.in(1), 2)),
-        inputPixels(sizeBetween(launch.in(), 2)),
-        pixels(sizeBetween(launch.out(), 2)) {}
-
-  bool isPointwise() const {
-    return std::ranges::all_of(axes, [](const WindowAxis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.padBefore == 0 &&
-             axis.input == axis.output;
-    });
-  }
-
-  /// Channels are taken in fours.
-  int64_t depthFor(int64_t tapCount) const { return 4 * ceilDiv(channels, 4) * tapCount; }
-
-  double multiplyAdds() const {
-    return static_cast<double>(images * groups * filters * pixels) *
-           static_cast<double>(channels * taps);
-  }
-
-  std::vector<WindowAxis> axes;
-  int64_t images;
-  int64_t groups;
-  /// Of a group.
-  int64_t channels;
-  int64_t filters;
-  int64_t taps;
-  int64_t inputPixels;
-  int64_t pixels;
-};
 
 /// Dividing by constants is much quicker. A small kernel's size belongs to the model, while that of
 /// a large one may follow an input's, as in a gradient.
@@ -94,11 +58,7 @@ void planConv(Launch& launch) {
   if (conv.filters < kLeastTiledFilters) return planDirect(launch, conv);
   const bool isPacked = launch.node.is(kPackedConv) || (conv.taps == 1 && conv.channels % 4 == 0);
   const auto describe = [&](Dispatch& dispatch, Form /*form*/) {
-    describeWindow(dispatch, conv.axes);
-    defineKernel(dispatch, conv);
-    dispatch.flag("PACKED", isPacked)
-        .readsQuads(1, isPacked)
-        .parameters({conv.groups, conv.channels, conv.inputPixels});
+    conv.describeTiled(dispatch, isPacked).readsQuads(1, isPacked);
   };
   planProduct(launch, {0, 1, 2},
               {.shader = "conv",
@@ -154,6 +114,34 @@ bool gainsFromPacking(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+Convolution::Convolution(const Launch& launch)
+    : axes((launch.node.is("ConvTranspose") ? ops::transposedWindowAxes : ops::windowAxes)(
+          launch.attributes, spatial(launch.in(0)), spatial(launch.in(1)))),
+      images(launch.in().dim(0)),
+      groups(launch.attributes.integer("group")),
+      channels(launch.in().dim(1) / groups),
+      filters(launch.out().dim(1) / groups),
+      taps(sizeBetween(launch.in(1), 2)),
+      inputPixels(sizeBetween(launch.in(), 2)),
+      pixels(sizeBetween(launch.out(), 2)) {}
+
+bool Convolution::isPointwise() const {
+  return std::ranges::all_of(axes, [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.padBefore == 0 && axis.input == axis.output;
+  });
+}
+
+double Convolution::multiplyAdds() const {
+  return static_cast<double>(images * groups * filters * pixels) *
+         static_cast<double>(channels * taps);
+}
+
+Dispatch& Convolution::describeTiled(Dispatch& dispatch, bool isPacked) const {
+  describeWindow(dispatch, axes);
+  defineKernel(dispatch, *this);
+  return dispatch.flag("PACKED", isPacked).parameters({groups, channels, inputPixels});
+}
 
 Graph packFilters(Graph graph) {
   return rewriteWhere(std::move(graph), gainsFromPacking, [](Rewriter& rewriter, const Node& node) {

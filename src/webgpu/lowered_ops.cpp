@@ -17,8 +17,7 @@ Value exchangeInnerAxes(Value weights, int64_t outer, int64_t inner) {
 int64_t tapsOf(Value weights) { return product(std::span(weights.shape()).subspan(2)).value(); }
 
 Values expandPackedConv(Expansion& call) {
-  const Value weights = exchangeInnerAxes(call[1], tapsOf(call[1]), 4);
-  return {emit("Conv", {call[0], weights, call[2]}, call.attributes)};
+  return {emit("Conv", {call[0], unpackedFilters(call[1]), call[2]}, call.attributes)};
 }
 
 void gatedShape(ShapeCall& call) {
@@ -77,6 +76,9 @@ Values expandCaches(Expansion& call) {
 
 }  // namespace
 
+Value packedFilters(Value weights) { return exchangeInnerAxes(weights, 4, tapsOf(weights)); }
+Value unpackedFilters(Value weights) { return exchangeInnerAxes(weights, tapsOf(weights), 4); }
+
 Value packedConv(Values operands, const Attributes& attributes) {
   static const OpRef kOp =
       makeOp({.name = std::string(kPackedConv),
@@ -84,7 +86,7 @@ Value packedConv(Values operands, const Attributes& attributes) {
               .attributes = "*",
               .shape = [](ShapeCall& call) { call.setShape(ops::convShape(call, call.shape())); },
               .expand = expandPackedConv});
-  operands[1] = exchangeInnerAxes(operands[1], 4, tapsOf(operands[1]));
+  operands[1] = packedFilters(operands[1]);
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }
 

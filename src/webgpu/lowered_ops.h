@@ -12,6 +12,9 @@ namespace heddle::webgpu {
 inline constexpr std::string_view kPackedConv = "heddle.PackedConv";
 /// From the operands of a Conv, whose weights are a constant.
 Value packedConv(Values operands, const Attributes& attributes);
+/// Such weights from those of a Conv, and back.
+Value packedFilters(Value weights);
+Value unpackedFilters(Value weights);
 
 /// A MatMul by a matrix, or a MatMulNBits, whose columns are pairs. The result has one column for
 /// each: the `gate` function of the first, times the second. That is Silu, Gelu or GeluTanh.

@@ -6,5 +6,5 @@ fn element(quad: u32) {
   let i = 4 * quad;
   var sums = quad0(i, 1);
   for (var part = 1u; part < u.p.parts; part++) { sums += quad0(part * u.p.partStride + i, 1); }
-  storeQuad0(i, sums, u.p.size - i);
+  storeQuad0(i, vec4<Out0>(sums), u.p.size - i);
 }

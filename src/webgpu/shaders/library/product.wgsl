@@ -31,7 +31,7 @@ var<private> part: u32;
 // each even column passes through the function GATE, and multiplies the next.
 fn storeSums(i: u32, column: u32, sums: vec4<Sum>) {
   let count = u.p.sizes.columns - column;
-  @when(!GATED) { storeQuad0(part * u.p.sizes.partStride + i, sums, count); }
+  @when(!GATED) { storeQuad0(part * u.p.sizes.partStride + i, vec4<Out0>(sums), count); }
   @when(GATED) { storeQuad0(i / 2, vec4(GATE(sums.x) * sums.y, GATE(sums.z) * sums.w, 0, 0), min(count, 4) / 2); }
 }
 

@@ -44,8 +44,13 @@ fn spotOf(order: u32, lines: u32, thread: u32, load: u32) -> Spot {
   return Spot(n % lines, n / lines * 4);
 }
 
+// A shader that declares these for itself sees each quad of a line that enters a tile.
+@each(S: left right)
+fn observe_S(line: u32, quad: Quad) {}
+
 @each(S: left right)
 fn put_S(order: u32, spot: Spot, quad: Quad) {
+  observe_S(spot.line, quad);
   tile_S[select(spot.line, spot.k, order == ACROSS) % 4][spot.k / 4][spot.line / 4] = quad;
 }
 
