@@ -6,6 +6,7 @@
 #include "runtime/planner.h"
 #include "webgpu/half_storage.h"
 #include "webgpu/lower.h"
+#include "webgpu/lower_quantized.h"
 #include "webgpu/partition.h"
 #include "webgpu/shader_kernel.h"
 #include "webgpu/split_weights.h"
@@ -35,6 +36,7 @@ class WebGpuBackend final : public Backend {
   }
 
   Graph lower(Graph graph, bool optimize) const override {
+    graph = lowerQuantized(std::move(graph), optimize);
     if (!optimize) return graph;
     return webgpu::lower(std::move(graph), device_->capabilities().maxBytes);
   }

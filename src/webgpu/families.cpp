@@ -56,7 +56,7 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
 
   const std::string word = text(" ", node.op->name, " ");
   for (const auto family :
-       {attentionShaders, cacheShaders, convolutionShaders, indexingShaders, movementShaders,
+       {attentionShaders, byteProductShaders, cacheShaders, convolutionShaders, indexingShaders, movementShaders,
         productShaders, quantizationShaders, reductionShaders, samplingShaders, selectionShaders,
         windowShaders}) {
     for (const Shaded& entry : family()) {

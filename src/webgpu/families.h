@@ -29,6 +29,7 @@ inline bool isHostOperand(const Shaded& shaded, size_t input) {
 }
 
 std::span<const Shaded> attentionShaders();
+std::span<const Shaded> byteProductShaders();
 std::span<const Shaded> cacheShaders();
 std::span<const Shaded> convolutionShaders();
 std::span<const Shaded> indexingShaders();
