@@ -8,6 +8,11 @@
 namespace heddle::webgpu {
 namespace {
 
+/// The dtype in which a shader computes with the first operand.
+DType arithmeticOf(const Launch& launch) {
+  return isFloat(launch.in().dtype()) ? DType::Float32 : launch.in().dtype();
+}
+
 Lines linesAlongAxis(const Launch& launch) {
   return {launch.in().shape(), {static_cast<int64_t>(launch.axis())}};
 }
@@ -16,8 +21,14 @@ void planReduce(Launch& launch) {
   const Ints listed = launch.operands.has(1) ? launch.in(1).toInts() : Ints();
   const Lines lines(launch.in().shape(),
                     ops::reducedAxes(listed, launch.in().rank(), launch.attributes));
+  const DType dtype = arithmeticOf(launch);
   const auto add = [&](Slot from, Slot to) -> Dispatch& {
-    return launch.dispatch("reduce", {from}, {to}).define("REDUCTION", launch.node.op->name);
+    if (isFloat(dtype)) {
+      return launch.dispatch("reduce", {from}, {to}).define("REDUCTION", launch.node.op->name);
+    }
+    return launch.dispatch("sum_integers", {from}, {to})
+        .define("WIDEN", text("Cast_", dtype, "_int64"))
+        .define("NARROW", text("Cast_int64_", dtype));
   };
   const int64_t parts = lines.usefulParts();
   if (parts == 1) {
@@ -25,7 +36,7 @@ void planReduce(Launch& launch) {
     return;
   }
   const Shape shape{parts, lines.count};
-  const Slot partial = launch.temporary(shape);
+  const Slot partial = launch.temporary(shape, dtype);
   lines.cut(add(0, partial), parts).parameters({1});
   Lines(shape, {0}).cut(add(partial, launch.result()), 1).parameters({lines.length});
 }
@@ -89,15 +100,26 @@ void planNormalization(Launch& launch) {
 }
 
 void planCumulative(Launch& launch) {
+  constexpr int64_t kLeastStretch = 16;
   const Tensor& x = launch.in();
   const size_t axis = normalizeAxis(launch.in(1).intAt(0), x.rank());
   const bool sums = launch.node.is("CumSum");
+  const int64_t length = x.shape()[axis];
+  const int64_t stride = sizeBetween(x, axis + 1);
+  // A product has one lane, since that of a stretch may overflow where the running one does not.
   launch.dispatch("cumulate", {0}, {launch.result()})
-      .define("REDUCTION", sums ? "ReduceSum" : "ReduceProd")
+      .define("COMBINE", text(sums ? "Add_" : "Mul_", arithmeticOf(launch)))
+      .define("NEUTRAL", sums ? 0 : 1)
       .flag("EXCLUSIVE", launch.attributes.flag("exclusive"))
       .flag("REVERSE", launch.attributes.flag("reverse"))
-      .parameters({x.shape()[axis], sizeBetween(x, axis + 1)})
-      .elements(sizeBetween(x, 0) / x.shape()[axis]);
+      .parameters({length, stride})
+      .lanes(sizeBetween(x, 0) / length, sums ? length : 1, stride == 1, kLeastStretch);
+}
+
+/// Decoders sum their masks, which are integers, to find lengths and positions.
+bool isSummable(const Graph& graph, const Node& node) {
+  const DType dtype = computedDtype(graph, node, node.input(0));
+  return dtype == DType::Float32 || dtype == DType::Int32 || dtype == DType::Int64;
 }
 
 bool hasOnlyFloat32(const Graph& graph, const Node& node) {
@@ -111,11 +133,13 @@ bool hasOnlyFloat32(const Graph& graph, const Node& node) {
 
 std::span<const Shaded> reductionShaders() {
   static constexpr Shaded kTable[] = {
-      {"ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd", planReduce, 0b10},
+      {"ReduceSum", planReduce, 0b10, isSummable},
+      {"ReduceMean ReduceMax ReduceMin ReduceProd", planReduce, 0b10},
       {"ArgMax ArgMin", planArgExtreme, 0, readsFloat32},
       {"Softmax LogSoftmax", planSoftmax},
       {"LayerNormalization RMSNormalization", planNormalization, 0, hasOnlyFloat32},
-      {"CumSum CumProd", planCumulative, 0b10}};
+      {"CumSum", planCumulative, 0b10, isSummable},
+      {"CumProd", planCumulative, 0b10}};
   return kTable;
 }
 

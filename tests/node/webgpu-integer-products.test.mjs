@@ -7,11 +7,12 @@ import { assertSameResults } from "./random-graphs/compare.mjs";
 import { plainDevice, skip } from "./support/gpu.mjs";
 import { countGpuCalls } from "./support/gpu-calls.mjs";
 import { checkExactly, ints } from "./support/gpu-checks.mjs";
-import { onGpu } from "./support/gpu-sessions.mjs";
+import { devicesOf, onGpu } from "./support/gpu-sessions.mjs";
 import { graphOf, sessionOf } from "./support/helpers.mjs";
 import { specOf } from "./support/numbers.mjs";
 
 const contrib = { domain: "com.microsoft" };
+const VARIANTS = Symbol.for("heddle.variants");
 const ARRAYS = { int8: Int8Array, uint8: Uint8Array, int32: Int32Array };
 const everyPair = ["uint8", "int8"].flatMap((left) => ["int8", "uint8"].map((right) => [left, right]));
 
@@ -48,26 +49,27 @@ for (const packedDot of [true, false]) {
     let device;
     before(async () => {
       device = await plainDevice();
-      device[Symbol.for("heddle.variants")] = (chosen) => ({ ...chosen, packedDot });
+      device[VARIANTS] = (chosen) => ({ ...chosen, packedDot });
       await init({ gpu: device });
     });
     after(() => shutdown().then(() => device.destroy()));
 
     it("multiply bytes of either sign, in a few rows and across the edges of tiles", async () => {
-      for (const [left, right] of everyPair) {
-        for (const [rows, depth, columns] of [
-          [1, 592, 70],
-          [3, 75, 9],
-          [70, 80, 132],
-          [33, 131, 65],
-        ]) {
-          const feeds = { x: random(left, 1, rows, depth), zero: random(left) };
-          const w = random(right, depth, columns);
-          await checkExactly(feeds, (b, { x, zero }) => [
-            b.op("MatMulInteger", [x, w, zero, random(right, columns)])[0],
-            b.op("MatMulInteger", [x, w])[0],
-          ]);
-        }
+      for (const [i, [rows, depth, columns]] of [
+        [1, 592, 70],
+        [3, 75, 9],
+        [70, 80, 132],
+        [33, 131, 65],
+        [4, 16, 8],
+        [5, 4100, 3],
+      ].entries()) {
+        const [left, right] = everyPair[i % everyPair.length];
+        const w = random(right, depth, columns);
+        const feeds = { x: random(left, 1, rows, depth), zero: random(left) };
+        await checkExactly(feeds, (b, { x, zero }) => [
+          b.op("MatMulInteger", [x, w, zero, random(right, columns)])[0],
+          b.op("MatMulInteger", [x, w])[0],
+        ]);
       }
     });
 
@@ -129,6 +131,23 @@ for (const packedDot of [true, false]) {
       }
     });
 
+    it("keep a token of a dynamically quantised decoder on the GPU", async () => {
+      const dense = (b, x, columns) => {
+        const operands = [x, random("int8", 32, columns), scales(columns, 2 ** -8)];
+        return b.op("DynamicQuantizeMatMul", operands, {}, contrib)[0];
+      };
+      const feeds = { ids: ints([7], [1, 1]), mask: ints([0, 1, 1, 1], [1, 4]) };
+      const token = (b, { ids, mask }) => {
+        const embed = (table, indices) =>
+          b.op("DequantizeLinear", [b.op("Gather", [table, indices])[0], tensor(1 / 64)])[0];
+        const position = b.reduceSum(mask, { axes: [1], keepDimensions: true });
+        const x = b.add(embed(random("int8", 50, 32), ids), embed(random("int8", 9, 32), position));
+        const logits = dense(b, b.add(x, b.relu(dense(b, x, 32))), 20_000);
+        return b.op("TopK", [logits, ints([40])], {}, { outputs: 2 })[0];
+      };
+      await checkNetwork(feeds, token);
+    });
+
     it("run a detector of QuantizeLinear and DequantizeLinear pairs", async () => {
       const rounded = (b, x, scale = 1 / 16) => {
         const parameters = [tensor(scale), scalar("int8", -9)];
@@ -156,16 +175,16 @@ for (const packedDot of [true, false]) {
 
     it("run a detector of QLinear operators", async () => {
       const q = [tensor(1 / 16), scalar("uint8", 120)];
-      const convolve = (b, x, channels, filters) => {
+      const convolve = (b, x, channels, filters, group = 1) => {
         const w = [random("int8", filters, channels, 3, 3), scales(filters, 2 ** -9), scalar("int8", 0)];
         const operands = [x, ...q, ...w, ...q, random("int32", filters)];
-        return b.op("QLinearConv", operands, { pads: [1, 1, 1, 1] })[0];
+        return b.op("QLinearConv", operands, { pads: [1, 1, 1, 1], group })[0];
       };
       const steps = await checkNetwork({ x: randn([1, 3, 12, 12]) }, (b, { x }) => {
         const y = convolve(b, b.op("QuantizeLinear", [x, ...q])[0], 3, 16);
         const [gate] = b.op("QLinearSigmoid", [y, ...q, ...q], {}, contrib);
         const [fine] = b.op("QLinearMul", [y, ...q, gate, ...q, ...q], {}, contrib);
-        const [pooled] = b.op("MaxPool", [fine], { kernel_shape: [2, 2], strides: [2, 2] });
+        const [pooled] = b.op("MaxPool", [convolve(b, fine, 1, 16, 16)], { kernel_shape: [2, 2], strides: [2, 2] });
         const [coarse] = b.op("Resize", [pooled, null, tensor([1, 1, 2, 2])]);
         const both = [...q, fine, ...q, coarse, ...q];
         const map = convolve(b, b.op("QLinearConcat", both, { axis: 1 }, contrib)[0], 32, 9);
@@ -177,3 +196,53 @@ for (const packedDot of [true, false]) {
     });
   });
 }
+
+describe("integer products, on a device that", { skip }, () => {
+  after(shutdown);
+
+  /** A convolution and a product with every operand, and an epilogue. */
+  function layers(b, { x }) {
+    const q = [tensor(1 / 16), scalar("uint8", 120)];
+    const weights = (count, ...shape) => [
+      random("int8", ...shape),
+      scales(count, 2 ** -11),
+      random("int8", count),
+    ];
+    const operands = [x, ...q, ...weights(20, 20, 24, 3, 3), ...q, random("int32", 20)];
+    const [map] = b.op("QLinearConv", operands, { pads: [1, 1, 1, 1] });
+    const [rows] = b.op("Reshape", [map, ints([20, 225])]);
+    const gemm = [rows, ...q, ...weights(70, 225, 70), random("int32", 70)];
+    return b.relu(b.op("QGemm", gemm, {}, contrib)[0]);
+  }
+
+  const feeds = { x: random("uint8", 1, 24, 15, 15) };
+
+  it("takes any of its tiles and splits their depth, are exact", async () => {
+    for (let tile = 0, tiles = 1; tile < tiles; tile++) {
+      const device = await plainDevice();
+      device[VARIANTS] = (chosen) => {
+        tiles = chosen.productTiles.length;
+        return { ...chosen, productTiles: [chosen.productTiles[tile]], productParts: [3] };
+      };
+      await init({ gpu: device });
+      await checkNetwork(feeds, layers);
+      device.destroy();
+    }
+  });
+
+  it("cannot bind their weights, are computed by the CPU", async () => {
+    const device = await plainDevice();
+    const limits = {
+      maxBufferSize: 1 << 20,
+      maxStorageBufferBindingSize: 4096,
+      maxComputeWorkgroupStorageSize: 16_384,
+    };
+    await init({ gpu: Object.defineProperty(device, "limits", { value: limits }) });
+    const graph = graphOf({ x: specOf(feeds.x) }, (b, inputs) => ({ y: layers(b, inputs) }));
+    const session = await Session.create(graph, onGpu);
+    const plain = await Session.create(graph, { optimize: false });
+    assert.deepEqual(await session.run(feeds), plain.runSync(feeds));
+    assert.ok((await devicesOf(session, feeds)).includes("heddle.ByteConv cpu"));
+    device.destroy();
+  });
+});

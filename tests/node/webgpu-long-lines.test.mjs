@@ -49,6 +49,22 @@ describe("long lines on the GPU", { skip }, () => {
     await checkExactly({ x: coarse([40, 3, 500]) }, (b, { x }) => b.reduceSum(x, { axes: [0, 2] }));
   });
 
+  it("have running sums, and exact sums of integers", async () => {
+    for (const [shape, axis] of [...layouts, [[300, 7], 1]]) {
+      const x = coarse(shape);
+      const wide = BigInt64Array.from(x.data, (n) => BigInt(n) * 3n ** 29n);
+      const feeds = { x, narrow: tensor(Int32Array.from(x.data), shape), wide: tensor(wide, shape) };
+      await checkExactly(feeds, (b, inputs) =>
+        Object.values(inputs).flatMap((each) => [
+          b.reduceSum(each, { axes: [axis] }),
+          ...b.op("CumSum", [each, ints([axis], [])], { exclusive: axis, reverse: 1 - axis }),
+        ]),
+      );
+    }
+    const factors = tensor([0, ...new Array(99).fill(1e30)]);
+    await checkExactly({ factors }, (b, { factors }) => b.op("CumProd", [factors, ints([0], [])]));
+  });
+
   it("may have parts that are masked out, and a NaN in any part", async () => {
     const x = randn([3, 20_000]);
     x.data.fill(-Infinity, 0, 19_990).fill(-Infinity, 20_000, 40_000).fill(NaN, 55_555, 55_556);
