@@ -1,18 +1,17 @@
 // Products and convolutions of bytes, and the networks that quantisers make of them, against the CPU.
 
 import assert from "node:assert/strict";
-import { after, before, describe, it } from "node:test";
+import { after, describe, it } from "node:test";
 import { init, rand, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import { plainDevice, skip } from "./support/gpu.mjs";
 import { countGpuCalls } from "./support/gpu-calls.mjs";
-import { checkExactly, ints } from "./support/gpu-checks.mjs";
+import { checkExactly, ints, usePlainDevice, VARIANTS } from "./support/gpu-checks.mjs";
 import { devicesOf, onGpu } from "./support/gpu-sessions.mjs";
 import { graphOf, sessionOf } from "./support/helpers.mjs";
 import { specOf } from "./support/numbers.mjs";
 
 const contrib = { domain: "com.microsoft" };
-const VARIANTS = Symbol.for("heddle.variants");
 const ARRAYS = { int8: Int8Array, uint8: Uint8Array, int32: Int32Array };
 const everyPair = ["uint8", "int8"].flatMap((left) => ["int8", "uint8"].map((right) => [left, right]));
 
@@ -46,13 +45,7 @@ async function checkNetwork(feeds, body, tolerance = 0) {
 
 for (const packedDot of [true, false]) {
   describe(`integer products, ${packedDot ? "with" : "without"} dot4I8Packed`, { skip }, () => {
-    let device;
-    before(async () => {
-      device = await plainDevice();
-      device[VARIANTS] = (chosen) => ({ ...chosen, packedDot });
-      await init({ gpu: device });
-    });
-    after(() => shutdown().then(() => device.destroy()));
+    usePlainDevice({ packedDot });
 
     it("multiply bytes of either sign, in a few rows and across the edges of tiles", async () => {
       for (const [i, [rows, depth, columns]] of [

@@ -1,10 +1,10 @@
 // Reductions and TopK over lines that are cut into parts for several workgroups.
 
 import assert from "node:assert/strict";
-import { after, before, describe, it } from "node:test";
-import { init, randn, shutdown, tensor } from "heddle";
-import { plainDevice, skip } from "./support/gpu.mjs";
-import { check, checkExactly, ints } from "./support/gpu-checks.mjs";
+import { describe, it } from "node:test";
+import { randn, tensor } from "heddle";
+import { skip } from "./support/gpu.mjs";
+import { check, checkExactly, ints, usePlainDevice } from "./support/gpu-checks.mjs";
 import { onGpu } from "./support/gpu-sessions.mjs";
 import { floats, sessionOf } from "./support/helpers.mjs";
 
@@ -18,12 +18,7 @@ const coarse = (shape, spread = 3) =>
 const topK = (b, x, k, attributes) => b.op("TopK", [x, ints([k])], attributes, { outputs: 2 });
 
 describe("long lines on the GPU", { skip }, () => {
-  let device;
-  before(async () => {
-    device = await plainDevice();
-    await init({ gpu: device });
-  });
-  after(() => shutdown().then(() => device.destroy()));
+  usePlainDevice();
 
   const layouts = [
     [[2, 50_021], 1],

@@ -1,10 +1,10 @@
 // The shaders of quantised models against the CPU.
 
 import assert from "node:assert/strict";
-import { after, before, describe, it } from "node:test";
-import { init, randn, shutdown, tensor } from "heddle";
-import { plainDevice, skip } from "./support/gpu.mjs";
-import { bytes, checkExactly, checkOp, ints } from "./support/gpu-checks.mjs";
+import { describe, it } from "node:test";
+import { randn, tensor } from "heddle";
+import { skip } from "./support/gpu.mjs";
+import { bytes, checkExactly, checkOp, ints, usePlainDevice } from "./support/gpu-checks.mjs";
 import { onGpu } from "./support/gpu-sessions.mjs";
 import { failure, sessionOf } from "./support/helpers.mjs";
 
@@ -13,12 +13,7 @@ const count = (shape) => shape.reduce((a, b) => a * b, 1);
 const halfBytes = (dtype, ...shape) => tensor(bytes(count(shape) / 2).data, shape, dtype);
 
 describe("quantisation on the GPU", { skip }, () => {
-  let device;
-  before(async () => {
-    device = await plainDevice();
-    await init({ gpu: device });
-  });
-  after(() => shutdown().then(() => device.destroy()));
+  usePlainDevice();
 
   it("fills words with integers of each width, across rows and blocks", async () => {
     for (const dtype of ["int4", "uint4", "int8", "uint8", "int16", "uint16"]) {

@@ -1,9 +1,9 @@
 // GridSample's shader against the CPU.
 
-import { after, before, describe, it } from "node:test";
-import { init, shutdown, tensor } from "heddle";
-import { plainDevice, skip } from "./support/gpu.mjs";
-import { checkOp } from "./support/gpu-checks.mjs";
+import { describe, it } from "node:test";
+import { tensor } from "heddle";
+import { skip } from "./support/gpu.mjs";
+import { checkOp, usePlainDevice } from "./support/gpu-checks.mjs";
 
 const everyMode = ["nearest", "linear", "cubic"].flatMap((mode) =>
   ["zeros", "border", "reflection"].flatMap((padding_mode) =>
@@ -12,12 +12,7 @@ const everyMode = ["nearest", "linear", "cubic"].flatMap((mode) =>
 );
 
 describe("GridSample on the GPU", { skip }, () => {
-  let device;
-  before(async () => {
-    device = await plainDevice();
-    await init({ gpu: device });
-  });
-  after(() => shutdown().then(() => device.destroy()));
+  usePlainDevice();
 
   it("samples in every mode, inside the image and far outside", async () => {
     const places = [-1000.3, -9, -1.25, -1, -0.5, 0, 0.25, 1, 1.1, 3, 77.7, NaN];

@@ -2,54 +2,11 @@
 // edges of tiles and workgroups, and on values that WGSL's own functions leave undefined.
 
 import assert from "node:assert/strict";
-import { after, before, describe, it } from "node:test";
-import { init, randn, Session, shutdown, tensor } from "heddle";
-import { assertSameResults } from "./random-graphs/compare.mjs";
-import { plainDevice, skip } from "./support/gpu.mjs";
+import { describe, it } from "node:test";
+import { randn, Session, tensor } from "heddle";
+import { skip } from "./support/gpu.mjs";
+import { bytes, check, checkOp, ints, runOnBoth, usePlainDevice } from "./support/gpu-checks.mjs";
 import { graphOf } from "./support/helpers.mjs";
-
-/** Gives the results of the GPU and of the CPU. Fails if the first needed the CPU for any step. */
-async function runOnBoth(feeds, body) {
-  const specs = Object.entries(feeds).map(([name, { dtype, shape }]) => [name, { dtype, shape }]);
-  const graph = graphOf(Object.fromEntries(specs), (b, inputs) => ({
-    ...[body(b, inputs)].flat(),
-  }));
-  const onGpu = await Session.create(graph, { device: "webgpu" });
-  const onCpu = await Session.create(graph, { optimize: false });
-  try {
-    const { steps } = await onGpu.profile(feeds);
-    assert.deepEqual(
-      steps.filter(({ device }) => device === "cpu"),
-      [],
-    );
-    return [await onGpu.run(feeds), onCpu.runSync(feeds)];
-  } finally {
-    for (const each of [graph, onGpu, onCpu]) each.dispose();
-  }
-}
-
-const check = async (feeds, body) => assertSameResults(...(await runOnBoth(feeds, body)));
-
-/** One node on operands of which those that are arrays stand for random ones of that shape. */
-function checkOp(op, operands, attributes = {}, options = {}) {
-  const given = operands.map((operand) => (Array.isArray(operand) ? randn(operand) : operand));
-  const feeds = Object.entries(given).filter(([, operand]) => operand);
-  return check(Object.fromEntries(feeds), (b, inputs) =>
-    b.op(
-      op,
-      given.map((_, i) => inputs[i] ?? null),
-      attributes,
-      options,
-    ),
-  ).catch((cause) => assert.fail(`${op} ${JSON.stringify(attributes)}: ${cause.message}`));
-}
-
-const ints = (values, shape = [values.length]) => tensor(BigInt64Array.from(values, BigInt), shape);
-const bytes = (...shape) =>
-  tensor(
-    Uint8Array.from({ length: shape.reduce((a, b) => a * b) }, (_, i) => i * 167 + (i >> 5)),
-    shape,
-  );
 
 const HARD = [
   0,
@@ -83,12 +40,7 @@ function assertSameElements(op, found, wanted, describeOperands) {
 }
 
 describe("shaders", { skip }, () => {
-  let device;
-  before(async () => {
-    device = await plainDevice();
-    await init({ gpu: device });
-  });
-  after(() => shutdown().then(() => device.destroy()));
+  usePlainDevice();
 
   it("compute functions of one argument over all of float32", async () => {
     const ops =

@@ -1,9 +1,25 @@
 // Holds what shaders compute against the CPU.
 
 import assert from "node:assert/strict";
-import { randn, Session, tensor } from "heddle";
+import { after, before } from "node:test";
+import { init, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "../random-graphs/compare.mjs";
+import { plainDevice } from "./gpu.mjs";
 import { graphOf } from "./helpers.mjs";
+
+/** Under this key, a device holds a function that changes the variants chosen for it. */
+export const VARIANTS = Symbol.for("heddle.variants");
+
+/** Has the tests of a suite share a device with WebGPU's default limits, and with any `variants`. */
+export function usePlainDevice(variants = {}) {
+  let device;
+  before(async () => {
+    device = await plainDevice();
+    device[VARIANTS] = (chosen) => ({ ...chosen, ...variants });
+    await init({ gpu: device });
+  });
+  after(() => shutdown().then(() => device.destroy()));
+}
 
 /** Gives the results of the GPU and of the CPU. Fails if the first needed the CPU for any step. */
 export async function runOnBoth(feeds, body) {
