@@ -78,10 +78,9 @@ std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Nod
     return {};
   }
   const Value integers = rewriter[right->input(0)];
-  return QuantizedFactors{rewriter[left->input(0)],
-                          transposed ? transpose(integers, {1, 0}) : integers,
-                          asScalar(rewriter[left->input(2)]), zeroPoint,
-                          asScalar(rewriter[left->input(1)]) * scale};
+  return QuantizedFactors{
+      rewriter[left->input(0)], transposed ? transpose(integers, {1, 0}) : integers,
+      asScalar(rewriter[left->input(2)]), zeroPoint, asScalar(rewriter[left->input(1)]) * scale};
 }
 
 Value dequantizedBias(Rewriter& rewriter, const Node& node) {

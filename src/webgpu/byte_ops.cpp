@@ -30,8 +30,9 @@ Values finishSums(Expansion& call, Value sums) {
 }
 
 Values expandByteMatMul(Expansion& call) {
-  return finishSums(call, emit("MatMulInteger", {call[kLeftBytes], transposeMatrices(call[kRightBytes]),
-                                                 call[kLeftZero], call[kRightZero]}));
+  return finishSums(call,
+                    emit("MatMulInteger", {call[kLeftBytes], transposeMatrices(call[kRightBytes]),
+                                           call[kLeftZero], call[kRightZero]}));
 }
 
 Values expandByteConv(Expansion& call) {
@@ -39,8 +40,9 @@ Values expandByteConv(Expansion& call) {
   const Value weights =
       call.attributes.flag("packed") ? unpackedFilters(call[kRightBytes]) : call[kRightBytes];
   const Value zeroPoints = call.has(kRightZero) ? reshape(call[kRightZero], {-1}) : Value();
-  return finishSums(call, emit("ConvInteger", {image, weights, call[kLeftZero], zeroPoints},
-                               Attributes(call.attributes).erase("from").erase("to").erase("packed")));
+  return finishSums(call,
+                    emit("ConvInteger", {image, weights, call[kLeftZero], zeroPoints},
+                         Attributes(call.attributes).erase("from").erase("to").erase("packed")));
 }
 
 OpRef makeByteOp(std::string_view name, void (*shape)(ShapeCall&), Values (*expand)(Expansion&)) {

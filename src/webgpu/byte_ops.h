@@ -27,8 +27,8 @@ inline constexpr std::string_view kByteSignature =
 inline constexpr std::string_view kByteMatMul = "heddle.ByteMatMul";
 const OpRef& byteMatMulOp();
 
-/// It also has ConvInteger's attributes. The image may hold its integers as float32, so the attribute
-/// `from` gives their dtype. If `packed`, the weights lie as those of kPackedConv do.
+/// It also has ConvInteger's attributes. The image may hold its integers as float32, so the
+/// attribute `from` gives their dtype. If `packed`, the weights lie as those of kPackedConv do.
 inline constexpr std::string_view kByteConv = "heddle.ByteConv";
 const OpRef& byteConvOp();
 

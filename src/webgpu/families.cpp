@@ -55,10 +55,9 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
   if (node.op->has(kElementwise) && printProgram(graph, node, 0, library)) return &kProgram;
 
   const std::string word = text(" ", node.op->name, " ");
-  for (const auto family :
-       {attentionShaders, byteProductShaders, cacheShaders, convolutionShaders, indexingShaders, movementShaders,
-        productShaders, quantizationShaders, reductionShaders, samplingShaders, selectionShaders,
-        windowShaders}) {
+  for (const auto family : {attentionShaders, byteProductShaders, cacheShaders, convolutionShaders,
+                            indexingShaders, movementShaders, productShaders, quantizationShaders,
+                            reductionShaders, samplingShaders, selectionShaders, windowShaders}) {
     for (const Shaded& entry : family()) {
       if (text(" ", entry.operators, " ").find(word) == std::string::npos) continue;
       if ((entry.accepts != nullptr ? entry.accepts : isFloat32)(graph, node)) return &entry;

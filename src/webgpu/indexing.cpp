@@ -125,10 +125,11 @@ bool canScatter(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::span<const Shaded> indexingShaders() {
-  static constexpr Shaded kTable[] = {{"Gather GatherElements GatherND", planGather, 0, isMovable},
+  static constexpr Shaded kTable[] = {
+      {"Gather GatherElements GatherND", planGather, 0, isMovable},
       {"com.microsoft.GatherBlockQuantized", planGatherBlocks, 0, givesFloats},
-                                      {"ScatterElements ScatterND", planScatter, 0, canScatter},
-                                      {"heddle.ExpectClass", planExpectClass, 0b10, isMovable}};
+      {"ScatterElements ScatterND", planScatter, 0, canScatter},
+      {"heddle.ExpectClass", planExpectClass, 0b10, isMovable}};
   return kTable;
 }
 

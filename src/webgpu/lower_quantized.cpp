@@ -53,17 +53,20 @@ Value multiplyBytes(QuantizedFactors factors) {
 }
 
 /// Packing the weights pays only if it `folds`.
-Value convolveBytes(Value image, const QuantizedFactors& factors, Attributes attributes, bool folds) {
+Value convolveBytes(Value image, const QuantizedFactors& factors, Attributes attributes,
+                    bool folds) {
   const Tensor& weights = factors.right.info().constant;
   const bool packs = folds && weights && weights.size() > 0 && weights.dim(1) % 4 == 0;
   attributes.set("from", factors.left.dtype()).set("to", DType::Int32).set("packed", packs);
   const Values operands{image, packs ? packedFilters(factors.right) : factors.right,
-                        asScalar(factors.leftZero), beforeAxes(factors.rightZero, image.rank() - 2)};
+                        asScalar(factors.leftZero),
+                        beforeAxes(factors.rightZero, image.rank() - 2)};
   return image.builder().add(byteConvOp(), operands, attributes)[0];
 }
 
 /// Whether each filter reads one channel, with so few taps that float32 holds its sums exactly. A
-/// word of four channels would be mostly idle there, and depthwise floats have a shader of their own.
+/// word of four channels would be mostly idle there, and depthwise floats have a shader of their
+/// own.
 bool isExactInFloats(Value weights) {
   constexpr int64_t kMostTaps = (1 << 24) / (255 * 255);
   return weights.dim(1) == 1 &&
@@ -219,7 +222,8 @@ class QuantizedLowering {
     };
     if (!node.is("Mul")) return {};
     const Value scale = input(node, 1);
-    if (!comesFrom(scale, "Mul") || !comesFrom(scale.operand(0), "DynamicQuantizeLinear")) return {};
+    if (!comesFrom(scale, "Mul") || !comesFrom(scale.operand(0), "DynamicQuantizeLinear"))
+      return {};
     return input(node, 0) * scale.operand(0) * scale.operand(1);
   }
 

@@ -6,8 +6,8 @@
 namespace heddle::webgpu {
 
 /// Replaces MatMulInteger and ConvInteger by the operators of byte_ops.h. If `optimize`, that
-/// includes each Conv and MatMul of dequantised operands, and what lies between the products becomes
-/// float32 arithmetic that they can take as epilogues.
+/// includes each Conv and MatMul of dequantised operands, and what lies between the products
+/// becomes float32 arithmetic that they can take as epilogues.
 Graph lowerQuantized(Graph graph, bool optimize);
 
 }  // namespace heddle::webgpu

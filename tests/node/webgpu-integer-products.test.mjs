@@ -13,7 +13,9 @@ import { specOf } from "./support/numbers.mjs";
 
 const contrib = { domain: "com.microsoft" };
 const ARRAYS = { int8: Int8Array, uint8: Uint8Array, int32: Int32Array };
-const everyPair = ["uint8", "int8"].flatMap((left) => ["int8", "uint8"].map((right) => [left, right]));
+const everyPair = ["uint8", "int8"].flatMap((left) =>
+  ["int8", "uint8"].map((right) => [left, right]),
+);
 
 /** Integers that take any value of a byte. */
 const random = (dtype, ...shape) =>
@@ -59,16 +61,21 @@ for (const packedDot of [true, false]) {
         const [left, right] = everyPair[i % everyPair.length];
         const w = random(right, depth, columns);
         const feeds = { x: random(left, 1, rows, depth), zero: random(left) };
-        await checkExactly(feeds, (b, { x, zero }) => [
-          b.op("MatMulInteger", [x, w, zero, random(right, columns)])[0],
-          b.op("MatMulInteger", [x, w])[0],
-        ]);
+        await checkExactly(feeds, (b, { x, zero }) => {
+          const zeroPoints = i % 3 === 2 ? [] : [zero, random(right, columns)];
+          return b.op("MatMulInteger", [x, w, ...zeroPoints]);
+        });
       }
     });
 
     it("multiply stacks, vectors and nothing, with a zero point for each row", async () => {
       for (const shapes of [
-        [[2, 1, 9, 6], [3, 6, 5], [2, 1, 9, 1], [3, 1, 5]],
+        [
+          [2, 1, 9, 6],
+          [3, 6, 5],
+          [2, 1, 9, 1],
+          [3, 1, 5],
+        ],
         [[2, 7], [7, 4], [2], [4]],
         [[7], [2, 7, 3], [], []],
         [[2, 6, 7], [7], [6], [1]],
@@ -80,7 +87,8 @@ for (const packedDot of [true, false]) {
     });
 
     it("keep sums that float32 could not", async () => {
-      const filled = (value, ...shape) => tensor(new Uint8Array(shape[0] * shape[1]).fill(value), shape);
+      const filled = (value, ...shape) =>
+        tensor(new Uint8Array(shape[0] * shape[1]).fill(value), shape);
       for (const rows of [1, 8]) {
         const x = filled(255, rows, 30_001);
         const session = await sessionOf(
@@ -104,10 +112,10 @@ for (const packedDot of [true, false]) {
       ].entries()) {
         const [left, right] = everyPair[i % everyPair.length];
         const w = random(right, ...filters);
-        await checkExactly({ x: random(left, ...image), zero: random(left) }, (b, { x, zero }) => [
-          b.op("ConvInteger", [x, w, zero, random(right, filters[0])], attributes)[0],
-          b.op("ConvInteger", [x, w], attributes)[0],
-        ]);
+        await checkExactly({ x: random(left, ...image), zero: random(left) }, (b, { x, zero }) => {
+          const zeroPoints = i === 2 ? [] : [zero, random(right, filters[0])];
+          return b.op("ConvInteger", [x, w, ...zeroPoints], attributes);
+        });
       }
     });
 
@@ -115,7 +123,12 @@ for (const packedDot of [true, false]) {
       for (const rows of [1, 40]) {
         const layer = (b, { x }) => {
           const [bytes, scale, zero] = b.op("DynamicQuantizeLinear", [x], {}, { outputs: 3 });
-          const [sums] = b.op("MatMulInteger", [bytes, random("int8", 48, 48), zero, scalar("int8", 0)]);
+          const [sums] = b.op("MatMulInteger", [
+            bytes,
+            random("int8", 48, 48),
+            zero,
+            scalar("int8", 0),
+          ]);
           const product = b.mul(b.cast(sums, "float32"), b.mul(scale, rand([48])));
           return b.add(b.add(product, randn([48])), x);
         };
@@ -158,7 +171,11 @@ for (const packedDot of [true, false]) {
       const feeds = { x: randn([1, 3, 12, 12]) };
       feeds.x.data[5] = NaN;
       const chain = (b, { x }) => block(b, block(b, rounded(b, x), 3, 16), 16, 8);
-      assert.deepEqual(await checkNetwork(feeds, chain), ["FusedElementwise", "heddle.ByteConv", "heddle.ByteConv"]);
+      assert.deepEqual(await checkNetwork(feeds, chain), [
+        "FusedElementwise",
+        "heddle.ByteConv",
+        "heddle.ByteConv",
+      ]);
       await checkNetwork(feeds, (b, inputs) => {
         const y = rounded(b, b.op("MaxPool", [chain(b, inputs)], { kernel_shape: [3, 3] })[0]);
         const [w] = b.op("DequantizeLinear", [random("int8", 10, 7), scales(7, 2 ** -8)]);
@@ -169,7 +186,11 @@ for (const packedDot of [true, false]) {
     it("run a detector of QLinear operators", async () => {
       const q = [tensor(1 / 16), scalar("uint8", 120)];
       const convolve = (b, x, channels, filters, group = 1) => {
-        const w = [random("int8", filters, channels, 3, 3), scales(filters, 2 ** -9), scalar("int8", 0)];
+        const w = [
+          random("int8", filters, channels, 3, 3),
+          scales(filters, 2 ** -9),
+          scalar("int8", 0),
+        ];
         const operands = [x, ...q, ...w, ...q, random("int32", filters)];
         return b.op("QLinearConv", operands, { pads: [1, 1, 1, 1], group })[0];
       };
@@ -177,7 +198,10 @@ for (const packedDot of [true, false]) {
         const y = convolve(b, b.op("QuantizeLinear", [x, ...q])[0], 3, 16);
         const [gate] = b.op("QLinearSigmoid", [y, ...q, ...q], {}, contrib);
         const [fine] = b.op("QLinearMul", [y, ...q, gate, ...q, ...q], {}, contrib);
-        const [pooled] = b.op("MaxPool", [convolve(b, fine, 1, 16, 16)], { kernel_shape: [2, 2], strides: [2, 2] });
+        const [pooled] = b.op("MaxPool", [convolve(b, fine, 1, 16, 16)], {
+          kernel_shape: [2, 2],
+          strides: [2, 2],
+        });
         const [coarse] = b.op("Resize", [pooled, null, tensor([1, 1, 2, 2])]);
         const both = [...q, fine, ...q, coarse, ...q];
         const map = convolve(b, b.op("QLinearConcat", both, { axis: 1 }, contrib)[0], 32, 9);

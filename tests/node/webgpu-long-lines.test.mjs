@@ -48,7 +48,11 @@ describe("long lines on the GPU", { skip }, () => {
     for (const [shape, axis] of [...layouts, [[300, 7], 1]]) {
       const x = coarse(shape);
       const wide = BigInt64Array.from(x.data, (n) => BigInt(n) * 3n ** 29n);
-      const feeds = { x, narrow: tensor(Int32Array.from(x.data), shape), wide: tensor(wide, shape) };
+      const feeds = {
+        x,
+        narrow: tensor(Int32Array.from(x.data), shape),
+        wide: tensor(wide, shape),
+      };
       await checkExactly(feeds, (b, inputs) =>
         Object.values(inputs).flatMap((each) => [
           b.reduceSum(each, { axes: [axis] }),
@@ -72,7 +76,11 @@ describe("long lines on the GPU", { skip }, () => {
   });
 
   it("give a sum of a million elements to hundreds of workgroups", async (t) => {
-    const session = await sessionOf({ x: floats(1e6) }, (b, { x }) => ({ y: b.reduceSum(x) }), onGpu);
+    const session = await sessionOf(
+      { x: floats(1e6) },
+      (b, { x }) => ({ y: b.reduceSum(x) }),
+      onGpu,
+    );
     const { mock } = t.mock.method(GPUComputePassEncoder.prototype, "dispatchWorkgroups");
     const { y } = await session.run({ x: tensor(new Float32Array(1e6).fill(2)) });
     assert.equal(y.data[0], 2e6);
@@ -98,6 +106,8 @@ describe("long lines on the GPU", { skip }, () => {
   it("rank NaN above infinity, and both zeros alike", async () => {
     const values = [0, NaN, -Infinity, -0, Infinity, -NaN, 1];
     const x = tensor(Array.from({ length: 2100 }, (_, i) => values[i % values.length]));
-    await checkExactly({ x }, (b, { x }) => [0, 1].map((largest) => topK(b, x, 2100, { largest })[1]));
+    await checkExactly({ x }, (b, { x }) =>
+      [0, 1].map((largest) => topK(b, x, 2100, { largest })[1]),
+    );
   });
 });

@@ -33,7 +33,9 @@ describe("quantisation on the GPU", { skip }, () => {
     const tame = [[1], [3, 7], [16_383], [70_001]].map((shape) => randn(shape));
     const odd = [[0, 0], [1, 2, 3], [-1, -2], [1, NaN], []].map((values) => tensor(values));
     for (const x of [...tame, ...odd]) {
-      await checkExactly({ x }, (b, { x }) => b.op("DynamicQuantizeLinear", [x], {}, { outputs: 3 }));
+      await checkExactly({ x }, (b, { x }) =>
+        b.op("DynamicQuantizeLinear", [x], {}, { outputs: 3 }),
+      );
     }
   });
 

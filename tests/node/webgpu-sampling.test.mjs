@@ -18,19 +18,43 @@ describe("GridSample on the GPU", { skip }, () => {
     const places = [-1000.3, -9, -1.25, -1, -0.5, 0, 0.25, 1, 1.1, 3, 77.7, NaN];
     const grid = tensor([places.map((y) => places.map((x) => [x, y]))]);
     for (const attributes of everyMode) {
-      await checkOp("GridSample", [[2, 3, 9, 14], [2, 11, 13, 2]], attributes);
+      await checkOp(
+        "GridSample",
+        [
+          [2, 3, 9, 14],
+          [2, 11, 13, 2],
+        ],
+        attributes,
+      );
       await checkOp("GridSample", [[1, 2, 4, 1], grid], attributes);
     }
   });
 
   it("samples lines and volumes", async () => {
     for (const mode of ["nearest", "linear", "cubic"]) {
-      await checkOp("GridSample", [[2, 3, 9], [2, 50, 1]], { mode });
-      await checkOp("GridSample", [[2, 2, 4, 5, 6], [2, 3, 7, 5, 3]], { mode });
+      await checkOp(
+        "GridSample",
+        [
+          [2, 3, 9],
+          [2, 50, 1],
+        ],
+        { mode },
+      );
+      await checkOp(
+        "GridSample",
+        [
+          [2, 2, 4, 5, 6],
+          [2, 3, 7, 5, 3],
+        ],
+        { mode },
+      );
     }
   });
 
   it("weighs pixels as exactly in a wide image as in a narrow one", async () => {
-    await checkOp("GridSample", [[1, 1, 2, 30_001], [1, 20, 20, 2]]);
+    await checkOp("GridSample", [
+      [1, 1, 2, 30_001],
+      [1, 20, 20, 2],
+    ]);
   });
 });
