@@ -105,7 +105,7 @@ void planTiles(Launch& launch, Slots reads, const Product& product) {
   const Slot target = tiling.parts > 1 ? launch.temporary({tiling.parts, partStride}, product.parts)
                                        : launch.result();
   Dispatch& dispatch = addProduct(launch, reads, target, product, Form::Tiles, tiling, partStride);
-  defineTile(dispatch, *tiling.tile);
+  defineTile(dispatch, *tiling.tile, product.unrollsDepth);
   if (takesMatrices(launch, product)) defineMatrices(dispatch, *tiling.tile, launch.variants);
   dispatch.workgroups(tiling.groups).multiplyAdds(multiplyAddsOf(product));
   if (tiling.parts == 1) return;
@@ -130,13 +130,14 @@ void planProduct(Launch& launch, Slots reads, const Product& product) {
       .multiplyAdds(multiplyAddsOf(product));
 }
 
-void defineTile(Dispatch& dispatch, const Tile& tile) {
+void defineTile(Dispatch& dispatch, const Tile& tile, bool unrollsDepth) {
   const int64_t elementsPerLoad = 4 * tile.rowThreads * tile.columnThreads;
   dispatch.define("ROW_THREADS", tile.rowThreads)
       .define("COLUMN_THREADS", tile.columnThreads)
       .define("ROW_QUADS", tile.rowQuads)
       .define("COLUMN_QUADS", tile.columnQuads)
       .define("DEPTH_QUADS", tile.depth / 4)
+      .define("UNROLLED_QUADS", unrollsDepth ? tile.depth / 4 : 1)
       .define("LEFT_LOADS", tile.rows() * tile.depth / elementsPerLoad)
       .define("RIGHT_LOADS", tile.columns() * tile.depth / elementsPerLoad);
 }

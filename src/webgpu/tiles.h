@@ -31,6 +31,9 @@ struct Product {
   DType parts = DType::Float32;
   /// Whether the factors are stored as float16, so that subgroup matrices lose nothing.
   bool hasHalves = false;
+  /// Whether a tile's depth is written out. Where a step takes many instructions, that would only
+  /// make the shader slow to compile.
+  bool unrollsDepth = true;
   /// In a gated product, the function of the even columns.
   std::string_view gate;
 };
@@ -38,6 +41,6 @@ struct Product {
 void planProduct(Launch& launch, Slots reads, const Product& product);
 
 /// Defines the words of library/tiles.wgsl.
-void defineTile(Dispatch& dispatch, const Tile& tile);
+void defineTile(Dispatch& dispatch, const Tile& tile, bool unrollsDepth = true);
 
 }  // namespace heddle::webgpu

@@ -77,15 +77,18 @@ fn columnOfBlock(thread: u32, j: u32) -> u32 { return 4 * (thread % COLUMN_THREA
 
 fn addTiles(before: TileSums, thread: u32, leftOrder: u32, rightOrder: u32) -> TileSums {
   var sums = before;
-  @unroll(step, DEPTH_QUADS) {
-    var rights: array<Block, COLUMN_QUADS>;
-    @unroll(j, COLUMN_QUADS) {
-      rights[j] = transposedIf(rightOrder != ACROSS, blockOf_right(step, columnOfBlock(thread, j) / 4));
-    }
-    @unroll(i, ROW_QUADS) {
-      let rows = transposedIf(leftOrder == ACROSS, blockOf_left(step, rowOfBlock(thread, i) / 4));
+  for (var first = 0u; first < DEPTH_QUADS; first += UNROLLED_QUADS) {
+    @unroll(n, UNROLLED_QUADS) {
+      let step = first + n;
+      var rights: array<Block, COLUMN_QUADS>;
       @unroll(j, COLUMN_QUADS) {
-        @unroll(r, 4) { sums[i][j][r] = addRow(sums[i][j][r], rows[r], rights[j]); }
+        rights[j] = transposedIf(rightOrder != ACROSS, blockOf_right(step, columnOfBlock(thread, j) / 4));
+      }
+      @unroll(i, ROW_QUADS) {
+        let rows = transposedIf(leftOrder == ACROSS, blockOf_left(step, rowOfBlock(thread, i) / 4));
+        @unroll(j, COLUMN_QUADS) {
+          @unroll(r, 4) { sums[i][j][r] = addRow(sums[i][j][r], rows[r], rights[j]); }
+        }
       }
     }
   }
