@@ -23,6 +23,7 @@ void describeBytes(Dispatch& dispatch, Form form, const Launch& launch, DType le
 
 void planBytes(Launch& launch, Product product) {
   product.parts = DType::Int32;
+  product.unrollsDepth = false;
   planProduct(launch, {kLeftBytes, kRightBytes, kLeftZero, kRightZero, kSumOffset}, product);
 }
 

@@ -46,12 +46,11 @@ fn weightsAt(row: Row, k: u32) -> u32 {
 fn inputsAt(origin: Column, k: u32) -> u32 {
   let at = channelsAndTap(4 * k, volumeOf(KERNEL));
   let pixel = origin + unravel(at.y, KERNEL) * u.p.window.dilation;
-  var x = padding;
-  if (all(pixel < u.p.window.input)) {
-    x = vec4i(quad0((firstChannel + at.x) * u.p.inputPixels + ravel(pixel, u.p.window.input), u.p.inputPixels));
-  }
-  if (!PACKED) { x = select(padding, x, at.x + STEPS < vec4u(u.p.channels)); }
-  return encodeQuad_int8(x);
+  let isInside = all(pixel < u.p.window.input);
+  let place = select(0, ravel(pixel, u.p.window.input), isInside);
+  let x = vec4i(quad0((firstChannel + at.x) * u.p.inputPixels + place, u.p.inputPixels));
+  let isChannel = vec4(PACKED) | (at.x + STEPS < vec4u(u.p.channels));
+  return encodeQuad_int8(select(padding, x, vec4(isInside) & isChannel));
 }
 
 fn leftAt(row: Row, k: u32) -> Quad {
