@@ -9,6 +9,7 @@
 #include "base/lazy.h"
 #include "graph/expressions.h"
 #include "passes/rewriter.h"
+#include "webgpu/byte_ops.h"
 #include "webgpu/families.h"
 #include "webgpu/uploads.h"
 
@@ -58,6 +59,21 @@ std::optional<Cut> blockProductCut(const Graph& graph, const Node& node, size_t 
   return cut;
 }
 
+/// The rows of the right factor, which give the result's columns, and any vector along those.
+std::optional<Cut> byteProductCut(const Graph& graph, const Node& node, size_t resultRank) {
+  const Tensor& weights = graph.value(node.input(kRightBytes)).constant;
+  if (weights.rank() != 2) return {};
+  Cut cut{{kRightBytes}, 0, resultRank - 1, weights.dim(0)};
+  for (const size_t input : {kLeftZero, kRightZero, kSumOffset}) {
+    if (node.input(input) == kNoValue) continue;
+    const ValueInfo& operand = graph.value(node.input(input));
+    if (operand.type.dims().empty() || operand.type.dims().back() == 1) continue;
+    if (operand.constant.rank() != 1) return {};
+    cut.inputs.push_back(input);
+  }
+  return cut;
+}
+
 /// The longest axis that is not indexed. Each part so takes the same indices, and checks them
 /// against the size that the model has.
 std::optional<Cut> gatherCut(const Graph& graph, const Node& node, size_t resultRank) {
@@ -72,6 +88,7 @@ std::optional<Cut> gatherCut(const Graph& graph, const Node& node, size_t result
 std::optional<Cut> cutOf(const Graph& graph, const Node& node) {
   const auto find = node.is("MatMul")        ? productCut
                     : node.is(kBlockProduct) ? blockProductCut
+                    : node.is(kByteMatMul)   ? byteProductCut
                     : node.is("Gather")      ? gatherCut
                                              : nullptr;
   if (find == nullptr || node.resolution == Resolution::Deferred) return {};

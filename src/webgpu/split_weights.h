@@ -6,7 +6,7 @@
 
 namespace heddle::webgpu {
 
-/// Replaces each MatMul, MatMulNBits and Gather whose constant operand does not fit the device by
+/// Replaces each matrix product and Gather whose constant operand does not fit the device by
 /// several, each of which has a part of that constant and gives a part of the result, and a Concat.
 /// The parts are lazy (base/lazy.h), so they take no memory of their own.
 Graph splitWeights(Graph graph, const Device& device);

@@ -247,7 +247,7 @@ describe("integer products, on a device that", { skip }, () => {
     }
   });
 
-  it("cannot bind their weights, are computed by the CPU", async () => {
+  async function useSmallBindings() {
     const device = await plainDevice();
     const limits = {
       maxBufferSize: 1 << 20,
@@ -255,6 +255,22 @@ describe("integer products, on a device that", { skip }, () => {
       maxComputeWorkgroupStorageSize: 16_384,
     };
     await init({ gpu: Object.defineProperty(device, "limits", { value: limits }) });
+    return device;
+  }
+
+  it("cannot bind a matrix whole, take its columns in parts", async () => {
+    const device = await useSmallBindings();
+    const steps = await checkNetwork({ x: random("uint8", 2, 40) }, (b, { x }) => {
+      const w = [random("int8", 40, 300), scales(300, 2 ** -9), random("int8", 300)];
+      const operands = [x, tensor(1 / 16), scalar("uint8", 120), ...w, random("int32", 300)];
+      return b.op("QGemm", operands, {}, contrib)[0];
+    });
+    assert.ok(steps.includes("Concat"), `${steps}`);
+    device.destroy();
+  });
+
+  it("cannot bind a convolution's tensors, are computed by the CPU", async () => {
+    const device = await useSmallBindings();
     const graph = graphOf({ x: specOf(feeds.x) }, (b, inputs) => ({ y: layers(b, inputs) }));
     const session = await Session.create(graph, onGpu);
     const plain = await Session.create(graph, { optimize: false });
