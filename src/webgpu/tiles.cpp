@@ -41,7 +41,8 @@ double expectedTime(const Tiling& tiling, int64_t resultSize, int64_t cores) {
       (static_cast<double>(tiling.partDepth) + kDepthOfEdges) * (tile.latency + others * tile.cost);
   if (tiling.parts == 1) return time;
   return time + kJoinTime +
-         kPartElementTime * static_cast<double>(tiling.parts * resultSize / cores);
+         kPartElementTime * static_cast<double>(tiling.parts * resultSize) /
+             static_cast<double>(cores);
 }
 
 bool takesMatrices(const Launch& launch, const Product& product) {

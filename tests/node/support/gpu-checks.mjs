@@ -22,12 +22,12 @@ export function usePlainDevice(variants = {}) {
 }
 
 /** Gives the results of the GPU and of the CPU. Fails if the first needed the CPU for any step. */
-export async function runOnBoth(feeds, body) {
+export async function runOnBoth(feeds, body, options = {}) {
   const specs = Object.entries(feeds).map(([name, { dtype, shape }]) => [name, { dtype, shape }]);
   const graph = graphOf(Object.fromEntries(specs), (b, inputs) => ({
     ...[body(b, inputs)].flat(),
   }));
-  const onGpu = await Session.create(graph, { device: "webgpu" });
+  const onGpu = await Session.create(graph, { device: "webgpu", ...options });
   const onCpu = await Session.create(graph, { optimize: false });
   try {
     const { steps } = await onGpu.profile(feeds);
