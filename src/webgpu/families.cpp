@@ -10,7 +10,7 @@ namespace heddle::webgpu {
 namespace {
 
 void planProgram(Launch& launch) {
-  // A small tensor gains nothing from quads, and would need a second pipeline for other sizes.
+  // A small tensor gains nothing from quads, and without them one pipeline serves all its sizes.
   constexpr int64_t kLeastQuadSize = 1 << 14;
   const int64_t size = sizeBetween(launch.out(), 0);
   const auto isFloatOperand = [&](size_t i) {
@@ -20,9 +20,10 @@ void planProgram(Launch& launch) {
       size >= kLeastQuadSize && size % 4 == 0 && isFloat(launch.out().dtype()) &&
       std::ranges::all_of(std::views::iota(size_t{0}, launch.operands.inputCount()),
                           isFloatOperand);
-  launch.dispatch(inQuads ? "map_quads" : "map", {}, {launch.result()})
-      .writesQuads(0, inQuads)
-      .elements(inQuads ? size / 4 : size);
+  if (inQuads)
+    launch.dispatch("map_quads", {}, {launch.result()}).writesQuads(0, true).elements(size / 4);
+  if (!inQuads || launch.foresees)
+    launch.dispatch("map", {}, {launch.result()}).elements(inQuads ? 0 : size);
 }
 
 }  // namespace

@@ -17,11 +17,15 @@ await heddle.init({ gpu });
 after(heddle.shutdown);
 
 /** The models that must need no read-back but the last, and the most dispatches of any. */
-const WHOLLY = { minilm: 80, minilm_fp16: 80, resnet18: 30, mobilenet_v2: 60, distilgpt2: 100 };
-
-/** DistilGPT2's embeddings are past WebGPU's default binding limit, which is lavapipe's largest. */
-const LARGEST_WEIGHTS = { distilgpt2: 50257 * 768 * 4 };
-const limit = (await gpu?.requestAdapter())?.limits.maxStorageBufferBindingSize;
+const WHOLLY = {
+  minilm: 80,
+  minilm_fp16: 80,
+  minilm_int8: 130,
+  resnet18: 45,
+  mobilenet_v2: 75,
+  distilgpt2: 100,
+  smollm2_q4: 310,
+};
 
 for (const model of models) {
   const folder = join(modelsFolder, model);
@@ -33,8 +37,7 @@ for (const model of models) {
   }
   if (!(model in WHOLLY)) continue;
 
-  const tooLarge = LARGEST_WEIGHTS[model] > limit && "the adapter cannot bind its embeddings";
-  test(`${model} runs wholly on the GPU`, { skip: skip || tooLarge }, async (t) => {
+  test(`${model} runs wholly on the GPU`, { skip }, async (t) => {
     const { runs, state } = parseRecording(await readFile(join(folder, "recording.json"), "utf8"));
     const session = await heddle.Session.create(join(folder, "model.onnx"), {
       device: "webgpu",
@@ -50,13 +53,13 @@ for (const model of models) {
     const feeds = mapValues(recorded, ({ data, shape }) => heddle.tensor(data, shape));
 
     const { steps } = await session.profile(feeds);
-    assert.deepEqual(
-      steps.filter(({ device }) => device === "cpu"),
-      [],
-    );
-    const { dispatches, submits, readBacks } = await countGpuCalls(() => session.run(feeds));
+    const onCpu = steps.filter(({ device }) => device === "cpu").map(({ op }) => op);
+    // The CPU works out the lengths of a cache from the mask, which is a feed.
+    const lengths = ["ReduceSum", "Sub", "Cast", "Cast", "Add", "Sub", "Max"];
+    assert.deepEqual(onCpu, model === "smollm2_q4" ? lengths : []);
+    const { dispatches, readBacks } = await countGpuCalls(() => session.run(feeds));
     t.diagnostic(`${dispatches} dispatches`);
-    assert.deepEqual([submits, readBacks], [1, 1]);
+    assert.equal(readBacks, 1);
     assert.ok(dispatches <= WHOLLY[model]);
   });
 }

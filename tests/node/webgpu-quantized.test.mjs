@@ -3,8 +3,16 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { randn, tensor } from "heddle";
+import { assertSameResults } from "./random-graphs/compare.mjs";
 import { skip } from "./support/gpu.mjs";
-import { bytes, checkExactly, checkOp, ints, usePlainDevice } from "./support/gpu-checks.mjs";
+import {
+  bytes,
+  checkExactly,
+  checkOp,
+  ints,
+  runOnBoth,
+  usePlainDevice,
+} from "./support/gpu-checks.mjs";
 import { onGpu } from "./support/gpu-sessions.mjs";
 import { failure, sessionOf } from "./support/helpers.mjs";
 
@@ -33,9 +41,9 @@ describe("quantisation on the GPU", { skip }, () => {
     const tame = [[1], [3, 7], [16_383], [70_001]].map((shape) => randn(shape));
     const odd = [[0, 0], [1, 2, 3], [-1, -2], [1, NaN], []].map((values) => tensor(values));
     for (const x of [...tame, ...odd]) {
-      await checkExactly({ x }, (b, { x }) =>
-        b.op("DynamicQuantizeLinear", [x], {}, { outputs: 3 }),
-      );
+      const quantize = (b, { x }) => b.op("DynamicQuantizeLinear", [x], {}, { outputs: 3 });
+      // Every number must agree, but a GPU may give a NaN other bits.
+      assertSameResults(...(await runOnBoth({ x }, quantize)), 0);
     }
   });
 
