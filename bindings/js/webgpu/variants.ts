@@ -45,15 +45,21 @@ const PRODUCT_TILES = [
   tile([4, 16], [1, 1], 16, 23, 11),
 ];
 
-/** The same for subgroup matrices. These need the workgroup memory of any adapter that has those. */
+/** The same for subgroup matrices. They may need more than the default limit. */
 const MATRIX_TILES = [tile([16, 16], [2, 2], 32, 58, 58), tile([8, 16], [2, 1], 32, 25, 15)];
 
 const PRODUCT_PARTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32];
 
 const ATTENTION_TILE = tile([16, 8], [1, 1], 32);
 
-/** WebGPU does not tell a GPU's size. Too many parts cost a small one little. */
-const CORES = { hardware: 132, software: 2 };
+/** The makers of GPUs for phones, and of most that are part of a laptop's processor. */
+const OF_SMALL_GPUS = /^(arm|qualcomm|img-tec|samsung|intel)$/;
+
+/** WebGPU does not tell a GPU's size. The largest number is an H100's, and the others are estimates. */
+function coresOf(info: GPUAdapterInfo | undefined): number {
+  if (isSoftware(info)) return 2;
+  return OF_SMALL_GPUS.test(info?.vendor ?? "") ? 16 : 132;
+}
 
 interface MatrixConfig {
   readonly componentType: string;
@@ -113,7 +119,7 @@ export function variantsFor(
     matrixSize,
     productParts: PRODUCT_PARTS,
     attentionTile: ATTENTION_TILE,
-    cores: isSoftware(info) ? CORES.software : CORES.hardware,
+    cores: coresOf(info),
     subgroupSize,
     packedDot: language?.has("packed_4x8_integer_dot_product") ?? false,
     halves,

@@ -27,7 +27,8 @@ fn cooperate(group: u32, thread: u32) {
     let key = block + thread / KEY_LANES;
     var products = vec4f();
     for (var k = thread % KEY_LANES * 4; k < u.p.keySize; k += 4 * KEY_LANES) {
-      products += keyAt(task, key, k) * mat4x4f(queryAt(queries.x, k), queryAt(queries.y, k), queryAt(queries.z, k), queryAt(queries.w, k));
+      let quad = keyAt(task, key, k);
+      @unroll(r, 4) { products[r] += dot(quad, queryAt(queries[r], k)); }
     }
     let scores = scoresOf(masks, key, across_vec4f(ReduceSum, thread, KEY_LANES, 1, products));
     let before = peaks;

@@ -20,7 +20,9 @@ alias Column = vec3u;
 const LEFT_ORDER = ALONG;
 const RIGHT_ORDER = GATHERED;
 
-fn multiplyAdd(sums: vec4i, left: u32, right: Quad) -> vec4i { return sums + dotsOfBytes(Quad(left), right); }
+fn multiplyAdd(sums: vec4i, left: u32, right: Quad) -> vec4i {
+  return sums + dotsOfBytes(Quad(left), right);
+}
 fn observe_left(line: u32, quad: Quad) { if (NEEDS_SUMS1) { addToLine_left(line, quad); } }
 fn observe_right(line: u32, quad: Quad) { if (NEEDS_SUMS0) { addToLine_right(line, quad); } }
 

@@ -36,7 +36,9 @@ fn element(i: u32) {
         @when(SLIDES) { x = inputsAt(line, start.z + STEPS.xxyz); }
         for (var tap = 0u; tap < KERNEL.z; tap++) {
           @when(SLIDES) { x = vec4f(x.yzw, inputAt(line, start.z + tap + 3)); }
-          @when(!SLIDES) { x = inputsAt(line, start.z + STEPS * window.stride.z + tap * window.dilation.z); }
+          @when(!SLIDES) {
+            x = inputsAt(line, start.z + STEPS * window.stride.z + tap * window.dilation.z);
+          }
           sums = fma(x, vec4f(load1(lineWeights + tap)), sums);
         }
       }

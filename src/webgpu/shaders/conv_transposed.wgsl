@@ -50,13 +50,15 @@ fn rightAt(pixel: Column, k: u32) -> Quad {
   let at = channelsAndTap(k, volumeOf(u.p.taps));
   let source = transposedSource(pixel, tapOf(at.y));
   if (source.y == 0) { return Quad(); }
-  return ofChannels(at.x, quad0((imageGroup * u.p.channels + at.x) * u.p.inputPixels + source.x, u.p.inputPixels));
+  let start = (imageGroup * u.p.channels + at.x) * u.p.inputPixels + source.x;
+  return ofChannels(at.x, quad0(start, u.p.inputPixels));
 }
 
 fn emit(batch: u32, row: u32, column: u32, sums: vec4f) {
   let size = u.p.window.input;
   let start = part * u.p.sizes.partStride + (imageGroup * u.p.sizes.rows + row) * volumeOf(size);
-  let biased = select(sums, sums + load2(imageGroup % u.p.groups * u.p.sizes.rows + row), HAS_IN2 && part == 0);
+  let bias = load2(imageGroup % u.p.groups * u.p.sizes.rows + row);
+  let biased = select(sums, sums + bias, HAS_IN2 && part == 0);
   for (var j = 0u; j < min(4, u.p.sizes.columns - column); j++) {
     let pixel = pixelOf(column + j);
     if (all(pixel < size)) { store0(start + ravel(pixel, size), biased[j]); }

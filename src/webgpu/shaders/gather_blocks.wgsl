@@ -3,7 +3,9 @@
 
 struct Parameters { scaling: Scaling, scalesInRow: u32, zeroPointsInRow: u32 }
 
-fn unpacked(packed: In0, place: u32) -> i32 { return i32(extractBits(packed, place % PACKED * BITS, BITS)); }
+fn unpacked(packed: In0, place: u32) -> i32 {
+  return i32(extractBits(packed, place % PACKED * BITS, BITS));
+}
 
 fn zeroPointOf(block: u32) -> i32 {
   if (!HAS_IN3) { return DEFAULT_ZERO; }

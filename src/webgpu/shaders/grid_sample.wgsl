@@ -14,7 +14,9 @@ struct Taps { positions: vec4u, weights: vec4f }
 fn pixelOf(coordinate: f32, size: u32) -> vec2u {
   // Reflections repeat every 4, and with any other padding nothing changes past 8.
   var near = Clip_float32(coordinate, -8, 8);
-  if (PADDING == PADDING_reflection && isFinite(coordinate)) { near = coordinate - 4 * round(coordinate * 0.25); }
+  if (PADDING == PADDING_reflection && isFinite(coordinate)) {
+    near = coordinate - 4 * round(coordinate * 0.25);
+  }
   let extent = size - u32(ALIGNS_CORNERS);
   let fromCenter = Mul_int64(Cast_float32_int64(near * 0x1p31f), vec2u(extent, 0));
   return Add_int64(fromCenter, wideProduct(size - 1, 1u << 31));

@@ -21,11 +21,13 @@ fn rowAt(row: u32) -> Row { return starts.x + row * u.p.leftRowStride; }
 fn columnAt(column: u32) -> Column { return starts.y + column * u.p.rightColumnStride; }
 
 fn leftAt(row: Row, k: u32) -> Quad {
-  return quad0(row + k * u.p.leftDepthStride, select(u.p.leftDepthStride, u.p.leftRowStride, LEFT_ORDER == ACROSS));
+  let stride = select(u.p.leftDepthStride, u.p.leftRowStride, LEFT_ORDER == ACROSS);
+  return quad0(row + k * u.p.leftDepthStride, stride);
 }
 
 fn rightAt(column: Column, k: u32) -> Quad {
-  return quad1(column + k * u.p.rightDepthStride, select(u.p.rightDepthStride, u.p.rightColumnStride, RIGHT_ORDER == ACROSS));
+  let stride = select(u.p.rightDepthStride, u.p.rightColumnStride, RIGHT_ORDER == ACROSS);
+  return quad1(column + k * u.p.rightDepthStride, stride);
 }
 
 fn emit(batch: u32, row: u32, column: u32, sums: vec4f) {

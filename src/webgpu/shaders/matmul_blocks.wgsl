@@ -39,7 +39,8 @@ fn rightAt(column: Column, k: u32) -> Quad {
 }
 
 fn emit(batch: u32, row: u32, column: u32, sums: vec4f) {
-  storeSums(row * u.p.sizes.columns + column, column, select(sums, sums + quad4(column, 1), HAS_IN4 && part == 0));
+  let biased = select(sums, sums + quad4(column, 1), HAS_IN4 && part == 0);
+  storeSums(row * u.p.sizes.columns + column, column, biased);
 }
 
 // In place of the library's. A thread takes a stretch of STRETCH_QUADS quads at a time, which lies in
@@ -63,7 +64,8 @@ fn multiplyRows(group: u32, thread: u32) {
       let zero = offsetZeroAt(column, k);
       var products = vec4f();
       @unroll(q, STRETCH_QUADS) {
-        products = fma(x[q], offsetWeights(words[4 * q / PER_WORD], 4 * q % PER_WORD * BITS) - zero, products);
+        let weights = offsetWeights(words[4 * q / PER_WORD], 4 * q % PER_WORD * BITS) - zero;
+        products = fma(x[q], weights, products);
       }
       sums[j] = fma(dot(products, vec4f(1)), scaleAt(column, k), sums[j]);
     }

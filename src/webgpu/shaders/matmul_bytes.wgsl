@@ -9,7 +9,9 @@ alias Sum = i32;
 const LEFT_ORDER = ALONG;
 const RIGHT_ORDER = ALONG;
 
-fn multiplyAdd(sums: vec4i, left: u32, right: Quad) -> vec4i { return sums + dotsOfBytes(Quad(left), right); }
+fn multiplyAdd(sums: vec4i, left: u32, right: Quad) -> vec4i {
+  return sums + dotsOfBytes(Quad(left), right);
+}
 fn observe_left(line: u32, quad: Quad) { if (NEEDS_SUMS0) { addToLine_left(line, quad); } }
 fn observe_right(line: u32, quad: Quad) { if (NEEDS_SUMS1) { addToLine_right(line, quad); } }
 
@@ -41,7 +43,9 @@ fn placeOf(batch: u32, row: u32, column: u32) -> u32 {
 
 fn emit(batch: u32, row: u32, column: u32, products: vec4i) {
   let i = placeOf(batch, row, column);
-  @when(TILED) { storeSums(i, column, shareOfSums(i, products, sumsOfRow(row), sumsOfColumns(column), part == 0)); }
+  @when(TILED) {
+    storeSums(i, column, shareOfSums(i, products, sumsOfRow(row), sumsOfColumns(column), part == 0));
+  }
 }
 
 // In place of the library's: without tiles, each thread sums the bytes that it has read.

@@ -8,7 +8,9 @@ fn cooperate(group: u32, thread: u32) {
   let lane = laneOf(group, thread);
   let part = partOf(lane);
   var total = neutralOf(REDUCTION);
-  if ((REDUCTION == ReduceMax || REDUCTION == ReduceMin) && u.lineLength > 0) { total = load0(part.start); }
+  if ((REDUCTION == ReduceMax || REDUCTION == ReduceMin) && u.lineLength > 0) {
+    total = load0(part.start);
+  }
   for (var j = part.first; j < part.end; j += u.lanes) {
     total = reduced(REDUCTION, total, load0(part.start + locate(1, j)));
   }

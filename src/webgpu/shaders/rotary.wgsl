@@ -2,7 +2,15 @@
 // and 1 give the token of each row of the input, among the positions or else in those two tables. A
 // token's `width` elements start at `first` among the `stride` that it has in the input.
 
-struct Parameters { size: u32, pairs: u32, cosineRows: u32, sineRows: u32, width: u32, stride: u32, first: u32 }
+struct Parameters {
+  size: u32,
+  pairs: u32,
+  cosineRows: u32,
+  sineRows: u32,
+  width: u32,
+  stride: u32,
+  first: u32,
+}
 
 alias Absent3 = int64;
 
@@ -22,7 +30,8 @@ fn element(i: u32) {
     let gap = select(u.p.pairs, 1, INTERLEAVED);
     let cosine = load1(tableRow(0, i / u.p.size, u.p.cosineRows) * u.p.pairs + pair);
     let sine = load2(tableRow(1, i / u.p.size, u.p.sineRows) * u.p.pairs + pair);
-    y = y * cosine + load0(select(source + gap, source - gap, isImaginary)) * select(-sine, sine, isImaginary);
+    let partner = load0(select(source + gap, source - gap, isImaginary));
+    y = y * cosine + partner * select(-sine, sine, isImaginary);
   }
   store0(i, y);
 }

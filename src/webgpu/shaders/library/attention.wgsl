@@ -125,7 +125,9 @@ fn scoresOf(masks: RowMasks, key: u32, products: vec4f) -> vec4u {
 }
 
 // For the search for their peak.
-fn finiteScores(scores: vec4u) -> vec4f { return select(vec4f(LOWEST), bitcast<vec4f>(scores), areFinite(scores)); }
+fn finiteScores(scores: vec4u) -> vec4f {
+  return select(vec4f(LOWEST), bitcast<vec4f>(scores), areFinite(scores));
+}
 
 // exp(a - b) for a <= b. Halving keeps the difference finite.
 fn decay(a: vec4f, b: vec4f) -> vec4f { return exp(2 * max(0.5 * a - 0.5 * b, vec4f(-60))); }
@@ -150,6 +152,9 @@ fn statisticsColumn() -> u32 { return (u.p.valueSize + 3) & ~3u; }
 fn emitRow(task: Task, row: u32, column: u32, sums: vec4f, peak: f32, total: f32) {
   if (row >= rowCount() || column >= u.p.valueSize) { return; }
   let start = task.part * u.p.partStride + startOfRow(u.p.result, task, row);
-  storeQuad0(start + column, select(sums, weightedMeans(sums, total), u.p.parts == 1), u.p.valueSize - column);
-  if (u.p.parts > 1 && column == 0) { storeQuad0(start + statisticsColumn(), vec4f(peak, total, 0, 0), 4); }
+  let stored = select(sums, weightedMeans(sums, total), u.p.parts == 1);
+  storeQuad0(start + column, stored, u.p.valueSize - column);
+  if (u.p.parts > 1 && column == 0) {
+    storeQuad0(start + statisticsColumn(), vec4f(peak, total, 0, 0), 4);
+  }
 }

@@ -46,7 +46,9 @@ fn encode_float16(x: f32) -> u32 {
 
 @each(T: float32 int32 uint32)
 fn decodeQuad_T(bits: vec4u) -> vec4<T> { return bitcast<vec4<T>>(bits); }
-fn decodeQuad_float16(bits: vec2u) -> vec4f { return vec4f(unpack2x16float(bits.x), unpack2x16float(bits.y)); }
+fn decodeQuad_float16(bits: vec2u) -> vec4f {
+  return vec4f(unpack2x16float(bits.x), unpack2x16float(bits.y));
+}
 fn decodeQuad_uint8(bits: u32) -> vec4u { return (vec4u(bits) >> (8 * STEPS)) & vec4u(0xff); }
 fn decodeQuad_int8(bits: u32) -> vec4i { return vec4i(vec4u(bits) << (24 - 8 * STEPS)) >> vec4u(24); }
 fn decodeQuad_bool(bits: u32) -> vec4<bool> { return decodeQuad_uint8(bits) != vec4u(); }

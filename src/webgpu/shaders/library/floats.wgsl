@@ -93,5 +93,7 @@ fn PowHalf_float32(x: f32) -> f32 {
 
 fn Relu_float32(x: f32) -> f32 { return select(x, 0, Less_float32(x, 0)); }
 fn PRelu_float32(x: f32, slope: f32) -> f32 { return select(x, x * slope, Less_float32(x, 0)); }
-fn HardSigmoid_float32(x: f32, alpha: f32, beta: f32) -> f32 { return Clip_float32(x * alpha + beta, 0, 1); }
+fn HardSigmoid_float32(x: f32, alpha: f32, beta: f32) -> f32 {
+  return Clip_float32(x * alpha + beta, 0, 1);
+}
 fn HardSwish_float32(x: f32) -> f32 { return x * HardSigmoid_float32(x, 1.0 / 6, 0.5); }

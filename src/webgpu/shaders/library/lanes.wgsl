@@ -48,7 +48,9 @@ fn joined_u32(reduction: u32, a: u32, b: u32) -> u32 {
 }
 
 // Sums, or the largest of finite numbers.
-fn joined_vec4f(reduction: u32, a: vec4f, b: vec4f) -> vec4f { return select(a + b, max(a, b), reduction == ReduceMax); }
+fn joined_vec4f(reduction: u32, a: vec4f, b: vec4f) -> vec4f {
+  return select(a + b, max(a, b), reduction == ReduceMax);
+}
 fn joined_vec4i(reduction: u32, a: vec4i, b: vec4i) -> vec4i { return a + b; }
 
 @each(T: u32 vec4f vec4i)
@@ -90,4 +92,6 @@ fn acrossLanes(reduction: u32, lane: Lane, value: f32) -> f32 {
 }
 
 @each(T: vec4f vec4i)
-fn sumOfLanes_T(lane: Lane, value: T) -> T { return across_T(ReduceSum, lane.thread, u.lanes, u.laneStride, value); }
+fn sumOfLanes_T(lane: Lane, value: T) -> T {
+  return across_T(ReduceSum, lane.thread, u.lanes, u.laneStride, value);
+}

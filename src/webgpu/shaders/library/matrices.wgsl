@@ -19,21 +19,29 @@ var<workgroup> leftHalves: array<vec4<f16>, TILE_ROWS * TILE_DEPTH / 4 + 2 * max
 var<workgroup> rightHalves: array<vec4<f16>, TILE_COLUMNS * TILE_DEPTH / 4 + 2 * max(TILE_COLUMNS, TILE_DEPTH)>;
 
 fn putHalves(thread: u32, loads: Loads) {
-  @unroll(n, LEFT_LOADS) { leftHalves[placeInHalves(LEFT_ORDER, TILE_ROWS, leftSpot(thread, n))] = vec4<f16>(loads.left[n]); }
-  @unroll(n, RIGHT_LOADS) { rightHalves[placeInHalves(RIGHT_ORDER, TILE_COLUMNS, rightSpot(thread, n))] = vec4<f16>(loads.right[n]); }
+  @unroll(n, LEFT_LOADS) {
+    leftHalves[placeInHalves(LEFT_ORDER, TILE_ROWS, leftSpot(thread, n))] = vec4<f16>(loads.left[n]);
+  }
+  @unroll(n, RIGHT_LOADS) {
+    rightHalves[placeInHalves(RIGHT_ORDER, TILE_COLUMNS, rightSpot(thread, n))] = vec4<f16>(loads.right[n]);
+  }
 }
 
 fn leftMatrixAt(spot: Spot) -> LeftMatrix {
   let place = placeInHalves(LEFT_ORDER, TILE_ROWS, spot);
   let stride = runLength(LEFT_ORDER, TILE_ROWS);
-  if (LEFT_ORDER == ACROSS) { return subgroupMatrixLoad<LeftMatrix, col_major>(&leftHalves, place, stride); }
+  if (LEFT_ORDER == ACROSS) {
+    return subgroupMatrixLoad<LeftMatrix, col_major>(&leftHalves, place, stride);
+  }
   return subgroupMatrixLoad<LeftMatrix, row_major>(&leftHalves, place, stride);
 }
 
 fn rightMatrixAt(spot: Spot) -> RightMatrix {
   let place = placeInHalves(RIGHT_ORDER, TILE_COLUMNS, spot);
   let stride = runLength(RIGHT_ORDER, TILE_COLUMNS);
-  if (RIGHT_ORDER == ACROSS) { return subgroupMatrixLoad<RightMatrix, row_major>(&rightHalves, place, stride); }
+  if (RIGHT_ORDER == ACROSS) {
+    return subgroupMatrixLoad<RightMatrix, row_major>(&rightHalves, place, stride);
+  }
   return subgroupMatrixLoad<RightMatrix, col_major>(&rightHalves, place, stride);
 }
 
@@ -48,7 +56,9 @@ fn emitMatrix(work: TileWork, thread: u32, corner: vec2u, sums: SumMatrix) {
   for (var quad = thread % SUBGROUP_SIZE; quad < MATRIX_QUADS; quad += SUBGROUP_SIZE) {
     let row = work.firstRow + corner.x + quad * 4 / MATRIX_SIZE;
     let column = work.firstColumn + corner.y + quad * 4 % MATRIX_SIZE;
-    if (row < u.p.sizes.rows && column < u.p.sizes.columns) { emit(work.batch, row, column, matrixSums[start + quad]); }
+    if (row < u.p.sizes.rows && column < u.p.sizes.columns) {
+      emit(work.batch, row, column, matrixSums[start + quad]);
+    }
   }
   workgroupBarrier();
 }
@@ -70,13 +80,17 @@ fn multiplyMatrices(group: u32, thread: u32) {
       @unroll(j, MATRIX_COLUMNS) { rights[j] = rightMatrixAt(Spot(corner.y + j * MATRIX_SIZE, k)); }
       @unroll(i, MATRIX_ROWS) {
         let left = leftMatrixAt(Spot(corner.x + i * MATRIX_SIZE, k));
-        @unroll(j, MATRIX_COLUMNS) { sums[i][j] = subgroupMatrixMultiplyAccumulate(left, rights[j], sums[i][j]); }
+        @unroll(j, MATRIX_COLUMNS) {
+          sums[i][j] = subgroupMatrixMultiplyAccumulate(left, rights[j], sums[i][j]);
+        }
       }
     }
     workgroupBarrier();
   }
 
   @unroll(i, MATRIX_ROWS) {
-    @unroll(j, MATRIX_COLUMNS) { emitMatrix(work, thread, corner + vec2u(i, j) * MATRIX_SIZE, sums[i][j]); }
+    @unroll(j, MATRIX_COLUMNS) {
+      emitMatrix(work, thread, corner + vec2u(i, j) * MATRIX_SIZE, sums[i][j]);
+    }
   }
 }

@@ -32,7 +32,9 @@ var<private> part: u32;
 fn storeSums(i: u32, column: u32, sums: vec4<Sum>) {
   let count = u.p.sizes.columns - column;
   @when(!GATED) { storeQuad0(part * u.p.sizes.partStride + i, vec4<Out0>(sums), count); }
-  @when(GATED) { storeQuad0(i / 2, vec4(GATE(sums.x) * sums.y, GATE(sums.z) * sums.w, 0, 0), min(count, 4) / 2); }
+  @when(GATED) {
+    storeQuad0(i / 2, vec4(GATE(sums.x) * sums.y, GATE(sums.z) * sums.w, 0, 0), min(count, 4) / 2);
+  }
 }
 
 // The nearest place at which a quad starts inside a factor.
@@ -58,16 +60,24 @@ fn rightSpot(thread: u32, load: u32) -> Spot { return spotOf(RIGHT_ORDER, TILE_C
 
 fn loadTiles(thread: u32, lines: Lines, start: u32) -> Loads {
   var loads: Loads;
-  @unroll(n, LEFT_LOADS) { loads.left[n] = leftAt(lines.rows[n], stepInside(LEFT_ORDER, start + leftSpot(thread, n).k)); }
-  @unroll(n, RIGHT_LOADS) { loads.right[n] = rightAt(lines.columns[n], stepInside(RIGHT_ORDER, start + rightSpot(thread, n).k)); }
+  @unroll(n, LEFT_LOADS) {
+    loads.left[n] = leftAt(lines.rows[n], stepInside(LEFT_ORDER, start + leftSpot(thread, n).k));
+  }
+  @unroll(n, RIGHT_LOADS) {
+    loads.right[n] = rightAt(lines.columns[n], stepInside(RIGHT_ORDER, start + rightSpot(thread, n).k));
+  }
   return loads;
 }
 
 // The loads from step `start` on, with zeros from `end` on.
 fn loadsUpTo(end: u32, thread: u32, loads: Loads, start: u32) -> Loads {
   var cut: Loads;
-  @unroll(n, LEFT_LOADS) { cut.left[n] = upTo(end, LEFT_ORDER, start + leftSpot(thread, n).k, loads.left[n]); }
-  @unroll(n, RIGHT_LOADS) { cut.right[n] = upTo(end, RIGHT_ORDER, start + rightSpot(thread, n).k, loads.right[n]); }
+  @unroll(n, LEFT_LOADS) {
+    cut.left[n] = upTo(end, LEFT_ORDER, start + leftSpot(thread, n).k, loads.left[n]);
+  }
+  @unroll(n, RIGHT_LOADS) {
+    cut.right[n] = upTo(end, RIGHT_ORDER, start + rightSpot(thread, n).k, loads.right[n]);
+  }
   return cut;
 }
 
@@ -86,18 +96,20 @@ fn tileWorkOf(group: u32) -> TileWork {
   let slice = group / columnTiles / rowTiles;
   let first = slice % sizes.parts * sizes.partDepth;
   part = slice % sizes.parts;
-  return TileWork(slice / sizes.parts, group / columnTiles % rowTiles * TILE_ROWS, group % columnTiles * TILE_COLUMNS,
-                  first, min(first + sizes.partDepth, sizes.depth));
+  return TileWork(slice / sizes.parts, group / columnTiles % rowTiles * TILE_ROWS,
+                  group % columnTiles * TILE_COLUMNS, first, min(first + sizes.partDepth, sizes.depth));
 }
 
 fn linesOf(work: TileWork, thread: u32) -> Lines {
   enterBatch(work.batch);
   var lines: Lines;
   @unroll(n, LEFT_LOADS) {
-    lines.rows[n] = rowAt(lineInside(LEFT_ORDER, work.firstRow + leftSpot(thread, n).line, u.p.sizes.rows));
+    let row = work.firstRow + leftSpot(thread, n).line;
+    lines.rows[n] = rowAt(lineInside(LEFT_ORDER, row, u.p.sizes.rows));
   }
   @unroll(n, RIGHT_LOADS) {
-    lines.columns[n] = columnAt(lineInside(RIGHT_ORDER, work.firstColumn + rightSpot(thread, n).line, u.p.sizes.columns));
+    let column = work.firstColumn + rightSpot(thread, n).line;
+    lines.columns[n] = columnAt(lineInside(RIGHT_ORDER, column, u.p.sizes.columns));
   }
   return lines;
 }

@@ -12,7 +12,9 @@ struct RankingParameters {
 }
 
 // The lesser key is the better. A NaN is the largest number, and the two zeros are equal.
-fn keyOf(x: f32) -> i32 { return select(1, -1, LARGEST) * select(orderOf(x), 0x7f800001, IsNaN_float32(x)); }
+fn keyOf(x: f32) -> i32 {
+  return select(1, -1, LARGEST) * select(orderOf(x), 0x7f800001, IsNaN_float32(x));
+}
 
 fn placeInLine(line: u32, lineLength: u32, j: u32) -> u32 {
   return (line / u.p.stride * lineLength + j) * u.p.stride + line % u.p.stride;

@@ -62,7 +62,8 @@ fn transposedIf(condition: bool, b: Block) -> Block {
 
 @each(S: left right)
 fn blockOf_S(step: u32, lines: u32) -> Block {
-  return Block(tile_S[0][step][lines], tile_S[1][step][lines], tile_S[2][step][lines], tile_S[3][step][lines]);
+  return Block(tile_S[0][step][lines], tile_S[1][step][lines],
+               tile_S[2][step][lines], tile_S[3][step][lines]);
 }
 
 // Four steps of one row, times those of four columns.
@@ -73,7 +74,9 @@ fn addRow(sums: vec4<Sum>, row: Quad, steps: Block) -> vec4<Sum> {
 
 // The first row and column of one of a thread's blocks. Neighbouring threads have neighbouring blocks.
 fn rowOfBlock(thread: u32, i: u32) -> u32 { return 4 * (thread / COLUMN_THREADS + i * ROW_THREADS); }
-fn columnOfBlock(thread: u32, j: u32) -> u32 { return 4 * (thread % COLUMN_THREADS + j * COLUMN_THREADS); }
+fn columnOfBlock(thread: u32, j: u32) -> u32 {
+  return 4 * (thread % COLUMN_THREADS + j * COLUMN_THREADS);
+}
 
 fn addTiles(before: TileSums, thread: u32, leftOrder: u32, rightOrder: u32) -> TileSums {
   var sums = before;

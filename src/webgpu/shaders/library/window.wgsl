@@ -48,15 +48,17 @@ fn transposedSource(pixel: vec3u, tap: vec3u) -> vec2u {
   let window = u.p.window;
   let reach = tap * window.dilation;
   let at = (pixel - reach) / window.stride;
-  let meets = (pixel >= reach) & (at * window.stride + reach == pixel) & (at < window.output) & (tap < window.kernel);
-  return vec2u(ravel(at, window.output), u32(all(meets)));
+  let meets = (pixel >= reach) & (at * window.stride + reach == pixel) & (at < window.output);
+  return vec2u(ravel(at, window.output), u32(all(meets & (tap < window.kernel))));
 }
 
 // For the tiled convolutions: the first of the four channels at step k of the depth, and their tap.
 fn channelsAndTap(k: u32, taps: u32) -> vec2u { return vec2u(k / 4 / taps * 4, k / 4 % taps); }
 
 // A quad of the channels from `first` on, with zeros past the group's last.
-fn ofChannels(first: u32, quad: vec4f) -> vec4f { return select(vec4f(), quad, first + STEPS < vec4u(u.p.channels)); }
+fn ofChannels(first: u32, quad: vec4f) -> vec4f {
+  return select(vec4f(), quad, first + STEPS < vec4u(u.p.channels));
+}
 
 // The filters and channels are those of a group.
 struct DirectConvParameters { window: Window, groups: u32, channels: u32, filters: u32 }
