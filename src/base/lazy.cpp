@@ -98,6 +98,11 @@ Tensor halvesOf(const Tensor& tensor) {
   return tensor.recipe()->halves.reshaped(tensor.shape());
 }
 
+Tensor transposedOf(const Tensor& tensor) {
+  if (!tensor.isLazy() || tensor.recipe()->shape != tensor.shape()) return {};
+  return tensor.recipe()->transposed;
+}
+
 Tensor readBox(const Tensor& tensor, const Box& box) {
   const size_t count = elementCount(box.shape);
   if (count == 0) return Tensor::allocate(tensor.dtype(), box.shape);

@@ -35,6 +35,8 @@ struct Recipe {
   size_t cost = 1;
   /// For float32 that was only widened, the same numbers in float16.
   Tensor halves;
+  /// For a matrix that was only transposed, the matrix as it was.
+  Tensor transposed;
 };
 
 /// Whether tensors of this dtype can be lazy.
@@ -61,6 +63,8 @@ Tensor lazySlice(const Tensor& tensor, size_t axis, int64_t first, int64_t count
 size_t costOf(const Tensor& tensor);
 /// Recipe::halves, in the tensor's shape; else none.
 Tensor halvesOf(const Tensor& tensor);
+/// Recipe::transposed, unless the tensor has been reshaped since; else none.
+Tensor transposedOf(const Tensor& tensor);
 
 Tensor readBox(const Tensor& tensor, const Box& box);
 /// Gives a vector.

@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kPieceBytes = size_t{4} << 20;
 
 /// Passes read the elements of smaller tensors, and all of them together take little memory.
+/// It is also more than a body keeps for itself (graph/subgraph.cpp), where the body of a deferred
+/// node would read a weight after its file has been closed.
 constexpr uint64_t kLeastLazyBytes = uint64_t{64} << 10;
 
 struct TypedField {

@@ -60,6 +60,9 @@ Tensor castLazily(const NodeFunction& function, const Tensor& operand, DType dty
   if (Tensor halves = halvesOf(operand); halves && dtype == DType::Float16) return halves;
   Recipe recipe = mapRecipe(function, {operand}, operand.shape());
   if (operand.dtype() == DType::Float16 && dtype == DType::Float32) recipe.halves = operand;
+  if (const Tensor transposed = transposedOf(operand)) {
+    recipe.transposed = castLazily(function, transposed, dtype);
+  }
   return lazyTensor(dtype, std::move(recipe));
 }
 
@@ -80,6 +83,7 @@ Tensor transposeLazily(const NodeFunction& function, const Tensor& operand, cons
   if (const Tensor halves = halvesOf(operand)) {
     recipe.halves = transposeLazily(function, halves, permutation, shape);
   }
+  if (permutation == Ints{1, 0}) recipe.transposed = operand;
   return lazyTensor(operand.dtype(), std::move(recipe));
 }
 

@@ -72,7 +72,9 @@ void planConv(Launch& launch) {
 
 void planConvTranspose(Launch& launch) {
   const Convolution conv(launch);
-  if (conv.filters < kLeastTiledFilters) {
+  // A stride that is longer than the result would make phases that have no pixel.
+  const auto outstrides = [](const WindowAxis& axis) { return axis.stride > axis.input; };
+  if (conv.filters < kLeastTiledFilters || std::ranges::any_of(conv.axes, outstrides)) {
     addDirect(launch, "conv_transposed_direct", conv)
         .elements(sizeBetween(launch.out(), 0))
         .multiplyAdds(conv.multiplyAdds());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 #include "webgpu/uniforms.h"
 
@@ -22,6 +23,27 @@ uint32_t wordOf(int64_t value) {
   return static_cast<uint32_t>(value);
 }
 
+struct ViewAxis {
+  int64_t size;
+  int64_t stride;
+};
+
+/// As few axes as can describe the view, and at least one.
+std::vector<ViewAxis> mergedAxes(const ops::StridedView& view) {
+  std::vector<ViewAxis> axes;
+  for (size_t i = 0; i < view.shape.size(); ++i) {
+    const ViewAxis axis{view.shape[i], view.strides[i]};
+    if (axis.size <= 1) continue;
+    if (!axes.empty() && axes.back().stride == axis.stride * axis.size) {
+      axes.back() = {axes.back().size * axis.size, axis.stride};
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  if (axes.empty()) axes.push_back({1, 0});
+  return axes;
+}
+
 }  // namespace
 
 Dispatch& Dispatch::define(std::string_view word, std::string_view replacement) {
@@ -30,6 +52,7 @@ Dispatch& Dispatch::define(std::string_view word, std::string_view replacement) 
 }
 
 Dispatch& Dispatch::parameterBits(uint32_t bits) {
+  assert(kParameters + parameterCount_ < kConstants);
   uniforms_[kParameters + parameterCount_++] = bits;
   return *this;
 }
@@ -54,31 +77,20 @@ Dispatch& Dispatch::writesQuads(size_t write, bool aligned) {
 }
 
 void Dispatch::addTerm(Slot slot, const ops::StridedView& broadcast) {
-  view(broadcast);
-  // The innermost axis of the view that was just added tells what lies under a quad of the result.
-  const uint32_t size = uniforms_.end()[-4];
-  const uint32_t stride = uniforms_.end()[-3];
+  // The innermost axis tells what lies under a quad of the result.
+  const auto [size, stride] = mergedAxes(broadcast).back();
   const bool isWhole = use_.writes[0].width == 4 && (size % 4 == 0 || size == 1);
-  slots_.insert(slots_.end() - std::ssize(use_.writes), slot);
+  slots_.insert(slots_.begin() + static_cast<ptrdiff_t>(firstWrite()), slot);
   use_.terms.push_back({.width = static_cast<uint8_t>(isWhole && stride == 1 ? 4 : 1),
                         .repeats = isWhole && stride == 0});
+  view(broadcast);
 }
 
 Dispatch& Dispatch::view(const ops::StridedView& view) {
-  Ints axes;
-  for (size_t i = 0; i < view.shape.size(); ++i) {
-    const int64_t size = view.shape[i];
-    const int64_t stride = view.strides[i];
-    if (size <= 1) continue;
-    if (!axes.empty() && axes.end()[-3] == stride * size) {
-      axes.end()[-4] *= size;
-      axes.end()[-3] = stride;
-    } else {
-      axes.insert(axes.end(), {size, stride, 0, 0});
-    }
-  }
-  if (axes.empty()) axes = {1, 0, 0, 0};
-  return table(view.offset, axes);
+  Ints numbers;
+  for (const auto [size, stride] : mergedAxes(view))
+    numbers.insert(numbers.end(), {size, stride, 0, 0});
+  return table(view.offset, numbers);
 }
 
 Dispatch& Dispatch::table(int64_t offset, const Ints& axes) {

@@ -86,6 +86,9 @@ class Dispatch {
   /// Binds the terms of an epilogue, given how each is broadcast to the result.
   void addTerm(Slot slot, const ops::StridedView& broadcast);
 
+  /// Among the slots.
+  size_t firstWrite() const { return slots_.size() - use_.writes.size(); }
+
   /// The kernel fills in its dtypes.
   ShaderUse use_;
   /// The tensors of its reads, its terms and its writes.

@@ -26,12 +26,15 @@ Value lessZeroPoint(Value floats, Value zeroPoint) {
   return zeroPoint ? floats - cast(zeroPoint, DType::Float32) : floats;
 }
 
+double leastOf(DType bytes) { return bytes == DType::Int8 ? -128 : 0; }
+
 /// What QuantizeLinear gives, as float32. A NaN becomes the least, as it does there.
 Value quantizeAsFloats(Value x, Value scale, Value zeroPoint, DType dtype) {
-  const double least = dtype == DType::Int8 ? -128 : 0;
+  const double least = leastOf(dtype);
   const auto bound = [&](double value) { return x.builder().scalar(DType::Float32, value); };
   Value steps = emit("Round", {x / scale});
-  if (zeroPoint) steps = steps + cast(zeroPoint, DType::Float32);
+  // An integer has no negative zero.
+  steps = zeroPoint ? steps + cast(zeroPoint, DType::Float32) : where(equal(steps, 0), 0, steps);
   const Value bounded = emit("Clip", {steps, bound(least), bound(least + 255)});
   return where(emit("IsNaN", {steps}), least, bounded);
 }
@@ -240,6 +243,8 @@ class QuantizedLowering {
     Values picked = rewriter_.copy(node, operands);
     // Shape and Size give the same for either.
     if (picked[0].dtype() != DType::Float32) return picked;
+    // A window that lies wholly in the padding gives the least of its dtype.
+    if (node.is("MaxPool")) picked[0] = maximum(picked[0], leastOf(dtype));
     // Bytes can be moved by a shader, but neither pooled nor resized.
     const bool needsFloats = node.is("MaxPool") || node.is("Resize");
     const Values results = needsFloats ? Values{cast(picked[0], dtype)} : rewriter_.copy(node);

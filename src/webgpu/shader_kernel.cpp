@@ -103,8 +103,7 @@ class ShaderKernel final : public Kernel {
     extras_ = std::move(launch.extras_);
     for (Dispatch& dispatch : launch.dispatches_) {
       if (dispatch.groups_ == 0 && !launch.foresees) continue;
-      const bool givesResult =
-          dispatch.slots_.end()[-std::ssize(dispatch.use_.writes)] == launch.result();
+      const bool givesResult = dispatch.slots_[dispatch.firstWrite()] == launch.result();
       if (givesResult && compiled_->program) addEpilogue(dispatch, *compiled_->program, operands);
       fillInDtypes(dispatch, operands);
       dispatch.pipeline_ = pipelineFor(dispatch.use_);
@@ -182,12 +181,12 @@ class ShaderKernel final : public Kernel {
     }
     for (const Dispatch& dispatch : dispatches_) {
       if (dispatch.isSkipped_) continue;
-      const auto firstWrite = dispatch.slots_.end() - std::ssize(dispatch.use_.writes);
       size_t readCount = 0;
       bound_.clear();
-      for (auto slot = dispatch.slots_.begin(); slot != dispatch.slots_.end(); ++slot) {
-        if (slot == firstWrite) readCount = bound_.size();
-        if (*slot != Launch::kAbsent) bound_.push_back(&tensorIn(operands, extras, *slot));
+      for (size_t i = 0; i < dispatch.slots_.size(); ++i) {
+        if (i == dispatch.firstWrite()) readCount = bound_.size();
+        const Slot slot = dispatch.slots_[i];
+        if (slot != Launch::kAbsent) bound_.push_back(&tensorIn(operands, extras, slot));
       }
       const Label none;
       device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_,

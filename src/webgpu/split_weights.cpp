@@ -106,6 +106,14 @@ Tensor partOf(const Tensor& weights, const Cut& cut, int64_t first, int64_t coun
                    total / cut.size * count);
 }
 
+/// For a large right factor that is the transposition of a matrix in a file, that matrix. Each
+/// piece of the transposition would read the whole file, and a product is as quick on either.
+Tensor untransposedFactor(const Graph& graph, const Node& node) {
+  if (!node.is("MatMul")) return {};
+  const Tensor& factor = graph.value(node.input(1)).constant;
+  return factor.bytes() > kLazyPieceBytes ? transposedOf(factor) : Tensor();
+}
+
 class WeightSplitter {
  public:
   explicit WeightSplitter(const Device& device) : device_(device) {}
@@ -116,7 +124,8 @@ class WeightSplitter {
     const auto isTooLarge = [&](size_t input) {
       return !device_.fits(graph.value(node.input(input)).constant);
     };
-    return cut && std::ranges::any_of(cut->inputs, isTooLarge) &&
+    return cut &&
+           (std::ranges::any_of(cut->inputs, isTooLarge) || untransposedFactor(graph, node)) &&
            findShaded(graph, node, device_.library()) != nullptr;
   }
 
@@ -124,7 +133,8 @@ class WeightSplitter {
     const Graph& graph = rewriter.source();
     const Cut cut = cutOf(graph, node).value();
     const int64_t length = partLength(graph, node, cut);
-    if (length == 0 || length >= cut.size) return {};
+    const Tensor untransposed = untransposedFactor(graph, node);
+    if (length == 0 || (length >= cut.size && !untransposed)) return {};
 
     Builder& builder = rewriter.builder();
     Values inputs = rewriter.inputsOf(node);
@@ -135,6 +145,12 @@ class WeightSplitter {
       for (const size_t input : cut.inputs) {
         Value& known = parts_[{node.input(input), cut.axis, cut.size, first, count}];
         const Tensor& weights = graph.value(node.input(input)).constant;
+        if (!known && untransposed) {
+          // A whole matrix stays the very tensor, which a Gather may read too.
+          const Tensor rows =
+              count == cut.size ? untransposed : lazySlice(untransposed, 0, first, count);
+          known = transpose(builder.constant(rows), {1, 0});
+        }
         if (!known) known = builder.constant(partOf(weights, cut, first, count));
         inputs[input] = known;
       }
@@ -142,6 +158,7 @@ class WeightSplitter {
       results.push_back(builder.addCopy(part, inputs)[0]);
       if (graph.value(node.output()).isWidened) builder.markWidened(results.back());
     }
+    if (results.size() == 1) return results;
     return {concat(results, static_cast<int64_t>(cut.resultAxis))};
   }
 

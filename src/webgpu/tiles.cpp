@@ -117,18 +117,24 @@ void planTiles(Launch& launch, Slots reads, const Product& product) {
       .elements(partStride / 4);
 }
 
+Dispatch& addRows(Launch& launch, Slots reads, const Product& product) {
+  return addProduct(launch, reads, launch.result(), product, Form::Rows, {}, 0);
+}
+
+void planRows(Launch& launch, Slots reads, const Product& product) {
+  const int64_t quads = product.batch * product.rows * ceilDiv(product.columns, 4);
+  addRows(launch, reads, product)
+      .lanes(quads, ceilDiv(product.depth, product.stretch), product.isAlongDepth, 1)
+      .multiplyAdds(multiplyAddsOf(product));
+}
+
 }  // namespace
 
 void planProduct(Launch& launch, Slots reads, const Product& product) {
-  const bool isTiled = product.stretch == 0 || product.rows > kMostVectorRows;
-  if (isTiled) planTiles(launch, reads, product);
-  if (product.stretch == 0 || (isTiled && !launch.foresees)) return;
-  Dispatch& dispatch = addProduct(launch, reads, launch.result(), product, Form::Rows, {}, 0);
-  if (isTiled) return;
-  dispatch
-      .lanes(product.batch * product.rows * ceilDiv(product.columns, 4),
-             ceilDiv(product.depth, product.stretch), product.isAlongDepth, 1)
-      .multiplyAdds(multiplyAddsOf(product));
+  const bool hasRowsForm = product.stretch > 0;
+  if (hasRowsForm && product.rows <= kMostVectorRows) return planRows(launch, reads, product);
+  planTiles(launch, reads, product);
+  if (hasRowsForm && launch.foresees) addRows(launch, reads, product);
 }
 
 void defineTile(Dispatch& dispatch, const Tile& tile, bool unrollsDepth) {

@@ -183,6 +183,19 @@ for (const packedDot of [true, false]) {
       });
     });
 
+    it("keep to what bytes can hold, in an empty window and at zero", async () => {
+      const rounded = (b, x, between = (bytes) => bytes) => {
+        const [bytes] = b.op("QuantizeLinear", [x, tensor(0.25)], { output_dtype: 3 });
+        return b.op("DequantizeLinear", [between(bytes), tensor(0.25)])[0];
+      };
+      const feeds = { x: tensor([-0.01, 0.01, 3, -2], [1, 1, 2, 2]) };
+      const window = { kernel_shape: [2, 2], pads: [2, 2, 0, 0] };
+      await checkNetwork(feeds, (b, { x }) =>
+        rounded(b, x, (q) => b.op("MaxPool", [q], window)[0]),
+      );
+      await checkNetwork(feeds, (b, { x }) => b.div(1, rounded(b, x)));
+    });
+
     it("run a detector of QLinear operators", async () => {
       const q = [tensor(1 / 16), scalar("uint8", 120)];
       const convolve = (b, x, channels, filters, group = 1) => {

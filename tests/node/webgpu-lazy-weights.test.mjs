@@ -113,8 +113,8 @@ describe("a model that is larger than the heap", { skip }, () => {
 
   it("loads from a path or a Blob, and stays float16", async () => {
     const feeds = { ids: ints(0, 9000, -1) };
-    const table = halves(12001, 1024);
     const { path, expected } = await writeModel(feeds, (b, { ids }) => {
+      const table = b.constant(halves(12001, 1024));
       let x = b.gather(table, ids);
       for (let layer = 0; layer < 12; layer++) {
         x = b.matmul(b.tanh(b.matmul(x, halves(1024, 2048))), halves(2048, 1024));
@@ -125,8 +125,8 @@ describe("a model that is larger than the heap", { skip }, () => {
     for (const source of [path, await openAsBlob(path)]) {
       await restart();
       const session = await Session.create(source, onGpu);
-      // The layers have 96 MiB, and the table 23.4 MiB in each of its two layouts.
-      assert.ok(memory().gpuBytes < 145 * MIB, `${memory().gpuBytes} bytes on the GPU`);
+      // The layers have 96 MiB, and the table, which is there once, 23.4 MiB.
+      assert.ok(memory().gpuBytes < 121 * MIB, `${memory().gpuBytes} bytes on the GPU`);
       assert.ok(memory().heapBytes < 64 * MIB, `a heap of ${memory().heapBytes} bytes`);
       assertSameResults(await session.run(feeds), expected, 1e-2);
     }

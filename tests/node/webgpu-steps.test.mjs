@@ -187,6 +187,12 @@ describe("the steps of a run on the GPU", { skip }, () => {
     assert.ok(attention >= 32, `${attention}`);
   });
 
+  it("of a transposed convolution follow its result, however long its stride", async (t) => {
+    const body = (b, { x }) => b.op("ConvTranspose", [x, randn([2, 8, 2])], { strides: [20_000] });
+    const counts = await workgroupsOf(t, () => check({ x: randn([1, 2, 1]) }, body));
+    assert.equal(Math.max(...counts), 1);
+  });
+
   it("share a pipeline if they differ only in a constant", async () => {
     const layers = (b, { x }) => ({
       y: [2, 3, 5, 7, 11, 13].reduce((h, factor) => b.softmax(b.mul(b.cos(h), factor)), x),

@@ -80,14 +80,16 @@ export class Driver {
       buffer: { type, hasDynamicOffset: type === "uniform" },
     }));
     const layout = device.createBindGroupLayout({ entries });
-    const compiling = device.createComputePipelineAsync({
-      label: use.shader,
-      layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
-      compute: { module: device.createShaderModule({ code: link(use, this.#variants) }) },
-    });
+    // What this throws becomes the outcome too, rather than unwind through the engine.
+    const compile = async () =>
+      device.createComputePipelineAsync({
+        label: use.shader,
+        layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
+        compute: { module: device.createShaderModule({ code: link(use, this.#variants) }) },
+      });
     const pipeline: Pipeline = {
       layout,
-      outcome: compiling.then(
+      outcome: compile().then(
         (compiled) => {
           pipeline.compiled = compiled;
           return undefined;

@@ -104,13 +104,15 @@ export function variantsFor(
   // A device does not know which extensions of WGSL its host has.
   const language = ("requestAdapter" in source ? source : globalThis.navigator?.gpu)
     ?.wgslLanguageFeatures;
-  // Without `subgroup_id`, a shader cannot know which of its threads share a subgroup.
-  const hasSubgroups = device.features.has("subgroups") && language?.has("subgroup_id");
+  // A shader can tell which of its threads share a subgroup only with `subgroup_id`, and can count on
+  // full subgroups only where they have one size.
+  const hasSubgroups =
+    device.features.has("subgroups") &&
+    language?.has("subgroup_id") &&
+    info?.subgroupMinSize === info?.subgroupMaxSize;
   const subgroupSize = (hasSubgroups && info?.subgroupMinSize) || 1;
   const halves = device.features.has("shader-f16");
-  // A shader has to know how many subgroups share its tile.
-  const hasMatrices =
-    device.features.has(MATRICES) && halves && subgroupSize === info?.subgroupMaxSize;
+  const hasMatrices = device.features.has(MATRICES) && halves && subgroupSize > 1;
   const matrixSize = (hasMatrices && info?.subgroupMatrixConfigs?.find(isUsable)?.M) || 0;
   const room = device.limits.maxComputeWorkgroupStorageSize;
   const chosen = {
