@@ -1,5 +1,5 @@
 // Fits a product tile's `latency` and `cost` to measured times. The model and its constants are
-// those of `expectedTime` in src/webgpu/tiles.cpp.
+// those of `expectedTime` in src/webgpu/planners/tiles.cpp.
 
 import { sum } from "../statistics.mjs";
 

@@ -18,7 +18,7 @@
  * @property {boolean} [isTiledAttention] whether it takes the attention tile
  */
 
-/** Up to these many rows, src/webgpu/tiles.cpp and attention.cpp use shaders without tiles. */
+/** Up to these many rows, src/webgpu/planners/tiles.cpp and attention.cpp use shaders without tiles. */
 const MOST_UNTILED_ROWS = { product: 4, attention: 16 };
 
 const BLOCK_SIZE = 32;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "graph/graph.h"
-#include "webgpu/device.h"
+#include "webgpu/device/device.h"
 
 namespace heddle::js {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "boundary.h"
-#include "webgpu/driver.h"
+#include "webgpu/device/driver.h"
 
 namespace heddle::js {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/session.h"
-#include "webgpu/device.h"
+#include "webgpu/device/device.h"
 
 namespace heddle {
 

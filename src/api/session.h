@@ -32,7 +32,7 @@ struct SessionOptions {
   Precision precision = Precision::Exact;
   /// The inputs that an output of the previous run feeds: {input, output}.
   std::map<std::string, std::string> state;
-  /// Null for the CPU. A run on a GPU has to be made in parts, as webgpu/device.h describes.
+  /// Null for the CPU. A run on a GPU has to be made in parts, as webgpu/device/device.h describes.
   std::shared_ptr<webgpu::Device> gpu;
 };
 

@@ -4,12 +4,12 @@
 
 #include "cpu/backend.h"
 #include "runtime/planner.h"
-#include "webgpu/half_storage.h"
-#include "webgpu/lower.h"
-#include "webgpu/lower_quantized.h"
-#include "webgpu/partition.h"
+#include "webgpu/lower/half_storage.h"
+#include "webgpu/lower/lower.h"
+#include "webgpu/lower/lower_quantized.h"
+#include "webgpu/lower/partition.h"
+#include "webgpu/lower/split_weights.h"
 #include "webgpu/shader_kernel.h"
-#include "webgpu/split_weights.h"
 #include "webgpu/uploads.h"
 
 namespace heddle {

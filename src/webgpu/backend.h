@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "runtime/backend.h"
-#include "webgpu/device.h"
+#include "webgpu/device/device.h"
 
 namespace heddle {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cassert>
 
-#include "webgpu/uniforms.h"
+#include "webgpu/device/uniforms.h"
 
 namespace heddle::webgpu {
 namespace {

@@ -17,7 +17,7 @@
 #include "graph/op_def.h"
 #include "ops/strided_view.h"
 #include "runtime/kernel.h"
-#include "webgpu/device.h"
+#include "webgpu/device/device.h"
 
 namespace heddle::webgpu {
 

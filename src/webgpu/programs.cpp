@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "passes/elementwise_program.h"
+#include "webgpu/device/uniforms.h"
 #include "webgpu/families.h"
-#include "webgpu/uniforms.h"
 
 namespace heddle::webgpu {
 namespace {

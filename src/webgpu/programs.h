@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "webgpu/device.h"
+#include "webgpu/device/device.h"
 
 namespace heddle::webgpu {
 

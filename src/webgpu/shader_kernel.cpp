@@ -6,9 +6,9 @@
 
 #include "cpu/backend.h"
 #include "runtime/executor.h"
+#include "webgpu/device/uniforms.h"
 #include "webgpu/host_form.h"
 #include "webgpu/programs.h"
-#include "webgpu/uniforms.h"
 #include "webgpu/uploads.h"
 
 namespace heddle::webgpu {

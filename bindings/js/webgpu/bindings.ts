@@ -17,7 +17,7 @@
 import { type DType, dtypeInfo } from "../dtype.js";
 import { declarations } from "./wgsl.js";
 
-/** `Binding`, of src/webgpu/shader_use.h. */
+/** `Binding`, of src/webgpu/device/shader_use.h. */
 export interface Binding {
   readonly dtype?: DType;
   readonly width: number;

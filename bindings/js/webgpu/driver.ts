@@ -1,4 +1,4 @@
-// The WebGPU calls that the engine makes; src/webgpu/driver.h says what each means. The engine knows
+// The WebGPU calls that the engine makes; src/webgpu/device/driver.h says what each means. The engine knows
 // objects by number.
 
 import { messageOf } from "../check.js";

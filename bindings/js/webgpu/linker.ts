@@ -13,7 +13,7 @@ import { type Bindings, declareBindings } from "./bindings.js";
 import type { Variants } from "./variants.js";
 import { declarations, shaders } from "./wgsl.js";
 
-/** `ShaderUse`, of src/webgpu/shader_use.h. */
+/** `ShaderUse`, of src/webgpu/device/shader_use.h. */
 export interface ShaderUse extends Bindings {
   readonly shader: string;
   readonly defines: string;

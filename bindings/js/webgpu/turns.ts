@@ -1,4 +1,4 @@
-// The GPUs that the engine uses, and the turns in which it works with them; see src/webgpu/device.h.
+// The GPUs that the engine uses, and the turns in which it works with them; see src/webgpu/device/device.h.
 
 import { currentEngine } from "../engine.js";
 import { HeddleError } from "../error.js";

@@ -1,5 +1,5 @@
 // The one table of the forms and tile sizes that shaders can take, and the choice for a device.
-// src/webgpu/variants.h says what the numbers mean, and `npm run bench` can sweep them.
+// src/webgpu/device/variants.h says what the numbers mean, and `npm run bench` can sweep them.
 
 import { isSoftware, MATRICES } from "./adapter.js";
 

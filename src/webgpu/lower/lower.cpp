@@ -1,0 +1,14 @@
+#include "webgpu/lower/lower.h"
+
+#include "passes/heads.h"
+
+namespace heddle::webgpu {
+
+Graph lower(Graph graph, size_t maxBytes) {
+  graph = packFilters(std::move(graph));
+  graph = mergeGates(std::move(graph), maxBytes);
+  graph = mergeRotations(mergeProjections(std::move(graph), maxBytes));
+  return pairAppends(absorbHeadLayouts(std::move(graph)));
+}
+
+}  // namespace heddle::webgpu

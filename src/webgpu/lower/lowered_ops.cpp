@@ -1,0 +1,125 @@
+#include "webgpu/lower/lowered_ops.h"
+
+#include "graph/expressions.h"
+#include "ops/conv.h"
+#include "ops/fused_attention.h"
+
+namespace heddle::webgpu {
+namespace {
+
+/// Exchanges the two inner axes of weights that are seen as [the rest, outer, inner].
+Value exchangeInnerAxes(Value weights, int64_t outer, int64_t inner) {
+  const Shape shape = toInts(weights.shape()).value();
+  const Value exchanged = transpose(reshape(weights, {-1, outer, inner}), {0, 2, 1});
+  return reshape(exchanged, {weights.builder().ints(shape)});
+}
+
+int64_t tapsOf(Value weights) { return product(std::span(weights.shape()).subspan(2)).value(); }
+
+Values expandPackedConv(Expansion& call) {
+  return {emit("Conv", {call[0], unpackedFilters(call[1]), call[2]}, call.attributes)};
+}
+
+void gatedShape(ShapeCall& call) {
+  Dims shape = call.shape();
+  shape.back() =
+      floorDiv(call.attributes.has("N") ? call.attributes.integer("N") : call.dim(1, 1), 2);
+  call.setShape(shape);
+}
+
+Values expandGated(Expansion& call) {
+  const Value pairs = emit(call.attributes.has("N") ? "com.microsoft.MatMulNBits" : "MatMul",
+                           call.inputs(), Attributes(call.attributes).erase("gate"));
+  const Value gate = slice(pairs, -1, 0, dimOf(pairs, -1), 2);
+  const std::string& function = call.attributes.string("gate");
+  const Value gated =
+      function == "Silu"
+          ? gate * sigmoid(gate)
+          : emit("Gelu", {gate}, {{"approximate", function == "Gelu" ? "none" : "tanh"}});
+  return {gated * slice(pairs, -1, 1, dimOf(pairs, -1), 2)};
+}
+
+OpRef gatedOp(std::string_view name, std::string_view signature) {
+  return makeOp({.name = std::string(name),
+                 .signature = signature,
+                 .attributes = "*",
+                 .traits = kDequantizes,
+                 .shape = gatedShape,
+                 .expand = expandGated});
+}
+
+Values expandRotateColumns(Expansion& call) {
+  const int64_t first = call.attributes.integer("first");
+  const Value columns = slice(call[0], 2, first, first + call.attributes.integer("width"));
+  return {emit("RotaryEmbedding", {columns, call[1], call[2], call[3]},
+               Attributes(call.attributes).erase("first").erase("width"))};
+}
+
+void cachesShape(ShapeCall& call) {
+  for (const size_t cache : {0, 1})
+    call.setShape(ops::appendedShape(call, cache * kSecondCache), cache);
+}
+
+Values expandCaches(Expansion& call) {
+  Values caches;
+  for (const size_t first : {size_t{0}, kSecondCache}) {
+    Attributes views;
+    for (const size_t input : {ops::kPast, ops::kFresh}) {
+      ops::HeadView::of(call.attributes, first + input).storeIn(views, input);
+    }
+    caches.push_back(ops::appendToCache({call[first + ops::kPast], call[first + ops::kFresh],
+                                         call[ops::kFreshStarts], call[ops::kTotalLength]},
+                                        views));
+  }
+  return caches;
+}
+
+}  // namespace
+
+Value packedFilters(Value weights) { return exchangeInnerAxes(weights, 4, tapsOf(weights)); }
+Value unpackedFilters(Value weights) { return exchangeInnerAxes(weights, tapsOf(weights), 4); }
+
+Value packedConv(Values operands, const Attributes& attributes) {
+  static const OpRef kOp =
+      makeOp({.name = std::string(kPackedConv),
+              .signature = "X:F, W:F, B?:F -> Y:F",
+              .attributes = "*",
+              .shape = [](ShapeCall& call) { call.setShape(ops::convShape(call, call.shape())); },
+              .expand = expandPackedConv});
+  operands[1] = packedFilters(operands[1]);
+  return operands[0].builder().add(kOp, operands, attributes)[0];
+}
+
+Value gatedProduct(const Values& operands, const Attributes& attributes) {
+  static const OpRef kOfFloats = gatedOp(kGatedMatMul, "A:F, B:F -> Y:F");
+  static const OpRef kOfBlocks = gatedOp(
+      kGatedMatMulNBits, "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F -> Y:F");
+  return operands[0].builder().add(attributes.has("N") ? kOfBlocks : kOfFloats, operands,
+                                   attributes)[0];
+}
+
+Value rotateColumns(const Values& operands, const Attributes& attributes) {
+  static const OpRef kOp = makeOp(
+      {.name = std::string(kRotateColumns),
+       .signature = "X:F, cos_cache:F, sin_cache:F, position_ids?:int64 -> Y:F",
+       .attributes = "*",
+       .shape =
+           [](ShapeCall& call) {
+             call.setShape({call.dim(0, 0), call.dim(0, 1), call.attributes.integer("width")});
+           },
+       .expand = expandRotateColumns});
+  return operands[0].builder().add(kOp, operands, attributes)[0];
+}
+
+Values appendToCaches(const Values& operands, const Attributes& attributes) {
+  static const OpRef kOp =
+      makeOp({.name = std::string(kAppendToCaches),
+              .signature = "past:F, fresh:F, starts?:int64, total?:int64, second_past?:F, "
+                           "second_fresh?:F -> present:F, second_present:F",
+              .attributes = "*",
+              .shape = cachesShape,
+              .expand = expandCaches});
+  return operands[0].builder().add(kOp, operands, attributes);
+}
+
+}  // namespace heddle::webgpu
