@@ -8,11 +8,14 @@ import { Operands } from "./operands.mjs";
 /**
  * @typedef {import("./candidates.mjs").Variants} Variants
  * @typedef {import("./shapes.mjs").Shape} Shape
- * @typedef {{ runs: number, repeats: number }} Effort the runs, and each dispatch's repeats in one
+ * @typedef {{ runs: number, ms: number }} Effort the runs, and how long each keeps the GPU busy
  */
 
 /** The key under which Heddle looks for a change to its variants. */
 const CHANGE = Symbol.for("heddle.variants");
+
+/** For timestamps that are too coarse to tell how short a run is. */
+const MOST_REPEATS = 1000;
 
 /** The optional features that float32 shaders and their timing use. */
 const FEATURES = /** @type {const} */ (["subgroups", "timestamp-query"]);
@@ -92,9 +95,11 @@ export class Rig {
     const { graph, feeds } = this.#build(shapes);
     const session = await this.#heddle.Session.create(graph, { device: "webgpu" });
     try {
-      const runs = [];
+      const runs = [await profileOnGpu(session, feeds, 1)];
       while (runs.length < this.#effort.runs) {
-        runs.push(await profileOnGpu(session, feeds, this.#effort.repeats));
+        const least = Math.min(...runs.map((steps) => sum(steps.map(({ ms }) => ms))));
+        const repeats = Math.min(Math.ceil(this.#effort.ms / least) || 1, MOST_REPEATS);
+        runs.push(await profileOnGpu(session, feeds, repeats));
       }
       return runs;
     } finally {

@@ -19,8 +19,9 @@ import { MODEL_SHAPES, SMALL_SHAPES } from "./shapes.mjs";
  * @property {Trial[]} trials
  */
 
-const ON_HARDWARE = { shapes: MODEL_SHAPES, runs: 5, repeats: 16 };
-const ON_SOFTWARE = { shapes: SMALL_SHAPES, runs: 2, repeats: 1 };
+/** A GPU takes some tenths of a second of steady work to reach its full clock. */
+const ON_HARDWARE = { shapes: MODEL_SHAPES, runs: 7, ms: 120 };
+const ON_SOFTWARE = { shapes: SMALL_SHAPES, runs: 2, ms: 0 };
 
 /**
  * @param {typeof import("heddle")} heddle which must not be running
