@@ -73,7 +73,7 @@ const { graph, stats } = await freeze(
   network.toGraph({ dtype: "float32", shape: ["batch", 1, 8, 8] }),
 );
 console.log(
-  `Frozen   ${stats.nodesBefore} nodes to ${stats.nodesAfter}: ${stats.trainingOpsRemoved} training operations, ` +
+  `Frozen   ${stats.nodesBefore} nodes to ${stats.nodesAfter}: ` +
     `${stats.constantsFolded} folded, ${stats.deadNodesRemoved} dead, ${stats.opsFused} fused; ` +
     `weights ${stats.bytesBefore} bytes to ${stats.bytesAfter}`,
 );

@@ -66,7 +66,7 @@ describe("from the same weights, 20 steps follow PyTorch", () => {
       assert.deepEqual(Object.keys(actual).sort(), Object.keys(expected).sort());
       const settled = Object.entries(expected).filter(([name]) => !unsettled?.test(name));
       compareOutputs(actual, Object.fromEntries(settled));
-      const output = await module.eval().run(data[`x${STEPS - 1}`]);
+      const output = await module.run(data[`x${STEPS - 1}`]);
       compareOutputs({ output }, { output: data.output });
     });
   }
@@ -103,7 +103,7 @@ test("a CNN reads 96% of held-out MNIST digits", async (t) => {
     { epochs: 4, onProgress: ({ epoch }) => (optimizer.lr = 3e-3 / 2 ** epoch) },
   );
 
-  const scores = (await network.eval().run(heldOut.images)).toArray();
+  const scores = (await network.run(heldOut.images)).toArray();
   const correct = scores.filter(
     (row, i) => row.indexOf(Math.max(...row)) === heldOut.labels.data[i],
   );
@@ -137,7 +137,7 @@ test("MiniLM's last layer is fine-tuned, and ONNX Runtime runs it", async (t) =>
   assert.ok((await trainer.save()).length < 3 * 4 * 1.8e6);
 
   const specs = Object.fromEntries(graph.inputs.map((input) => [input.name, input]));
-  const frozen = await freeze(encoder.eval().toGraph(specs));
+  const frozen = await freeze(encoder.toGraph(specs));
   writeFileSync(join(folder, "tuned.onnx"), await frozen.graph.toOnnx());
   const lists = mapValues(feeds, (ids) => ids.toArray().map((row) => row.map(Number)));
   const judged = JSON.parse(runPython("run_onnx.py", "tuned.onnx", JSON.stringify(lists)));

@@ -238,16 +238,16 @@ test("a run or a step in flight outlives the modules that it began with", async 
   await assert.rejects(weight.read(), failure("disposed"));
 });
 
-test("a change of mode while a condition is awaited does not outlast its step", async () => {
+test("a change of mode while a condition is awaited applies from the next step", async () => {
   const byMode = moduleOf((b, x) => b.mul(x, byMode.training ? 1 : 10));
   const modes = [false, true];
-  const large = () => Boolean(byMode.train(modes.shift()));
+  const large = () => byMode.train(modes.shift()).training;
   const net = network({ ...COMPILED, large }, sequence("byMode", conditional("large", "double")));
   net.addModule("byMode", byMode);
   const trainer = new nn.Trainer(net, { loss: dotLoss, optimizer: new nn.SGD({ lr: 0 }) });
-  await trainer.step(ones([1]), ones([1]));
-  byMode.train();
-  assert.equal(await trainer.step(ones([1]), ones([1])), 2);
+  // The first step trains `byMode` and skips "double", and the second does the opposite.
+  assert.equal(await trainer.step(ones([1]), ones([1])), 1);
+  assert.equal(await trainer.step(ones([1]), ones([1])), 20);
 });
 
 test("records pass through branches, loops and combiners by name", async () => {
@@ -270,8 +270,8 @@ test("with compiled callbacks it is one graph, which freezes and exports with If
     loop(fn("halve"), "large", 10),
   );
   const net = network(COMPILED, structure).addModule("norm", new nn.BatchNorm(1, { eps: 0 }));
-  for (const mode of [true, false]) {
-    const { graph } = await freeze(net.train(mode).toGraph(floats("batch", 1)));
+  for (const training of [true, false]) {
+    const { graph } = await freeze(net.toGraph(floats("batch", 1), { training }));
     assert.deepEqual(
       graph.nodes.map(({ op }) => op).filter((op) => /^(If|Loop)$/.test(op)),
       ["If", "Loop"],

@@ -44,7 +44,7 @@ for (const version of readdirSync(fixtures).filter((name) => /^\d/.test(name))) 
       assertClose(numbers(taken), numbers(steps));
       const parameters = trainer.module.parameters();
       for (const name in weights) assertClose(await read(parameters.get(name)), weights[name]);
-      assertClose((await trainer.module.eval().run(examples[0])).toArray(), logits);
+      assertClose((await trainer.module.run(examples[0])).toArray(), logits);
     });
   });
 }

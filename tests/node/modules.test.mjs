@@ -6,9 +6,9 @@ import { test } from "node:test";
 import { freeze, manualSeed, memory, ones, randn, Session, tensor, Variable, zeros } from "heddle";
 import * as nn from "heddle/nn";
 import { failure, floats, graphOf } from "./support/helpers.mjs";
-import { assertClose, moduleOf, read, Scale } from "./support/nn.mjs";
+import { assertClose, moduleOf, read, Scale, TRAINING } from "./support/nn.mjs";
 
-const run = async (module, x) => (await module.run(tensor(x))).toArray();
+const run = async (module, x, options) => (await module.run(tensor(x), options)).toArray();
 
 test("heddle/nn works by itself, and reads its input before the engine has started", () => {
   const script = `
@@ -73,8 +73,8 @@ test("forward is traced once for each mode and all shapes, until invalidate", as
     assert.deepEqual([y.shape, y.data], [shape, ones(shape).data.fill(2)]);
   }
   assert.equal(scale.traces, 1);
-  await run(net.eval(), [[1]]);
-  await run(net.train(), [[1]]);
+  await run(net, [[1]], TRAINING);
+  await run(net, [[1]]);
   scale.weight.write(tensor(3));
   assert.deepEqual(await run(net, [[1]]), [[3]]);
   assert.equal(scale.traces, 2);
@@ -197,18 +197,18 @@ test("batch norm updates its statistics in training only, inside a branch too", 
     { norm },
   );
   const statistics = () => Promise.all([norm.running_mean, norm.running_var].map(read));
-  assertClose(await run(gated, [[1], [5]]), [-1, 1]);
-  assertClose(await run(gated, [[-1], [-5]]), [-1, -5]);
+  assertClose(await run(gated, [[1], [5]], TRAINING), [-1, 1]);
+  assertClose(await run(gated, [[-1], [-5]], TRAINING), [-1, -5]);
   // The mean is 3, and the unbiased variance 8.
   assertClose(await statistics(), [0.3, 1.7]);
-  assertClose(await run(gated.eval(), [[2]]), [Math.sqrt(1.7)]);
+  assertClose(await run(gated, [[2]]), [Math.sqrt(1.7)]);
   assertClose(await statistics(), [0.3, 1.7]);
   assert.equal(await read(norm.num_batches_tracked), 1n);
 });
 
 test("an empty batch leaves batch norm's statistics alone", async () => {
   const norm = new nn.BatchNorm(1);
-  await norm.run(ones([0, 1]));
+  await norm.run(ones([0, 1]), TRAINING);
   assert.deepEqual([await read(norm.running_mean), await read(norm.running_var)], [[0], [1]]);
 });
 
@@ -228,13 +228,13 @@ test("a batch norm in a scan is updated for each item", async () => {
     (b) =>
     (_, [item]) => ({ outputs: [norm.forward(b, item)] });
   const net = moduleOf((b, x) => b.scan([], [x], each(b)).outputs[0], { norm });
-  await net.run(tensor([3, 5, 7, 9], [2, 2, 1]));
+  await net.run(tensor([3, 5, 7, 9], [2, 2, 1]), TRAINING);
   assertClose(await read(norm.running_mean), [(4 / 2 + 8) / 2]);
 });
 
 test("dropout follows the mode and the seed", async () => {
   const net = new nn.Sequential(new nn.Dropout(0.75));
-  const draw = async () => (await net.run(ones([4000]))).data;
+  const draw = async () => (await net.run(ones([4000]), TRAINING)).data;
   manualSeed(3);
   const [first, second] = [await draw(), await draw()];
   assert.deepEqual(new Set(first), new Set([0, 4]));
@@ -242,8 +242,7 @@ test("dropout follows the mode and the seed", async () => {
   assert.notDeepEqual(first, second);
   manualSeed(3);
   assert.deepEqual(await draw(), first);
-  net.eval();
-  assert.deepEqual(await draw(), ones([4000]).data);
+  assert.deepEqual(await net.run(ones([4000])), ones([4000]));
 });
 
 test("manualSeed seeds the random operators of any session", async () => {
@@ -289,7 +288,7 @@ test("in a module, each random operator has its distribution, and each pass its 
 test("attention's dropout leaves the mask and the causal order in force", async () => {
   const attention = new nn.MultiHeadAttention(4, 2, { causal: true, dropout: 1e-9 });
   const x = { query: randn([2, 3, 4]), mask: tensor([true, false, true], [1, 3]) };
-  assertClose((await attention.run(x)).toArray(), (await attention.eval().run(x)).toArray());
+  assertClose((await attention.run(x, TRAINING)).toArray(), (await attention.run(x)).toArray());
 });
 
 test("an LSTM goes on from the states that it gave", async () => {
@@ -303,7 +302,7 @@ test("an LSTM goes on from the states that it gave", async () => {
 test("a checkpoint has buffers and frozen weights, and loads whole or not at all", async () => {
   const make = (width = 2) => new nn.Sequential(new nn.BatchNorm(2), new nn.Linear(2, width));
   const [source, copy, wider] = [make().requiresGrad(false), make(), make(3)];
-  await source.run(randn([4, 2]));
+  await source.run(randn([4, 2]), TRAINING);
   const bytes = await source.save();
   await copy.load(bytes);
   assert.deepEqual(await copy.save(), bytes);
@@ -330,12 +329,12 @@ test("a graph of a module in training freezes to the module out of training", as
   const norm = new nn.BatchNorm(3);
   const net = new nn.Sequential(new nn.Linear(2, 3), norm, new nn.Dropout(), norm);
   const x = randn([4, 2]);
-  await net.run(x);
-  const written = net.toGraph(floats("batch", 2));
+  await net.run(x, TRAINING);
+  const written = net.toGraph(floats("batch", 2), TRAINING);
   assert.deepEqual(written.value("0.weight").shape, [3, 2]);
   const session = await Session.create(await (await freeze(written)).graph.toOnnx());
   const { output } = await session.run({ input: x });
-  assertClose(output.toArray(), (await net.eval().run(x)).toArray());
+  assertClose(output.toArray(), (await net.run(x)).toArray());
 });
 
 test("an OnnxModule gives any named value, and outlives its graph", async () => {

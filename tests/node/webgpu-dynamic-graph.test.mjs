@@ -45,7 +45,7 @@ describe("a DynamicGraph on WebGPU", { skip }, () => {
         const { trainer, batches } = setUp(make, device);
         const losses = [];
         for (const batch of batches) losses.push(await trainer.step(batch, labels));
-        results.push([losses, (await trainer.module.eval().run(batches[0])).toArray()]);
+        results.push([losses, (await trainer.module.run(batches[0])).toArray()]);
       }
       assertClose(results[1], results[0], 1e-3);
     });

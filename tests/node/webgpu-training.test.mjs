@@ -39,7 +39,7 @@ async function train(network, device) {
   const wrong = tensor([0, 3, 1, 2], [4], "int64");
   await assert.rejects(trainer.step(x, wrong), { code: "invalid-argument" });
 
-  const results = { losses: tensor(losses), output: await model.eval().run(x) };
+  const results = { losses: tensor(losses), output: await model.run(x) };
   for (const [name, weight] of model.parameters()) results[name] = await weight.read();
   return { results, calls };
 }

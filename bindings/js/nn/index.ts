@@ -21,7 +21,7 @@ export * from "./layers/image.js";
 export * from "./layers/normalization.js";
 export * from "./layers/onnx-module.js";
 export * from "./layers/recurrent.js";
-export { type Device, Module, type ModuleRunOptions } from "./module.js";
+export { type Device, Module, type ModuleGraphOptions, type ModuleRunOptions } from "./module.js";
 export { binaryCrossEntropy, crossEntropy, type Loss, mseLoss } from "./training/losses.js";
 export {
   Adam,
@@ -35,6 +35,7 @@ export {
 export {
   type FitOptions,
   type FitProgress,
+  type StepOptions,
   Trainer,
   type TrainerOptions,
 } from "./training/trainer.js";

@@ -26,6 +26,7 @@ import {
   type Tree,
 } from "./data.js";
 import { type Event, publish } from "./dynamic/history.js";
+import { isInTraining, Pass, setMode } from "./mode.js";
 import {
   type AnyModule,
   DEVICE,
@@ -44,8 +45,14 @@ import { Tracer } from "./tracing/tracer.js";
 /** Where a module or a trainer runs. */
 export type Device = "cpu" | "webgpu" | "auto";
 
-/** For a module's `run` and a trainer's `step`. */
-export interface ModuleRunOptions {
+/** For a module's `toGraph`. */
+export interface ModuleGraphOptions {
+  /** Whether dropout is live and batch norm updates its statistics. The default is false. */
+  training?: boolean;
+}
+
+/** For a module's `run`. */
+export interface ModuleRunOptions extends ModuleGraphOptions {
   /** Lets the event loop in, and stops the work when it is aborted. */
   signal?: AbortSignal;
 }
@@ -78,7 +85,6 @@ export abstract class Module<
   Input extends Data<Value> = Value,
   Output extends Data<Value> = Value,
 > extends Resource {
-  #training = true;
   #device: Device = "cpu";
   #revision = 0;
   #isDisposed = false;
@@ -97,19 +103,22 @@ export abstract class Module<
    */
   abstract forward(b: GraphBuilder, x: Input): Output;
 
-  /** Whether dropout and batch norm behave as in training, which is how a module starts. */
+  /**
+   * Whether `forward` should behave as in training. Within `run`, `toGraph` or a trainer's step, that
+   * call decides. Elsewhere, as with a builder of your own, it is false until `train()`.
+   */
   get training(): boolean {
-    return this.#training;
+    return isInTraining(this.#self);
   }
 
-  /** Puts this module and all below it in training, or with `false` takes them out. */
+  /** Undoes every `eval()` at and below this module. With `false`, it is `eval()`. */
   train(isTraining = true): this {
     checkFlag("train: the mode", isTraining);
-    for (const module of this.#survey().modules) module.#training = isTraining;
+    setMode(this.#self, this.#survey().modules, isTraining);
     return this;
   }
 
-  /** Takes this module and all below it out of training. */
+  /** Keeps this module and all below it in inference while a module above it is trained. */
   eval(): this {
     return this.train(false);
   }
@@ -146,18 +155,19 @@ export abstract class Module<
     this.#revision++;
   }
 
-  /** Runs the module in its present mode. The input is read before this returns. */
+  /** Runs the module, in inference unless `training` is true. The input is read before this returns. */
   async run(
     x: Like<Input, Tensor | DeviceTensor>,
     options: ModuleRunOptions = {},
   ): Promise<Like<Output, Tensor>> {
     this.#expectAlive();
-    const { signal } = checkOptions("run", options, ["signal"]);
+    const { signal, training = false } = checkOptions("run", options, ["signal", "training"]);
+    const pass = new Pass(this.#self, checkFlag("run: training", training));
     checkSignal(signal);
     const fed = checkFed("the input", x as Tree<Fed>);
     const program = this[PROGRAM]();
     const events: Event[] = [];
-    const settings = { device: this.#device, signal, key: () => [nextWord(), nextWord()] };
+    const settings = { pass, device: this.#device, signal, key: () => [nextWord(), nextWord()] };
     const walk = (input: Tree<Fed>) =>
       program.walk(input, {
         events,
@@ -176,16 +186,21 @@ export abstract class Module<
   }
 
   /**
-   * The module in its present mode as a graph, which shares its variables. A lone input is named
-   * "input", and a lone output "output". Like `GraphBuilder`, it needs `init()` first.
+   * The module as a graph that shares its variables, in inference unless `training` is true. A lone
+   * input is named "input", and a lone output "output". Like `GraphBuilder`, it needs `init()` first.
    */
-  toGraph(inputSpec: Like<Input, InputSpec>): Graph {
-    const survey = this.#survey();
+  toGraph(inputSpec: Like<Input, InputSpec>, options: ModuleGraphOptions = {}): Graph {
+    const { training = false } = checkOptions("toGraph", options, ["training"]);
+    const pass = new Pass(this.#self, checkFlag("toGraph: training", training));
+    const survey = pass.during(() => this.#survey());
     const b = new Tracer({ buffers: survey.buffers, keepsHistory: false });
     try {
       const declare = (spec: InputSpec, name: string) => b.input(name, spec);
       const x = mapTree(inputSpec as Tree<InputSpec>, declare, rootName(inputSpec, "input"));
-      const y = b.checkValues(this.#forwardName, this.#forward(b, x));
+      const y = b.checkValues(
+        this.#forwardName,
+        pass.during(() => this.#forward(b, x)),
+      );
       b.commit();
       for (const [variable, [name]] of survey.variables) b.nameIfRead(name!, variable);
       return b.buildTree(y);

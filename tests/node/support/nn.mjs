@@ -24,6 +24,9 @@ export function moduleOf(forward, fields = {}) {
   return Object.assign(new (class extends Module {})(), { forward }, fields);
 }
 
+/** The options of a run or an export in training. */
+export const TRAINING = { training: true };
+
 /** A loss whose gradient with respect to the prediction is the target. */
 export const dotLoss = (b, prediction, target) => b.reduceSum(b.mul(prediction, target));
 

@@ -40,7 +40,7 @@ function createNetwork() {
   return net;
 }
 
-/** The network with a softmax, in its present mode. The graph sees the weights as they change. */
+/** The network with a softmax, for inference. The graph sees the weights as they change. */
 function graphOf(net: nn.Module) {
   const b = new GraphBuilder();
   const images = b.input("images", { dtype: "float32", shape: ["batch", 1, SIDE, SIDE] });
@@ -59,7 +59,7 @@ async function accuracyOf(reader: Session): Promise<number> {
 /** A network, and the sessions that read digits with its weights as they are now. */
 class Pupil {
   readonly net = createNetwork();
-  readonly #graph = graphOf(this.net.eval());
+  readonly #graph = graphOf(this.net);
   readonly #readers = new Map<Device, Promise<Session>>();
 
   readerOn(device: Device): Promise<Session> {
@@ -85,7 +85,7 @@ async function train(device: Device, report: (report: Report) => void, signal: A
   const { images, digits } = trainingSet();
   pupil?.dispose();
   pupil = new Pupil();
-  const net = pupil.net.train();
+  const { net } = pupil;
   const reader = await pupil.readerOn(device);
 
   const steps = EPOCHS * Math.ceil(digits.size / BATCH_SIZE);

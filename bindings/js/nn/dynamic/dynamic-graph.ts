@@ -109,7 +109,7 @@ export class DynamicGraph<
     return this.setGraph(callUser("the edit", () => edit(checkStructure(this.#structure))));
   }
 
-  /** Adds a module under a new name. If the network is out of training, the module is taken out too. */
+  /** Adds a module under a new name. */
   addModule(name: string, module: Module<Data<Value>, Data<Value>>): this {
     if (this.#modules.has(checkName("a module's name", name))) {
       const message = `there is already a module named "${name}": use replaceModule`;
@@ -221,7 +221,6 @@ export class DynamicGraph<
 
   #setModule(name: string, module: AnyModule): this {
     if (!(module instanceof Module)) refuse(this.#modules.describe(name), "a Module", module);
-    if (!this.training) module.eval();
     this.#modules.set(name, module);
     return this.#edited();
   }

@@ -9,6 +9,7 @@ import { Variable } from "../../variable.js";
 import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 import { latest } from "../tracing/tracer.js";
+import { zeroUnless } from "./run-check.js";
 
 /** For {@link BatchNorm}. */
 export interface BatchNormLayerOptions {
@@ -22,7 +23,8 @@ export interface BatchNormLayerOptions {
 
 /**
  * Normalises each channel (axis 1) of an input of any rank from 2 up. In training it uses the batch's
- * statistics and updates the running ones, which it uses otherwise.
+ * statistics and updates the running ones, which it uses otherwise. Training needs more than one
+ * value for each channel.
  */
 export class BatchNorm extends Module {
   weight: Variable | null;
@@ -60,7 +62,12 @@ export class BatchNorm extends Module {
     const attributes = { epsilon, momentum: 0, training_mode: true };
     const [y, mean, variance] = b.op("BatchNormalization", operands, attributes, { outputs: 3 });
     const count = b.cast(b.div(b.op("Size", [x])[0]!, shape[0]!), running_var.dtype);
-    const unbiased = b.mul(variance!, b.div(count, b.max(b.sub(count, 1), 1)));
+    // One value has no variance. Freezing puts the running variance in its place, which ends the check.
+    const isBelowRunning = b.lesser(b.reduceSum(variance!), b.reduceSum(running_var));
+    const isLone = b.logicalAnd(b.equal(count, 1), isBelowRunning);
+    const complaint = "BatchNorm in training needs more than one value per channel";
+    const divisor = b.add(b.sub(count, 1), zeroUnless(b, isLone, count.dtype, complaint));
+    const unbiased = b.mul(variance!, b.div(count, b.max(divisor, 1)));
     const update = (running: Variable, current: Value) => {
       const last = latest(b, running);
       const blended = b.add(b.mul(last, 1 - momentum), b.mul(current, momentum));

@@ -3,6 +3,7 @@
 import type { Tensor } from "../../tensor.js";
 import { type Fed, kindOf, leavesOf, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
+import type { Pass } from "../mode.js";
 import type { Device } from "../module.js";
 import { type AnyModule, idOf, Survey } from "../survey.js";
 import { Cache } from "./cache.js";
@@ -16,6 +17,7 @@ const CACHED = 8;
 
 /** How to run a stage. */
 export interface StageSettings {
+  readonly pass: Pass;
   readonly device: Device;
   readonly signal: AbortSignal | undefined;
   /** Gives the random key. It is called only if the stage draws. */
@@ -73,25 +75,26 @@ export class Stage {
     this.#build = build;
   }
 
-  /** The trace for such an input, in the modules' present modes. It lasts until the next call. */
-  fragmentFor(input: Tree<Fed>): Fragment {
-    const survey = new Survey(this.#modules);
+  /** The trace for such an input, in the modes of a pass. It lasts until the next call. */
+  fragmentFor(input: Tree<Fed>, pass: Pass): Fragment {
+    const survey = pass.during(() => new Survey(this.#modules));
     if (survey.revision !== this.#revision) this.dispose();
     this.#revision = survey.revision;
 
     const keepsHistory = this.#recordsEvents || survey.keepsHistory;
     const effects = { buffers: survey.buffers, keepsHistory };
+    const build: Build = (b, x) => pass.during(() => this.#build(b, x));
     const key = `${survey.mode} ${kindOf(input)}`;
     return this.#needsSizes.trace(key, freeSpecs(input), input, (specs) => {
-      const trace = () => new Fragment(this.#name, specs, effects, this.#build);
+      const trace = () => new Fragment(this.#name, specs, effects, build);
       return this.#fragments.get(survey.mode + JSON.stringify(specs), trace);
     });
   }
 
   /** Gives the results, and appends to `events`. The input is read before this returns. */
   async run(input: Tree<Fed>, settings: StageSettings, events: Event[]): Promise<Tree<Tensor>> {
-    const { device, signal, isRehearsal = false } = settings;
-    const fragment = this.fragmentFor(input);
+    const { pass, device, signal, isRehearsal = false } = settings;
+    const fragment = this.fragmentFor(input, pass);
     const patterns = { ...this.#patterns };
     const specs = coveringSpecs(patterns, input);
     const planKey = JSON.stringify([idOf(fragment), device, isRehearsal, specs]);

@@ -9,8 +9,10 @@ import { HeddleError } from "../../error.js";
 import { tensor } from "../../tensor.js";
 import { type Fed, leavesOf, mapTree, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
+import type { Pass } from "../mode.js";
 import type { Device } from "../module.js";
 import { idOf } from "../survey.js";
+import type { Fragment } from "../tracing/fragment.js";
 import type { Program, Stage } from "../tracing/stage.js";
 import type { Tracer } from "../tracing/tracer.js";
 
@@ -21,7 +23,7 @@ function keySuffix(call: number): number {
 
 /** A way through a module. */
 export interface Path {
-  /** The same for paths that one plan can serve, in the modules' present modes. */
+  /** The same for paths that one plan can serve. */
   id(): string;
   /** What happened on the way, if that is known before the step. */
   readonly events?: readonly Event[];
@@ -29,16 +31,23 @@ export interface Path {
   replay(b: Tracer, x: Tree<Value>): Tree<Value>;
 }
 
-function apply(b: Tracer, stage: Stage, like: Tree<Fed>, x: Tree<Value>, call: number) {
+/** A stage that a rehearsal ran, with what it took and gave. */
+interface Call {
+  readonly stage: Stage;
+  readonly input: Tree<Fed>;
+  readonly output: Tree<Fed>;
+}
+
+function apply(b: Tracer, fragment: Fragment, x: Tree<Value>, call: number) {
   const key = b.concat([b.key, tensor(Int32Array.of(keySuffix(call)))], 0);
-  return stage.fragmentFor(like).apply(b, x, key);
+  return fragment.apply(b, x, key);
 }
 
 /** The one path of a module that is a single stage. */
-export function onlyPath(stage: Stage, input: Tree<Fed>): Path {
+export function onlyPath(stage: Stage, input: Tree<Fed>, pass: Pass): Path {
   return {
-    id: () => String(idOf(stage.fragmentFor(input))),
-    replay: (b, x) => apply(b, stage, input, x, 0),
+    id: () => String(idOf(stage.fragmentFor(input, pass))),
+    replay: (b, x) => apply(b, stage.fragmentFor(input, pass), x, 0),
   };
 }
 
@@ -46,9 +55,10 @@ export function onlyPath(stage: Stage, input: Tree<Fed>): Path {
 export async function rehearse(
   program: Program,
   input: Tree<Fed>,
-  settings: { device: Device; signal: AbortSignal | undefined; key: readonly number[] },
+  settings: { pass: Pass; device: Device; signal: AbortSignal | undefined; key: readonly number[] },
 ): Promise<Path> {
-  const calls: { stage: Stage; input: Tree<Fed>; output: Tree<Fed> }[] = [];
+  const calls: Call[] = [];
+  const traceOf = (call: Call) => call.stage.fragmentFor(call.input, settings.pass);
   const events: Event[] = [];
   const numbers = new Map<Fed, number>();
   const number = (tensors: Tree<Fed>) =>
@@ -86,11 +96,11 @@ export async function rehearse(
     const traced = (tensors: Tree<Fed>) => mapTree(tensors, (leaf: Fed) => values.get(leaf)!);
     bind(input, x);
     for (const [i, call] of calls.entries()) {
-      bind(call.output, apply(b, call.stage, call.input, traced(call.input), i));
+      bind(call.output, apply(b, traceOf(call), traced(call.input), i));
     }
     return traced(output);
   };
-  // A mode may have changed while a condition was awaited, and `replay` has the present one.
-  const traces = () => calls.map((call) => idOf(call.stage.fragmentFor(call.input)));
+  // A module may have changed while a condition was awaited, and `replay` has the present one.
+  const traces = () => calls.map((call) => idOf(traceOf(call)));
   return { id: () => `${traces()} ${wiring}${number(output)}`, events, replay };
 }

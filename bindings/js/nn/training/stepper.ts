@@ -11,6 +11,7 @@ import type { Variable } from "../../variable.js";
 import { whileClaimed } from "../claims.js";
 import { type Data, type Fed, snapshot, type Tree } from "../data.js";
 import { type Event, publish } from "../dynamic/history.js";
+import { Pass } from "../mode.js";
 import type { Device } from "../module.js";
 import { type AnyModule, DEVICE, idOf, PROGRAM, Survey } from "../survey.js";
 import { Cache } from "../tracing/cache.js";
@@ -96,14 +97,15 @@ export class Stepper {
     const device = this.#device ?? this.#module[DEVICE];
     const { seed, steps } = progress;
     const key = [seed, Math.floor(seed / 2 ** 32), steps];
+    const pass = new Pass(this.#module, true);
     const path = program.whole
-      ? onlyPath(program.whole, batch.input)
-      : await rehearse(program, batch.input, { device, signal, key });
+      ? onlyPath(program.whole, batch.input, pass)
+      : await rehearse(program, batch.input, { pass, device, signal, key });
 
     const settings = JSON.stringify([path.id(), device, weights.map(idOf)]);
     const planFor = (specs: Tree<InputSpec>) => {
       const compile = () => this.#compile(weights, path, specs, device);
-      return planIn(this.#plans, settings + survey.mode + JSON.stringify(specs), compile);
+      return planIn(this.#plans, settings + JSON.stringify(specs), compile);
     };
     const patterns = { ...progress.patterns };
     const plan = this.#needsSizes.trace("the loss", coveringSpecs(patterns, batch), batch, planFor);

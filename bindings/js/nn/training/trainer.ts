@@ -30,7 +30,9 @@ import {
   snapshot,
   type Tree,
 } from "../data.js";
-import { checkDevice, type Device, Module, type ModuleRunOptions } from "../module.js";
+import { BatchNorm } from "../layers/normalization.js";
+import { Pass } from "../mode.js";
+import { checkDevice, type Device, Module } from "../module.js";
 import { type AnyModule, frozen, Survey } from "../survey.js";
 import { countExamples, orderOf, pickExamples } from "./batches.js";
 import type { Loss } from "./losses.js";
@@ -50,6 +52,12 @@ export interface TrainerOptions<
   device?: Device;
 }
 
+/** For a trainer's `step`. */
+export interface StepOptions {
+  /** Lets the event loop in, and stops the step when it is aborted. */
+  signal?: AbortSignal;
+}
+
 /** What `fit` reports after each step. */
 export interface FitProgress {
   /** Counts from 0. */
@@ -63,7 +71,10 @@ export interface FitProgress {
 export interface FitOptions {
   /** In all: one that was interrupted, or loaded from a checkpoint, has had some. The default is 1. */
   epochs?: number;
-  /** The default is 32. An epoch's last batch may be smaller. */
+  /**
+   * The default is 32. An epoch's last batch may be smaller. With a batch norm in training, one example
+   * that is left over joins the batch before it.
+   */
   batchSize?: number;
   /** Whether each epoch has the examples in a new random order. The default is true. */
   shuffle?: boolean;
@@ -72,7 +83,7 @@ export interface FitOptions {
   signal?: AbortSignal;
 }
 
-/** Trains a module, in the mode that it is in. A step is one compiled plan, and all or nothing. */
+/** Trains a module, whatever mode it was left in. A step is one compiled plan, and all or nothing. */
 export class Trainer<
   Input extends Data<Value> = Value,
   Output extends Data<Value> = Value,
@@ -115,7 +126,7 @@ export class Trainer<
   async step(
     x: Like<Input, Tensor | DeviceTensor>,
     y: Like<Target, Tensor | DeviceTensor>,
-    options: ModuleRunOptions = {},
+    options: StepOptions = {},
   ): Promise<number> {
     const { signal } = checkOptions("step", options, ["signal"]);
     const step = this.#prepare(this.#checkBatch(x, y), signal);
@@ -162,13 +173,13 @@ export class Trainer<
         if (shuffle && shuffled.id !== id) {
           shuffled = { id, order: orderOf(count, randomWords(seed, passes)) };
         }
-        const picks = shuffled.order.subarray(offset, offset + batchSize);
+        const leavesOne = batchSize > 1 && offset + batchSize === count - 1;
+        const end = leavesOne && this.#trainsBatchNorm() ? count : offset + batchSize;
+        const picks = shuffled.order.subarray(offset, end);
         const batch = mapTree(data, (leaf: Fed) => pickExamples(leaf as Tensor, picks));
         const step = this.#prepare(batch as Batch<Fed>, signal);
         const next =
-          offset + batchSize < count
-            ? { offset: offset + batchSize }
-            : { offset: 0, epoch: epoch + 1, passes: passes + 1 };
+          end < count ? { offset: end } : { offset: 0, epoch: epoch + 1, passes: passes + 1 };
         const loss = await this.#queue.add(() => this.#take(step, next), signal);
         await awaitUser("onProgress", () =>
           onProgress?.({ epoch, step: this.#progress.steps, loss }),
@@ -229,6 +240,12 @@ export class Trainer<
   #checkBatch(x: unknown, y: unknown): Batch<Fed> {
     const input = checkFed("the input", x as Tree<Fed>);
     return { input, target: checkFed("the target", y as Tree<Fed>) };
+  }
+
+  #trainsBatchNorm(): boolean {
+    const pass = new Pass(this.module as AnyModule, true);
+    const { modules } = new Survey([pass.root]);
+    return [...modules].some((module) => module instanceof BatchNorm && pass.trains(module));
   }
 
   #checkpointed(): [Variable, string[]][] {
