@@ -30,6 +30,7 @@ export type {
 export { type Operand, Value } from "./builder/value.js";
 export type { CallOptions, Weight } from "./builder/weights.js";
 export type { Progress as LoadProgress, Source } from "./bytes.js";
+export type { LoadResult } from "./checkpoint.js";
 export {
   type ComputedOp,
   type ExpandedOp,

@@ -1,10 +1,18 @@
 // Variables by name, and checkpoints of them.
 
-import { checkName, show } from "./check.js";
+import { checkName } from "./check.js";
+import {
+  expectMatched,
+  type LoadResult,
+  loadVariables,
+  matchEntries,
+  type NamedVariables,
+  saveVariables,
+} from "./checkpoint.js";
 import { HeddleError } from "./error.js";
-import { encodeSafetensors, SafetensorsReader } from "./safetensors.js";
+import { SafetensorsReader } from "./safetensors.js";
 import type { Tensor } from "./tensor.js";
-import { type PendingWrite, Variable, type VariableOptions } from "./variable.js";
+import { Variable, type VariableOptions } from "./variable.js";
 
 /** Variables under dotted names, such as "encoder.weight". */
 export class VariableStore {
@@ -51,36 +59,25 @@ export class VariableStore {
 
   /** The variables' current values, as a safetensors file. */
   async save(): Promise<Uint8Array> {
-    // Every read begins now, so that no run comes between two of them.
-    const reads = this.names().map(async (name) => [name, await this.get(name).read()] as const);
-    return encodeSafetensors(new Map(await Promise.all(reads)));
+    return saveVariables(this.#named());
   }
 
   /**
-   * Gives each variable the value of its name in a safetensors file, whose other entries are
-   * ignored. If one is missing or does not fit, no variable changes.
+   * Gives each variable the value of its name in a safetensors file, converting among floats of 16 bits
+   * or more, and tells which entries were left over. If one is missing or does not fit, no variable changes.
    */
-  async load(bytes: ArrayBufferView | ArrayBuffer): Promise<void> {
-    this.loadFrom(new SafetensorsReader(bytes));
+  async load(bytes: ArrayBufferView | ArrayBuffer): Promise<LoadResult> {
+    const file = new SafetensorsReader(bytes);
+    const variables = this.#named();
+    const result = matchEntries(variables, file.names());
+    // An empty store would load nothing at all.
+    if (result.missing.length > 0 || variables.length === 0) expectMatched(result);
+    loadVariables(variables, file);
+    return result;
   }
 
-  /** @internal */
-  loadFrom(file: SafetensorsReader): void {
-    const names = this.names();
-    const missing = names.filter((name) => !file.has(name));
-    if (missing.length > 0) {
-      const listed = missing.map((name) => show(name)).join(", ");
-      throw new HeddleError("invalid-argument", `the checkpoint has no entry for ${listed}`);
-    }
-    const writes: PendingWrite[] = [];
-    try {
-      for (const name of names) {
-        writes.push(this.get(name).prepareWrite(file.read(name), `the variable "${name}"`));
-      }
-      for (const write of writes) write.commit();
-    } finally {
-      for (const write of writes) write.dispose();
-    }
+  #named(): NamedVariables {
+    return this.names().map((name) => [this.get(name), [name]]);
   }
 
   /** @internal */

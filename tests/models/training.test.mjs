@@ -134,7 +134,7 @@ test("MiniLM's last layer is fine-tuned, and ONNX Runtime runs it", async (t) =>
   t.diagnostic(`the loss falls from ${losses[0].toFixed(3)} to ${losses.at(-1).toFixed(3)}`);
   assert.ok(losses.at(-1) < losses[0] / 4);
   // The layer's 1.8 million weights and Adam's two averages of them, and none of the other 21.
-  assert.ok((await trainer.save()).length < 3 * 4 * 1.8e6);
+  assert.ok((await trainer.save({ trainableOnly: true })).length < 3 * 4 * 1.8e6);
 
   const specs = Object.fromEntries(graph.inputs.map((input) => [input.name, input]));
   const frozen = await freeze(encoder.toGraph(specs));

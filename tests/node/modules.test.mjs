@@ -321,8 +321,24 @@ test("a checkpoint of another architecture loads only if it need not be strict",
   await assert.rejects(headless.load(bytes), failure("invalid-argument", /unexpected.*oldHead/));
   assert.equal(await read(headless.body.weight), 4);
   const net = moduleOf(() => {}, { body: new Scale(4), head: new Scale(5) });
-  await net.load(bytes, { strict: false });
+  assert.deepEqual(await net.load(bytes, { strict: false }), {
+    missing: ["head.weight"],
+    unexpected: ["oldHead.weight"],
+  });
+  await assert.rejects(
+    new Scale(1).load(bytes, { strict: false }),
+    failure("invalid-argument", /no entry for "weight"/, /"body\.weight"/),
+  );
   assert.deepEqual([await read(net.body.weight), await read(net.head.weight)], [2, 5]);
+});
+
+test("a module loads a checkpoint in bfloat16", async () => {
+  const source = Object.assign(new Scale(0), {
+    weight: new Variable(tensor(-1.5, [], "bfloat16")),
+  });
+  const scale = new Scale(0);
+  assert.deepEqual(await scale.load(await source.save()), { missing: [], unexpected: [] });
+  assert.deepEqual(await run(scale, [2]), [-3]);
 });
 
 test("a graph of a module in training freezes to the module out of training", async () => {

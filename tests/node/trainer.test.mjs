@@ -97,7 +97,6 @@ test("frozen and unused weights stay, even with weight decay", async () => {
   const weights = () => Promise.all([first, second, unused].map(({ weight }) => read(weight)));
   await trainer.step(ones([1]), ones([1]));
   assert.deepEqual(await weights(), [2, -2, 4]);
-  assert.doesNotMatch(Buffer.from(await trainer.save()).toString(), /"0\.weight"/);
   first.requiresGrad(true);
   await trainer.step(ones([1]), ones([1]));
   assert.deepEqual(await weights(), [2, -2, 4]);
@@ -209,7 +208,7 @@ test("a fit repeats under a seed, and resumes exactly from every step", async ()
     const resumed = classifier(9);
     await resumed.load(checkpoint);
     assert.deepEqual(await fit(resumed), losses.slice(step + 1));
-    assert.deepEqual(await resumed.save(), checkpoints.at(-1));
+    assert.deepEqual(await resumed.save(), await whole.save());
   }
 });
 
@@ -229,6 +228,76 @@ test("a fit lets timers run, and goes on after an abort", async () => {
   for (const trainer of [whole, stopped])
     await trainer.fit(examples, labels, { epochs, batchSize: 5 });
   assert.deepEqual(await stopped.save(), await whole.save());
+});
+
+test("a fit that cannot go on from the position starts at epoch 0", async () => {
+  const [x, other] = [tensor([1, 2, 4]), tensor([8, 16, 32])];
+  const fit = async (trainer, data, epochs, stopAfter) => {
+    const [losses, controller] = [[], new AbortController()];
+    const onProgress = ({ loss }) => losses.push(loss) === stopAfter && controller.abort();
+    const options = { epochs, batchSize: 2, shuffle: false, onProgress, signal: controller.signal };
+    const fitting = trainer.fit(data, ones([3]), options);
+    await (stopAfter ? assert.rejects(fitting, { name: "AbortError" }) : fitting);
+    return losses;
+  };
+  const fresh = () => sgd(new Scale(1), dotLoss, { lr: 0 });
+  for (const [first, second, losses] of [
+    [
+      [x, 2],
+      [x, 2],
+      [3, 4, 3, 4],
+    ],
+    [
+      [x, 2],
+      [x, 1],
+      [3, 4],
+    ],
+    [
+      [x, 2],
+      [other, 3],
+      [24, 32, 24, 32, 24, 32],
+    ],
+    [
+      [x, 5, 2],
+      [x, 1],
+      [3, 4],
+    ],
+    [
+      [x, 5, 3],
+      [other, 1],
+      [24, 32],
+    ],
+    [
+      [x, 5, 3],
+      [other, 2],
+      [24, 32, 24, 32],
+    ],
+    [[x, 5, 3], [x, 2], [4]],
+  ]) {
+    const [trainer, loaded] = [fresh(), fresh()];
+    await fit(trainer, ...first);
+    await loaded.load(await trainer.save());
+    for (const each of [trainer, loaded]) assert.deepEqual(await fit(each, ...second), losses);
+  }
+
+  const trainer = fresh();
+  await fit(trainer, x, 2);
+  await trainer.load(await trainer.save());
+  assert.deepEqual(await fit(trainer, x, 3), [3, 4]);
+});
+
+test("a checkpoint has frozen weights too, unless trainableOnly", async () => {
+  const make = (body, head) =>
+    sgd(new nn.Sequential(new Scale(body).requiresGrad(false), new Scale(head)));
+  for (const [options, weights] of [
+    [undefined, [2, 3]],
+    [{ trainableOnly: true }, [7, 3]],
+  ]) {
+    const resumed = make(7, 8);
+    await resumed.load(await make(2, 3).save(options));
+    const found = resumed.module.children().map(({ weight }) => read(weight));
+    assert.deepEqual(await Promise.all(found), weights);
+  }
 });
 
 test("a checkpoint that does not fit changes nothing", async () => {

@@ -153,7 +153,9 @@ test("a store writes and reads the bytes of the safetensors format", async () =>
     b: entry("I16", [2], 1, 5),
     other: entry("C64", [0], 5, 5),
   };
-  await store.load(checkpoint(unaligned, [9, 0, 1, 3, 0]));
+  const file = checkpoint(unaligned, [9, 0, 1, 3, 0]);
+  assert.deepEqual(await store.load(file), { missing: [], unexpected: ["other"] });
+  await assert.rejects(new VariableStore().load(file), failure("invalid-argument", /"a", "b"/));
   assert.deepEqual(
     [await contents(store.get("a")), await contents(store.get("b"))],
     [[9], [256, 3]],
@@ -161,6 +163,38 @@ test("a store writes and reads the bytes of the safetensors format", async () =>
 
   store.create("words", tensor(["x"]));
   await assert.rejects(store.save(), failure("unsupported", /words/));
+});
+
+test("a checkpoint's floats are converted to the variable's dtype", async () => {
+  const fileOf = (code, data) =>
+    checkpoint({ w: entry(code, [data.length], 0, data.byteLength) }, new Uint8Array(data.buffer));
+  const load = async (file, dtype, length) => {
+    const store = new VariableStore();
+    const w = store.create("w", tensor(new Array(length).fill(0), [length], dtype));
+    await store.load(file);
+    return contents(w);
+  };
+  // The last is float16's least subnormal.
+  const values = [1.5, -2, -Infinity, Number.NaN, 2 ** -24];
+  const files = [
+    fileOf("F16", Uint16Array.of(0x3e00, 0xc000, 0xfc00, 0x7e00, 0x0001)),
+    fileOf("BF16", Uint16Array.of(0x3fc0, 0xc000, 0xff80, 0x7fc0, 0x3380)),
+    fileOf("F32", Float32Array.from(values)),
+    fileOf("F64", Float64Array.from(values)),
+  ];
+  const tenths = {
+    float16: 0.0999755859375,
+    bfloat16: 0.10009765625,
+    float32: Math.fround(0.1),
+    float64: 0.1,
+  };
+  for (const [dtype, tenth] of Object.entries(tenths)) {
+    for (const file of files) assert.deepEqual(await load(file, dtype, 5), values);
+    assert.deepEqual(await load(fileOf("F64", Float64Array.of(0.1)), dtype, 1), [tenth]);
+  }
+  const large = fileOf("F32", Float32Array.of(70000));
+  await assert.rejects(load(large, "float16", 1), failure("invalid-argument", /"w" holds 70000/));
+  await assert.rejects(load(large, "int32", 1), failure("invalid-argument", /float32/));
 });
 
 test("a bad checkpoint is named and changes no variable", async () => {

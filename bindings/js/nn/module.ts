@@ -3,6 +3,13 @@
 import type { GraphBuilder } from "../builder/builder.js";
 import type { Value } from "../builder/value.js";
 import { callUser, checkChoice, checkFlag, checkOptions, checkSignal } from "../check.js";
+import {
+  expectMatched,
+  type LoadResult,
+  loadVariables,
+  matchEntries,
+  saveVariables,
+} from "../checkpoint.js";
 import type { DeviceTensor } from "../device-tensor.js";
 import { currentEngine } from "../engine.js";
 import { nextWord } from "../fill.js";
@@ -13,7 +20,6 @@ import { SafetensorsReader } from "../safetensors.js";
 import type { InputSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
 import { Variable } from "../variable.js";
-import { expectEntries, isTrainerEntry, loadVariables, saveVariables } from "./checkpoint.js";
 import { Claims, whenUnclaimed, whileClaimed } from "./claims.js";
 import {
   checkFed,
@@ -41,6 +47,7 @@ import {
 } from "./survey.js";
 import { type Program, programOf, Stage } from "./tracing/stage.js";
 import { Tracer } from "./tracing/tracer.js";
+import { isTrainerEntry } from "./training/entries.js";
 
 /** Where a module or a trainer runs. */
 export type Device = "cpu" | "webgpu" | "auto";
@@ -211,24 +218,28 @@ export abstract class Module<
 
   /** Every variable, frozen weights and running statistics too, in safetensors. */
   async save(): Promise<Uint8Array> {
-    return saveVariables(this.#survey().variables);
+    return saveVariables([...this.#survey().variables]);
   }
 
   /**
    * Loads its variables from safetensors, such as a PyTorch `state_dict` or a trainer's checkpoint.
-   * A missing or an unexpected entry is an error, unless `strict` is false. If it fails, nothing changes.
+   * Floats of 16 bits or more are converted. A missing or an unexpected entry is an error, unless `strict`
+   * is false and some other entry matches. If it fails, nothing changes.
    */
   async load(
     bytes: ArrayBufferView | ArrayBuffer,
     options: { strict?: boolean } = {},
-  ): Promise<void> {
+  ): Promise<LoadResult> {
     const { strict = true } = checkOptions("load", options, ["strict"]);
     checkFlag("load: strict", strict);
     const file = new SafetensorsReader(bytes);
     const variables = [...this.#survey().variables];
-    if (strict) expectEntries(file, variables, isTrainerEntry);
-    const present = variables.filter(([, names]) => names.some((name) => file.has(name)));
-    loadVariables(present, file);
+    const entries = file.names().filter((name) => !isTrainerEntry(name));
+    const result = matchEntries(variables, entries);
+    const matchesNothing = result.missing.length === variables.length;
+    if (strict || matchesNothing) expectMatched(result);
+    loadVariables(variables, file);
+    return result;
   }
 
   /** Frees its plans, variables and children, except what a trainer or another module still uses. */

@@ -5,7 +5,7 @@ import { dtypeInfo, type NumericData } from "../../dtype.js";
 import { allocateElements } from "../../element.js";
 import { HeddleError } from "../../error.js";
 import { checkTensor, sizeOf, Tensor } from "../../tensor.js";
-import { type Fed, namedLeaves, type Tree } from "../data.js";
+import { type Fed, leavesOf, namedLeaves, type Tree } from "../data.js";
 
 /** The number of examples, which every tensor must have along its first axis. */
 export function countExamples(data: Tree<Fed>): number {
@@ -21,6 +21,23 @@ export function countExamples(data: Tree<Fed>): number {
     throw new HeddleError("shape-mismatch", message);
   }
   return count ?? refuse("fit: the data", "one tensor or more", data);
+}
+
+/** How many elements of each tensor a fingerprint reads. */
+const SAMPLED = 4096;
+/** A prime, so that the samples neither repeat nor keep to one column. */
+const SAMPLE_STRIDE = 2654435761;
+
+/** Tells data sets apart: the FNV-1a hash of their shapes and of a sample of their elements. */
+export function fingerprintOf(tensors: Tree<Tensor>): number {
+  let hash = 0x811c9dc5;
+  for (const { shape, data } of leavesOf(tensors)) {
+    const length = Math.min(data.length, SAMPLED);
+    const sample = Array.from({ length }, (_, i) => data[(i * SAMPLE_STRIDE) % data.length]);
+    const text = `${shape};${sample};`;
+    for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  }
+  return hash >>> 0;
 }
 
 /** The numbers below `count`, in order or shuffled by a source of random words. */

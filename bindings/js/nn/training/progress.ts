@@ -3,8 +3,8 @@
 import { HeddleError } from "../../error.js";
 import type { SafetensorsReader } from "../../safetensors.js";
 import { type Tensor, tensor } from "../../tensor.js";
-import { PROGRESS_ENTRY as ENTRY } from "../checkpoint.js";
 import type { Patterns } from "../tracing/shapes.js";
+import { PROGRESS_ENTRY as ENTRY } from "./entries.js";
 
 /** Where training stands. Random draws and the order of examples follow from this alone. */
 export interface Progress {
@@ -16,8 +16,22 @@ export interface Progress {
   epoch: number;
   /** The examples that the present epoch has had. */
   offset: number;
+  /** The fingerprint of the data that this position is in, if that is known. */
+  data?: number;
+  /** The `epochs` of the latest fit, until it has resolved. */
+  goal?: number;
   /** Plans for other patterns of sizes may round otherwise, so an exact resumption needs these. */
   patterns: Patterns;
+}
+
+/**
+ * Whether a fit of `epochs` on some data goes on from this position. If not, it starts at epoch 0: the
+ * position is in other data, or would leave it nothing to do.
+ */
+export function resumes(progress: Progress, data: number, epochs: number): boolean {
+  if ((progress.data ?? data) !== data) return false;
+  // A fit that stopped right after its last step resumes too, so that every checkpoint gives one result.
+  return progress.epoch < epochs || progress.goal === epochs;
 }
 
 type Saved = Progress & { lr: number };
@@ -44,7 +58,7 @@ export function readProgress(file: SafetensorsReader): Saved {
     const message = `the checkpoint has no "${ENTRY}": give one of weights alone to the module's load`;
     throw new HeddleError("invalid-argument", message);
   }
-  const { version, seed, steps, passes, epoch, offset, patterns, lr } =
+  const { version, seed, steps, passes, epoch, offset, patterns, data, goal, lr } =
     parse(file.read(ENTRY)) ?? {};
   if (typeof version === "number" && version > VERSION) {
     const message = `the checkpoint has format version ${version}, and this Heddle reads up to ${VERSION}: update Heddle, or give it to the module's load for the weights alone`;
@@ -58,10 +72,11 @@ export function readProgress(file: SafetensorsReader): Saved {
   const isValid =
     version === VERSION &&
     [seed, steps, passes, epoch, offset].every(isCount) &&
+    [data, goal].every((count) => count === undefined || isCount(count)) &&
     patterns instanceof Object &&
     Object.values(patterns).every(isShapes) &&
     Number.isFinite(lr) &&
     Number(lr) >= 0;
   if (!isValid) throw new HeddleError("invalid-model", `the checkpoint's "${ENTRY}" is damaged`);
-  return { seed, steps, passes, epoch, offset, patterns, lr } as Saved;
+  return { seed, steps, passes, epoch, offset, patterns, data, goal, lr } as Saved;
 }

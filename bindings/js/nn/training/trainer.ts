@@ -2,6 +2,13 @@
 
 import type { Value } from "../../builder/value.js";
 import { checkFlag, checkInteger, checkOptions, checkSignal, refuse } from "../../check.js";
+import {
+  expectMatched,
+  loadVariables,
+  matchEntries,
+  type NamedVariables,
+  saveVariables,
+} from "../../checkpoint.js";
 import type { DeviceTensor } from "../../device-tensor.js";
 import { currentEngine } from "../../engine.js";
 import { HeddleError } from "../../error.js";
@@ -10,15 +17,7 @@ import { failDisposed, Resource } from "../../owned.js";
 import { SafetensorsReader } from "../../safetensors.js";
 import { nextSlice, Queue } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
-import type { Variable } from "../../variable.js";
 import { awaitUser } from "../check.js";
-import {
-  expectEntries,
-  loadVariables,
-  PROGRESS_ENTRY,
-  saveVariables,
-  stateEntry,
-} from "../checkpoint.js";
 import { Claims } from "../claims.js";
 import {
   checkFed,
@@ -34,10 +33,11 @@ import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
 import { checkDevice, type Device, Module } from "../module.js";
 import { type AnyModule, frozen, Survey } from "../survey.js";
-import { countExamples, orderOf, pickExamples } from "./batches.js";
+import { countExamples, fingerprintOf, orderOf, pickExamples } from "./batches.js";
+import { PROGRESS_ENTRY, stateEntry } from "./entries.js";
 import type { Loss } from "./losses.js";
 import { Optimizer } from "./optimizers.js";
-import { type Progress, progressEntry, readProgress } from "./progress.js";
+import { type Progress, progressEntry, readProgress, resumes } from "./progress.js";
 import { type AnyLoss, type Batch, type Step, Stepper } from "./stepper.js";
 import { isFloat, Updates } from "./updates.js";
 
@@ -69,7 +69,7 @@ export interface FitProgress {
 
 /** How to go through a data set. */
 export interface FitOptions {
-  /** In all: one that was interrupted, or loaded from a checkpoint, has had some. The default is 1. */
+  /** In all: a fit that resumes has had some already. The default is 1. */
   epochs?: number;
   /**
    * The default is 32. An epoch's last batch may be smaller. With a batch norm in training, one example
@@ -135,7 +135,8 @@ export class Trainer<
 
   /**
    * Goes through a data set, whose examples lie along the first axis of each tensor. It goes on from
-   * where an interrupted fit or a loaded checkpoint stands, and otherwise starts at epoch 0.
+   * where an interrupted fit or a loaded checkpoint stands, if that is in the same data and short of
+   * `epochs`. Otherwise it starts at epoch 0.
    */
   async fit(
     x: Like<Input, Tensor>,
@@ -152,6 +153,7 @@ export class Trainer<
     }
     const data = this.#checkBatch(x, y);
     const count = countExamples(data);
+    const fingerprint = fingerprintOf(data as Batch<Tensor>);
     // A load that was not awaited comes first.
     await this.#queue.add(() => checkSignal(signal));
     if (this.#fitState === "running") {
@@ -160,15 +162,22 @@ export class Trainer<
         "this Trainer is already in a fit: await that first",
       );
     }
-    if (this.#fitState === "finished") this.#progress.epoch = 0;
+    const isResumed = this.#fitState === "idle" && resumes(this.#progress, fingerprint, epochs);
+    // The first step records this, so that a fit which fails at once leaves the position as it was.
+    let start: Partial<Progress> = {
+      data: fingerprint,
+      goal: epochs,
+      ...(!isResumed && { epoch: 0, offset: 0 }),
+    };
 
     this.#fitState = "running";
     let shuffled = { id: "", order: orderOf(count) };
     try {
-      while (this.#progress.epoch < epochs) {
-        const { seed, passes, epoch } = this.#progress;
-        // The position may be from a larger data set.
-        const offset = this.#progress.offset < count ? this.#progress.offset : 0;
+      for (;;) {
+        const { seed, passes, epoch, offset: taken } = { ...this.#progress, ...start };
+        if (epoch >= epochs) break;
+        // A checkpoint with no fingerprint may be from a larger data set.
+        const offset = taken < count ? taken : 0;
         const id = `${seed} ${passes}`;
         if (shuffle && shuffled.id !== id) {
           shuffled = { id, order: orderOf(count, randomWords(seed, passes)) };
@@ -180,12 +189,14 @@ export class Trainer<
         const step = this.#prepare(batch as Batch<Fed>, signal);
         const next =
           end < count ? { offset: end } : { offset: 0, epoch: epoch + 1, passes: passes + 1 };
-        const loss = await this.#queue.add(() => this.#take(step, next), signal);
+        const loss = await this.#queue.add(() => this.#take(step, { ...start, ...next }), signal);
+        start = {};
         await awaitUser("onProgress", () =>
           onProgress?.({ epoch, step: this.#progress.steps, loss }),
         );
         await nextSlice();
       }
+      this.#progress.goal = undefined;
       this.#fitState = "finished";
     } catch (error) {
       this.#fitState = "idle";
@@ -194,28 +205,34 @@ export class Trainer<
   }
 
   /**
-   * All that resuming needs, in safetensors: the parameters and buffers, the optimiser's state and
-   * learning rate, the random state, and the position in `fit`. Frozen weights are left out.
+   * All that resuming needs, in safetensors: every variable of the module, the optimiser's state and
+   * learning rate, the random state, and the position in `fit`. `trainableOnly` leaves out frozen weights.
    */
-  async save(): Promise<Uint8Array> {
+  async save(options: { trainableOnly?: boolean } = {}): Promise<Uint8Array> {
     this.#expectAlive();
+    const { trainableOnly = false } = checkOptions("save", options, ["trainableOnly"]);
+    checkFlag("save: trainableOnly", trainableOnly);
     return this.#queue.add(() => {
       const progress = progressEntry({ ...this.#progress, lr: this.optimizer.lr });
-      return saveVariables(this.#checkpointed(), [progress]);
+      return saveVariables(this.#checkpointed(trainableOnly), [progress]);
     });
   }
 
   /**
-   * Goes back to what {@link save} gave. If that does not fit this trainer, nothing changes. The bytes
-   * are read after the steps that are queued.
+   * Goes back to what {@link save} gave. If that does not fit this trainer, nothing changes. Frozen
+   * weights that it lacks stay as they are. The bytes are read after the steps that are queued.
    */
   async load(bytes: ArrayBufferView | ArrayBuffer): Promise<void> {
     this.#expectAlive();
     return this.#queue.add(() => {
       const file = new SafetensorsReader(bytes);
       const { lr, ...progress } = readProgress(file);
-      const variables = this.#checkpointed();
-      expectEntries(file, variables, (name) => name === PROGRESS_ENTRY);
+      const variables = this.#checkpointed(false);
+      const entries = file.names().filter((name) => name !== PROGRESS_ENTRY);
+      expectMatched({
+        missing: matchEntries(this.#checkpointed(true), entries).missing,
+        unexpected: matchEntries(variables, entries).unexpected,
+      });
       loadVariables(variables, file);
       this.#progress = progress;
       this.optimizer.lr = lr;
@@ -248,9 +265,11 @@ export class Trainer<
     return [...modules].some((module) => module instanceof BatchNorm && pass.trains(module));
   }
 
-  #checkpointed(): [Variable, string[]][] {
+  #checkpointed(trainableOnly: boolean): NamedVariables {
     const survey = new Survey([this.module as AnyModule]);
-    const variables = [...survey.variables].filter(([variable]) => !frozen.has(variable));
+    const variables = [...survey.variables].filter(
+      ([variable]) => !(trainableOnly && frozen.has(variable)),
+    );
     for (const [name, weight] of survey.parameters()) {
       for (const [part, state] of isFloat(weight) ? this.#updates.stateOf(weight) : []) {
         variables.push([state, [stateEntry(name, part)]]);
