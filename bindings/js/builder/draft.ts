@@ -44,6 +44,8 @@ export class Draft extends Owned<Handle<"Builder">> {
   readonly inputs = new Map<string, Value>();
   /** Gives the `shape` that users see of a new value. */
   presentShape = (dims: readonly Dimension[]) => dims;
+  /** Is told of each variable when it is first used as an operand. */
+  onRead = (_variable: Variable) => {};
   /** How many of each loop's carried values are a tracer's own, which no body gets to see. */
   effectCount = 0;
   readonly #values = new Map<number, Value>();
@@ -192,11 +194,13 @@ export class Draft extends Owned<Handle<"Builder">> {
   }
 
   /** A variable has one value, which is valid everywhere, even if a body is the first to use it. */
-  #read({ handle: variable }: Variable): Value {
-    let value = this.#variables.get(variable);
+  #read(variable: Variable): Value {
+    const { handle } = variable;
+    let value = this.#variables.get(handle);
     if (value === undefined) {
-      value = this.valueWithId(this.native.builderVariable(this.handle, variable), this.#root);
-      this.#variables.set(variable, value);
+      value = this.valueWithId(this.native.builderVariable(this.handle, handle), this.#root);
+      this.#variables.set(handle, value);
+      this.onRead(variable);
     }
     return value;
   }

@@ -32,21 +32,28 @@ import {
   type Tree,
 } from "./data.js";
 import { type Event, publish } from "./dynamic/history.js";
+import { entriesOf, isCollection } from "./fields.js";
 import { isInTraining, Pass, setMode } from "./mode.js";
 import {
   type AnyModule,
   DEVICE,
+  FIELD_WATCH,
   frozen,
   INSPECT,
+  inspectNewModules,
   KEEPS_HISTORY,
   MEMBERS,
   type Member,
+  noteOwner,
   PROGRAM,
   RELEASE,
   Survey,
+  uninspected,
 } from "./survey.js";
+import { FieldWatch } from "./tracing/field-watch.js";
 import { type Program, programOf, Stage } from "./tracing/stage.js";
 import { Tracer } from "./tracing/tracer.js";
+import { traceForward } from "./tracing/user-code.js";
 import { isTrainerEntry } from "./training/entries.js";
 
 /** Where a module or a trainer runs. */
@@ -69,24 +76,24 @@ export function checkDevice(device: Device): Device {
   return checkChoice("device", device, ["cpu", "webgpu", "auto"]);
 }
 
-/**
- * The modules that have yet to claim their members. A subclass sets its fields after the base's
- * constructor, so that is done at a module's first use, or before another frees anything.
- */
-const uninspected = new Set<WeakRef<AnyModule>>();
-
-function addMembers(members: Member[], name: string, field: unknown): void {
-  if (field instanceof Variable || field instanceof Module) members.push([name, field]);
-  else if (Array.isArray(field)) {
-    for (const [i, item] of field.entries()) {
-      if (typeof item === "object") addMembers(members, `${name}.${i}`, item);
+/** Adds the variables and modules among the entries of `holder`, and in the collections among them. */
+function addMembers(members: Member[], prefix: string, holder: object, path: object[]): void {
+  let position = 0;
+  for (const [key, item] of entriesOf(holder)) {
+    position++;
+    if (typeof item !== "object" || item === null) continue;
+    // A Map's key may be an object, which has no name.
+    const name = prefix + String(typeof key === "object" ? position - 1 : key);
+    if (item instanceof Variable || item instanceof Module) members.push([name, item]);
+    else if (isCollection(item) && !path.includes(item)) {
+      addMembers(members, `${name}.`, item, [...path, item]);
     }
   }
 }
 
 /**
- * A layer or a network. A subclass writes `forward`. Its fields that hold a `Variable`, a `Module`
- * or an array of them belong to it, under the field's name.
+ * A layer or a network. A subclass writes `forward`. The variables and modules in its public fields belong
+ * to it, under the field's name, and so do those in arrays, plain objects, Maps, Sets and stores there.
  */
 export abstract class Module<
   Input extends Data<Value> = Value,
@@ -97,6 +104,7 @@ export abstract class Module<
   #isDisposed = false;
   #stage: Stage | undefined;
   readonly #claims = new Claims();
+  readonly #watch = new FieldWatch(this);
   readonly #reference = new WeakRef(this as AnyModule);
 
   constructor() {
@@ -157,7 +165,10 @@ export abstract class Module<
     return this[MEMBERS]().flatMap(([, member]) => (member instanceof Module ? [member] : []));
   }
 
-  /** Has `forward` traced again, here and in the modules above, since what it builds has changed. */
+  /**
+   * Has `forward` traced again, here and in the modules above. A change to a public field does that by
+   * itself, so this is for a #private field or a closure.
+   */
   invalidate(): void {
     this.#revision++;
   }
@@ -206,7 +217,7 @@ export abstract class Module<
       const x = mapTree(inputSpec as Tree<InputSpec>, declare, rootName(inputSpec, "input"));
       const y = b.checkValues(
         this.#forwardName,
-        pass.during(() => this.#forward(b, x)),
+        traceForward(b, pass, [], () => this.#forward(b, x)),
       );
       b.commit();
       for (const [variable, [name]] of survey.variables) b.nameIfRead(name!, variable);
@@ -245,8 +256,7 @@ export abstract class Module<
   /** Frees its plans, variables and children, except what a trainer or another module still uses. */
   dispose(): void {
     if (this.#isDisposed) return;
-    for (const reference of uninspected) reference.deref()?.[INSPECT]();
-    uninspected.clear();
+    inspectNewModules();
     new Survey([this.#self]);
     this.#isDisposed = true;
     whenUnclaimed(this, () => {
@@ -271,16 +281,22 @@ export abstract class Module<
   }
 
   /** @internal */
+  get [FIELD_WATCH](): FieldWatch {
+    return this.#watch;
+  }
+
+  /** @internal */
   [MEMBERS](): Member[] {
     const members: Member[] = [];
-    for (const [name, field] of Object.entries(this)) addMembers(members, name, field);
+    addMembers(members, "", this, []);
     return members;
   }
 
   /** @internal */
   [INSPECT](): { members: Member[]; revision: number } {
-    uninspected.delete(this.#reference);
     const members = this[MEMBERS]();
+    if (uninspected.delete(this.#reference)) noteOwner(this.#self, members);
+    if (this.#watch.takeChange()) this.#revision++;
     if (!this.#isDisposed) this.#claims.hold(members.map(([, member]) => member));
     return { members, revision: this.#revision };
   }

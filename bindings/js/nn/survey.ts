@@ -26,6 +26,31 @@ export const RELEASE = Symbol("release");
 export const KEEPS_HISTORY = Symbol("keepsHistory");
 /** The property that says where a module runs. */
 export const DEVICE = Symbol("device");
+/** The property that notices changes to a module's fields. */
+export const FIELD_WATCH = Symbol("fieldWatch");
+
+/**
+ * The modules that have yet to claim their members. A subclass sets its fields after the base's
+ * constructor, so that is done at a module's first use, or before another frees anything.
+ */
+export const uninspected = new Set<WeakRef<AnyModule>>();
+
+/** Has those modules claim their members now. */
+export function inspectNewModules(): void {
+  for (const reference of uninspected) reference.deref()?.[INSPECT]();
+  uninspected.clear();
+}
+
+/** For errors: the class of a module that holds a variable, and the variable's name there. */
+export const owners = new WeakMap<Variable, { kind: string; name: string }>();
+
+/** Records a module as the owner of the variables among its members. */
+export function noteOwner(module: AnyModule, members: readonly Member[]): void {
+  const kind = module.constructor.name || "a Module";
+  for (const [name, member] of members) {
+    if (member instanceof Variable) owners.set(member, { kind, name });
+  }
+}
 
 /** The trainable variables that `requiresGrad(false)` has set aside. */
 export const frozen = new WeakSet<Variable>();
@@ -46,7 +71,7 @@ export class Survey {
   readonly variables = new Map<Variable, string[]>();
   /** The variables that a run may update: those of modules in training that are not trainable. */
   readonly buffers: Variable[] = [];
-  /** Changes when a member is replaced or a module is invalidated, which outdates every trace. */
+  /** Changes when a member or a field is changed or a module is invalidated, which outdates every trace. */
   revision = "";
   /** Which of the modules are in training. */
   mode = "";

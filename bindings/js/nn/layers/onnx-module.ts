@@ -10,6 +10,7 @@ import { VariableStore } from "../../variable-store.js";
 import type { Data } from "../data.js";
 import { Module } from "../module.js";
 import { MEMBERS, type Member, RELEASE } from "../survey.js";
+import { Tracer } from "../tracing/tracer.js";
 
 /** For {@link OnnxModule}. */
 export interface OnnxModuleOptions {
@@ -68,6 +69,9 @@ export class OnnxModule<
         `OnnxModule: the input must be a record of ${names}`,
       );
     }
+    // The builder does not see the variables inside a graph that it calls.
+    if (b instanceof Tracer)
+      for (const name of this.#store.names()) b.used.add(this.#store.get(name));
     const results = b.call(this.#graph, x instanceof Value ? { [inputs[0]!.name]: x } : x);
     return (outputs.length === 1 ? results[outputs[0]!.name] : results) as Output;
   }

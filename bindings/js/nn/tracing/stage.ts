@@ -11,6 +11,7 @@ import { type Build, Fragment } from "./fragment.js";
 import { keyTensor, Plan } from "./plan.js";
 import { coveringSpecs, freeSpecs, type Patterns, SizeNeeds } from "./shapes.js";
 import { KEY, Tracer } from "./tracer.js";
+import { traceForward } from "./user-code.js";
 
 /** Enough for the modes, devices and kinds of input that one stage meets. */
 const CACHED = 8;
@@ -83,7 +84,7 @@ export class Stage {
 
     const keepsHistory = this.#recordsEvents || survey.keepsHistory;
     const effects = { buffers: survey.buffers, keepsHistory };
-    const build: Build = (b, x) => pass.during(() => this.#build(b, x));
+    const build: Build = (b, x) => traceForward(b, pass, this.#modules, () => this.#build(b, x));
     const key = `${survey.mode} ${kindOf(input)}`;
     return this.#needsSizes.trace(key, freeSpecs(input), input, (specs) => {
       const trace = () => new Fragment(this.#name, specs, effects, build);

@@ -38,6 +38,8 @@ export class Tracer extends GraphBuilder {
   readonly events: Event[] = [];
   /** The events inside a branch or loop. */
   readonly uncertain = new Set<Event>();
+  /** The variables that have been read, and those that have been assigned to. */
+  readonly used = new Set<Variable>();
   readonly assigned = new Set<Variable>();
   readonly #effects: Effects;
   readonly #latest = new Map<Variable, Value>();
@@ -51,6 +53,7 @@ export class Tracer extends GraphBuilder {
     super();
     this.#effects = effects;
     this.draft.presentShape = freeSizeGuard(onFreeSize);
+    this.draft.onRead = (variable) => this.used.add(variable);
     this.draft.effectCount = effects.buffers.length + Number(effects.keepsHistory);
   }
 

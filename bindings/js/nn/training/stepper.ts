@@ -20,6 +20,7 @@ import { keyTensor, Plan } from "../tracing/plan.js";
 import { coveringSpecs, SizeNeeds } from "../tracing/shapes.js";
 import { type Program, planIn } from "../tracing/stage.js";
 import { KEY, Tracer } from "../tracing/tracer.js";
+import { traceReading } from "../tracing/user-code.js";
 import type { Loss } from "./losses.js";
 import { onlyPath, type Path, rehearse } from "./path.js";
 import type { Progress } from "./progress.js";
@@ -102,7 +103,7 @@ export class Stepper {
       ? onlyPath(program.whole, batch.input, pass)
       : await rehearse(program, batch.input, { pass, device, signal, key });
 
-    const settings = JSON.stringify([path.id(), device, weights.map(idOf)]);
+    const settings = JSON.stringify([path.id(), device, weights.map(idOf), this.#updates.settings]);
     const planFor = (specs: Tree<InputSpec>) => {
       const compile = () => this.#compile(weights, path, specs, device);
       return planIn(this.#plans, settings + JSON.stringify(specs), compile);
@@ -140,9 +141,8 @@ export class Stepper {
   }
 
   #lossOf(b: Tracer, prediction: Tree<Value>, target: Tree<Value>): Value {
-    const loss = callUser("the loss", () =>
-      this.#loss(b, prediction as Data<Value>, target as Data<Value>),
-    );
+    const build = () => this.#loss(b, prediction as Data<Value>, target as Data<Value>);
+    const loss = traceReading([this.#module], () => callUser("the loss", build));
     if (!(loss instanceof Value) || !isFloat(loss)) {
       refuse("what the loss returns", "a Value of floats", loss);
     }

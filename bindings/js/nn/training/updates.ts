@@ -73,15 +73,19 @@ export class Updates {
     this.#optimizer = optimizer;
   }
 
-  /** A weight's state by name, which is made when it is first asked for. */
+  /** The optimiser's settings that a plan has built in: its numeric fields, which `lr` is not among. */
+  get settings(): [name: string, value: unknown][] {
+    const fields = Object.entries(this.#optimizer);
+    return fields.filter(([, value]) => [value].flat().every((item) => typeof item === "number"));
+  }
+
+  /** A weight's state by name. Each part is made when it is first asked for. */
   stateOf(weight: Variable): Map<string, Variable> {
-    let state = this.#states.get(weight);
-    if (!state) {
-      state = new Map();
-      for (const [name, shape] of Object.entries(this.#optimizer[STATE_SHAPES](weight.shape))) {
-        state.set(name, new Variable(zeros(shape, workingDType([weight])), { trainable: false }));
-      }
-      this.#states.set(weight, state);
+    const state = this.#states.get(weight) ?? new Map<string, Variable>();
+    this.#states.set(weight, state);
+    for (const [name, shape] of Object.entries(this.#optimizer[STATE_SHAPES](weight.shape))) {
+      if (state.has(name)) continue;
+      state.set(name, new Variable(zeros(shape, workingDType([weight])), { trainable: false }));
     }
     return state;
   }

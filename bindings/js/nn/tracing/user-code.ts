@@ -1,0 +1,46 @@
+// Calling a user's `forward` or loss for a trace, with the checks that keep the trace true to it.
+
+import { show } from "../../check.js";
+import { HeddleError } from "../../error.js";
+import type { Variable } from "../../variable.js";
+import type { Pass } from "../mode.js";
+import { type AnyModule, FIELD_WATCH, inspectNewModules, owners, Survey } from "../survey.js";
+import { watching } from "./field-watch.js";
+import type { Tracer } from "./tracer.js";
+
+/** Calls code that may read the fields of these modules and of those below them. */
+export function traceReading<T>(roots: readonly AnyModule[], trace: () => T): T {
+  const watches = Array.from(new Survey(roots).modules, (module) => module[FIELD_WATCH]);
+  return watching(watches, trace);
+}
+
+/**
+ * Adds a pass's module, or some `parts` of it, to `b`, and fails if that uses weights which they do not
+ * hold. The parts may have left the module since the pass began.
+ */
+export function traceForward<T>(
+  b: Tracer,
+  pass: Pass,
+  parts: readonly AnyModule[],
+  forward: () => T,
+): T {
+  const roots = [pass.root, ...parts];
+  const results = traceReading(roots, () => pass.during(forward));
+  const { variables } = new Survey(roots);
+  for (const variable of [...b.used, ...b.assigned]) {
+    const learns = variable.trainable || b.assigned.has(variable);
+    if (learns && !variables.has(variable)) failUnowned(pass.root, variable);
+  }
+  return results;
+}
+
+function failUnowned(root: AnyModule, variable: Variable): never {
+  inspectNewModules();
+  const owner = owners.get(variable);
+  const name = owner ? `the "${owner.name}" of ${owner.kind}` : "a variable";
+  const message =
+    `${root.constructor.name || "a Module"} uses ${name}, ${variable.dtype}${show(variable.shape)}, ` +
+    "which none of its public fields holds, so it would be neither trained nor saved: keep it in one, " +
+    "not in a #private field or a closure";
+  throw new HeddleError("invalid-argument", message);
+}
