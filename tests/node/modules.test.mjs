@@ -132,18 +132,48 @@ test("the rank, and the layers' own use of sizes, leave one trace for all shapes
   assert.equal(scale.traces, 1);
 });
 
-test("in toGraph a free size serves as a name, and is refused as a number", async () => {
+test("in toGraph a free size comes from b.dim, and is refused in a shape", async () => {
   const free = { dtype: "float32", shape: ["batch", "length"] };
   assert.throws(() => moduleOf(addColumns).toGraph(free), failure("invalid-argument", /"length"/));
+  const choose = (b, x) => (x.shape[0] === 1 ? b.neg(x) : x);
+  const chooseOrPass = (b, x) => {
+    try {
+      return choose(b, x);
+    } catch {
+      return x;
+    }
+  };
+  const chooseAndUse = (b, x) => {
+    const [batch] = x.shape;
+    return b.reshape(batch === 7 ? b.neg(x) : x, [batch, -1]);
+  };
+  for (const forward of [choose, chooseOrPass, chooseAndUse]) {
+    for (const spec of [free, floats(null, 2)]) {
+      assert.throws(
+        () => moduleOf(forward).toGraph(spec),
+        failure("invalid-argument", /b\.dim\(x, 0\)/),
+      );
+    }
+  }
+  const fixed = await Session.create(moduleOf(choose).toGraph(floats(1, "length")));
+  assert.deepEqual(fixed.runSync({ input: tensor([[1, 2]]) }).output.toArray(), [[-1, -2]]);
   const byDim = moduleOf((b, x) => (b.dim(x, 0) > 1 ? x : b.neg(x)));
   await assert.rejects(run(byDim, [1, 2]), failure("invalid-argument", /no number until a run/));
 
-  const swapped = moduleOf((b, x) => b.reshape(x, [x.shape[1], x.shape[0]])).toGraph(free);
+  const swapped = moduleOf((b, x) => b.reshape(x, [b.dim(x, 1), b.dim(x, 0)])).toGraph(free);
   assert.deepEqual(swapped.outputs[0].shape, ["length", "batch"]);
   const session = await Session.create(
     moduleOf(addColumns).toGraph({ ...free, shape: ["batch", 2] }),
   );
   assert.deepEqual((await session.run({ input: tensor([[1, 2]]) })).output.toArray(), [3]);
+});
+
+test("a size that depends on data is refused in a shape", async () => {
+  const net = moduleOf((b, x) => {
+    const [positive] = b.op("Compress", [x, b.greater(x, 0)]);
+    return positive.shape[0] === 1 ? b.neg(positive) : positive;
+  });
+  await assert.rejects(run(net, [1, -1]), failure("invalid-argument", /b\.dim/));
 });
 
 test("a variable serves as a layer's input", async () => {

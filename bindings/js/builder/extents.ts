@@ -30,7 +30,7 @@ function namedDimension(draft: Draft, name: string): Value {
 }
 
 function asVector(draft: Draft, what: string, extent: Extent): Value {
-  // A name that was read from a shape while a module is traced is a String object.
+  // A size that a loop may change is a String object.
   if (tagOf(extent) === "String") return namedDimension(draft, String(extent));
   if (!(extent instanceof Value)) return draft.ints(what, [extent as number]);
   const value = draft.value(extent);

@@ -5,14 +5,12 @@
 // both times, and with its updates made only by the plan that commits them.
 
 import type { Value } from "../../builder/value.js";
-import { HeddleError } from "../../error.js";
 import { Graph } from "../../graph.js";
 import type { InputSpec } from "../../spec.js";
 import type { Tensor } from "../../tensor.js";
 import type { Variable } from "../../variable.js";
 import { leavesOf, mapTree, namedLeaves, type Tree, treeOf } from "../data.js";
 import type { Event } from "../dynamic/history.js";
-import { hasNames } from "./shapes.js";
 import { type Effects, KEY, Tracer } from "./tracer.js";
 
 /** Adds the operators of a piece of a network. */
@@ -41,13 +39,7 @@ export class Fragment {
 
   /** `name` says in errors what `build` is. */
   constructor(name: string, specs: Tree<InputSpec>, effects: Effects, build: Build) {
-    // Code that reads a size has to see a number, so the caller traces it again with the feeds' own.
-    let needsSizes = false;
-    const failForSizes = () => {
-      needsSizes = true;
-      throw new HeddleError("invalid-argument", `${name} reads a size that is free`);
-    };
-    const b = new Tracer(effects, hasNames(specs) ? failForSizes : undefined);
+    const b = new Tracer(effects);
     try {
       const x = b.inputs(specs, "input");
       // Inputs cannot be declared inside a body.
@@ -56,8 +48,6 @@ export class Fragment {
         b.startFrom(buffer, b.input(`buffer.${i}`, buffer));
       }
       const results = b.checkValues(name, build(b, x));
-      // It may have caught the error.
-      if (needsSizes) failForSizes();
 
       this.events = b.events;
       this.uncertain = b.uncertain;

@@ -1,29 +1,40 @@
-// Sizes that are not numbers while `forward` is traced. Their names serve in `reshape` and the like.
+// Sizes that are not numbers while `forward` is traced.
+//
+// No stand-in for such a size is safe to hand out: `x.shape[0] === 1` would be false in silence, and
+// JavaScript cannot intercept that comparison. So reading one is an error.
 
-import { SizeName } from "../../builder/size-name.js";
+import { show } from "../../check.js";
+import { HeddleError } from "../../error.js";
 import type { Dimension } from "../../spec.js";
 
-function freeSize(name: string): SizeName {
-  const advice = "compute with b.dim(x, axis), loop with b.scan, or fix the size";
-  return new SizeName(
-    name,
-    `the size "${name}" is free in this graph, so it is no number: ${advice}`,
-  );
-}
+/** Guards the shapes of one trace. A rank and a fixed size are read freely. */
+export class FreeSizeGuard {
+  #fault: HeddleError | undefined;
+  #isOver = false;
 
-/** Makes shapes that call `onRead` when one of their free sizes is read. A rank is read freely. */
-export function freeSizeGuard(
-  onRead: () => void,
-): (dims: readonly Dimension[]) => readonly Dimension[] {
-  // With one object for each name, `===` still tells whether two sizes are the same.
-  const names = new Map<string, SizeName>();
-  const get = (dims: Dimension[], key: string | symbol) => {
-    const found: unknown = Reflect.get(dims, key);
-    if (typeof found !== "string" && found !== null) return found;
-    onRead();
-    if (found === null) return null;
-    if (!names.has(found)) names.set(found, freeSize(found));
-    return names.get(found);
-  };
-  return (dims) => new Proxy([...dims], { get, set: () => false });
+  /** A shape that fails when one of its free sizes is read. */
+  present(dims: readonly Dimension[]): readonly Dimension[] {
+    const get = (target: Dimension[], key: string | symbol) => {
+      const found: unknown = Reflect.get(target, key);
+      const isSize = typeof key === "string" && /^\d+$/.test(key) && key in target;
+      if (!isSize || typeof found === "number" || this.#isOver) return found;
+      const size = typeof found === "string" ? `the size ${show(found)}` : "a size";
+      const message =
+        `shape[${key}] is ${size}, which is no number until a run: use b.dim(x, ${key}), ` +
+        "with b.cond to branch on it and b.scan to loop, or fix the size";
+      this.#fault ??= new HeddleError("invalid-argument", message);
+      throw this.#fault;
+    };
+    return new Proxy([...dims], { get, set: () => false });
+  }
+
+  /** Fails if a free size was read, even if the reader caught the error. */
+  expectNoneRead(): void {
+    if (this.#fault) throw this.#fault;
+  }
+
+  /** Ends the trace. A shape that a module has kept can then be read. */
+  end(): void {
+    this.#isOver = true;
+  }
 }

@@ -47,11 +47,6 @@ export function freeSpecs(data: Tree<Fed>): Tree<InputSpec> {
   );
 }
 
-/** Whether a size in these specs is a name. */
-export function hasNames(specs: Tree<InputSpec>): boolean {
-  return leavesOf(specs).some(({ shape }) => shape?.some((size) => typeof size === "string"));
-}
-
 /** Remembers which traces need sizes that are numbers. */
 export class SizeNeeds extends Set<string> {
   /** What `trace` makes of specs with names, or if it fails on those, of the tensors' own. */

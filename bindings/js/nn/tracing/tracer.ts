@@ -16,7 +16,7 @@ import { tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
 import { mapTree, namedLeaves, rootName, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
-import { freeSizeGuard } from "./free-sizes.js";
+import { FreeSizeGuard } from "./free-sizes.js";
 
 /** The input that all random draws of a traced graph follow from. */
 export const KEY = "random key";
@@ -43,16 +43,16 @@ export class Tracer extends GraphBuilder {
   readonly assigned = new Set<Variable>();
   readonly #effects: Effects;
   readonly #latest = new Map<Variable, Value>();
+  readonly #sizes = new FreeSizeGuard();
   #log: Value | undefined;
   /** The events that are yet to be appended to the log. */
   #pending: number[] = [];
   #depth = 0;
 
-  /** `onFreeSize` is called when a user's code reads a size that is no number from a shape. */
-  constructor(effects: Effects, onFreeSize = () => {}) {
+  constructor(effects: Effects) {
     super();
     this.#effects = effects;
-    this.draft.presentShape = freeSizeGuard(onFreeSize);
+    this.draft.presentShape = (dims) => this.#sizes.present(dims);
     this.draft.onRead = (variable) => this.used.add(variable);
     this.draft.effectCount = effects.buffers.length + Number(effects.keepsHistory);
   }
@@ -80,8 +80,9 @@ export class Tracer extends GraphBuilder {
     return this.build(Object.fromEntries(namedLeaves(outputs, rootName(outputs, "output"))));
   }
 
-  /** What `callback` returned, if that is values. */
+  /** What `callback` returned, if that is values and it read no free size. */
   checkValues(callback: string, results: Tree<Value>): Tree<Value> {
+    this.#sizes.expectNoneRead();
     return mapTree(results, (leaf: Value | Variable) => {
       if (leaf instanceof Value || leaf instanceof Variable) return this.draft.value(leaf);
       return refuse(`what ${callback} returns`, "a Value or a record of them", leaf);
@@ -185,6 +186,11 @@ export class Tracer extends GraphBuilder {
     const start = [...effects, ...checkArray("scan: the initial values", initial)];
     const { carried, outputs } = super.scan(start, sequences, step, options);
     return { carried: this.#resume(carried), outputs };
+  }
+
+  override dispose(): void {
+    this.#sizes.end();
+    super.dispose();
   }
 
   /** The effects so far, as values. */
