@@ -42,6 +42,17 @@ export function casesOf({ Variable, zeros }, nn) {
     }
   }
 
+  class PaddedAttention extends nn.MultiHeadAttention {
+    forward(b, x) {
+      const peaks = b.reduceMax(x, { axes: [2] });
+      const keyMask = b.greaterOrEqual(
+        peaks,
+        b.reduceMean(peaks, { axes: [1], keepDimensions: true }),
+      );
+      return super.forward(b, { query: x, keyMask });
+    }
+  }
+
   const row = (...modules) => new nn.Sequential(...modules);
   const mlp = () => row(new nn.Linear(5, 8), new nn.Tanh(), new nn.Linear(8, 3, { bias: false }));
   const classifier = { loss: nn.crossEntropy, optimizer: new nn.Adam({ lr: 3e-3 }) };
@@ -106,6 +117,7 @@ export function casesOf({ Variable, zeros }, nn) {
     ),
     lstm: { module: new Recurrent(3, 4, { numLayers: 2, bidirectional: true }) },
     crossAttention: { module: new CrossAttention(8, 2, { bias: false, batchFirst: false }) },
+    paddedAttention: { module: new PaddedAttention(8, 2, { bias: false }) },
     "binary cross-entropy": { module: mlp(), loss: nn.binaryCrossEntropy },
     sgd: {
       module: mlp(),

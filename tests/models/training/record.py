@@ -93,6 +93,12 @@ class CrossAttention(nn.MultiheadAttention):
         return super().forward(x[:2], x, x.tanh())[0]
 
 
+class PaddedAttention(nn.MultiheadAttention):
+    def forward(self, x: Tensor) -> Tensor:
+        peaks = x.amax(2)
+        return super().forward(x, x, x, key_padding_mask=peaks < peaks.mean(1, keepdim=True))[0]
+
+
 class Branching(nn.Module):
     """A network with a branch and a loop, both of which hold a batch norm."""
 
@@ -172,3 +178,4 @@ optimizers: dict[str, MakeOptimizer] = {
 for title, make in optimizers.items():
     regression(title, mlp(), [6, 5], make_optimizer=make, clip_norm=0.4)
 regression("branching", Branching(), [6, 4], make_optimizer=optimizers["adam"])
+regression("paddedAttention", PaddedAttention(8, 2, bias=False, batch_first=True), [4, 4, 8])

@@ -8,6 +8,7 @@ import { zeros } from "../../fill.js";
 import { Variable } from "../../variable.js";
 import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
+import { joinMasks } from "./attention-mask.js";
 import { Linear } from "./basic.js";
 import { uniformVariable } from "./initial.js";
 
@@ -27,9 +28,11 @@ export type AttentionInputs = {
   query: Value;
   key?: Value;
   value?: Value;
+  /** [batch, keys], of `bool` or integers, as a tokeniser gives it: true where a key is attended to. */
+  keyMask?: Value;
   /**
-   * `bool`, true where a key is attended to; or floats that are added to the scores. It broadcasts
-   * to [batch, heads, queries, keys].
+   * For each query and key: `bool`, true where the one attends to the other, or floats that are added to
+   * the scores. It broadcasts to [batch, heads, queries, keys].
    */
   mask?: Value;
 };
@@ -68,17 +71,12 @@ export class MultiHeadAttention extends Module<Value | AttentionInputs, Value> {
 
   forward(b: GraphBuilder, x: Value | AttentionInputs): Value {
     const inputs: AttentionInputs = x instanceof Value ? { query: x } : x;
-    checkOptions("MultiHeadAttention", inputs, ["query", "key", "value", "mask"]);
-    const { query, key = query, value = key, mask } = inputs;
+    checkOptions("MultiHeadAttention", inputs, ["query", "key", "value", "mask", "keyMask"]);
+    const { query, key = query, value = key } = inputs;
     for (const sequence of [query, key, value]) {
       if (dimsOf(sequence)?.length === 3) continue;
       const message = `MultiHeadAttention: a sequence needs 3 axes, and is ${show(dimsOf(sequence))}`;
       throw new HeddleError("shape-mismatch", message);
-    }
-
-    if (mask && mask.dtype !== "bool" && !mask.dtype.includes("float")) {
-      // The operator would add a tokeniser's ones and zeros to the scores, and mask nothing.
-      refuse("MultiHeadAttention: the mask's dtype", "bool or a float", mask.dtype);
     }
 
     const [toHeads, fromHeads] = this.#isBatchFirst
@@ -94,6 +92,7 @@ export class MultiHeadAttention extends Module<Value | AttentionInputs, Value> {
       const shape = [b.dim(part, 0), b.dim(part, 1), this.#heads, this.#size / this.#heads];
       return b.transpose(b.reshape(part, shape), { permutation: toHeads });
     }) as [Value, Value, Value];
+    const mask = joinMasks(b, q, k, inputs.mask, inputs.keyMask);
     const attended =
       this.training && this.#dropout > 0
         ? b.matmul(b.dropout(this.#weights(b, q, k, mask), { ratio: this.#dropout }), v)

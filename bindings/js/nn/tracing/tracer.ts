@@ -12,7 +12,7 @@ import { type Operand, Value } from "../../builder/value.js";
 import { checkArray, refuse } from "../../check.js";
 import type { Graph } from "../../graph.js";
 import type { InputSpec } from "../../spec.js";
-import { tensor } from "../../tensor.js";
+import { type Tensor, tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
 import { mapTree, namedLeaves, rootName, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
@@ -41,6 +41,8 @@ export class Tracer extends GraphBuilder {
   /** The variables that have been read, and those that have been assigned to. */
   readonly used = new Set<Variable>();
   readonly assigned = new Set<Variable>();
+  /** What `constant` has given. */
+  readonly constants = new WeakSet<Value>();
   readonly #effects: Effects;
   readonly #latest = new Map<Variable, Value>();
   readonly #sizes = new FreeSizeGuard();
@@ -103,6 +105,12 @@ export class Tracer extends GraphBuilder {
   /** Has the updates of a buffer start from this value. */
   startFrom(variable: Variable, value: Value): void {
     this.#latest.set(variable, value);
+  }
+
+  override constant(data: Tensor | number): Value {
+    const value = super.constant(data);
+    this.constants.add(value);
+    return value;
   }
 
   override assign(variable: Variable, value: Operand): void {
