@@ -131,6 +131,20 @@ test("a field that only the loss or a DynamicGraph's function reads applies too"
   assert.equal(await trainer.step(one, one), 13);
 });
 
+test("after a trace that failed, fields are plain, and still followed", async () => {
+  const part = moduleOf((b, x) => b.mul(x, part.gain), { gain: 1 });
+  const keepShape = (b, x) => {
+    net.lastShape = x.shape;
+    return part.forward(b, x);
+  };
+  const net = moduleOf(keepShape, { part });
+  assert.equal(await run(part), 1);
+  assert.throws(() => net.toGraph(floats("batch")), failure("invalid-argument", /"batch"/));
+  assert.equal(Object.getOwnPropertyDescriptor(part, "gain").value, 1);
+  part.gain = 2;
+  assert.deepEqual([await run(part), await run(net)], [2, 2]);
+});
+
 test("a changed setting of the optimiser applies to the next step", async () => {
   const scale = new Scale(9);
   const trainer = sgd(scale, 1);

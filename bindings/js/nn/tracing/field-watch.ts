@@ -7,12 +7,21 @@ import { type Comparison, remember } from "../fields.js";
 
 type Fields = Record<string, unknown>;
 
+/** How many fields a module had, and what those that were read held. */
+interface Remembered {
+  readonly count: number;
+  readonly fields: readonly [key: string, isSame: Comparison][];
+}
+
+/** Matches no module, so fields that could not be remembered count as changed. */
+const UNKNOWN: Remembered = { count: -1, fields: [] };
+
 /** The fields of one module that its traces depend on. */
 export class FieldWatch {
   readonly #fields: Fields;
   readonly #read = new Set<string>();
   /** As of the end of the last trace, so what `forward` itself writes is no change. */
-  #remembered: { count: number; fields: [key: string, isSame: Comparison][] } | undefined;
+  #remembered: Remembered | undefined;
 
   constructor(module: object) {
     this.#fields = module as Fields;
@@ -28,10 +37,15 @@ export class FieldWatch {
       const keys = Object.keys(this.#fields);
       // A field that the trace itself has made, as `this.scale ??= 2` does, could not be intercepted.
       for (const key of keys.slice(count)) this.#read.add(key);
-      this.#remembered = {
-        count: keys.length,
-        fields: Array.from(this.#read, (key) => [key, remember(this.#fields[key])]),
-      };
+      this.#remembered = UNKNOWN;
+    };
+  }
+
+  /** Remembers what the fields that were read hold now. That runs the getters in them, so it may throw. */
+  settle(): void {
+    this.#remembered = {
+      count: Object.keys(this.#fields).length,
+      fields: Array.from(this.#read, (key) => [key, remember(this.#fields[key])]),
     };
   }
 
@@ -70,11 +84,12 @@ export class FieldWatch {
 }
 
 /** Does the work of a trace, and notes the fields that it reads. */
-export function watching<T>(watches: Iterable<FieldWatch>, trace: () => T): T {
-  const ends = Array.from(watches, (watch) => watch.begin());
+export function watching<T>(watches: readonly FieldWatch[], trace: () => T): T {
+  const ends = watches.map((watch) => watch.begin());
   try {
     return trace();
   } finally {
     for (const end of ends) end();
+    for (const watch of watches) watch.settle();
   }
 }
