@@ -202,6 +202,10 @@ Heads projections(Expansion& call) {
   return splitProjections(call[kQuery], size * queryHeads, size * keyHeads);
 }
 
+/// Whether a projection is known to have a row for each query. A layer that reads another layer's
+/// cache has keys and values of no rows.
+bool hasAllTokens(const Expansion& call, Value part) { return part.dim(1) == call.dim(kQuery, 1); }
+
 void rotateProjections(Expansion& call, Heads& parts, Value start, Value total) {
   if (!call[kCosines] || !call[kSines]) {
     fail(ErrorCode::InvalidArgument, "do_rotary needs cos_cache and sin_cache");
@@ -212,7 +216,8 @@ void rotateProjections(Expansion& call, Heads& parts, Value start, Value total) 
   const Value positions = given ? where(equal(total, count), positionsFrom(given, count), given)
                                 : unsqueeze(start, {1}) + iota(call.builder, count);
   const auto rotated = [&](Value x, std::string_view heads) {
-    return emit("RotaryEmbedding", {x, call[kCosines], call[kSines], positions},
+    const Value own = hasAllTokens(call, x) ? positions : slice(positions, 1, 0, dimOf(x, 1));
+    return emit("RotaryEmbedding", {x, call[kCosines], call[kSines], own},
                 {{"interleaved", call.attributes.integer("rotary_interleaved")},
                  {"num_heads", call.count(heads)},
                  {"rotary_embedding_dim", OpCall::fixed(call.dim(kCosines, -1) * 2)}});
@@ -229,7 +234,9 @@ Values attention(Expansion& call) {
   const Value total = reshape(cast(call[kTotal], DType::Int64), {1});
   // A prompt that is padded at its end has fewer tokens than the node is given, and no past.
   const Value last = reshape(cast(call[kLastPositions], DType::Int64), {dimOf(parts.query, 0)});
-  const Value start = maximum(last + 1 - count, 0);
+  const auto startOf = [&](Value part) { return maximum(last + 1 - dimOf(part, 1), 0); };
+  const Value start = startOf(parts.query);
+  const Value keyStart = hasAllTokens(call, parts.key) ? start : startOf(parts.key);
   if (call.attributes.flag("do_rotary")) rotateProjections(call, parts, start, total);
 
   // The cache is either exactly as long as its tokens, or a buffer with room to spare.
@@ -240,7 +247,7 @@ Values attention(Expansion& call) {
       call.expectEqual(past.dim(axis), fresh.dim(axis),
                        "the sizes of the past and of what joins it");
     }
-    return appendToCache({past, fresh, start, total});
+    return appendToCache({past, fresh, keyStart, total});
   };
   const Value key = present(call[kPastKey], parts.key);
   const Value value = present(call[kPastValue], parts.value);

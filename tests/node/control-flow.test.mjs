@@ -5,14 +5,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { loadOnnx, Session, tensor } from "heddle";
 import { python } from "./support/helpers.mjs";
-
-/** The bytes of a model in ONNX's text form. */
-function parse(graph, opset = 17) {
-  const script = `import sys, onnx.parser
-print(onnx.parser.parse_model(sys.argv[1]).SerializeToString().hex())`;
-  const header = `<ir_version: 9, opset_import: ["": ${opset}, "com.microsoft": 1]>`;
-  return Buffer.from(python("-c", script, header + graph).trim(), "hex");
-}
+import { parse } from "./support/text-models.mjs";
 
 /** Each run is the feeds, and the nested arrays that the output `y` must hold. */
 async function expectRuns(model, ...runs) {
