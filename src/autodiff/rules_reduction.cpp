@@ -77,13 +77,25 @@ Value spread(const Backward& c, Value gradient, const char* reduction) {
               ops::poolWindow(c.attributes).set("reduction", reduction));
 }
 
+/// Whether a window may reach past the end of the padded input, and so average fewer taps.
+bool mayOverhang(const Backward& c) {
+  if (c.attributes.flag("ceil_mode")) return true;
+  const Ints& kernel = c.attributes.ints("kernel_shape");
+  const Ints dilations = c.attributes.intsOr("dilations", {});
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const int64_t reach = (kernel[axis] - 1) * (dilations.empty() ? 1 : dilations[axis]);
+    if (c.shape()[axis + 2].lowerBound() <= reach) return true;
+  }
+  return false;
+}
+
 Values averagePool(Backward& c) {
   const Attributes& attributes = c.attributes;
   const Ints& kernel = attributes.ints("kernel_shape");
   const Value each = c.g / OpCall::fixed(heddle::product(toDims(kernel)));
   const bool padded = attributes.string("auto_pad").starts_with("SAME") ||
                       std::ranges::any_of(attributes.intsOr("pads", {}), std::identity());
-  if (!attributes.flag("ceil_mode") && (!padded || attributes.flag("count_include_pad"))) {
+  if (!mayOverhang(c) && (!padded || attributes.flag("count_include_pad"))) {
     return {spread(c, each, "sum")};
   }
   // Pooling ones gives the taps inside the input over those that count, and then over all taps.

@@ -29,11 +29,14 @@ struct Coordinates {
 Coordinates coordinatesOf(const std::string& mode, const AxisScaling& axis) {
   const auto [input, output, exact, start, end] = axis;
   if (mode == "asymmetric") return {input, 0, exact};
+  if (mode == "tf_half_pixel_for_nn") return {2 * input, input, 2 * exact};
+  // In these two modes the last sample lies on the last element, whatever the scale was. ONNX's
+  // reference divides by the exact length instead, which PyTorch and ONNX Runtime do not.
   if (mode == "align_corners")
-    return output > 1 ? Coordinates{input - 1, 0, exact - 1} : Coordinates{};
+    return output > 1 ? Coordinates{input - 1, 0, output - 1} : Coordinates{};
   if (mode == "tf_crop_and_resize") {
     if (output == 1) return {0, (start + end) * (input - 1), 2};
-    return {(end - start) * (input - 1), start * (input - 1) * (exact - 1), exact - 1};
+    return {(end - start) * (input - 1), start * (input - 1) * (output - 1), output - 1};
   }
   if (mode == "pytorch_half_pixel" && output == 1) return {};
   const double centering = mode == "half_pixel_symmetric" ? input * (exact - output) : 0;

@@ -128,7 +128,7 @@ void addResizeOps(OpRegistry& registry) {
        .attributes =
            "mode:nearest|linear|cubic=nearest, axes?:ints, antialias:int=0, "
            "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
-           "align_corners|asymmetric|tf_crop_and_resize=half_pixel, "
+           "align_corners|asymmetric|tf_crop_and_resize|tf_half_pixel_for_nn=half_pixel, "
            "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil=round_prefer_floor, "
            "keep_aspect_ratio_policy:stretch|not_larger|not_smaller=stretch, "
            "cubic_coeff_a:float=-0.75, exclude_outside:int=0, extrapolation_value:float=0",

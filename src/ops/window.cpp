@@ -1,6 +1,7 @@
 #include "ops/window.h"
 
 #include <limits>
+#include <optional>
 #include <string_view>
 
 namespace heddle::ops {
@@ -42,6 +43,7 @@ class Window {
         pads_(settingsOf(attributes, "pads", 2 * rank, 0)),
         outputPadding_(settingsOf(attributes, "output_padding", rank, 0)),
         outputShape_(attributes.intsOr("output_shape", {})),
+        pools_(attributes.has("ceil_mode")),
         ceilMode_(attributes.integerOr("ceil_mode", 0) != 0) {
     if (kernelRank != rank) {
       fail(ErrorCode::ShapeMismatch, "the kernel has ", kernelRank,
@@ -61,7 +63,6 @@ class Window {
     }
     same_ = mode != "VALID";
     extraPadAfter_ = mode == "SAME_UPPER";
-    ceilMode_ = false;
   }
 
   AxisSizes forward(size_t axis, const Dim& input, const Dim& kernel) const {
@@ -73,9 +74,21 @@ class Window {
     const int64_t before = pads_[axis];
     const int64_t after = pads_[rank_ + axis];
     const Dim travel = input + before + after - span(axis, kernel);
-    if (!ceilMode_) return {floorDiv(travel, stride) + 1, before, after};
+    if (!ceilMode_) {
+      const Dim fitting = floorDiv(travel, stride) + 1;
+      return {shortestOverhung(axis, kernel) ? maximum(fitting, 1) : fitting, before, after};
+    }
     // A window that would start after the input's end does not count.
     return {minimum(ceilDiv(travel, stride) + 1, ceilDiv(input + before, stride)), before, after};
+  }
+
+  /// As in ONNX Runtime, a pool that rounds down still has one window if that overhangs the padded
+  /// input by less than a stride. This is the shortest such input, if there is any.
+  std::optional<int64_t> shortestOverhung(size_t axis, const Dim& kernel) const {
+    if (!pools_ || ceilMode_ || same_) return std::nullopt;
+    const int64_t fitting = span(axis, kernel).value() - pads_[axis] - pads_[rank_ + axis];
+    const int64_t shortest = std::max<int64_t>(fitting - strides_[axis] + 1, 1);
+    return shortest < fitting ? std::optional(shortest) : std::nullopt;
   }
 
   AxisSizes transposed(size_t axis, const Dim& positions, const Dim& kernel) const {
@@ -115,6 +128,7 @@ class Window {
   Ints pads_;
   Ints outputPadding_;
   Ints outputShape_;
+  bool pools_;
   bool ceilMode_;
   bool same_ = false;
   bool extraPadAfter_ = false;
@@ -127,6 +141,8 @@ Dims windowPositions(OpCall& call, std::span<const Dim> input, std::span<const D
   Dims positions;
   for (size_t axis = 0; axis < input.size(); ++axis) {
     call.expectAtLeast(kernel[axis], 1, "the kernel's size");
+    if (const auto shortest = window.shortestOverhung(axis, kernel[axis]))
+      call.expectAtLeast(input[axis], *shortest, "for this kernel, the input's size");
     positions.push_back(window.forward(axis, input[axis], kernel[axis]).size);
     call.expectAtLeast(positions.back(), minimum(input[axis], 1),
                        "the number of places where the kernel fits the padded input");

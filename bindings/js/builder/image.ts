@@ -6,11 +6,12 @@ import { HeddleError } from "../error.js";
 import { tensor } from "../tensor.js";
 import { activate } from "./activation.js";
 import type { Draft } from "./draft.js";
-import { extentVector } from "./extents.js";
+import { extentVector, sizeOfAxis } from "./extents.js";
 import { MatrixMethods } from "./matrix.js";
 import type {
   Conv2dOptions,
   ConvTranspose2dOptions,
+  Extent,
   ImageLayout,
   Pool2dOptions,
   Resample2dOptions,
@@ -96,6 +97,33 @@ function netSpan(
   return (kernel[axis]! - 1) * dilations[axis]! + 1 - pads[axis]! - pads[axis + 2]!;
 }
 
+/**
+ * When it rounds up, ONNX drops a last window that would start past the input's end. WebNN keeps
+ * that window, whose result is zero since it holds no element.
+ */
+function appendEmptyWindows(
+  draft: Draft,
+  image: Value,
+  pooled: Value,
+  window: ReturnType<typeof windowAttributes>,
+  kernel: readonly number[],
+): Value {
+  const missing = window.strides.map((stride, axis): Extent => {
+    const span = netSpan(window, kernel, axis);
+    if (stride <= span + window.pads[axis]!) return 0;
+    // WebNN has ceil((size - span) / stride) + 1 windows, which is (size + extra) / stride.
+    const extra = 2 * stride - 1 - span;
+    const size = sizeOfAxis(draft, image, axis + 2);
+    const found = sizeOfAxis(draft, pooled, axis + 2);
+    if (typeof size === "number") return Math.floor((size + extra) / stride) - (found as number);
+    const wanted = draft.helper("Div", [draft.helper("Add", [size as Value, extra]), stride]);
+    return draft.helper("Sub", [wanted, found as Value]);
+  });
+  if (missing.every((count) => count === 0)) return pooled;
+  const pads = extentVector(draft, "pads", [0, 0, ...missing]);
+  return draft.helper("Pad", [pooled, pads, null, draft.ints("axes", [2, 3])]);
+}
+
 function pool(draft: Draft, op: string, x: Operand, options: Pool2dOptions): Value {
   const apply = (image: Value) => {
     const { windowDimensions, outputShapeRounding = "floor", outputSizes } = options;
@@ -118,13 +146,43 @@ function pool(draft: Draft, op: string, x: Operand, options: Pool2dOptions): Val
       );
       roundsUp = String(floors) !== String(outputSizes);
     }
-    const result = draft.op(op, [image], { ...window, kernel_shape: kernel, ceil_mode: roundsUp });
+    const pooled = draft.op(op, [image], { ...window, kernel_shape: kernel, ceil_mode: roundsUp });
+    const result = roundsUp ? appendEmptyWindows(draft, image, pooled, window, kernel) : pooled;
     if (outputSizes && String(result.dims?.slice(2)) !== String(outputSizes)) {
       refuse(draft.argument("outputSizes"), "the sizes rounded down, or up", outputSizes);
     }
     return result;
   };
   return draft.method(op, options, POOL, () => channelsFirst(draft, x, options.layout, apply));
+}
+
+/** A size times a scale, rounded down. The product is a float32, so that 0.7 of 10 is 7. */
+function scaledSize(draft: Draft, size: Extent, scale: number): Extent {
+  if (typeof size === "number") return Math.floor(Math.fround(size * Math.fround(scale)));
+  // Halves, quarters and so on need only integers, which shape inference can follow.
+  if (Number.isInteger(scale * 64)) {
+    return draft.helper("Div", [draft.helper("Mul", [size as Value, scale * 64]), 64]);
+  }
+  return draft.cast(draft.helper("Mul", [draft.cast(size as Value, "float32"), scale]), "int64");
+}
+
+/**
+ * Resize's operands `scales` and `sizes` for these scales. WebNN rounds each size down first, and
+ * then samples by the ratio of the sizes. ONNX samples by the scale itself, which is the same only
+ * if nothing was rounded.
+ */
+function scalingOperands(
+  draft: Draft,
+  x: Value,
+  axes: readonly number[],
+  scales: readonly number[],
+) {
+  if (scales.every(Number.isInteger)) return [tensor(scales)];
+  if (!scales.every((scale) => Number.isFinite(scale) && scale > 0)) {
+    refuse(draft.argument("scales"), "positive and finite", scales);
+  }
+  const sizes = axes.map((axis, i) => scaledSize(draft, sizeOfAxis(draft, x, axis), scales[i]!));
+  return [null, extentVector(draft, "sizes", sizes)];
 }
 
 /** Operators on batches of images. */
@@ -207,11 +265,13 @@ export abstract class ImageMethods extends MatrixMethods {
       const { mode = "nearest-neighbor", scales = [1, 1], sizes, axes = [2, 3] } = options;
       const isLinear =
         checkChoice("resample2d: mode", mode, ["nearest-neighbor", "linear"]) === "linear";
+      const image = draft.value(x);
+      checkArray("resample2d: axes", axes, 2);
       const target = sizes
         ? [null, extentVector(draft, "sizes", checkArray("resample2d: sizes", sizes, 2))]
-        : [tensor(checkArray("resample2d: scales", scales, 2))];
-      return draft.op("Resize", [x, null, ...target], {
-        axes: checkArray("resample2d: axes", axes, 2),
+        : scalingOperands(draft, image, axes, checkArray("resample2d: scales", scales, 2));
+      return draft.op("Resize", [image, null, ...target], {
+        axes,
         mode: isLinear ? "linear" : "nearest",
       });
     });

@@ -49,6 +49,11 @@ export const exclusions = [
     ),
   ]),
   {
+    reason: "PyTorch and ONNX Runtime align the corners of the result, and these cases do not",
+    cases: named("test_resize_downsample_scales", "linear_align_corners cubic_align_corners"),
+    outcomes: ["wrong"],
+  },
+  {
     reason: "the expected values are draws from NumPy's random stream",
     cases: named(
       "test",
