@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/expressions.h"
+#include "onnx/experimental.h"
 #include "onnx/opsets.h"
 
 namespace heddle::onnx {
@@ -19,6 +20,10 @@ void setOperand(Call& call, size_t index, Value value) {
 
 void setDefault(Call& call, std::string_view name, Attribute value) {
   if (!call.attributes.has(name)) call.attributes.set(name, std::move(value));
+}
+
+std::string stringOr(const Attributes& attributes, std::string_view name, const char* fallback) {
+  return attributes.has(name) ? attributes.string(name) : fallback;
 }
 
 int64_t takeInteger(Call& call, std::string_view name, int64_t fallback) {
@@ -172,7 +177,7 @@ Values asymmetricResize(Call& call) {
   };
   const Value x = call.operand(0);
   const Value scales = call.operand(1);
-  const bool nearest = !call.attributes.has("mode") || call.attributes.string("mode") == "nearest";
+  const bool nearest = stringOr(call.attributes, "mode", "nearest") == "nearest";
   const Tensor& known = scales.info().constant;
   if (!nearest ||
       (known && std::ranges::all_of(known.toDoubles(), [](double scale) { return scale >= 1; }))) {
@@ -185,6 +190,28 @@ Values asymmetricResize(Call& call) {
 Values omitEmptyResizeOperands(Call& call) {
   for (size_t i = 1; i < 4; ++i) omitIfEmpty(call, i);
   return {};
+}
+
+/// Later opsets lack tf_half_pixel_for_nn. Its coordinates lie half an element above those of
+/// half_pixel, which the two usual ways of rounding can make up for.
+Values shiftedHalfPixels(Call& call) {
+  constexpr std::string_view kCoordinates = "coordinate_transformation_mode";
+  if (stringOr(call.attributes, kCoordinates, "") != "tf_half_pixel_for_nn" ||
+      stringOr(call.attributes, "mode", "nearest") != "nearest") {
+    return {};
+  }
+  const std::string rounding = stringOr(call.attributes, "nearest_mode", "round_prefer_floor");
+  if (rounding != "floor" && rounding != "round_prefer_floor") return {};
+  call.attributes.set(kCoordinates, "half_pixel")
+      .set("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil");
+  return {};
+}
+
+Values statisticsOfImages(Call& call) {
+  if (takeInteger(call, "across_channels", 0) != 0) call.attributes.set("axes", Ints{0, 1, 2, 3});
+  if (takeInteger(call, "normalize_variance", 1) != 0) return {};
+  const Value x = call.operand(0);
+  return {x - reduce("ReduceMean", x, call.attributes.intsOr("axes", {0, 2, 3}), true)};
 }
 
 Values unshiftedRois(Call& call) {
@@ -228,6 +255,7 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
     {"GridSample", 20, "", planarModeNames},
     {"GroupNormalization", 21, "", scalePerGroup},
     {"Hardmax LogSoftmax Softmax", 13, "", overFlattenedAxes},
+    {"MeanVarianceNormalization", 9, "", statisticsOfImages},
     {"Pad", 11, "pads value"},
     {"PRelu", 7, "", slopePerChannel},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
@@ -237,6 +265,7 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
     {"Reshape", 5, "shape"},
     {"Resize", 11, "", asymmetricResize},
     {"Resize", kAlways, "", omitEmptyResizeOperands},
+    {"Resize", kAlways, "", shiftedHalfPixels},
     {"RoiAlign", 16, "", unshiftedRois},
     {"Selu", 6, "", roundedSeluConstants},
     {"Slice", 10, "starts ends axes"},
@@ -255,7 +284,20 @@ Value& Call::operand(size_t index) {
   return inputs[index];
 }
 
+Values Call::add() const {
+  Attributes valid = attributes;
+  const std::string padding = stringOr(valid, "auto_pad", "NOTSET");
+  if (padding.empty()) {
+    valid.erase("auto_pad");
+  } else if (padding != "NOTSET") {
+    valid.erase("pads");
+  }
+  if (valid.integerOr("stash_type", 1) == 0) valid.erase("stash_type");
+  return builder.multiOp(op, inputs, valid, outputCount);
+}
+
 std::string_view successorOf(std::string_view op) {
+  if (const ExperimentalOp* experimental = findExperimentalOp(op)) return experimental->successor;
   if (op == "Scatter") return "ScatterElements";
   if (op == "Upsample") return "Resize";
   // ONNX Runtime's optimiser writes this into the default domain.
@@ -269,6 +311,7 @@ Values addUpgraded(Call call, int64_t opset) {
   // Hints to the first runtimes, which never bore on a result.
   if (opset < 7) call.attributes.erase("consumed_inputs").erase("output_sequence");
 
+  if (const ExperimentalOp* experimental = findExperimentalOp(written)) experimental->rewrite(call);
   for (const Upgrade& upgrade : kUpgrades) {
     if (opset >= upgrade.until || !lists(upgrade.ops, written)) continue;
     size_t index = 0;

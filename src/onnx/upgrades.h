@@ -13,8 +13,8 @@ namespace heddle::onnx {
 struct Call {
   /// An operand that the node must have.
   Value& operand(size_t index);
-  /// Adds the node as it stands.
-  Values add() const { return builder.multiOp(op, inputs, attributes, outputCount); }
+  /// Adds the node as it stands, less the invalid attributes that ONNX Runtime overlooks.
+  Values add() const;
 
   Builder& builder;
   std::string op;

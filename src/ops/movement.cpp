@@ -126,18 +126,35 @@ void joinContents(ShapeCall& call, const Shape& shape, size_t axis) {
   call.setContents(std::move(joined));
 }
 
+/// The size of Concat's result along an axis other than the joined one. As in ONNX Runtime, an
+/// operand that adds nothing to the joined axis may have any size there.
+Dim sizeOffJoinedAxis(ShapeCall& call, size_t joinedAxis, size_t axis) {
+  std::optional<Dim> simplest;
+  std::optional<Dim> ofNonEmpty;
+  bool allEqual = true;
+  for (size_t input = 0; input < call.inputCount(); ++input) {
+    const Dim& length = call.shape(input)[joinedAxis];
+    const Dim& size = call.shape(input)[axis];
+    if (length == 0) continue;
+    allEqual = allEqual && size == simplest.value_or(size);
+    simplest = call.expectEqual(simplest.value_or(size), size, "the sizes off the joined axis");
+    if (length.lowerBound() > 0 && (!ofNonEmpty || size == simplest)) ofNonEmpty = size;
+  }
+  if (!simplest) return call.shape()[axis];
+  if (allEqual || simplest->isConstant()) return *simplest;
+  return ofNonEmpty ? *ofNonEmpty : call.unknown();
+}
+
 void concatRule(ShapeCall& call) {
   const size_t joinedAxis = call.axis();
   Dims shape = call.shape();
   for (size_t input = 1; input < call.inputCount(); ++input) {
     if (!call.has(input)) fail(ErrorCode::InvalidArgument, "operand ", input, " is missing");
     call.expectRank(input, shape.size());
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const Dim& size = call.shape(input)[axis];
-      shape[axis] = axis == joinedAxis
-                        ? shape[axis] + size
-                        : call.expectEqual(shape[axis], size, "the sizes off the joined axis");
-    }
+    shape[joinedAxis] = shape[joinedAxis] + call.shape(input)[joinedAxis];
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axis != joinedAxis) shape[axis] = sizeOffJoinedAxis(call, joinedAxis, axis);
   }
   call.setShape(shape);
   if (!call.contents(0)) return;
