@@ -44,6 +44,13 @@ describe("InferenceSession on a GPU", { skip }, () => {
     assert.deepEqual([...(await session.run({ x: upload(5, 6) })).z.data], [10, 12]);
   });
 
+  it("reshapes a buffer without reading it", async () => {
+    const column = upload(5, 6).reshape([2, 1]);
+    assert.deepEqual([column.location, column.dims], ["gpu-buffer", [2, 1]]);
+    assert.deepEqual([...(await session.run({ x: column.reshape([2]) })).z.data], [10, 12]);
+    assert.throws(() => column.reshape([3]), failure("invalid-argument", /2 elements/));
+  });
+
   it("refuses to fill a buffer", async () => {
     await assert.rejects(session.run({ x }, { y: upload(0, 0) }), failure("unsupported", /"y"/));
   });

@@ -1,10 +1,13 @@
 // Between a canvas's interleaved bytes and a tensor's planes.
 
-import { refuse } from "../check.js";
+import { refuse, tagOf } from "../check.js";
 
 type PerChannel = number | readonly number[];
 
-/** An element is `(byte + bias) / mean`. */
+/**
+ * An element is `(byte + bias) / mean`, and a byte is `(element - bias) * mean`. As in
+ * onnxruntime-web, one is the inverse of the other only if there is no bias.
+ */
 interface Norm {
   /** The default is 255. */
   mean?: PerChannel;
@@ -17,8 +20,10 @@ type Format = "RGB" | "RGBA" | "BGR" | "RBG";
 
 /** How an image becomes a tensor. */
 export interface ImageOptions {
+  /** Together, these crop an `ImageData` or an `<img>`, or pad it with zeros. They do not scale. */
   resizedWidth?: number;
   resizedHeight?: number;
+  /** The default for an `<img>` is "RGBA". */
   tensorFormat?: Format;
   tensorLayout?: "NCHW" | "NHWC";
   norm?: Norm;
@@ -34,11 +39,12 @@ export interface PixelOptions {
 /** Calls `visit` with the place of each element in the tensor and in the image, and its norm. */
 function forEachElement(
   pixels: number,
+  channels: number,
   { format = "RGB", tensorLayout, norm: { mean = 255, bias = 0 } = {} }: PixelOptions,
   visit: (element: number, byte: number, mean: number, bias: number) => void,
 ): void {
-  const [pixelStride, planeStride] = tensorLayout === "NHWC" ? [format.length, 1] : [1, pixels];
-  for (const [plane, letter] of [...format].entries()) {
+  const [pixelStride, planeStride] = tensorLayout === "NHWC" ? [channels, 1] : [1, pixels];
+  for (const [plane, letter] of [...format.slice(0, channels)].entries()) {
     const channel = "RGBA".indexOf(letter);
     const scale = typeof mean === "number" ? mean : (mean[channel] ?? 255);
     const shift = typeof bias === "number" ? bias : (bias[channel] ?? 0);
@@ -48,47 +54,72 @@ function forEachElement(
   }
 }
 
+type Pixels = Pick<ImageData, "width" | "height" | "data">;
+
+/** What a canvas of this size shows of an image that is drawn at its natural size. */
+function draw(image: CanvasImageSource, { width, height }: Omit<Pixels, "data">): Pixels {
+  const context = new OffscreenCanvas(width, height).getContext("2d")!;
+  context.drawImage(image, 0, 0);
+  return context.getImageData(0, 0, width, height);
+}
+
+/** The top left of an image, with zeros where the image ends first. */
+function crop(image: Pixels, { resizedWidth: width, resizedHeight: height }: ImageOptions): Pixels {
+  if (width === undefined || height === undefined) return image;
+  const data = new Uint8ClampedArray(4 * width * height);
+  const rowBytes = 4 * Math.min(width, image.width);
+  for (let row = 0; row < Math.min(height, image.height); row++) {
+    const start = 4 * row * image.width;
+    data.set(image.data.subarray(start, start + rowBytes), 4 * row * width);
+  }
+  return { width, height, data };
+}
+
+const isImageElement = (image: unknown): image is HTMLImageElement =>
+  tagOf(image) === "HTMLImageElement";
+
 async function readPixels(image: ImageBitmapSource | string, options: ImageOptions) {
-  const { resizedWidth, resizedHeight } = options;
-  // A canvas would round the colours of translucent pixels.
-  if (typeof image === "object" && "data" in image && !resizedWidth && !resizedHeight) return image;
+  if (isImageElement(image)) return crop(draw(image, image), options);
+  if (typeof image === "object" && "data" in image) return crop(image, options);
   const source = typeof image === "string" ? await (await fetch(image)).blob() : image;
   const bitmap = await createImageBitmap(source);
-  const [width, height] = [resizedWidth ?? bitmap.width, resizedHeight ?? bitmap.height];
-  const context = new OffscreenCanvas(width, height).getContext("2d")!;
-  context.drawImage(bitmap, 0, 0, width, height);
-  bitmap.close();
-  return context.getImageData(0, 0, width, height);
+  try {
+    return draw(bitmap, bitmap);
+  } finally {
+    bitmap.close();
+  }
 }
 
 /** The elements and dimensions of an image's tensor. */
 export async function planesOf(image: ImageBitmapSource | string, options: ImageOptions = {}) {
-  const { tensorFormat: format = "RGB", tensorLayout, norm } = options;
+  const { tensorFormat: format = isImageElement(image) ? "RGBA" : "RGB" } = options;
   const { width, height, data: bytes } = await readPixels(image, options);
-  const data = new Float32Array(format.length * height * width);
-  forEachElement(width * height, { format, tensorLayout, norm }, (element, byte, mean, bias) => {
+  const channels = format.length;
+  const data = new Float32Array(channels * height * width);
+  forEachElement(width * height, channels, { ...options, format }, (element, byte, mean, bias) => {
     data[element] = (bytes[byte]! + bias) / mean;
   });
-  const sizes = [height, width].toSpliced(tensorLayout === "NHWC" ? 2 : 0, 0, format.length);
+  const sizes = [height, width].toSpliced(options.tensorLayout === "NHWC" ? 2 : 0, 0, channels);
   return { data, dims: [1, ...sizes] };
 }
 
-/** The image of a tensor's elements. */
+/** The image of a tensor's elements. It is opaque unless the format is "RGBA". */
 export function pixelsOf(
   data: ArrayLike<number>,
   dims: readonly number[],
   options: PixelOptions = {},
 ): ImageData {
   const axis = options.tensorLayout === "NHWC" ? 3 : 1;
-  const format = options.format ?? (dims[axis] === 4 ? "RGBA" : "RGB");
-  if (dims.length !== 4 || dims[axis] !== format.length) {
-    refuse("the dims of an image", `four, with ${format.length} channels on axis ${axis}`, dims);
+  if (dims.length !== 4) refuse("the dims of an image", "four", dims);
+  const channels = dims[axis]!;
+  if (options.format && channels > 2 && channels !== options.format.length) {
+    refuse(`the channels of an image in ${options.format}`, `${options.format.length}`, channels);
   }
   const [, height, width] = dims.toSpliced(axis, 1);
   const image = new ImageData(width!, height!);
-  image.data.fill(255);
-  forEachElement(width! * height!, { ...options, format }, (element, byte, mean, bias) => {
-    image.data[byte] = data[element]! * mean - bias;
+  for (let alpha = 3; alpha < image.data.length; alpha += 4) image.data[alpha] = 255;
+  forEachElement(width! * height!, channels, options, (element, byte, mean, bias) => {
+    image.data[byte] = (data[element]! - bias) * mean;
   });
   return image;
 }

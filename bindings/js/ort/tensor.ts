@@ -180,8 +180,13 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return this.data;
   }
 
-  /** The same elements under other dimensions. */
+  /** The same elements under other dimensions. On the GPU, the result borrows this one's buffer. */
   reshape(dims: readonly number[]): Tensor<Type, Data> {
+    if (this.location === "gpu-buffer") {
+      if (sizeOf(dims) !== this.size) refuse("the dims", `of ${this.size} elements`, dims);
+      const options = { dataType: this.type, dims };
+      return Tensor.fromGpuBuffer(this.gpuBuffer, options) as Tensor<Type, Data>;
+    }
     return new Tensor<Type, Data>(this.type, this.data, dims);
   }
 
