@@ -19,6 +19,13 @@ val graphInputs(const GraphHandle& handle) { return describePorts(inputPorts(*ha
 val graphOutputs(const GraphHandle& handle) { return describePorts(outputPorts(*handle.graph)); }
 size_t graphNodeCount(const GraphHandle& handle) { return handle.graph->nodes().size(); }
 
+/// As [key, value] pairs, since a key such as `__proto__` cannot be assigned to an object.
+val graphMetadata(const GraphHandle& handle) {
+  return arrayOf(handle.graph->metadata().properties, [](const auto& entry) {
+    return arrayOf(std::vector<std::string>{entry.first, entry.second});
+  });
+}
+
 /// Those that a subgraph uses are operands of its node, and so among these values too.
 bool graphHasVariables(const GraphHandle& handle) {
   const auto isVariable = [](const ValueInfo& value) { return value.variable != nullptr; };
@@ -111,6 +118,7 @@ EMSCRIPTEN_BINDINGS(graph) {
   expose<graphInputs>("graphInputs");
   expose<graphOutputs>("graphOutputs");
   expose<graphNodeCount>("graphNodeCount");
+  expose<graphMetadata>("graphMetadata");
   expose<graphHasVariables>("graphHasVariables");
   expose<graphNodes>("graphNodes");
   expose<graphValues>("graphValues");

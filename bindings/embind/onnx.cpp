@@ -49,10 +49,14 @@ class HostSink final : public onnx::ByteSink {
   val write_;
 };
 
-void graphWrite(const GraphHandle& handle, const val& file) {
+val graphWrite(const GraphHandle& handle, const val& file, bool standard) {
   fetchVariables(*handle.graph);
   HostSink sink(file);
-  onnx::writeModel(*handle.graph, sink);
+  const onnx::Written written = onnx::writeModel(*handle.graph, sink, {.standard = standard});
+  val counts = val::object();
+  counts.set("nodes", written.nodes);
+  counts.set("weightBytes", written.weightBytes);
+  return counts;
 }
 
 /// A model on its way to a graph: it is parsed, given its external files, and then read.

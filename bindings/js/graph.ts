@@ -1,6 +1,6 @@
 // Graphs, as users inspect and save them.
 
-import { show } from "./check.js";
+import { checkFlag, checkOptions, show } from "./check.js";
 import { dtypeInfo } from "./dtype.js";
 import { allocateElements } from "./element.js";
 import { HeddleError } from "./error.js";
@@ -39,6 +39,12 @@ export interface GraphValue extends ValueSpec {
   readonly consumers: readonly string[];
 }
 
+/** How to write a model. */
+export interface ExportOptions {
+  /** Uses ONNX's default domain only, for runtimes that lack `com.microsoft` and `ai.onnx.ml`. */
+  standard?: boolean;
+}
+
 /** Attributes as users see them. */
 export function presentAttributes(
   attributes: NativeNode["attributes"],
@@ -62,6 +68,8 @@ function presentNode(node: NativeNode, tensors: Parcel): GraphNode {
 export class Graph extends Resource {
   readonly inputs: readonly ValueSpec[];
   readonly outputs: readonly ValueSpec[];
+  /** The model's `metadata_props`. Freezing and export keep them. */
+  readonly metadata: Readonly<Record<string, string>>;
   /** The number of operators. Inputs and constants do not count. */
   readonly nodeCount: number;
   readonly #owned: Owned<Handle<"Graph">>;
@@ -79,8 +87,12 @@ export class Graph extends Resource {
     }
     this.#owned = new Owned(handle, "Graph");
     const { native } = this.owned;
-    [this.inputs, this.outputs] = this.owned.complete(() =>
-      deepFreeze([native.graphInputs(handle), native.graphOutputs(handle)] as const),
+    [this.inputs, this.outputs, this.metadata] = this.owned.complete(() =>
+      deepFreeze([
+        native.graphInputs(handle),
+        native.graphOutputs(handle),
+        Object.fromEntries(native.graphMetadata(handle)),
+      ] as const),
     );
     this.nodeCount = native.graphNodeCount(handle);
   }
@@ -119,27 +131,34 @@ export class Graph extends Resource {
   }
 
   /**
-   * The graph as a standard ONNX model, at opset 21 unless a node needs a newer one.
+   * The graph as an ONNX model, at opset 21 unless a node needs a newer one.
    * A variable becomes an initializer with its current value. Assignments must be frozen away first.
    */
-  async toOnnx(): Promise<Uint8Array> {
-    return whenFetched(() => this.#write());
+  async toOnnx(options: ExportOptions = {}): Promise<Uint8Array> {
+    const { standard = false } = checkOptions("toOnnx", options, ["standard"]);
+    checkFlag("standard", standard);
+    return (await whenFetched(() => this.write(standard))).file;
   }
 
-  #write(): Uint8Array {
+  /**
+   * The file, with the number of nodes in its main graph and the size of its weights.
+   * @internal
+   */
+  write(standard: boolean): { file: Uint8Array; nodes: number; weightBytes: number } {
     const { engine, handle } = this.owned;
     let file: Uint8Array = new Uint8Array();
     let written = 0;
-    engine.native.graphWrite(handle, {
-      reserve: engine.callback((size) => {
+    const sink = {
+      reserve: engine.callback((size: number) => {
         file = allocateElements(dtypeInfo("uint8"), size) as Uint8Array;
       }),
-      write: engine.callback((bytes) => {
+      write: engine.callback((bytes: Uint8Array) => {
         file.set(bytes, written);
         written += bytes.length;
       }),
-    });
-    return file;
+    };
+    const counts = engine.native.graphWrite(handle, sink, standard);
+    return { file, ...counts };
   }
 
   dispose(): void {

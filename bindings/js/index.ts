@@ -44,7 +44,13 @@ export type { DType, TensorData } from "./dtype.js";
 export { type ErrorCode, HeddleError } from "./error.js";
 export { manualSeed, ones, rand, randn, zeros } from "./fill.js";
 export { type FreezeOptions, type FreezeResult, type FreezeStats, freeze } from "./freeze.js";
-export { Graph, type GraphNode, type GraphValue, type NodeAttribute } from "./graph.js";
+export {
+  type ExportOptions,
+  Graph,
+  type GraphNode,
+  type GraphValue,
+  type NodeAttribute,
+} from "./graph.js";
 export { type InitOptions, type InitResult, init, type Memory, memory, shutdown } from "./init.js";
 export { type LoadOptions, loadOnnx } from "./load.js";
 export type { Feed, Feeds } from "./parcel.js";

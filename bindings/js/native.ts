@@ -121,6 +121,7 @@ export interface Native {
   graphInputs(graph: Graph): ValueSpec[];
   graphOutputs(graph: Graph): ValueSpec[];
   graphNodeCount(graph: Graph): number;
+  graphMetadata(graph: Graph): [key: string, value: string][];
   graphHasVariables(graph: Graph): boolean;
   graphNodes(graph: Graph, tensors: Parcel): NativeNode[];
   graphValues(graph: Graph): (ValueSpec & { producer: string | null; consumers: string[] })[];
@@ -134,7 +135,8 @@ export interface Native {
   graphWrite(
     graph: Graph,
     file: { reserve(size: number): boolean; write(bytes: Uint8Array): boolean },
-  ): void;
+    standard: boolean,
+  ): { nodes: number; weightBytes: number };
 
   modelOpen(file: NativeSource): Model;
   modelParse(model: Model, milliseconds: number): string[] | null;

@@ -55,6 +55,8 @@ async function workerSupport() {
 export class Session extends Resource {
   readonly inputs: readonly ValueSpec[];
   readonly outputs: readonly ValueSpec[];
+  /** The model's `metadata_props`. */
+  readonly metadata: Readonly<Record<string, string>>;
   /** Where it runs. */
   readonly device: "cpu" | "webgpu";
   /** The WebGPU device that it runs on; `null` on the CPU. */
@@ -65,7 +67,7 @@ export class Session extends Resource {
 
   private constructor(
     handle: Handle<"Session">,
-    ports: Pick<Graph, "inputs" | "outputs">,
+    model: Pick<Graph, "inputs" | "outputs" | "metadata">,
     gpu: Gpu | undefined,
   ) {
     super();
@@ -75,8 +77,9 @@ export class Session extends Resource {
     this.#runner = new Runner(handle, gpu);
     this.device = gpu ? "webgpu" : "cpu";
     this.gpuDevice = gpu?.device ?? null;
-    this.inputs = ports.inputs;
-    this.outputs = ports.outputs;
+    this.inputs = model.inputs;
+    this.outputs = model.outputs;
+    this.metadata = model.metadata;
   }
 
   /**

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
+#include "passes/cache_appends.h"
 
 namespace heddle {
 namespace {
@@ -16,7 +17,8 @@ ValueId beforeCopies(const Graph& graph, ValueId id) {
 }
 
 /// The operand that a result extends along axis 2, or kNoValue.
-ValueId extendedBy(const Node& node, ValueId result) {
+ValueId extendedBy(const Graph& graph, const Node& node, ValueId result) {
+  if (const std::optional<CacheAppend> append = matchCacheAppend(graph, node)) return append->past;
   if (node.is("Concat")) {
     const int64_t axis = node.attributes.integer("axis");
     return node.inputs.size() == 2 && (axis == 2 || axis == -2) ? node.input(0) : kNoValue;
@@ -52,7 +54,7 @@ bool appendsToCache(const Graph& graph, ValueId input, ValueId output) {
   const ValueId result = beforeCopies(graph, output);
   const Node* node = graph.producer(result);
   return node != nullptr && node->resolution != Resolution::Deferred &&
-         beforeCopies(graph, extendedBy(*node, result)) == input;
+         beforeCopies(graph, extendedBy(graph, *node, result)) == input;
 }
 
 Graph withLengthMajorPorts(Graph graph, const std::vector<bool>& inputs,

@@ -109,6 +109,13 @@ struct Assignment {
   ValueId value;
 };
 
+/// What a model says about itself. Nothing that is computed depends on it.
+struct Metadata {
+  std::string docString;
+  /// ONNX's `metadata_props`.
+  std::map<std::string, std::string> properties;
+};
+
 /// A subgraph, as held by a control-flow node, is a Graph like any other: the outer values that it
 /// uses are further inputs of it, and further operands of the node.
 class Graph {
@@ -151,6 +158,10 @@ class Graph {
   /// and the names of dimensions filled in from its declared shape where they are unknown.
   ValueType describedType(const GraphOutput& output) const;
 
+  /// A pass builds a new graph, which has no metadata until it is given some.
+  const Metadata& metadata() const { return metadata_; }
+  void setMetadata(Metadata metadata) { metadata_ = std::move(metadata); }
+
   /// The value or output of this name, or kNoValue. Takes time in proportion to the graph.
   ValueId find(std::string_view name) const;
 
@@ -180,6 +191,7 @@ class Graph {
   std::vector<GraphOutput> outputs_;
   std::vector<Assignment> assignments_;
   std::map<std::string, Dims> declaredShapes_;
+  Metadata metadata_;
 };
 
 /// Who reads each value of a graph.

@@ -95,6 +95,7 @@ class Importer final : public Job<Graph> {
     for (const auto& [name, type] : model_.graph.outputs) {
       if (type.shape) graph.declareShape(name, resolveShape(*type.shape, sizes_, builder_));
     }
+    graph.setMetadata(model_.metadata);
     return graph;
   }
 

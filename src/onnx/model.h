@@ -103,6 +103,7 @@ struct Model {
   const FunctionProto* functionFor(const NodeProto& node, const OpRegistry& customOps) const;
 
   GraphProto graph;
+  Metadata metadata;
   /// The version of the default domain, or 0 if the model imports none.
   int64_t opset = 0;
   /// By operator and overload.

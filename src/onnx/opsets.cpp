@@ -47,6 +47,11 @@ bool mayPadMask(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+std::string_view domainOf(const OpDef& op) {
+  const size_t dot = op.name.rfind('.');
+  return std::string_view(op.name).substr(0, dot == std::string::npos ? 0 : dot);
+}
+
 bool lists(std::string_view names, std::string_view name) {
   for (size_t at = names.find(name); at != std::string_view::npos; at = names.find(name, at + 1)) {
     const size_t end = at + name.size();
@@ -61,6 +66,8 @@ bool isDefault(const OpDef& op, const Attributes::Entry& attribute) {
   if (spec == nullptr || !spec->fallback) return false;
   // ONNX defines this one by a function whose body is not given the default.
   if (op.name == "MeanVarianceNormalization") return false;
+  // Older versions of ONNX Runtime have no default for this one.
+  if (op.name == "com.microsoft.MatMulNBits" && attribute.name == "bits") return false;
   // A file holds floats in 32 bits.
   if (const auto* real = spec->fallback->as<double>()) {
     return static_cast<float>(*real) == static_cast<float>(*attribute.value.as<double>());
@@ -80,6 +87,10 @@ int64_t opsetFor(DType dtype) {
 
 int64_t opsetFor(const Graph& graph, const Node& node) {
   const std::string& op = node.op->name;
+  if (domainOf(*node.op) == kContribDomain) return 1;
+  // Version 5 brought TreeEnsemble, and withdrew the two operators that it replaces.
+  if (domainOf(*node.op) == kMlDomain) return op == "ai.onnx.ml.TreeEnsemble" ? 5 : 4;
+
   int64_t opset = std::max<int64_t>(kExportOpset, node.op->since);
   const auto need = [&](bool needed, int64_t since) {
     opset = needed ? std::max(opset, since) : opset;

@@ -56,16 +56,6 @@ uint64_t parseByteCount(const std::string& digits) {
   return count;
 }
 
-void addEntry(Fields fields, std::map<std::string, std::string>& entries) {
-  std::string key;
-  std::string value;
-  while (fields.next()) {
-    if (fields.tag() == entry_field::kKey) key = fields.string();
-    if (fields.tag() == entry_field::kValue) value = fields.string();
-  }
-  entries[key] = std::move(value);
-}
-
 }  // namespace
 
 TensorProto parseTensor(const Fields& field) {

@@ -58,6 +58,10 @@ class Parser final : public Job<Model> {
         graphFields_.emplace(modelFields_.message());
         break;
       case model_field::kOpset: parseOpset(modelFields_.message(), model_.opset); break;
+      case model_field::kDocString: model_.metadata.docString = modelFields_.string(); break;
+      case model_field::kMetadata:
+        addEntry(modelFields_.message(), model_.metadata.properties);
+        break;
       case model_field::kFunction: addFunction(modelFields_.message()); break;
       default: break;
     }

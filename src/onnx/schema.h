@@ -9,7 +9,8 @@ namespace heddle::onnx {
 using Tag = uint32_t;
 
 namespace model_field {
-inline constexpr Tag kIrVersion = 1, kProducer = 2, kGraph = 7, kOpset = 8, kFunction = 25;
+inline constexpr Tag kIrVersion = 1, kProducer = 2, kDocString = 6, kGraph = 7, kOpset = 8,
+                     kMetadata = 14, kFunction = 25;
 }
 namespace opset_field {
 inline constexpr Tag kDomain = 1, kVersion = 2;

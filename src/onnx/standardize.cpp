@@ -2,21 +2,23 @@
 
 #include <algorithm>
 
-#include "graph/builder.h"
+#include "onnx/opsets.h"
 
 namespace heddle::onnx {
-namespace {
 
-bool isStandard(const Node& node) {
-  return !node.op->has(kCustom) && node.op->name.find('.') == std::string::npos;
+bool Standardizer::keeps(const Graph& graph, const Node& node) const {
+  if (node.op->has(kCustom) || (defaultDomainOnly_ && stretchesMask(graph, node))) return false;
+  const std::string_view domain = domainOf(*node.op);
+  return domain.empty() ||
+         (!defaultDomainOnly_ && (domain == kContribDomain || domain == kMlDomain));
 }
 
-Values addStandardForm(Builder& builder, const Node& node, const Values& operands) {
-  if (isStandard(node)) return builder.addCopy(node, operands);
+Values Standardizer::addReplacement(Builder& builder, const Node& node, const Values& operands) {
   if (!node.op->expand)
     fail(ErrorCode::Unsupported, node, " has no form in ONNX's standard operators");
   builder.setNodeName(node.name);
   try {
+    if (Values results = forms_.add(node, operands); !results.empty()) return results;
     return builder.addExpansion(node, operands);
   } catch (const Deferral&) {
     fail(
@@ -27,7 +29,7 @@ Values addStandardForm(Builder& builder, const Node& node, const Values& operand
   }
 }
 
-Graph expandOnce(const Graph& graph) {
+Graph Standardizer::restateOnce(const Graph& graph) {
   Builder builder(*graph.registry());
   Values copies(graph.values().size());
   const auto record = [&](ValueId id, Value copy) {
@@ -43,7 +45,8 @@ Graph expandOnce(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     Values operands;
     for (const ValueId id : node.inputs) operands.push_back(id == kNoValue ? Value() : copies[id]);
-    const Values results = addStandardForm(builder, node, operands);
+    const Values results = keeps(graph, node) ? builder.addCopy(node, operands)
+                                              : addReplacement(builder, node, operands);
     for (size_t i = 0; i < results.size(); ++i) record(node.outputs[i], results[i]);
   }
   std::vector<GraphOutput> outputs = graph.outputs();
@@ -51,11 +54,10 @@ Graph expandOnce(const Graph& graph) {
   return builder.build(std::move(outputs));
 }
 
-}  // namespace
-
-Graph standardize(Graph graph) {
-  // An expansion may use further operators that are not standard.
-  while (!std::ranges::all_of(graph.nodes(), isStandard)) graph = expandOnce(graph);
+Graph Standardizer::restate(Graph graph) {
+  const auto isKept = [&](const Node& node) { return keeps(graph, node); };
+  // An expansion may use further operators that have to be replaced.
+  while (!std::ranges::all_of(graph.nodes(), isKept)) graph = restateOnce(graph);
   return graph;
 }
 

@@ -132,4 +132,14 @@ void Fields::refuse(const char* cause) const {
        source_.size(), ")");
 }
 
+void addEntry(Fields fields, std::map<std::string, std::string>& entries) {
+  std::string key;
+  std::string value;
+  while (fields.next()) {
+    if (fields.tag() == entry_field::kKey) key = fields.string();
+    if (fields.tag() == entry_field::kValue) value = fields.string();
+  }
+  entries[key] = std::move(value);
+}
+
 }  // namespace heddle::onnx

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <protozero/types.hpp>
 #include <string>
 
@@ -76,5 +77,8 @@ class Fields {
   uint64_t number_ = 0;
   Range range_;
 };
+
+/// Reads a StringStringEntryProto into `entries`. Of two with one key, the later counts.
+void addEntry(Fields fields, std::map<std::string, std::string>& entries);
 
 }  // namespace heddle::onnx

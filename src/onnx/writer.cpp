@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "graph/signature.h"
 #include "onnx/message.h"
 #include "onnx/opsets.h"
 #include "onnx/standardize.h"
@@ -48,6 +49,21 @@ Graph fitted(const Graph& subgraph, const Graph& outer, const Node& owner) {
 /// stacks when there is no iteration.
 bool needsShape(const Node& owner, size_t output) {
   return owner.is("Scan") || (owner.is("Loop") && output > ops::carriedCount(owner.attributes));
+}
+
+/// A graph has every result up to the last that a model asked for, including those that the model
+/// skipped. Runtimes do not compute some of those, such as SkipLayerNormalization's mean.
+bool isSkipped(const Graph& graph, const Uses& uses, const Node& node, size_t result) {
+  const auto isWanted = [&](ValueId id) {
+    return !graph.value(id).name.empty() || uses.isOutput(id) || !uses.readers(id).empty();
+  };
+  const std::vector<OperandSpec>& specs = node.op->parsed().outputs();
+  return !domainOf(*node.op).empty() && result < specs.size() && specs[result].optional &&
+         !isWanted(node.outputs[result]) && isWanted(node.outputs.back());
+}
+
+Message entryMessage(std::string_view key, std::string_view value) {
+  return Message().string(entry_field::kKey, key).string(entry_field::kValue, value);
 }
 
 Message tensorMessage(const Tensor& tensor) {
@@ -137,19 +153,32 @@ class NamePool {
 /// initializers of the outermost graph, so that those which subgraphs share are written once.
 class Writer {
  public:
+  explicit Writer(const WriteOptions& options) : standardizer_(options.standard) {}
+
+  const Written& written() const { return written_; }
+
   Message model(const Graph& graph) {
     Message body = graphMessage(graph, nullptr, {});
     for (const auto& [name, tensor] : initializers_) {
+      // A subgraph's standard form may have put other weights in the place of those it captures.
+      if (captured_.contains(name) && !read_.contains(name)) continue;
       body.message(graph_field::kInitializer,
                    tensorMessage(tensor).string(tensor_field::kName, name));
+      written_.weightBytes += tensor.bytes();
     }
-    const Message opset =
-        Message().string(opset_field::kDomain, "").integer(opset_field::kVersion, opset_);
-    return Message()
-        .integer(model_field::kIrVersion, irVersionFor(opset_))
-        .string(model_field::kProducer, "heddle")
-        .message(model_field::kOpset, opset)
-        .message(model_field::kGraph, body);
+    Message model;
+    model.integer(model_field::kIrVersion, irVersionFor(opsets_[""]))
+        .string(model_field::kProducer, "heddle");
+    for (const auto& [domain, version] : opsets_) {
+      model.message(
+          model_field::kOpset,
+          Message().string(opset_field::kDomain, domain).integer(opset_field::kVersion, version));
+    }
+    const auto& [docString, properties] = graph.metadata();
+    if (!docString.empty()) model.string(model_field::kDocString, docString);
+    for (const auto& [key, value] : properties)
+      model.message(model_field::kMetadata, entryMessage(key, value));
+    return model.message(model_field::kGraph, body);
   }
 
  private:
@@ -157,7 +186,8 @@ class Writer {
   /// are mostly left out, since they may change from one iteration to the next.
   Message graphMessage(const Graph& given, const Node* owner, const Names& captures) {
     const bool isMain = owner == nullptr;
-    const Graph graph = standardize(given);
+    const Graph graph = standardizer_.restate(given);
+    const Uses uses(graph);
 
     Message message;
     message.string(graph_field::kName, isMain ? "main" : "body");
@@ -189,22 +219,35 @@ class Writer {
     }
     nameValues(graph, names);
 
+    const auto addNode = [&](const Message& node) {
+      message.message(graph_field::kNode, node);
+      if (isMain) ++written_.nodes;
+    };
     for (const Node& node : graph.nodes()) {
-      message.message(graph_field::kNode, nodeMessage(graph, node, names));
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        if (isSkipped(graph, uses, node, i)) names[node.outputs[i]].clear();
+      }
+      addNode(nodeMessage(graph, node, names));
     }
     for (size_t i = 0; i < outputNames.size(); ++i) {
       const std::string& source = names[graph.outputs()[i].value];
+      read_.insert(source);
       if (source != outputNames[i]) {
-        message.message(graph_field::kNode, Message()
-                                                .string(node_field::kInput, source)
-                                                .string(node_field::kOutput, outputNames[i])
-                                                .string(node_field::kOp, "Identity"));
+        addNode(Message()
+                    .string(node_field::kInput, source)
+                    .string(node_field::kOutput, outputNames[i])
+                    .string(node_field::kOp, "Identity"));
       }
       ValueType type = outputType(given, given.outputs()[i]);
       if (!isMain && !needsShape(*owner, i)) type.shape.reset();
       message.message(graph_field::kOutput, valueMessage(outputNames[i], type));
     }
     return message;
+  }
+
+  void needOpset(std::string_view domain, int64_t version) {
+    int64_t& needed = opsets_[std::string(domain)];
+    needed = std::max(needed, version);
   }
 
   std::string nameFor(const ValueInfo& value, const std::string& fallback) {
@@ -216,7 +259,7 @@ class Writer {
     for (const bool named : {true, false}) {
       for (ValueId id = 0; id < names.size(); ++id) {
         const ValueInfo& value = graph.value(id);
-        opset_ = std::max(opset_, opsetFor(value.type.dtype));
+        needOpset("", opsetFor(value.type.dtype));
         if (!names[id].empty() || value.name.empty() == named) continue;
         const bool isStored = value.isConstant() || value.variable;
         names[id] = isStored ? initializerFor(value) : nameFor(value, "value");
@@ -235,19 +278,25 @@ class Writer {
   }
 
   Message nodeMessage(const Graph& graph, const Node& node, const Names& names) {
-    opset_ = std::max(opset_, opsetFor(graph, node));
     Names operands;
     for (const ValueId id : node.inputs) operands.push_back(id == kNoValue ? "" : names[id]);
     const Names captures(operands.end() - static_cast<ptrdiff_t>(captureCount(node)),
                          operands.end());
     operands.resize(std::max<size_t>(operands.size() - captures.size(), node.is("Loop") ? 2 : 0));
+    captured_.insert(captures.begin(), captures.end());
+    read_.insert(operands.begin(), operands.end());
 
     Message message;
     for (const std::string& name : operands) message.string(node_field::kInput, name);
     for (const ValueId id : node.outputs)
       message.string(node_field::kOutput, id == kNoValue ? "" : names[id]);
     if (!node.name.empty()) message.string(node_field::kName, nodes_.takeLike(node.name));
-    message.string(node_field::kOp, node.op->name);
+
+    const std::string_view domain = domainOf(*node.op);
+    needOpset(domain, opsetFor(graph, node));
+    const size_t prefix = domain.empty() ? 0 : domain.size() + 1;
+    message.string(node_field::kOp, node.op->name.substr(prefix));
+    if (!domain.empty()) message.string(node_field::kDomain, domain);
 
     if (node.is("Optional")) {
       ValueType held = graph.value(node.output()).type;
@@ -270,26 +319,34 @@ class Writer {
     return message;
   }
 
-  int64_t opset_ = kExportOpset;
+  Standardizer standardizer_;
+  /// The version of each domain that is used.
+  std::map<std::string, int64_t> opsets_{{"", kExportOpset}};
+  Written written_;
   NamePool values_;
   NamePool nodes_;
+  /// The values that subgraphs are offered, and those that a node or an output reads.
+  std::set<std::string> captured_;
+  std::set<std::string> read_;
   std::vector<std::pair<std::string, Tensor>> initializers_;
   std::map<std::tuple<const std::byte*, DType, Shape>, std::string> constants_;
 };
 
 }  // namespace
 
-void writeModel(const Graph& graph, ByteSink& sink) {
+Written writeModel(const Graph& graph, ByteSink& sink, const WriteOptions& options) {
   if (!graph.assignments().empty()) {
     fail(ErrorCode::Unsupported,
          "an ONNX model cannot assign to variables: freeze the graph first");
   }
-  const Message model = Writer().model(graph);
+  Writer writer(options);
+  const Message model = writer.model(graph);
   if (model.size() > INT32_MAX) {
     fail(ErrorCode::LimitExceeded, "the model takes ", model.size(),
          " bytes, and an ONNX file holds less than 2 GiB");
   }
   model.writeTo(sink);
+  return writer.written();
 }
 
 }  // namespace heddle::onnx

@@ -160,6 +160,7 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
     if (const std::optional<Dims> shape = graph.describedType(output).shape)
       result.declareShape(output.name, *shape);
   }
+  result.setMetadata(graph.metadata());
   stats.nodesAfter = result.nodes().size();
   stats.bytesAfter = countBytes(result);
   return frozen;

@@ -1,4 +1,5 @@
-// Turns a graph into the smallest one that serves for inference, in standard ONNX operators.
+// Turns a graph into the smallest one that serves for inference. The operators that it adds are
+// standard ones.
 #pragma once
 
 #include <cstddef>

@@ -69,9 +69,13 @@ Graph foldAffineIntoWeights(Graph graph);
 Graph formGemms(Graph graph);
 
 /// Keeps quantised weights from being expanded at every run. It makes a MatMulNBits of each float32
-/// MatMul whose right factor is DequantizeLinear of a constant matrix of 4 or 8 bits, transposed or
-/// not, with a scale for each block of the depth, each column, or all.
+/// or widened MatMul whose right factor is DequantizeLinear of a constant matrix of 4 or 8 bits,
+/// transposed or not, with a scale for each block of the depth, each column, or all.
 Graph formWeightOnlyProducts(Graph graph);
+
+/// The same for embeddings. It makes a GatherBlockQuantized of each Gather from DequantizeLinear of
+/// a constant table of 4 bits, with a scale for each block.
+Graph formWeightOnlyLookUps(Graph graph);
 
 /// Moves each Transpose past the elementwise operators, views, reductions and the like that read
 /// it, where that lets it cancel another. This keeps a region of convolutions channels-last.

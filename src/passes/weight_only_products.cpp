@@ -36,6 +36,9 @@ std::optional<QuantizedMatrix> rightFactorOf(const Graph& graph, const Node& pro
     return {};
   }
   const Node* node = graph.producer(product.input(1));
+  // A float16 product has been widened, and its weights with it.
+  if (node != nullptr && node->is("Cast") && isHalfFloat(graph.value(node->input(0)).type.dtype))
+    node = graph.producer(node->input(0));
   size_t depthAxis = 0;
   if (node != nullptr && node->is("Transpose")) {
     depthAxis = static_cast<size_t>(permutationOf(*node, 2)[0]);
@@ -51,7 +54,7 @@ std::optional<QuantizedMatrix> rightFactorOf(const Graph& graph, const Node& pro
   const DType dtype = weights.dtype();
   if ((dtype != DType::Int4 && dtype != DType::Uint4 && dtype != DType::Int8 &&
        dtype != DType::Uint8) ||
-      scales.dtype() != DType::Float32 || weights.size() == 0) {
+      scales.dtype() != graph.value(node->output()).type.dtype || weights.size() == 0) {
     return {};
   }
   const auto gridOf = [&](const Tensor& matrix) {
@@ -116,16 +119,19 @@ Value multiply(Value x, const QuantizedMatrix& matrix) {
   const Tensor scales = Tensor::allocate(DType::Float32, {matrix.columns, blocks});
   for (size_t i = 0, perColumn = scales.size() / columns; i < scales.size(); ++i) {
     const Grid& grid = matrix.scales;
-    scales.data<float>()[i] =
-        grid.elements
-            ->data<float>()[i % perColumn * grid.stepStride + i / perColumn * grid.columnStride];
+    scales.data<float>()[i] = static_cast<float>(grid.elements->doubleAt(
+        i % perColumn * grid.stepStride + i / perColumn * grid.columnStride));
   }
   Builder& builder = x.builder();
   const Value weights =
       builder.constant(packRows(matrix.weights, dtype, static_cast<size_t>(matrix.depth), columns,
                                 blocks * matrix.blockSize * bits / 8));
-  const Value zeroPoints = builder.constant(packRows(
-      matrix.zeroPoints, dtype, static_cast<size_t>(blocks), columns, ceilDiv(blocks * bits, 8)));
+  // The zero of a signed dtype is the middle of the range, which is MatMulNBits's default.
+  Value zeroPoints;
+  if (matrix.zeroPoints.elements != nullptr || dtype == DType::Uint4 || dtype == DType::Uint8) {
+    zeroPoints = builder.constant(packRows(matrix.zeroPoints, dtype, static_cast<size_t>(blocks),
+                                           columns, ceilDiv(blocks * bits, 8)));
+  }
   return emit("com.microsoft.MatMulNBits", {x, weights, builder.constant(scales), zeroPoints},
               {{"K", matrix.depth},
                {"N", matrix.columns},

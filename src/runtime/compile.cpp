@@ -55,6 +55,7 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
       thenApply(mergeDuplicates);
       thenApply(foldAffineIntoWeights);
       thenApply(formWeightOnlyProducts);
+      thenApply(formWeightOnlyLookUps);
       then(fold);
     }
     // After folding, this also reaches the nodes that were deferred for want of a constant.

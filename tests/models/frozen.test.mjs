@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { copyFile, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { copyFile, mkdtemp, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
@@ -75,6 +75,25 @@ for (const model of models) {
         t.diagnostic(
           `off by at most ${Math.max(...errors).toExponential(1)} of the largest output`,
         );
+      });
+    }
+
+    if (model === "smollm2_q4") {
+      it("is no larger than its source, and has the nodes that were reported", async () => {
+        const [own, original] = [folder, source].map((each) => join(each, "model.onnx"));
+        assert.ok((await stat(own)).size <= (await stat(original)).size);
+        assert.equal(judge("count", own), files.get("model.onnx").stats.nodesAfter);
+      });
+
+      it("gives the original's logits in ONNX Runtime, in standard operators too", async () => {
+        const graph = await loadOnnx(join(folder, "model.onnx"));
+        await writeFile(join(folder, "standard.onnx"), await graph.toOnnx({ standard: true }));
+        graph.dispose();
+        const recording = join(source, "recording.json");
+        const [logits] = parseRecording(await readFile(recording, "utf8")).logits;
+        for (const file of ["model.onnx", "standard.onnx"]) {
+          compareOutputs(judge("prompt", join(folder, file), recording), { logits });
+        }
       });
     }
 

@@ -1,9 +1,10 @@
 """Holds a frozen model against ONNX's checker, ONNX Runtime and onnxslim, and prints JSON.
 
-check FILE          fails unless FILE is valid and ONNX Runtime loads it
-run FILE RECORDING  ONNX Runtime's outputs for each recorded run, with its optimiser off
-count FILE          the number of nodes that are not Constants
-slim FILE RESULT    saves what onnxslim makes of FILE
+check FILE             fails unless FILE is valid and ONNX Runtime loads it
+run FILE RECORDING     ONNX Runtime's outputs for each recorded run, with its optimiser off
+prompt FILE RECORDING  a decoder's logits for its recorded prompt
+count FILE             the number of nodes that are not Constants
+slim FILE RESULT       saves what onnxslim makes of FILE
 """
 
 import base64
@@ -47,6 +48,15 @@ def run(file: str, recording: str) -> list[dict[str, np.ndarray]]:
     return [dict(zip(names, session.run(names, each["feeds"]), strict=True)) for each in runs]
 
 
+def prompt(file: str, recording: str) -> dict[str, np.ndarray]:
+    recorded = json.loads(Path(recording).read_bytes(), object_hook=decode)
+    ids = np.array([recorded["prompt"]], np.int64)
+    positions = np.arange(ids.size, dtype=np.int64)[None]
+    feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": positions}
+    [logits] = load(file).run(["logits"], feeds | recorded["emptyCache"])
+    return {"logits": logits}
+
+
 def count(file: str) -> int:
     return sum(node.op_type != "Constant" for node in onnx.load(file).graph.node)
 
@@ -55,5 +65,5 @@ def slim(file: str, result: str) -> None:
     onnx.save(onnxslim.slim(file), result)
 
 
-command = {"check": check, "run": run, "count": count, "slim": slim}[sys.argv[1]]
+command = {"check": check, "run": run, "prompt": prompt, "count": count, "slim": slim}[sys.argv[1]]
 print(json.dumps(command(*sys.argv[2:]), default=encode))

@@ -25,7 +25,7 @@ const inFolder = (code) =>
 
 inFolder(`
 def model(name, text):
-    header = '<ir_version: 8, opset_import: ["" : 17, "mill" : 1]>'
+    header = '<ir_version: 8, opset_import: ["" : 17, "mill" : 1, "com.microsoft" : 1]>'
     onnx.save(onnx.parser.parse_model(header + text), name)
 
 model("pair.onnx", """g (float[n, 3] x, int64[n] ids) => (float[n, 3] y, int64[n] sums)
@@ -33,6 +33,8 @@ model("pair.onnx", """g (float[n, 3] x, int64[n] ids) => (float[n, 3] y, int64[n
 model("lone.onnx", "g (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")
 model("odd.onnx", "g (float[n] x) => (float[n] y) { a = mill.Warp(x)  b = Relu(a)  y = Relu(b) }")
 model("words.onnx", "g (string[n] x) => (string[n] y) { y = Identity(x) }")
+model("contrib.onnx", """g (float[n, 2] x) => (float[n, 2] y, float[n, 2] same)
+    <float[2] bias = {1, 2}> { y = com.microsoft.BiasGelu(x, bias)  same = Identity(x) }""")
 hostile = onnx.load("lone.onnx")
 hostile.graph.output[0].name = hostile.graph.node[0].output[0] = "../\\x1b[2Jy"
 onnx.save(hostile, "hostile.onnx")
@@ -87,6 +89,16 @@ describe("heddle freeze", () => {
     const printed = inFolder(`onnx.checker.check_model("frozen.onnx", full_check=True)
 print(onnx.load("frozen.onnx").graph.input[0].type.tensor_type.shape.dim[0].dim_value)`);
     assert.equal(printed, "2\n");
+  });
+
+  it("keeps com.microsoft operators unless asked, and reports what the file holds", () => {
+    for (const flags of [[], ["--standard"]]) {
+      const report = succeed("freeze", "contrib.onnx", "-o", "frozen.onnx", "--json", ...flags);
+      const printed = inFolder(`graph = onnx.load("frozen.onnx").graph
+print(len(graph.node), sum(len(t.raw_data) for t in graph.initializer), graph.node[0].domain)`);
+      const domain = flags.length === 0 ? "com.microsoft" : "";
+      assert.equal(printed, `${report.nodesAfter} ${report.bytesAfter} ${domain}\n`);
+    }
   });
 
   it("leaves nothing behind when it fails", () => {

@@ -58,7 +58,7 @@ async function check(feeds, body, options) {
   return checkFile(feeds, await graph.toOnnx(), options);
 }
 
-/** A MatMulNBits of two rows. It is spelled out, since `toOnnx` would write its expansion. */
+/** A MatMulNBits of two rows. */
 function blockProduct(attributes, weights) {
   const names = weights.map((tensor, i) => (tensor ? `w${i}` : ""));
   const initializers = weights.flatMap((tensor, i) =>

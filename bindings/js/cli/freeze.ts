@@ -8,12 +8,13 @@ import { writeWhole } from "./files.js";
 
 /** The subcommand. */
 export const freeze: Command = {
-  summary: "Fold, prune and fuse a model, and save it as standard ONNX",
+  summary: "Fold, prune and fuse a model, and save it as ONNX",
   usage: "MODEL -o FILE",
   help: [
     "-o, --output FILE    where to write the result; it may be MODEL itself",
     "--dim NAME=SIZE      fix a named dimension",
     "--device cpu|webgpu  the target that fusions should suit (default: cpu)",
+    "--standard           write only operators of ONNX's default domain",
     "--keep-training-ops, --no-fold, --keep-dead-code, --no-fuse",
     "                     leave out that part of freezing",
   ],
@@ -21,6 +22,7 @@ export const freeze: Command = {
     output: { type: "string", short: "o" },
     dim: { type: "string", multiple: true },
     device: { type: "string" },
+    standard: { type: "boolean" },
     "keep-training-ops": { type: "boolean" },
     "no-fold": { type: "boolean" },
     "keep-dead-code": { type: "boolean" },
@@ -30,7 +32,7 @@ export const freeze: Command = {
     const output = (flags.output as string) || reject("freeze needs a file to write: -o FILE");
     await init({ threads: 1 });
     const original = await loadOnnx(model, { dims: dimensionsOf(flags) });
-    const { graph, stats } = await freezeGraph(original, {
+    const frozen = await freezeGraph(original, {
       removeTrainingOps: !flags["keep-training-ops"],
       foldConstants: !flags["no-fold"],
       removeDeadCode: !flags["keep-dead-code"],
@@ -38,7 +40,9 @@ export const freeze: Command = {
       device: flags.device as FreezeOptions["device"],
     });
     original.dispose();
-    await writeWhole([[output, await graph.toOnnx()]]);
+    const { file, nodes, weightBytes } = frozen.graph.write(flags.standard === true);
+    await writeWhole([[output, file]]);
+    const stats = { ...frozen.stats, nodesAfter: nodes, bytesAfter: weightBytes };
     return {
       data: { output, ...stats },
       lines: [

@@ -38,7 +38,7 @@ async function pack({ label, bytes }: ModelFile, download: Download): Promise<Se
   return { label, contents };
 }
 
-/** Has the worker read a model into `load`, and gives its inputs and outputs. */
+/** Has the worker read a model into `load`, and gives its inputs, outputs and metadata. */
 async function sendModel(load: Remote, download: Download, { device }: CompileOptions) {
   const { link } = load;
   const { signal, sizes } = download;
@@ -78,7 +78,7 @@ export async function createInWorker(
   try {
     // A missing GPU is reported before a large model is downloaded.
     if (options.device === "webgpu") await link.call("expectGpu", [], signal);
-    const { inputs, outputs } =
+    const { inputs, outputs, metadata } =
       origin instanceof Download
         ? await sendModel(load, origin, options)
         : await sendGraph(load, origin, signal).then(() => model as Graph);
@@ -86,7 +86,7 @@ export async function createInWorker(
     const sent = { ...options, state: Object.fromEntries(links) };
     const device = await link.call("compile", [remote.key, load.key, !isGraph, sent], signal);
     const state = Object.keys(sent.state);
-    return new WorkerSession(remote, { inputs, outputs, device }, state).asSession();
+    return new WorkerSession(remote, { inputs, outputs, metadata, device }, state).asSession();
   } catch (error) {
     remote.dispose();
     throw error;

@@ -138,7 +138,8 @@ const methods = {
       load.model!.read(received, sizes, lazily, load.signal),
     );
     if (!lazily) load.closeFiles();
-    return { inputs: load.graph.inputs, outputs: load.graph.outputs };
+    const { inputs, outputs, metadata } = load.graph;
+    return { inputs, outputs, metadata };
   },
 
   /** Gives the device that was chosen. */

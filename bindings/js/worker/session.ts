@@ -12,7 +12,7 @@ import { failInWorker, packFeeds, WorkerTensor } from "./feeds.js";
 import { nextNumber, Remote } from "./link.js";
 import { type BareTensor, revive } from "./messages.js";
 
-type Description = Pick<Session, "inputs" | "outputs" | "device">;
+type Description = Pick<Session, "inputs" | "outputs" | "metadata" | "device">;
 
 /** It has every member of `Session`, and passes for one. */
 export class WorkerSession extends Resource implements Pick<Session, keyof Session> {
@@ -22,6 +22,7 @@ export class WorkerSession extends Resource implements Pick<Session, keyof Sessi
 
   readonly inputs: readonly ValueSpec[];
   readonly outputs: readonly ValueSpec[];
+  readonly metadata: Session["metadata"];
   readonly device: Session["device"];
   /** A device cannot leave the worker. */
   readonly gpuDevice = null;
@@ -29,13 +30,14 @@ export class WorkerSession extends Resource implements Pick<Session, keyof Sessi
   /** The inputs that are state. */
   readonly #state: readonly string[];
 
-  constructor(remote: Remote, { inputs, outputs, device }: Description, state: readonly string[]) {
+  constructor(remote: Remote, description: Description, state: readonly string[]) {
     super();
     this.#remote = remote;
     this.#state = state;
-    this.inputs = inputs;
-    this.outputs = outputs;
-    this.device = device;
+    this.inputs = description.inputs;
+    this.outputs = description.outputs;
+    this.metadata = description.metadata;
+    this.device = description.device;
   }
 
   async run<Outputs>(feeds: Feeds, options: RunOptions = {}): Promise<Outputs> {

@@ -1,7 +1,7 @@
 // One layer of attention with a key/value cache, in each way that models spell it.
 
 import assert from "node:assert/strict";
-import { Session, tensor } from "heddle";
+import { loadOnnx, Session, tensor } from "heddle";
 import { failure, floats, graphOf } from "./helpers.mjs";
 import { assertClose, signed, stepsOf } from "./numbers.mjs";
 
@@ -96,10 +96,17 @@ export class Reference {
   }
 }
 
-/** Decodes, fails, forks, feeds and resets, with a session of the graph or of its file. */
-export async function checkRulesOfState(layer, { packed = false, device = "cpu" }) {
+/**
+ * Decodes, fails, forks, feeds and resets, with a session of the graph or of its file. With
+ * `standard`, the graph has first been exported in standard operators and loaded again.
+ */
+export async function checkRulesOfState(
+  layer,
+  { packed = false, standard = false, device = "cpu" },
+) {
   const graph = decoder(layer);
-  const session = await Session.create(packed ? await graph.toOnnx() : graph, {
+  const tested = standard ? await loadOnnx(await graph.toOnnx({ standard })) : graph;
+  const session = await Session.create(packed ? await tested.toOnnx() : tested, {
     state: STATE,
     device,
   });
