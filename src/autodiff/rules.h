@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "autodiff/backward.h"
+#include "ops/only_in_training.h"
 
 namespace heddle::autodiff {
 
@@ -25,9 +26,7 @@ Rules productRules();
 Rules reductionRules();
 Rules samplingRules();
 
-/// Marks a gradient that holds only while its operator is in training, so that freezing, which
-/// takes the operator out of training, can refuse it. It computes nothing.
-Value onlyInTraining(Value gradient);
+using ops::onlyInTraining;
 
 /// Null if there is none.
 const Rule* findRule(std::string_view op);

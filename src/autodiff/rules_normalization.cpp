@@ -61,20 +61,11 @@ constexpr NamedRule kNormalizationRules[] = {
     {"LogSoftmax", [](Backward& c) -> Values { return {c.g - exp(c.y) * sumAlongAxis(c, c.g)}; }},
     {"LayerNormalization", layerNormalization},
     {"BatchNormalization", batchNormalization},
+    {ops::kOnlyInTraining, [](Backward& c) -> Values { return {onlyInTraining(c.g)}; }},
 };
 
 }  // namespace
 
 Rules normalizationRules() { return kNormalizationRules; }
-
-Value onlyInTraining(Value gradient) {
-  static const OpRef kMark =
-      makeOp({.name = "heddle.OnlyInTraining",
-              .signature = "input:any -> output:any",
-              .traits = kMovesData | kAnyRank,
-              .expand = [](Expansion& call) -> Values { return {call[0]}; },
-              .gradient = [](Backward& c) -> Values { return {onlyInTraining(c.g)}; }});
-  return gradient.builder().add(kMark, {gradient}, {})[0];
-}
 
 }  // namespace heddle::autodiff
