@@ -14,6 +14,7 @@
 #include "onnx/outline.h"
 #include "onnx/scope.h"
 #include "onnx/upgrades.h"
+#include "ops/only_in_training.h"
 
 namespace heddle::onnx {
 namespace {
@@ -180,6 +181,8 @@ class Importer final : public Job<Graph> {
     if (node.op == "Constant") return {builder_.constant(constantOf(attributes))};
     const size_t count = resultCount(node, *builder_.registry().find(successorOf(node.op)));
     Call call{builder_, node.op, std::move(inputs), std::move(attributes), count, scope.inLoop};
+    if (node.op == "Identity" && node.isOnlyInTraining)
+      return {ops::onlyInTraining(call.operand(0))};
     if (!node.domain.empty()) return call.add();
     expectKnownOpset(scope.invocation.opset);
     if (!bodies.empty()) return addControlFlow(std::move(call), bodies, scope.invocation.opset);

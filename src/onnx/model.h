@@ -67,6 +67,8 @@ struct NodeProto {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<AttributeProto> attributes;
+  /// Whether its metadata has the key ops::kOnlyInTraining, whose node is written as an Identity.
+  bool isOnlyInTraining = false;
 };
 
 /// Its own name, or else that of its first result or of its operator.

@@ -8,6 +8,7 @@
 #include "onnx/order.h"
 #include "onnx/parse_tensors.h"
 #include "onnx/parse_types.h"
+#include "ops/only_in_training.h"
 
 namespace heddle::onnx {
 namespace {
@@ -127,6 +128,7 @@ class Parser final : public Job<Model> {
       fail(ErrorCode::LimitExceeded, "the model has more than ", kMaxNodes, " nodes");
     }
     NodeProto node;
+    std::map<std::string, std::string> metadata;
     while (fields.next()) {
       switch (fields.tag()) {
         case node_field::kName: node.name = fields.string(); break;
@@ -136,12 +138,14 @@ class Parser final : public Job<Model> {
         case node_field::kInput: node.inputs.push_back(fields.string()); break;
         case node_field::kOutput: node.outputs.push_back(fields.string()); break;
         case node_field::kAttribute: node.attributes.push_back(attribute(fields.message())); break;
+        case node_field::kMetadata: addEntry(fields.message(), metadata); break;
         default: break;
       }
     }
     if (node.op.empty())
       fail(ErrorCode::InvalidModel, "the node \"", node.name, "\" has no operator");
     node.op = qualifiedName(node.domain, node.op);
+    node.isOnlyInTraining = metadata.contains(std::string(ops::kOnlyInTraining));
     // In messages, a Constant's tensor goes by the name that the graph knows.
     for (const AttributeProto& each : node.attributes) {
       if (each.tensor && !node.outputs.empty()) model_.tensors[*each.tensor].name = node.outputs[0];

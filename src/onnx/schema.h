@@ -25,7 +25,7 @@ inline constexpr Tag kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutpu
 }
 namespace node_field {
 inline constexpr Tag kInput = 1, kOutput = 2, kName = 3, kOp = 4, kAttribute = 5, kDomain = 7,
-                     kOverload = 8;
+                     kOverload = 8, kMetadata = 9;
 }
 namespace attribute_field {
 inline constexpr Tag kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kGraph = 6,

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "onnx/opsets.h"
+#include "ops/only_in_training.h"
 
 namespace heddle::onnx {
 
 bool Standardizer::keeps(const Graph& graph, const Node& node) const {
   if (node.op->has(kCustom) || (defaultDomainOnly_ && stretchesMask(graph, node))) return false;
   const std::string_view domain = domainOf(*node.op);
-  return domain.empty() ||
+  return domain.empty() || node.is(ops::kOnlyInTraining) ||
          (!defaultDomainOnly_ && (domain == kContribDomain || domain == kMlDomain));
 }
 

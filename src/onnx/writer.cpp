@@ -12,6 +12,7 @@
 #include "onnx/opsets.h"
 #include "onnx/standardize.h"
 #include "ops/control_flow.h"
+#include "ops/only_in_training.h"
 
 namespace heddle::onnx {
 namespace {
@@ -292,6 +293,10 @@ class Writer {
       message.string(node_field::kOutput, id == kNoValue ? "" : names[id]);
     if (!node.name.empty()) message.string(node_field::kName, nodes_.takeLike(node.name));
 
+    if (node.is(ops::kOnlyInTraining)) {
+      return message.string(node_field::kOp, "Identity")
+          .message(node_field::kMetadata, entryMessage(ops::kOnlyInTraining, "1"));
+    }
     const std::string_view domain = domainOf(*node.op);
     needOpset(domain, opsetFor(graph, node));
     const size_t prefix = domain.empty() ? 0 : domain.size() + 1;

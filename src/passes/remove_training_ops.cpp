@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "graph/expressions.h"
+#include "ops/only_in_training.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
 
@@ -11,6 +12,22 @@ namespace {
 bool isForTraining(const Node& node) {
   return node.is("Dropout") ||
          (node.is("BatchNormalization") && node.attributes.flag("training_mode"));
+}
+
+/// Whether a node is part of a gradient that holds only in training. Files from elsewhere have no
+/// marks, but there dropout's gradient shows itself by reading the mask.
+bool needsTraining(const Graph& graph, const Node& node) {
+  const auto isLiveMask = [&](ValueId id) {
+    const Node* dropout = graph.producer(id);
+    if (dropout == nullptr || !dropout->is("Dropout") || id != dropout->output(1) ||
+        dropout->input(2) == kNoValue) {
+      return false;
+    }
+    const Tensor& training = graph.value(dropout->input(2)).constant;
+    return training.size() != 1 || training.intAt(0) != 0;
+  };
+  return node.is(ops::kOnlyInTraining) ||
+         (!node.is("Identity") && std::ranges::any_of(node.inputs, isLiveMask));
 }
 
 Values forInference(Rewriter& rewriter, const Node& node) {
@@ -30,8 +47,7 @@ Graph removeTrainingOps(Graph graph, size_t& removed) {
   // What a user's expansion builds may hold training operators too.
   const auto isCustom = [](const Graph&, const Node& node) { return node.op->has(kCustom); };
   while (expandOnce(graph, isCustom)) continue;
-  for (const Node& node : graph.nodes()) {
-    if (!node.is("heddle.OnlyInTraining")) continue;
+  if (anyNode(graph, needsTraining)) {
     fail(ErrorCode::Unsupported,
          "the graph holds a gradient through dropout or batch norm in training, which would be "
          "wrong once they are taken out of it: freeze with removeTrainingOps: false, or build the "

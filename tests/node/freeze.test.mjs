@@ -386,6 +386,10 @@ it("a gradient through an operator in training is not frozen out of training", a
     await assert.rejects(freeze(graph), failure("unsupported", /removeTrainingOps: false/));
     const { graph: kept } = await freeze(graph, { removeTrainingOps: false });
     await assert.rejects(freeze(kept), failure("unsupported"));
+    for (const standard of [false, true]) {
+      const reloaded = await loadOnnx(await graph.toOnnx({ standard }));
+      await assert.rejects(freeze(reloaded), failure("unsupported", /removeTrainingOps: false/));
+    }
   }
 
   const x = tensor([1, 2, 3, 4], [2, 2]);
@@ -398,4 +402,15 @@ it("a gradient through an operator in training is not frozen out of training", a
     return dropout(b, value);
   };
   assert.deepEqual(await frozenResult(onlyAssigned), x);
+});
+
+it("dropout's gradient is known without a mark, by its use of the mask", async () => {
+  const gradient = (training) =>
+    functionOf([2], (b, x) => {
+      const [, mask] = b.op("Dropout", [x, 0.5, tensor(training, [], "bool")], {}, { outputs: 2 });
+      return b.where(mask, b.mul(x, training ? 2 : 1), 0);
+    });
+  await assert.rejects(freeze(gradient(true)), failure("unsupported", /removeTrainingOps: false/));
+  const x = tensor([1, 3]);
+  assert.deepEqual((await run((await freeze(gradient(false))).graph, { x })).y, x);
 });
