@@ -65,11 +65,16 @@ export function isResponse(source: unknown): source is Response {
   return tagOf(source) === "Response";
 }
 
-/** Fails if a file is one of the things that commonly arrive in place of a binary. */
-function expectBinary(bytes: Bytes, label: string): void {
+/** The first bytes of a file, which are enough to tell its format. */
+export function headOf(bytes: Bytes): Uint8Array {
   const head = new Uint8Array(Math.min(bytes.size, 256));
   bytes.read(head, 0);
-  const text = new TextDecoder().decode(head);
+  return head;
+}
+
+/** Fails if a file is one of the things that commonly arrive in place of a binary. */
+function expectBinary(bytes: Bytes, label: string): void {
+  const text = new TextDecoder().decode(headOf(bytes));
   if (/^\s*<(!doctype html|!--|html|head|body|meta|title|script|h1)/i.test(text)) {
     const advice = "check the URL, and that the server has the file";
     throw new HeddleError("load-failed", `${label} is an HTML page: ${advice}`);

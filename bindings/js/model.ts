@@ -4,6 +4,7 @@ import { unreadable } from "./bytes.js";
 import type { ModelFile, Sizes } from "./download.js";
 import { engine } from "./engine.js";
 import { HeddleError } from "./error.js";
+import { explainFormat } from "./formats.js";
 import { Graph } from "./graph.js";
 import type { Handle, NativeSource } from "./native.js";
 import { Owned } from "./owned.js";
@@ -22,18 +23,18 @@ function forEngine({ label, bytes }: ModelFile): NativeSource {
 
 /** It is parsed and then read, once each. Its files have to stay open until then. */
 export class Model extends Owned<Handle<"Model">> {
+  readonly #file: ModelFile;
   readonly #location: string;
 
   constructor(file: ModelFile, location: string) {
     super(engine().native.modelOpen(forEngine(file)), "model");
+    this.#file = file;
     this.#location = location;
   }
 
   /** Reads all but the weights, and gives the names of the external files. */
   parse(signal?: AbortSignal): Promise<string[]> {
-    const resume = (milliseconds: number) =>
-      this.#located(() => this.native.modelParse(this.handle, milliseconds));
-    return inSlices(resume, signal);
+    return inSlices((milliseconds) => this.#located(() => this.#parseFor(milliseconds)), signal);
   }
 
   /**
@@ -47,6 +48,16 @@ export class Model extends Owned<Handle<"Model">> {
       const graph = this.#located(() => this.native.modelRead(this.handle, milliseconds));
       return graph && new Graph(graph);
     }, signal);
+  }
+
+  #parseFor(milliseconds: number): string[] | null {
+    try {
+      return this.native.modelParse(this.handle, milliseconds);
+    } catch (error) {
+      const isInvalid = error instanceof HeddleError && error.code === "invalid-model";
+      const explanation = isInvalid && explainFormat(this.#file.bytes);
+      throw explanation ? new HeddleError("invalid-model", explanation) : error;
+    }
   }
 
   /** Adds the file's location, if it has one, to what the engine says about the model. */

@@ -4,6 +4,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { gzipSync } from "node:zlib";
 import { GraphBuilder, init, loadOnnx, Session, shutdown, tensor } from "heddle";
 import { failure, initOptions, python } from "./support/helpers.mjs";
 import { serve } from "./support/server.mjs";
@@ -89,6 +90,35 @@ test("what is no model says what it is", async () => {
   await assert.rejects(loadOnnx(folder), failure("load-failed"));
   for (const length of [0, 40])
     await assert.rejects(loadOnnx(plain.subarray(0, length)), failure("invalid-model"));
+});
+
+test("a file of another format is named, with what to do", async () => {
+  const written = (code) => {
+    const script = `import gzip, io, pickle, sys, zipfile
+file = io.BytesIO()
+def archive(name):
+    with zipfile.ZipFile(file, "w") as z: z.writestr(name, "contents")
+${code}
+print(file.getvalue().hex())`;
+    return Buffer.from(python("-c", script).trim(), "hex");
+  };
+  for (const [file, ...mentions] of [
+    [Buffer.from("\x14\0\0\0ORTM\0\0\0\0"), /\.ort format/, /\.onnx file/],
+    [gzipSync(plain), /gzip/, /decompress/],
+    [written(`archive("model.onnx")`), /zip archive/, /extract/],
+    [written(`archive("model/data.pkl")`), /PyTorch/, /torch\.onnx\.export/],
+    [written("pickle.dump({}, file, protocol=2)"), /pickle/, /torch\.onnx\.export/],
+    [written("pickle.dump({}, file, protocol=5)"), /pickle/],
+    [Buffer.from("\x1c\0\0\0TFL3\0\0\0\0"), /TensorFlow Lite/],
+    [Buffer.from("GGUF\x03\0\0\0"), /GGUF/],
+    [Buffer.from('\x08\0\0\0\0\0\0\0{"w":{}}'), /safetensors/],
+  ]) {
+    await assert.rejects(loadOnnx(file), failure("invalid-model", ...mentions));
+  }
+  const inWorker = Session.create(gzipSync(plain), { worker: true });
+  await assert.rejects(inWorker, failure("invalid-model", /gzip/));
+  // A producer's name can put the signature of a .ort file in its place.
+  await assertWorks(Buffer.concat([Buffer.from("\x08\x08\x12\x09ORTModule"), plain]));
 });
 
 test("a cycle names a node on it, and unsupported operators are listed together", async () => {
