@@ -1,7 +1,8 @@
 // The `heddle` command, as a shell would run it. NumPy writes the inputs and reads the outputs.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import {
   closeSync,
   mkdtempSync,
@@ -10,6 +11,7 @@ import {
   readFileSync,
   rmSync,
   statSync,
+  watch,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
@@ -193,6 +195,23 @@ describe("an output that exists", { skip: process.platform === "win32" }, () => 
     assert.deepEqual(JSON.parse(readFileSync(reader, "utf8")).y.data, NEGATED);
     closeSync(reader);
   });
+});
+
+describe("an interrupted command", { skip: process.platform === "win32" }, () => {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    it(`leaves no temporary file after ${signal}`, async (t) => {
+      // The first output is drafted, and the second then waits for a reader that never comes.
+      const output = mkdtempSync(join(folder, "interrupted-"));
+      execFileSync("mkfifo", [join(output, "sums.npy")]);
+      const watcher = watch(output);
+      t.after(() => watcher.close());
+      const args = ["run", "pair.onnx", "-i", "x=x.npy", "-i", "ids=ids.npy", "-o", output];
+      const child = spawn(process.execPath, [command, ...args], { cwd: folder });
+      watcher.once("change", () => child.kill(signal));
+      assert.deepEqual(await once(child, "exit"), [null, signal]);
+      assert.deepEqual(readdirSync(output), ["sums.npy"]);
+    });
+  }
 });
 
 describe("heddle fails with one line", () => {

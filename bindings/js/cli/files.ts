@@ -1,10 +1,21 @@
 // Reading and writing the files that the command line names.
 
 import { randomUUID } from "node:crypto";
-import { open, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import {
+  closeSync,
+  fsync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFile as writeDescriptor,
+} from "node:fs";
+import { readFile, realpath, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { messageOf } from "../check.js";
 import { HeddleError } from "../error.js";
+
+const INTERRUPTIONS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Parses a file, and names it in any error. */
 export async function parseFile<T>(path: string, parse: (bytes: Uint8Array) => T): Promise<T> {
@@ -15,12 +26,41 @@ export async function parseFile<T>(path: string, parse: (bytes: Uint8Array) => T
   }
 }
 
+/** Calls `cleanUp` if a signal is about to end the process. Gives a function that stops that. */
+function whenInterrupted(cleanUp: () => void): () => void {
+  const stop = () => {
+    for (const signal of INTERRUPTIONS) process.off(signal, onSignal);
+  };
+  const onSignal = (signal: NodeJS.Signals) => {
+    cleanUp();
+    stop();
+    // With no listener left, the signal ends the process as a shell expects.
+    process.kill(process.pid, signal);
+  };
+  for (const signal of INTERRUPTIONS) process.on(signal, onSignal);
+  return stop;
+}
+
+async function fillAndClose(descriptor: number, content: Uint8Array | string): Promise<void> {
+  try {
+    await promisify(writeDescriptor)(descriptor, content);
+    await promisify(fsync)(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /**
  * Writes each file whole or not at all. None is replaced until all have been written. A pipe or a
  * device is written to, never replaced.
  */
 export async function writeWhole(files: Iterable<[string, Uint8Array | string]>): Promise<void> {
+  // Drafts are created and renamed synchronously, so that a signal finds this list up to date.
   const drafts = new Map<string, string>();
+  const removeDrafts = () => {
+    for (const draft of drafts.keys()) rmSync(draft, { force: true });
+  };
+  const stopListening = whenInterrupted(removeDrafts);
   let current = "";
   try {
     for (const [path, content] of files) {
@@ -32,20 +72,19 @@ export async function writeWhole(files: Iterable<[string, Uint8Array | string]>)
       }
       const target = existing ? await realpath(path) : path;
       const draft = join(dirname(target), `.${basename(target)}.${randomUUID()}`);
-      const file = await open(draft, "wx", existing?.mode);
+      const descriptor = openSync(draft, "wx", existing?.mode);
       drafts.set(draft, target);
-      await file
-        .writeFile(content)
-        .then(() => file.sync())
-        .finally(() => file.close());
+      await fillAndClose(descriptor, content);
     }
     for (const [draft, target] of drafts) {
       current = target;
-      await rename(draft, target);
+      renameSync(draft, target);
     }
   } catch (cause) {
-    await Promise.all(Array.from(drafts.keys(), (draft) => rm(draft, { force: true })));
+    removeDrafts();
     // Node's message goes on to name the draft.
     throw new Error(`could not write ${current}: ${messageOf(cause).split(",")[0]}`, { cause });
+  } finally {
+    stopListening();
   }
 }
