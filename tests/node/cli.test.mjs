@@ -34,6 +34,7 @@ model("pair.onnx", """g (float[n, 3] x, int64[n] ids) => (float[n, 3] y, int64[n
     <float two = {2}> { four = Add(two, two)  y = Mul(x, four)  sums = Add(ids, ids) }""")
 model("lone.onnx", "g (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")
 model("odd.onnx", "g (float[n] x) => (float[n] y) { a = mill.Warp(x)  b = Relu(a)  y = Relu(b) }")
+model("int32.onnx", "g (int32[n] x) => (int32[n] y) { y = Identity(x) }")
 model("words.onnx", "g (string[n] x) => (string[n] y) { y = Identity(x) }")
 model("contrib.onnx", """g (float[n, 2] x) => (float[n, 2] y, float[n, 2] same)
     <float[2] bias = {1, 2}> { y = com.microsoft.BiasGelu(x, bias)  same = Identity(x) }""")
@@ -48,6 +49,8 @@ np.save("big-endian.npy", x.astype(">f4"))
 with open("version2.npy", "wb") as file:
     np.lib.format.write_array(file, x, (2, 0))
 np.save("doubles.npy", x.astype("f8"))
+np.save("huge.npy", np.array([[1e39]]))
+np.save("ends.npy", np.array([-2**31, 2**31 - 1]))
 np.save("objects.npy", np.array([{}]))
 np.save("records.npy", np.zeros(1, [("a", "f4")]))
 open("page.onnx", "w").write("<!doctype html><title>Not found</title>")
@@ -123,11 +126,16 @@ describe("heddle run", () => {
     );
   });
 
-  for (const file of ["fortran.npy", "big-endian.npy", "version2.npy"]) {
+  for (const file of ["fortran.npy", "big-endian.npy", "version2.npy", "doubles.npy"]) {
     it(`reads ${file}`, () => {
       assert.deepEqual(succeed("run", "lone.onnx", "-i", file, "--json").y.data, NEGATED);
     });
   }
+
+  it("reads int64 for an int32 input", () => {
+    const { y } = succeed("run", "int32.onnx", "-i", "ends.npy", "--json");
+    assert.deepEqual(y.data, [-(2 ** 31), 2 ** 31 - 1]);
+  });
 
   it("reads and writes JSON, with what its numbers cannot hold as strings", () => {
     const feeds = {
@@ -230,7 +238,9 @@ describe("heddle fails with one line", () => {
     ["run pair.onnx -i x=x.npy", /"ids"/],
     ["run pair.onnx -i x.npy", /NAME=FILE: x, ids/],
     ["run lone.onnx -i z=x.npy", /no input "z"/],
-    ["run lone.onnx -i doubles.npy", /float64/],
+    ["run lone.onnx -i huge.npy", /huge\.npy.*1e\+39 is too large.*"x".*float32/],
+    ["run int32.onnx -i ids.npy", /ids\.npy.*int32.*1152921504606846976/],
+    ["run int32.onnx -i doubles.npy", /float64/],
     ["run lone.onnx -i objects.npy", /objects\.npy.*not numbers/],
     ["run lone.onnx -i cut.npy", /cut\.npy.*24 bytes, and it has 20/],
     ["run words.onnx -i latin1.json", /latin1\.json.*utf-8/],

@@ -1,10 +1,11 @@
 // The feeds of `run` and `bench`: read from files, or made up.
 
 import { checkRecord, messageOf } from "../check.js";
-import type { DType } from "../dtype.js";
+import { type DType, dtypeInfo } from "../dtype.js";
+import { elementReader, encodeElements } from "../element.js";
 import { ones, rand } from "../fill.js";
 import type { ValueSpec } from "../spec.js";
-import { sizeOf, type Tensor, tensor } from "../tensor.js";
+import { sizeOf, Tensor, tensor } from "../tensor.js";
 import { reject } from "./command.js";
 import { parseFile } from "./files.js";
 import { parseJson, tensorFromJson } from "./json.js";
@@ -27,6 +28,31 @@ function inputNamed(inputs: readonly ValueSpec[], name: string): ValueSpec {
 function loneInput(inputs: readonly ValueSpec[]): ValueSpec {
   const names = inputs.map((input) => input.name).join(", ");
   return inputs.length === 1 ? inputs[0]! : reject(`say which input it is, as NAME=FILE: ${names}`);
+}
+
+/**
+ * NumPy's default dtypes are wider than most models' inputs. So floats become the input's floats and
+ * integers its integers, if each value fits. Any other tensor is left for the session to refuse.
+ */
+function fitted(given: Tensor, { name, dtype }: ValueSpec): Tensor {
+  const isOfKind = (kind: RegExp) => kind.test(given.dtype) && kind.test(dtype);
+  const hasFloats = isOfKind(/^b?float(16|32|64)$/);
+  if (given.dtype === dtype || !(hasFloats || isOfKind(/^u?int/))) return given;
+  const info = dtypeInfo(dtype);
+  const original = elementReader(dtypeInfo(given.dtype), given.data);
+  // This refuses an integer that is out of range, but turns such a float into an infinity.
+  const data = encodeElements(info, given.size, original);
+  const converted = elementReader(info, data);
+  for (let i = 0; hasFloats && i < given.size; i++) {
+    if (Number.isFinite(original(i)) && !Number.isFinite(converted(i))) {
+      reject(`${original(i)} is too large for the input "${name}", which is ${dtype}`);
+    }
+  }
+  return new Tensor(dtype, given.shape, data);
+}
+
+function feedOfNpy(bytes: Uint8Array, input: ValueSpec): [string, Tensor] {
+  return [input.name, fitted(decodeNpy(bytes), input)];
 }
 
 function feedsOfJson(
@@ -62,7 +88,7 @@ export async function readFeeds(
     const path = only ? setting.slice(only.name.length + 1) : setting;
     const found = await parseFile(path, (bytes): [string, Tensor][] =>
       /\.npy$/i.test(path)
-        ? [[(only ?? loneInput(inputs)).name, decodeNpy(bytes)]]
+        ? [feedOfNpy(bytes, only ?? loneInput(inputs))]
         : feedsOfJson(parseJson(bytes), inputs, only),
     );
     for (const [key, value] of found) {
