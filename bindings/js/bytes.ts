@@ -91,6 +91,15 @@ export function unreadable(cause: unknown, label: string): HeddleError {
   return new HeddleError("load-failed", `could not read ${label}: ${messageOf(cause)}`, { cause });
 }
 
+/** The controllers of the loaders that have begun a transfer and are not yet closed. */
+const transfers = new Set<AbortController>();
+
+/** Makes every download that is under way fail. */
+export function stopDownloads(): void {
+  const reason = new HeddleError("disposed", "shutdown() ended the download");
+  for (const controller of transfers) controller.abort(reason);
+}
+
 /** Opens the files of one load, reports their progress as one, and closes them together. */
 export class Loader {
   /** Told the bytes of all files so far, whenever a download has brought some. */
@@ -98,6 +107,8 @@ export class Loader {
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((progress: Progress) => void) | undefined;
   readonly #opened: Bytes[] = [];
+  readonly #transfer = new AbortController();
+  readonly #onAbort = () => this.#transfer.abort(this.#signal?.reason);
   #loaded = 0;
 
   constructor(signal?: AbortSignal, onProgress?: (progress: Progress) => void) {
@@ -109,7 +120,9 @@ export class Loader {
   async request(source: Source, label: string): Promise<Source> {
     if (typeof source !== "string" && !(source instanceof URL)) return source;
     try {
-      return host.files?.pathOf(source) ?? (await fetch(source, { signal: this.#signal }));
+      return (
+        host.files?.pathOf(source) ?? (await fetch(source, { signal: this.#transferSignal() }))
+      );
     } catch (error) {
       throw this.explain(error, label);
     }
@@ -132,11 +145,22 @@ export class Loader {
 
   /** What to throw for an error that arose while reading a file. */
   explain(cause: unknown, label: string): unknown {
-    return this.#signal?.aborted ? this.#signal.reason : unreadable(cause, label);
+    const aborted = [this.#signal, this.#transfer.signal].find((signal) => signal?.aborted);
+    return aborted ? aborted.reason : unreadable(cause, label);
   }
 
   close(): void {
+    transfers.delete(this.#transfer);
+    this.#signal?.removeEventListener("abort", this.#onAbort);
     for (const bytes of this.#opened.splice(0)) bytes.close?.();
+  }
+
+  /** A signal that follows the user's, and that {@link stopDownloads} aborts too. */
+  #transferSignal(): AbortSignal {
+    transfers.add(this.#transfer);
+    this.#signal?.addEventListener("abort", this.#onAbort);
+    if (this.#signal?.aborted) this.#onAbort();
+    return this.#transfer.signal;
   }
 
   async #open(source: Source, label: string): Promise<Bytes> {
@@ -169,7 +193,7 @@ export class Loader {
       this.onReceive?.(this.#loaded + received);
       if (received !== expected) this.#report(received, expected);
     };
-    await stream.pipeTo(new WritableStream({ write }), { signal: this.#signal });
+    await stream.pipeTo(new WritableStream({ write }), { signal: this.#transferSignal() });
     return fromChunks(chunks);
   }
 

@@ -1,5 +1,6 @@
 // Starting and stopping the engine.
 
+import { stopDownloads } from "./bytes.js";
 import { callUser, checkChoice, checkInteger, checkOptions, messageOf, refuse } from "./check.js";
 import { currentEngine, Engine, replaceEngine } from "./engine.js";
 import { gpus } from "./gpu.js";
@@ -160,12 +161,13 @@ export async function runningOptions(): Promise<InitOptions & { wasm?: WebAssemb
  */
 export const stopHooks = new Set<() => Promise<void>>();
 
-/** Ends the workers and drops the engine. Tensors stay valid, and {@link init} may follow. */
+/** Ends workers and downloads, and drops the engine. Tensors stay valid, and {@link init} may follow. */
 export async function shutdown(): Promise<void> {
   const attempt = starting;
   starting = undefined;
   const drop = () => replaceEngine(undefined);
   drop();
+  stopDownloads();
   gpus.backend?.close();
   gpus.source = undefined;
   // A start that is under way must not bring an engine back.

@@ -17,12 +17,14 @@ const weights = new Float32Array([10, 20]);
 const PAGE = "\n<!DOCTYPE html><title>App</title>";
 const POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
 
+let onSilence;
 const server = await serve({
   "/models/%252e%252e/a%23b%3F.bin": Buffer.from(weights.buffer),
   "/models/": folder,
   "/dist/": fileURLToPath(new URL(".", import.meta.resolve("heddle"))),
   "/page.onnx": PAGE,
   "/page.wasm": PAGE,
+  "/silent.wasm": () => onSilence(),
   "/stalls.onnx": (response) => response.write(plain.subarray(0, 9)),
 });
 const url = (name) => `${server.url}/models/${name}.onnx`;
@@ -197,4 +199,23 @@ test("a wasm option that gives no binary says so, and a later one is tried afres
   const { simd } = await start((name) => `${server.url}/dist/${name}`);
   assert.equal(server.requests.at(-1), `/dist/heddle-${simd}.wasm`);
   await assertWorks(plain);
+});
+
+test("shutdown ends a download that has stalled", async () => {
+  const ended = failure("disposed", /shutdown/);
+  for (const worker of [false, true]) {
+    await init(initOptions);
+    const options = { worker, onProgress: () => void shutdown() };
+    await assert.rejects(Session.create(`${server.url}/stalls.onnx`, options), ended);
+  }
+
+  // The server answers this one with nothing at all, and it is the engine's own binary.
+  await shutdown();
+  const stopped = new Promise((resolve) => {
+    onSilence = () => resolve(shutdown());
+  });
+  await assert.rejects(init({ ...initOptions, wasm: `${server.url}/silent.wasm` }), ended);
+  await stopped;
+  await init(initOptions);
+  await assertWorks(url("plain"));
 });
