@@ -13,6 +13,9 @@ export interface Progress {
   total: number;
 }
 
+/** The size that a file has at least, to judge by its first bytes; 0 if they do not tell. */
+export type SizeFromHead = (head: Uint8Array) => number;
+
 /** A file that is open. */
 export interface Bytes {
   readonly size: number;
@@ -129,9 +132,9 @@ export class Loader {
   }
 
   /** Opens a file, downloading it if need be. */
-  async open(source: Source, label: string): Promise<Bytes> {
+  async open(source: Source, label: string, leastSize?: SizeFromHead): Promise<Bytes> {
     try {
-      const bytes = await this.#open(await this.request(source, label), label);
+      const bytes = await this.#open(await this.request(source, label), label, leastSize);
       this.#opened.push(bytes);
       expectBinary(bytes, label);
       this.#report(bytes.size, bytes.size);
@@ -163,7 +166,7 @@ export class Loader {
     return this.#transfer.signal;
   }
 
-  async #open(source: Source, label: string): Promise<Bytes> {
+  async #open(source: Source, label: string, leastSize?: SizeFromHead): Promise<Bytes> {
     if (typeof source === "string") return host.files!.open(source);
     if (ArrayBuffer.isView(source)) {
       return fromChunks([new Uint8Array(source.buffer, source.byteOffset, source.byteLength)]);
@@ -178,20 +181,28 @@ export class Loader {
       throw new Error(`the server answered ${source.status} ${source.statusText}`);
     }
     if (source.bodyUsed) throw new Error("the response has been read already");
-    // The length of a compressed body is not that of the file.
+    // The length of a compressed body is not that of the file. Another origin hides that it is one.
     const { headers } = source;
     const length = headers.has("content-encoding") ? 0 : Number(headers.get("content-length"));
-    return source.body ? this.#download(source.body, length) : fromChunks([]);
+    return source.body ? this.#download(source.body, length, leastSize) : fromChunks([]);
   }
 
-  async #download(stream: ReadableStream<Uint8Array>, expected: number): Promise<Bytes> {
+  async #download(
+    stream: ReadableStream<Uint8Array>,
+    length: number,
+    leastSize?: SizeFromHead,
+  ): Promise<Bytes> {
+    let expected = length;
     const chunks: Uint8Array[] = [];
     let received = 0;
     const write = (chunk: Uint8Array) => {
+      if (received === 0) expected = Math.max(length, leastSize?.(chunk) ?? 0);
       chunks.push(chunk);
       received += chunk.length;
       this.onReceive?.(this.#loaded + received);
-      if (received !== expected) this.#report(received, expected);
+      // A file that outgrows its expected size stays just short of complete until it has ended.
+      if (received !== expected)
+        this.#report(received, expected && Math.max(expected, received + 1));
     };
     await stream.pipeTo(new WritableStream({ write }), { signal: this.#transferSignal() });
     return fromChunks(chunks);

@@ -3,6 +3,7 @@
 import { type Bytes, Loader, labelOf, locationOf, type Source } from "./bytes.js";
 import { checkInteger, checkOptions, checkRecord, checkSignal, refuse } from "./check.js";
 import { HeddleError } from "./error.js";
+import { endOfGraph } from "./formats.js";
 import { host } from "./host.js";
 import type { LoadOptions } from "./load.js";
 
@@ -70,16 +71,14 @@ export class Download {
     this.#source = source;
   }
 
-  openModel(): Promise<ModelFile> {
-    return this.#open(this.#source, this.location || "the model");
+  async openModel(): Promise<ModelFile> {
+    const label = this.location || "the model";
+    return { label, bytes: await this.loader.open(this.#source, label, endOfGraph) };
   }
 
-  openExternal(name: string): Promise<ModelFile> {
+  async openExternal(name: string): Promise<ModelFile> {
     const source = this.#supplied.get(name) ?? besideModel(this.#source, name);
-    return this.#open(source, `the external data "${name}"`);
-  }
-
-  async #open(source: Source, label: string): Promise<ModelFile> {
+    const label = `the external data "${name}"`;
     return { label, bytes: await this.loader.open(source, label) };
   }
 }

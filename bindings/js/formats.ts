@@ -1,4 +1,4 @@
-// Tells the files that are mistaken for ONNX models by their first bytes.
+// What the first bytes of a model's file tell: its size, or that it is of another format.
 
 import { type Bytes, headOf } from "./bytes.js";
 
@@ -21,4 +21,29 @@ export function explainFormat(bytes: Bytes): string | undefined {
   const text = String.fromCharCode(...headOf(bytes));
   const format = FORMATS.find(([start]) => start.test(text));
   return format && `not an ONNX model: the file is ${format[1]}; ${format[2]}`;
+}
+
+/** ModelProto's field for the graph, and the two wire types of Protocol Buffers that it uses. */
+const [GRAPH_FIELD, VARINT, LENGTH_DELIMITED] = [7, 0, 2];
+
+/** Where the graph ends in an ONNX file that begins so, or else 0. Little comes after the graph. */
+export function endOfGraph(head: Uint8Array): number {
+  let at = 0;
+  // NaN if it is cut short, or longer than any size.
+  const varint = () => {
+    for (let value = 0, shift = 0; at < head.length && shift < 49; shift += 7) {
+      const byte = head[at++]!;
+      value += (byte & 127) * 2 ** shift;
+      if (byte < 128) return value;
+    }
+    return Number.NaN;
+  };
+  while (at < head.length) {
+    const [key, value] = [varint(), varint()];
+    if (key % 8 === VARINT) continue;
+    if (key % 8 !== LENGTH_DELIMITED) break;
+    at += value;
+    if (Math.floor(key / 8) === GRAPH_FIELD) return at || 0;
+  }
+  return 0;
 }

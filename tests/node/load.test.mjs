@@ -219,3 +219,35 @@ test("shutdown ends a download that has stalled", async () => {
   await init(initOptions);
   await assertWorks(url("plain"));
 });
+
+test("progress has a total for a compressed body, whose encoding another origin hides", async () => {
+  await init(initOptions);
+  const b = new GraphBuilder();
+  const file = await b.build({ y: b.neg(tensor(new Float32Array(10_000))) }).toOnnx();
+  const inPieces = (bytes, headers) => {
+    const pieces = [];
+    for (let at = 0; at < bytes.length; at += 1000) pieces.push(bytes.subarray(at, at + 1000));
+    const pull = (stream) => (pieces.length > 0 ? stream.enqueue(pieces.shift()) : stream.close());
+    return new Response(new ReadableStream({ pull }), { headers });
+  };
+  const hidden = (bytes) => ({ "content-length": gzipSync(bytes).length });
+  const progressOf = async (source, options) => {
+    const reports = [];
+    await loadOnnx(source, { ...options, onProgress: (progress) => reports.push(progress) });
+    return reports;
+  };
+
+  for (const headers of [hidden(file), { ...hidden(file), "content-encoding": "gzip" }]) {
+    const reports = await progressOf(inPieces(file, headers));
+    assert.deepEqual(reports[0], { loaded: 1000, total: file.length });
+    assert.deepEqual(reports.at(-1), { loaded: file.length, total: file.length });
+    assert.ok(reports.every(({ total }) => total === file.length));
+  }
+
+  // Nothing tells the size of external data, so its total follows what has arrived.
+  const data = new Uint8Array(5000);
+  const externalData = { "weights.bin": inPieces(data, hidden(data)) };
+  const [model, ...reports] = await progressOf(path("external"), { externalData });
+  assert.deepEqual(reports.pop(), { loaded: model.total + 5000, total: model.total + 5000 });
+  assert.ok(reports.length > 0 && reports.every(({ loaded, total }) => loaded < total));
+});
