@@ -1,6 +1,6 @@
 // The half of a load that needs no engine: its options, and its files.
 
-import { type Bytes, Loader, labelOf, locationOf, type Source } from "./bytes.js";
+import { type Bytes, isResponse, Loader, labelOf, locationOf, type Source } from "./bytes.js";
 import { checkInteger, checkOptions, checkRecord, checkSignal, refuse } from "./check.js";
 import { HeddleError } from "./error.js";
 import { endOfGraph } from "./formats.js";
@@ -79,6 +79,21 @@ export class Download {
   async openExternal(name: string): Promise<ModelFile> {
     const source = this.#supplied.get(name) ?? besideModel(this.#source, name);
     const label = `the external data "${name}"`;
-    return { label, bytes: await this.loader.open(source, label) };
+    try {
+      return { label, bytes: await this.loader.open(source, label) };
+    } catch (error) {
+      throw this.#supplied.has(name) ? error : this.#withAdviceOnRedirects(error);
+    }
+  }
+
+  /** A response knows only its last URL. A hub redirects each file to a place of its own. */
+  #withAdviceOnRedirects(error: unknown): unknown {
+    const isRedirected = isResponse(this.#source) && this.#source.redirected;
+    if (!isRedirected || !(error instanceof HeddleError) || error.code !== "load-failed")
+      return error;
+    const advice =
+      "the model's Response was redirected, and does not tell from where: " +
+      "pass the model's URL instead of the Response, or name the file in externalData";
+    return new HeddleError("load-failed", `${error.message}; ${advice}`, { cause: error.cause });
   }
 }
