@@ -64,11 +64,11 @@ function testRelaxed({ node, env }, args) {
 }
 
 /**
- * The default adapter lacks `shader-f16`.
+ * The default adapter lacks `shader-f16` and subgroup matrices.
  * @param {Toolchain} toolchain
  */
 function testHalves({ node, env }) {
-  const files = ["tests/node/webgpu-float16.test.mjs"];
+  const files = ["float16", "variants"].map((name) => `tests/node/webgpu-${name}.test.mjs`);
   runNodeTests(node, "tests/node", files, { ...env, ...lavapipe(), HEDDLE_SIMD: "relaxed" });
 }
 
@@ -109,7 +109,7 @@ await main(async ([suite, ...args]) => {
         "The thread pool under TSan": () => testThreads(toolchain, []),
         "The fuzzers, briefly": () => fuzzBriefly(toolchain),
         "Node tests on the relaxed build": () => testRelaxed(toolchain, []),
-        "float16 on WebGPU with shader-f16": () => testHalves(toolchain),
+        "WebGPU with shader-f16 and subgroup matrices": () => testHalves(toolchain),
         [`Node tests on the baseline build (Node ${process.version})`]: () =>
           testBaseline(toolchain),
         "Browser tests": () => testBrowser(toolchain, []),
