@@ -230,6 +230,20 @@ Values dftAxis(Call& call) {
   return {};
 }
 
+/// SimplifiedLayerNormalization's second result, which RMSNormalization lacks.
+Values withInverseRms(Call& call) {
+  if (call.outputCount < 2) return {};
+  call.outputCount = 1;
+  const Value y = call.add()[0];
+  const Value x = cast(call.operand(0), y.dtype() == DType::Float64 ? y.dtype() : DType::Float32);
+  const int64_t axis = call.attributes.integerOr("axis", -1);
+  const Ints axes = axis == -1 ? Ints{-1}
+                               : sequence(static_cast<int64_t>(normalizeAxis(axis, x.rank())),
+                                          static_cast<int64_t>(x.rank()));
+  const double epsilon = call.attributes.has("epsilon") ? call.attributes.real("epsilon") : 1e-5;
+  return {y, 1 / sqrt(reduce("ReduceMean", x * x, axes, true) + epsilon)};
+}
+
 struct Upgrade {
   /// Separated by spaces.
   std::string_view ops;
@@ -268,6 +282,7 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
     {"Resize", kAlways, "", shiftedHalfPixels},
     {"RoiAlign", 16, "", unshiftedRois},
     {"Selu", 6, "", roundedSeluConstants},
+    {"SimplifiedLayerNormalization", kAlways, "", withInverseRms},
     {"Slice", 10, "starts ends axes"},
     {"Split", 18, "", splitSizes},
     {"Squeeze", 13, "", optionalAxes},

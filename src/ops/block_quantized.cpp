@@ -4,6 +4,7 @@
 // bits, and each row starts on a new byte. An omitted zero point is then the middle of the range.
 
 #include "graph/expressions.h"
+#include "ops/contrib.h"
 #include "ops/families.h"
 #include "ops/quantization.h"
 
@@ -69,6 +70,7 @@ struct WeightLayout {
 };
 
 void matMulNBitsShape(ShapeCall& call) {
+  refuseIf(call.attributes.integerOr("weight_prepacked", 0) != 0, "weight_prepacked");
   const WeightLayout layout(call);
   const auto expectPerColumn = [&](size_t input, int64_t count, const char* what) {
     call.expectEqual(product(call.shape(input)), Dim(layout.columns) * count, what);
@@ -152,7 +154,8 @@ void addBlockQuantizedOps(OpRegistry& registry) {
   // accuracy_level permits arithmetic of less precision, and demands none.
   registry.add({.name = "com.microsoft.MatMulNBits",
                 .signature = "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F -> Y:F",
-                .attributes = "K:int, N:int, accuracy_level:int=0, bits:int=4, block_size:int",
+                .attributes = "K:int, N:int, accuracy_level:int=0, bits:int=4, block_size:int, "
+                              "weight_prepacked?:int",
                 .traits = kDequantizes,
                 .shape = matMulNBitsShape,
                 .expand = expandMatMulNBits});

@@ -13,8 +13,14 @@ const OpRegistry& builtinOps() {
     ops::addBlockQuantizedOps(registry);
     ops::addCastOps(registry);
     ops::addContribAttentionOps(registry);
+    ops::addContribExpertsOps(registry);
+    ops::addContribGroupQueryOps(registry);
+    ops::addContribImageOps(registry);
+    ops::addContribLinearAttentionOps(registry);
+    ops::addContribMatrixOps(registry);
     ops::addContribNormalizationOps(registry);
     ops::addContribQuantizedOps(registry);
+    ops::addContribRotaryOps(registry);
     ops::addControlFlowOps(registry);
     ops::addConvOps(registry);
     ops::addDetectionOps(registry);

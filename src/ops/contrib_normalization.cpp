@@ -33,7 +33,9 @@ Values skipSimplifiedLayerNormalization(Expansion& call) {
           1 / sqrt(mean(sum * sum) + call.attributes.real("epsilon")), sum};
 }
 
-Values embedLayerNormalization(Expansion& call) {
+/// In the quantised form, a scale for each of the five weights follows the mask, and then a zero
+/// point for each.
+Values embedLayerNormalization(Expansion& call, bool quantized) {
   enum : uint8_t {
     kIds,
     kSegmentIds,
@@ -48,15 +50,21 @@ Values embedLayerNormalization(Expansion& call) {
   if (call.has(kSegmentIds) != call.has(kSegments)) {
     fail(ErrorCode::InvalidArgument, "segment_ids and segment_embedding must be given together");
   }
-  for (const size_t input :
-       {kIds, kSegmentIds, kWords, kPositions, kSegments, kMask, kPositionIds}) {
+  for (const size_t input : {kIds, kSegmentIds, kWords, kPositions, kSegments, kMask}) {
     if (call.has(input)) call.expectRank(input, 2);
   }
   const Value ids = call[kIds];
-  const Value positions =
-      call[kPositionIds] ? call[kPositionIds] : iota(call.builder, dimOf(ids, 1));
-  Value sum = gather(call[kWords], ids, 0) + gather(call[kPositions], positions, 0);
-  if (call[kSegments]) sum = sum + gather(call[kSegments], call[kSegmentIds], 0);
+  const bool hasPositions = !quantized && call.has(kPositionIds);
+  if (hasPositions) call.expectRank(kPositionIds, 2);
+  const Value positions = hasPositions ? call[kPositionIds] : iota(call.builder, dimOf(ids, 1));
+  const auto weight = [&](size_t input, Value rows = {}) {
+    const Value stored = rows ? gather(call[input], rows, 0) : call[input];
+    if (!quantized) return stored;
+    const size_t scale = kMask + 1 + input - kWords;
+    return emit("DequantizeLinear", {stored, call[scale], call[scale + 5]});
+  };
+  Value sum = weight(kWords, ids) + weight(kPositions, positions);
+  if (call[kSegments]) sum = sum + weight(kSegments, call[kSegmentIds]);
   sum = reshape(sum, {shapeOf(ids), dimOf(call[kWords], 1)});
 
   // The number of tokens in each sequence, which is Attention's mask_index.
@@ -65,7 +73,7 @@ Values embedLayerNormalization(Expansion& call) {
           ? reduce("ReduceSum", cast(equal(reshape(call[kMask], {shapeOf(ids)}), 1), DType::Int32),
                    {1}, false)
           : full(call.builder, {dimOf(ids, 0)}, DType::Int32, 0);
-  return {emit("LayerNormalization", {sum, call[kGamma], call[kBeta]},
+  return {emit("LayerNormalization", {sum, weight(kGamma), weight(kBeta)},
                call.attributes.select({"epsilon"})),
           lengths, sum};
 }
@@ -91,7 +99,16 @@ void addContribNormalizationOps(OpRegistry& registry) {
                              "mask?:int32, position_ids?:int32 -> "
                              "output:F, mask_index?:int32, embedding_sum?:F",
                 .attributes = "epsilon:float=1e-12, mask_index_type?:int",
-                .expand = embedLayerNormalization});
+                .expand = [](Expansion& call) { return embedLayerNormalization(call, false); }});
+  registry.add({.name = "com.microsoft.QEmbedLayerNormalization",
+                .signature = "input_ids:int32, segment_ids?:int32, word_embedding:I, "
+                             "position_embedding:I, segment_embedding?:I, gamma:I, beta:I, "
+                             "mask?:int32, word_scale:F, position_scale:F, segment_scale?:F, "
+                             "gamma_scale:F, beta_scale:F, word_zero_point:I, "
+                             "position_zero_point:I, segment_zero_point?:I, gamma_zero_point:I, "
+                             "beta_zero_point:I -> output:F, mask_index?:int32",
+                .attributes = "epsilon:float=1e-12",
+                .expand = [](Expansion& call) { return embedLayerNormalization(call, true); }});
 }
 
 }  // namespace heddle::ops

@@ -80,6 +80,12 @@ void addContribQuantizedOps(OpRegistry& registry) {
       [](Expansion& call) { return expandPool(call, "AveragePool"); });
   add("GlobalAveragePool", kUnary, "channels_last:int=0",
       [](Expansion& call) { return expandPool(call, "GlobalAveragePool"); });
+  add("ReduceMean", kUnary, "axes:ints, keepdims:int", [](Expansion& call) {
+    const Value mean =
+        emit("ReduceMean", {real(call, 0), call.builder.ints(call.attributes.ints("axes"))},
+             call.attributes.select({"keepdims"}));
+    return requantized(mean, call, 3);
+  });
   add("Concat", "Y_scale:float32, Y_zero_point:I, inputs+:any -> Y:I", "axis:int", expandConcat);
   add("Where",
       "condition:bool, X:I, x_scale:float32, x_zero_point:I, Y:I, y_scale:float32, y_zero_point:I, "

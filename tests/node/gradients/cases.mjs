@@ -22,6 +22,7 @@ const IMAGE = [2, 2, 5, 4];
 const WIDE = within(-4, 4, [4, 3]);
 const POSITIVE = within(0.5, 2);
 const FIXED = { symbolic: false };
+const EXPERTS = tensor(Uint8Array.of(0x79, 0x97, 0x89, 0x78), [2, 2, 1]);
 const ONCE = { twice: false };
 
 const elementwise = [
@@ -36,6 +37,10 @@ const elementwise = [
   node("Gelu", [WIDE], { approximate: "tanh" }),
   ...["Gelu", "QuickGelu", "FastGelu"].map((name) => contrib(name, [WIDE])),
   contrib("BiasGelu", [M, [3]]),
+  contrib("BiasSplitGelu", [CUBE, [4]]),
+  contrib("BiasAdd", [M, [3], M]),
+  contrib("GatedAdd", [M, M, [2, 1]]),
+  contrib("LinearAttentionGate", [M, [3], [3], M], {}, { outputs: 2 }),
   ...each("Add Sub Mul Max Min Sum Mean", [
     [2, 1, 3],
     [4, 1],
@@ -129,6 +134,9 @@ const normalizations = [
   node("LRN", [[1, 4, 2, 2]], { size: 3, alpha: 0.5 }),
   contrib("SkipLayerNormalization", [CUBE, CUBE, [4], [4], [4]]),
   contrib("SkipSimplifiedLayerNormalization", [CUBE, CUBE, [4]]),
+  contrib("GatedRMSNorm", [CUBE, [2], CUBE]),
+  contrib("GroupNorm", [IMAGE, [4], [4]], { groups: 2, activation: 1 }),
+  contrib("SkipGroupNorm", [IMAGE, [4], [4], [2, 4], [4]], { groups: 2, activation: 0 }),
   contrib("EmbedLayerNormalization", [int32s([[2, 0, 2]]), null, [3, 4], [3, 4], null, [4], [4]]),
 ];
 
@@ -235,6 +243,39 @@ const products = [
     { transA: 1, alpha: 0.5, beta: 2 },
   ),
   contrib("FusedMatMul", [CUBE, [2, 2, 4]], { transB: 1, alpha: 0.5 }),
+  contrib("FusedGemm", [M, [3, 2], [2]], { activation: "Tanh" }),
+  contrib("Inverse", [
+    exactly([
+      [1, 3],
+      [2, -1],
+    ]),
+  ]),
+  contrib("MatMulBnb4", [M, tensor(Uint8Array.of(7, 90, 201)), [1]], {
+    K: 3,
+    N: 2,
+    block_size: 16,
+    quant_type: 1,
+  }),
+  contrib(
+    "MoE",
+    [
+      M,
+      exactly([
+        [1, 0, 2],
+        [2, 1, 0],
+      ]),
+      [3, 2, 3],
+      [3, 2],
+      [3, 3, 2],
+    ],
+    { k: 2, activation_type: "silu" },
+  ),
+  contrib(
+    "QMoE",
+    [[1, 2], exactly([[1, 0]]), EXPERTS, [2, 2], null, EXPERTS, [2, 2]],
+    { k: 2, activation_type: "silu" },
+    FIXED,
+  ),
   node("Einsum", [CUBE, [2, 4, 2]], { equation: "bij,bjk->bik" }),
   node("Einsum", [[3, 3]], { equation: "ii->i" }),
   node("Det", [[2, 3, 3]]),
@@ -305,6 +346,17 @@ const products = [
   contrib("FusedConv", [IMAGE, [2, 2, 3, 3], [2]], { activation: "Tanh" }),
   node("DeformConv", [[1, 2, 3, 3], [2, 2, 2, 2], [1, 8, 2, 2], [2], [1, 4, 2, 2]]),
   node("CausalConvWithState", [[1, 2, 4], [2, 1, 3], [2], [1, 2, 2]], {}, FIXED),
+  contrib(
+    "CausalConvWithState",
+    [
+      [1, 2, 4],
+      [2, 1, 2],
+    ],
+    { dilation: 2 },
+    FIXED,
+  ),
+  contrib("NhwcConv", [IMAGE, [2, 2, 2, 4], [2]]),
+  contrib("GridSample", [IMAGE, [2, 1, 2, 2]]),
   node("heddle.ConvWeightGradient", [IMAGE, [2, 3, 2, 2], ints([3, 2])], { strides: [2, 2] }),
   contrib(
     "MatMulNBits",
@@ -420,6 +472,17 @@ const sequences = [
     kv_num_heads: 2,
   }),
   contrib("RotaryEmbedding", [HEADS, ints([[1, 3, 0]]), [4, 1], [4, 1]]),
+  contrib(
+    "MRotaryEmbedding",
+    [[1, 1, 1, 4], ints([[[1]], [[0]], [[2]]]), [3, 2], [3, 2]],
+    { mrope_section: [1, 0, 1] },
+    FIXED,
+  ),
+  contrib("LinearAttention", [TOKENS, TOKENS, TOKENS], {
+    q_num_heads: 2,
+    kv_num_heads: 2,
+    update_rule: "linear",
+  }),
   contrib("Attention", [TOKENS, [4, 12], [12]], { num_heads: 2 }),
   contrib("MultiHeadAttention", [TOKENS, TOKENS, TOKENS], { num_heads: 2 }),
   contrib(
@@ -467,7 +530,8 @@ export const withoutCase = {
   "it works on quantised numbers, and a gradient through those is refused": `DequantizeLinear
     DynamicQuantizeLinear QuantizeLinear com.microsoft.DequantizeLinear
     com.microsoft.DynamicQuantizeLSTM com.microsoft.DynamicQuantizeMatMul
-    com.microsoft.GatherBlockQuantized
+    com.microsoft.GatherBlockQuantized com.microsoft.QAttention
+    com.microsoft.QEmbedLayerNormalization
     com.microsoft.MatMulIntegerToFloat com.microsoft.QGemm com.microsoft.QuantizeLinear`,
   "gradients are tensors, so one through a sequence or an optional is refused": `ConcatFromSequence
     Optional OptionalGetElement SequenceAt SequenceConstruct SequenceErase SequenceInsert
