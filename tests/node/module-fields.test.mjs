@@ -163,3 +163,29 @@ test("a field that no trace reads may change without another trace", async () =>
   await sgd(scale, 1).fit(one, one, { epochs: 4, onProgress });
   assert.equal(scale.traces, 2);
 });
+
+test("a field may hold linked data of any depth, with any number of paths", async () => {
+  const last = { factor: 2 };
+  let chain = last;
+  for (let i = 0; i < 20_000; i++) chain = { next: chain };
+  const clique = Array.from({ length: 40 }, () => ({ scale: new Scale(1) }));
+  for (const node of clique) node.neighbours = [...clique];
+  const forward = (b, x) => {
+    let link = net.chain;
+    while (link.next) link = link.next;
+    return b.mul(x, link.factor);
+  };
+  const net = moduleOf(forward, { chain, clique });
+  assert.equal(await run(net), 2);
+  last.factor = 3;
+  assert.equal(await run(net), 3);
+  assert.equal(net.parameters().size, clique.length);
+});
+
+test("an array of layers is saved under each of its names", async () => {
+  const layers = [new Scale(2)];
+  const saved = await moduleOf(() => {}, { options: { layers }, twice: [layers, layers] }).save();
+  const untied = moduleOf(() => {}, { twice: [[new Scale(1)], [new Scale(1)]] });
+  const result = await untied.load(saved, { strict: false });
+  assert.deepEqual(result, { missing: [], unexpected: ["options.layers.0.weight"] });
+});

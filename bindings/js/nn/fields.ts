@@ -3,36 +3,98 @@
 import { Value } from "../builder/value.js";
 import { Resource } from "../owned.js";
 import { VariableStore } from "../variable-store.js";
+import type { Member } from "./survey.js";
+
+type Entry = readonly [key: unknown, item: unknown];
 
 /** Whether an object is a plain one, an array, a Map, a Set or a store, as opposed to any other class's. */
-export function isCollection(value: object): boolean {
+function isCollection(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);
   if (prototype === Object.prototype || prototype === null || Array.isArray(value)) return true;
   return value instanceof Map || value instanceof Set || value instanceof VariableStore;
 }
 
 /** What an object holds, by key. The keys of a Set are positions. */
-export function entriesOf(value: object): Iterable<readonly [key: unknown, item: unknown]> {
+function entriesOf(value: object): IterableIterator<Entry> {
   if (Array.isArray(value) || value instanceof Map) return value.entries();
   if (value instanceof Set) return [...value].entries();
-  if (value instanceof VariableStore) return value.names().map((name) => [name, value.get(name)]);
-  return Object.entries(value);
+  if (!(value instanceof VariableStore)) return Object.entries(value).values();
+  const variables = value.names().map((name): Entry => [name, value.get(name)]);
+  return variables.values();
+}
+
+/** An object whose entries are being searched for members. */
+interface Search {
+  readonly holder: object;
+  readonly prefix: string;
+  readonly entries: Iterator<Entry>;
+  /** How many members had been found when this search began. */
+  readonly foundBefore: number;
+  position: number;
+}
+
+/**
+ * The members in a module's fields and in the collections there, depth first. Fields may also hold
+ * linked data of any depth, so the walk keeps its own stack and enters each collection once.
+ */
+export function findMembers(
+  module: object,
+  isMember: (value: object) => value is Member[1],
+): Member[] {
+  const members: Member[] = [];
+  const seen = new Set<object>();
+  const stack: Search[] = [];
+  const enter = (holder: object, prefix: string) => {
+    seen.add(holder);
+    const entries = entriesOf(holder);
+    stack.push({ holder, prefix, entries, foundBefore: members.length, position: -1 });
+  };
+  const leave = ({ holder, foundBefore }: Search) => {
+    stack.pop();
+    // An array of members is the exception: checkpoints name its members once for each way to it.
+    if (Array.isArray(holder) && members.length > foundBefore) seen.delete(holder);
+  };
+  const visit = (search: Search, [key, item]: Entry) => {
+    search.position++;
+    if (typeof item !== "object" || item === null) return;
+    // A Map's key may be an object, which has no name.
+    const name = search.prefix + String(typeof key === "object" ? search.position : key);
+    if (isMember(item)) members.push([name, item]);
+    else if (isCollection(item) && !seen.has(item)) enter(item, `${name}.`);
+  };
+
+  enter(module, "");
+  for (let search = stack.at(-1); search; search = stack.at(-1)) {
+    const next = search.entries.next();
+    if (next.done) leave(search);
+    else visit(search, next.value);
+  }
+  return members;
 }
 
 /** Tells whether a value is the one that was remembered, with the same contents. */
 export type Comparison = (value: unknown) => boolean;
 
 /** Remembers a value to any depth. Modules, variables and the like count by identity alone. */
-export function remember(value: unknown, seen = new Set<object>()): Comparison {
-  const isOpaque = value instanceof Resource || value instanceof Value;
-  if (typeof value !== "object" || value === null || isOpaque || seen.has(value)) {
-    return (now) => Object.is(now, value);
+export function remember(value: unknown): Comparison {
+  const objects = new Set<object>();
+  const reach = (item: unknown) => {
+    const isOpaque = item instanceof Resource || item instanceof Value;
+    if (typeof item === "object" && item !== null && !isOpaque) objects.add(item);
+  };
+  reach(value);
+  const checks: (() => boolean)[] = [];
+  // The loop also visits the objects that are reached on the way.
+  for (const object of objects) {
+    if (ArrayBuffer.isView(object)) {
+      checks.push(rememberBytes(object));
+    } else {
+      const entries = [...entriesOf(object)];
+      for (const [, item] of entries) reach(item);
+      checks.push(() => hasEntries(object, entries));
+    }
   }
-  seen.add(value);
-  const isUnchanged = ArrayBuffer.isView(value)
-    ? rememberBytes(value)
-    : rememberEntries(value, seen);
-  return (now) => now === value && isUnchanged();
+  return (now) => Object.is(now, value) && checks.every((isUnchanged) => isUnchanged());
 }
 
 function rememberBytes(view: ArrayBufferView): () => boolean {
@@ -47,17 +109,11 @@ function rememberBytes(view: ArrayBufferView): () => boolean {
   };
 }
 
-function rememberEntries(value: object, seen: Set<object>): () => boolean {
-  const before = Array.from(entriesOf(value), ([key, item]) => ({
-    key,
-    isSame: remember(item, seen),
-  }));
-  return () => {
-    let count = 0;
-    for (const [key, item] of entriesOf(value)) {
-      const entry = before[count++];
-      if (!entry || !Object.is(entry.key, key) || !entry.isSame(item)) return false;
-    }
-    return count === before.length;
-  };
+function hasEntries(value: object, entries: readonly Entry[]): boolean {
+  let count = 0;
+  for (const [key, item] of entriesOf(value)) {
+    const entry = entries[count++];
+    if (!entry || !Object.is(entry[0], key) || !Object.is(entry[1], item)) return false;
+  }
+  return count === entries.length;
 }

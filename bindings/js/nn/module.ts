@@ -32,7 +32,7 @@ import {
   type Tree,
 } from "./data.js";
 import { type Event, publish } from "./dynamic/history.js";
-import { entriesOf, isCollection } from "./fields.js";
+import { findMembers } from "./fields.js";
 import { isInTraining, Pass, setMode } from "./mode.js";
 import {
   type AnyModule,
@@ -76,19 +76,8 @@ export function checkDevice(device: Device): Device {
   return checkChoice("device", device, ["cpu", "webgpu", "auto"]);
 }
 
-/** Adds the variables and modules among the entries of `holder`, and in the collections among them. */
-function addMembers(members: Member[], prefix: string, holder: object, path: object[]): void {
-  let position = 0;
-  for (const [key, item] of entriesOf(holder)) {
-    position++;
-    if (typeof item !== "object" || item === null) continue;
-    // A Map's key may be an object, which has no name.
-    const name = prefix + String(typeof key === "object" ? position - 1 : key);
-    if (item instanceof Variable || item instanceof Module) members.push([name, item]);
-    else if (isCollection(item) && !path.includes(item)) {
-      addMembers(members, `${name}.`, item, [...path, item]);
-    }
-  }
+function isMember(value: object): value is Variable | AnyModule {
+  return value instanceof Variable || value instanceof Module;
 }
 
 /**
@@ -287,9 +276,7 @@ export abstract class Module<
 
   /** @internal */
   [MEMBERS](): Member[] {
-    const members: Member[] = [];
-    addMembers(members, "", this, []);
-    return members;
+    return findMembers(this, isMember);
   }
 
   /** @internal */
