@@ -189,3 +189,19 @@ test("an array of layers is saved under each of its names", async () => {
   const result = await untied.load(saved, { strict: false });
   assert.deepEqual(result, { missing: [], unexpected: ["options.layers.0.weight"] });
 });
+
+test("a file with no layers of plain objects loads strictly if those are frozen", async () => {
+  const netOf = (factor, parts) => moduleOf(() => {}, { head: new Scale(factor), parts });
+  const saved = await netOf(2, {}).save();
+  const base = new nn.BatchNorm(1);
+  const net = netOf(1, { base });
+  const refusal = failure("invalid-argument", /"parts\.base\.weight"/);
+  await assert.rejects(net.load(saved), refusal);
+  base.requiresGrad(false);
+  assert.ok((await net.load(saved)).missing.includes("parts.base.running_mean"));
+  assert.equal(await read(net.head.weight), 2);
+
+  // This file has such a layer, so it cannot be one of 0.1.0.
+  net.parts.other = new Scale(1);
+  await assert.rejects(net.load(await netOf(2, { other: new Scale(1) }).save()), refusal);
+});

@@ -380,3 +380,36 @@ test("bad input is named", async () => {
   assert.throws(() => new nn.Adam({ learningRate: 1 }), failure("invalid-argument", /lr,/));
   assert.throws(() => Object.assign(new nn.SGD(), { lr: Number.NaN }), failure("invalid-argument"));
 });
+
+/** A trainer with state, of a module that has `fields` and runs `layer`. */
+const withMomentum = (layer, fields) =>
+  sgd(
+    moduleOf((b, x) => layer.forward(b, x), fields),
+    dotLoss,
+    { momentum: 0.5 },
+  );
+
+test("a checkpoint may have a shared weight's state under any of its names", async () => {
+  const [before, after, one] = [new Scale(9), new Scale(0), ones([1])];
+  const saver = withMomentum(before, { all: [before] });
+  await saver.step(one, one);
+  const loader = withMomentum(after, { heads: { left: after }, all: [after] });
+  await loader.load(await saver.save());
+  await loader.step(one, one);
+  assert.equal(await read(after.weight), 9 - 1 - 1.5);
+});
+
+test("only a checkpoint of 0.1.0 may lack the layers in a plain object", async () => {
+  const [before, head, base] = [new Scale(9), new Scale(0), new nn.BatchNorm(1)];
+  const saved = Buffer.from(await withMomentum(before, { head: before }).save());
+  const trainer = withMomentum(head, { head, parts: { base } });
+  await assert.rejects(trainer.load(saved), failure("invalid-argument", /"parts\.base\.weight"/));
+
+  // Blanking this field makes it a file of 0.1.0.
+  const field = ',"collections":true';
+  saved.write(" ".repeat(field.length), saved.indexOf(field));
+  await trainer.load(saved);
+  assert.deepEqual([await read(head.weight), await read(base.weight)], [9, [1]]);
+  const withArray = withMomentum(head, { head, parts: { base }, list: [base] });
+  await assert.rejects(withArray.load(saved), failure("invalid-argument", /no entry for/));
+});

@@ -27,6 +27,8 @@ function entriesOf(value: object): IterableIterator<Entry> {
 interface Search {
   readonly holder: object;
   readonly prefix: string;
+  /** Whether the way to its entries leads through a collection other than an array. */
+  readonly isCollected: boolean;
   readonly entries: Iterator<Entry>;
   /** How many members had been found when this search began. */
   readonly foundBefore: number;
@@ -44,10 +46,10 @@ export function findMembers(
   const members: Member[] = [];
   const seen = new Set<object>();
   const stack: Search[] = [];
-  const enter = (holder: object, prefix: string) => {
+  const enter = (holder: object, prefix: string, isCollected: boolean) => {
     seen.add(holder);
     const entries = entriesOf(holder);
-    stack.push({ holder, prefix, entries, foundBefore: members.length, position: -1 });
+    stack.push({ holder, prefix, isCollected, entries, foundBefore: members.length, position: -1 });
   };
   const leave = ({ holder, foundBefore }: Search) => {
     stack.pop();
@@ -59,11 +61,13 @@ export function findMembers(
     if (typeof item !== "object" || item === null) return;
     // A Map's key may be an object, which has no name.
     const name = search.prefix + String(typeof key === "object" ? search.position : key);
-    if (isMember(item)) members.push([name, item]);
-    else if (isCollection(item) && !seen.has(item)) enter(item, `${name}.`);
+    if (isMember(item)) members.push([name, item, search.isCollected]);
+    else if (isCollection(item) && !seen.has(item)) {
+      enter(item, `${name}.`, search.isCollected || !Array.isArray(item));
+    }
   };
 
-  enter(module, "");
+  enter(module, "", false);
   for (let search = stack.at(-1); search; search = stack.at(-1)) {
     const next = search.entries.next();
     if (next.done) leave(search);

@@ -8,6 +8,7 @@ import {
   type LoadResult,
   loadVariables,
   matchEntries,
+  type NamedVariables,
   saveVariables,
 } from "../checkpoint.js";
 import type { DeviceTensor } from "../device-tensor.js";
@@ -41,6 +42,7 @@ import {
   frozen,
   INSPECT,
   inspectNewModules,
+  isParameter,
   KEEPS_HISTORY,
   MEMBERS,
   type Member,
@@ -78,6 +80,16 @@ export function checkDevice(device: Device): Device {
 
 function isMember(value: object): value is Variable | AnyModule {
   return value instanceof Variable || value instanceof Module;
+}
+
+/**
+ * The variables that a strict load needs. A file with no collected variable may be one of 0.1.0, so it
+ * may lack those, except for parameters: these would pass for trained with their initial values.
+ */
+function requiredOf({ variables, collected }: Survey, file: SafetensorsReader): NamedVariables {
+  const isInFile = (variable: Variable) => variables.get(variable)!.some((name) => file.has(name));
+  if ([...collected].some(isInFile)) return [...variables];
+  return [...variables].filter(([variable]) => !collected.has(variable) || isParameter(variable));
 }
 
 /**
@@ -233,11 +245,13 @@ export abstract class Module<
     const { strict = true } = checkOptions("load", options, ["strict"]);
     checkFlag("load: strict", strict);
     const file = new SafetensorsReader(bytes);
-    const variables = [...this.#survey().variables];
+    const survey = this.#survey();
+    const variables = [...survey.variables];
     const entries = file.names().filter((name) => !isTrainerEntry(name));
     const result = matchEntries(variables, entries);
     const matchesNothing = result.missing.length === variables.length;
-    if (strict || matchesNothing) expectMatched(result);
+    if (matchesNothing) expectMatched(result);
+    if (strict) expectMatched(matchEntries(requiredOf(survey, file), entries));
     loadVariables(variables, file);
     return result;
   }

@@ -9,8 +9,11 @@ import type { Module } from "./module.js";
 /** A module, whatever it takes and gives. */
 export type AnyModule = Module<Data<Value>, Data<Value>>;
 
-/** A variable or a child, under its name in the module. */
-export type Member = readonly [name: string, member: Variable | AnyModule];
+/**
+ * A variable or a child, under its name in the module. It is collected if it lies in a plain object,
+ * a Map, a Set or a store.
+ */
+export type Member = readonly [name: string, member: Variable | AnyModule, isCollected?: boolean];
 
 // A module's inner methods have symbols for names, so that no field of a subclass hides one.
 
@@ -55,6 +58,11 @@ export function noteOwner(module: AnyModule, members: readonly Member[]): void {
 /** The trainable variables that `requiresGrad(false)` has set aside. */
 export const frozen = new WeakSet<Variable>();
 
+/** Whether training changes a variable by its gradient. */
+export function isParameter(variable: Variable): boolean {
+  return variable.trainable && !frozen.has(variable);
+}
+
 const ids = new WeakMap<object, number>();
 let lastId = 0;
 
@@ -69,6 +77,8 @@ export class Survey {
   readonly modules = new Set<AnyModule>();
   /** Each variable's dotted names. One that is shared has several. */
   readonly variables = new Map<Variable, string[]>();
+  /** The variables that are reached only through collected members. Files of 0.1.0 lack these. */
+  readonly collected = new Set<Variable>();
   /** The variables that a run may update: those of modules in training that are not trainable. */
   readonly buffers: Variable[] = [];
   /** Changes when a member or a field is changed or a module is invalidated, which outdates every trace. */
@@ -80,7 +90,7 @@ export class Survey {
   /** `descends` says which modules to look into. */
   constructor(roots: readonly AnyModule[], descends: (module: AnyModule) => boolean = () => true) {
     const ancestors = new Set<AnyModule>();
-    const visit = (module: AnyModule, prefix: string): void => {
+    const visit = (module: AnyModule, prefix: string, isBelowCollected: boolean): void => {
       // A field may point back to a parent.
       if (ancestors.has(module) || !descends(module)) return;
       const { members, revision } = module[INSPECT]();
@@ -89,29 +99,32 @@ export class Survey {
       this.mode += module.training ? "t" : "e";
       this.keepsHistory ||= module[KEEPS_HISTORY];
       ancestors.add(module);
-      for (const [name, member] of members) {
-        if (member instanceof Variable) this.#add(member, prefix + name, module.training);
-        else visit(member, `${prefix}${name}.`);
+      for (const [name, member, isCollectedHere = false] of members) {
+        const isCollected = isBelowCollected || isCollectedHere;
+        if (member instanceof Variable) this.#add(member, prefix + name, module, isCollected);
+        else visit(member, `${prefix}${name}.`, isCollected);
       }
       ancestors.delete(module);
     };
-    for (const root of roots) visit(root, "");
+    for (const root of roots) visit(root, "", false);
   }
 
   /** What training changes, each under its first name. */
   parameters(): Map<string, Variable> {
-    const trained = [...this.variables].filter(([it]) => it.trainable && !frozen.has(it));
+    const trained = [...this.variables].filter(([variable]) => isParameter(variable));
     return new Map(trained.map(([variable, names]) => [names[0]!, variable]));
   }
 
-  #add(variable: Variable, name: string, isTraining: boolean): void {
+  #add(variable: Variable, name: string, owner: AnyModule, isCollected: boolean): void {
     this.revision += `${idOf(variable)} `;
     const names = this.variables.get(variable);
     if (names) {
       names.push(name);
+      if (!isCollected) this.collected.delete(variable);
     } else {
       this.variables.set(variable, [name]);
-      if (isTraining && !variable.trainable) this.buffers.push(variable);
+      if (isCollected) this.collected.add(variable);
+      if (owner.training && !variable.trainable) this.buffers.push(variable);
     }
   }
 }

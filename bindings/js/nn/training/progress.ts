@@ -34,7 +34,11 @@ export function resumes(progress: Progress, data: number, epochs: number): boole
   return progress.epoch < epochs || progress.goal === epochs;
 }
 
-type Saved = Progress & { lr: number };
+type Saved = Progress & {
+  lr: number;
+  /** Whether the file covers plain objects, Maps, Sets and stores. Those of 0.1.0 do not. */
+  collections: boolean;
+};
 
 /** Goes up when an earlier reader would misread a checkpoint. Every earlier version stays readable. */
 const VERSION = 1;
@@ -58,7 +62,7 @@ export function readProgress(file: SafetensorsReader): Saved {
     const message = `the checkpoint has no "${ENTRY}": give one of weights alone to the module's load`;
     throw new HeddleError("invalid-argument", message);
   }
-  const { version, seed, steps, passes, epoch, offset, patterns, data, goal, lr } =
+  const { version, seed, steps, passes, epoch, offset, patterns, data, goal, lr, collections } =
     parse(file.read(ENTRY)) ?? {};
   if (typeof version === "number" && version > VERSION) {
     const message = `the checkpoint has format version ${version}, and this Heddle reads up to ${VERSION}: update Heddle, or give it to the module's load for the weights alone`;
@@ -78,5 +82,6 @@ export function readProgress(file: SafetensorsReader): Saved {
     Number.isFinite(lr) &&
     Number(lr) >= 0;
   if (!isValid) throw new HeddleError("invalid-model", `the checkpoint's "${ENTRY}" is damaged`);
-  return { seed, steps, passes, epoch, offset, patterns, data, goal, lr } as Saved;
+  const progress = { seed, steps, passes, epoch, offset, patterns, data, goal };
+  return { ...progress, lr, collections: collections === true } as Saved;
 }

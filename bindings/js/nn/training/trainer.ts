@@ -17,6 +17,7 @@ import { failDisposed, Resource } from "../../owned.js";
 import { SafetensorsReader } from "../../safetensors.js";
 import { nextSlice, Queue } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
+import type { Variable } from "../../variable.js";
 import { awaitUser } from "../check.js";
 import { Claims } from "../claims.js";
 import {
@@ -32,7 +33,7 @@ import {
 import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
 import { checkDevice, type Device, Module } from "../module.js";
-import { type AnyModule, frozen, Survey } from "../survey.js";
+import { type AnyModule, frozen, isParameter, Survey } from "../survey.js";
 import { countExamples, fingerprintOf, orderOf, pickExamples } from "./batches.js";
 import { PROGRESS_ENTRY, stateEntry } from "./entries.js";
 import type { Loss } from "./losses.js";
@@ -213,8 +214,13 @@ export class Trainer<
     const { trainableOnly = false } = checkOptions("save", options, ["trainableOnly"]);
     checkFlag("save: trainableOnly", trainableOnly);
     return this.#queue.add(() => {
-      const progress = progressEntry({ ...this.#progress, lr: this.optimizer.lr });
-      return saveVariables(this.#checkpointed(trainableOnly), [progress]);
+      const { lr } = this.optimizer;
+      const progress = progressEntry({ ...this.#progress, lr, collections: true });
+      const { variables } = new Survey([this.module as AnyModule]);
+      const kept = [...variables].filter(([variable]) => !(trainableOnly && frozen.has(variable)));
+      // A shared weight's state is written once, under its first name.
+      const states = this.#statesOf(kept).map(([state, [name]]) => [state, [name!]] as const);
+      return saveVariables([...kept, ...states], [progress]);
     });
   }
 
@@ -226,14 +232,19 @@ export class Trainer<
     this.#expectAlive();
     return this.#queue.add(() => {
       const file = new SafetensorsReader(bytes);
-      const { lr, ...progress } = readProgress(file);
-      const variables = this.#checkpointed(false);
+      const { lr, collections, ...progress } = readProgress(file);
+      const { variables, collected } = new Survey([this.module as AnyModule]);
+      const mayLack = (variable: Variable) =>
+        frozen.has(variable) || (!collections && collected.has(variable));
+      const withStates = (named: NamedVariables) => [...named, ...this.#statesOf(named)];
+      const all = withStates([...variables]);
+      const required = withStates([...variables].filter(([variable]) => !mayLack(variable)));
       const entries = file.names().filter((name) => name !== PROGRESS_ENTRY);
       expectMatched({
-        missing: matchEntries(this.#checkpointed(true), entries).missing,
-        unexpected: matchEntries(variables, entries).unexpected,
+        missing: matchEntries(required, entries).missing,
+        unexpected: matchEntries(all, entries).unexpected,
       });
-      loadVariables(variables, file);
+      loadVariables(all, file);
       this.#progress = progress;
       this.optimizer.lr = lr;
       if (this.#fitState === "finished") this.#fitState = "idle";
@@ -265,17 +276,14 @@ export class Trainer<
     return [...modules].some((module) => module instanceof BatchNorm && pass.trains(module));
   }
 
-  #checkpointed(trainableOnly: boolean): NamedVariables {
-    const survey = new Survey([this.module as AnyModule]);
-    const variables = [...survey.variables].filter(
-      ([variable]) => !(trainableOnly && frozen.has(variable)),
+  /** The optimiser's state for the parameters among `variables`, under each name of its weight. */
+  #statesOf(variables: NamedVariables): NamedVariables {
+    const weights = variables.filter(([variable]) => isParameter(variable) && isFloat(variable));
+    return weights.flatMap(([weight, names]) =>
+      Array.from(this.#updates.stateOf(weight), ([part, state]) => {
+        return [state, names.map((name) => stateEntry(name, part))] as const;
+      }),
     );
-    for (const [name, weight] of survey.parameters()) {
-      for (const [part, state] of isFloat(weight) ? this.#updates.stateOf(weight) : []) {
-        variables.push([state, [stateEntry(name, part)]]);
-      }
-    }
-    return variables;
   }
 
   #prepare(batch: Batch<Fed>, signal: AbortSignal | undefined): Step {
