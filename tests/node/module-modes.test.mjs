@@ -108,3 +108,19 @@ test("fit gives no batch norm a last batch of one example", async () => {
   assert.equal(await read(norm.num_batches_tracked), 2n);
   assertClose(await read(norm.running_mean), [3]);
 });
+
+test("an eval() holds for the layers that it reached, however a network gets to them", async () => {
+  const loss = (net) => trainerOf(net).step(ones([1]), ones([1]));
+  const pretrained = new nn.Sequential(telling(2), telling(3)).eval();
+  const reused = pretrained.children().slice(0, -1);
+  assert.equal(await loss(new nn.Sequential(...reused, new Scale(1), telling(5))), 5);
+
+  const alias = telling(2);
+  const backbone = new nn.Sequential(alias, new Scale(1));
+  const net = moduleOf((b, x) => backbone.forward(b, x), { alias, backbone });
+  backbone.eval();
+  assert.equal(await loss(net), 1);
+  // An eval() above what is trained is overruled, like one of the whole.
+  net.train().eval();
+  assert.equal(await loss(backbone), 2);
+});

@@ -4,10 +4,10 @@
 // What `train()` and `eval()` leave behind only keeps some children out of that training.
 
 import { Variable } from "../variable.js";
-import { type AnyModule, MEMBERS } from "./survey.js";
+import { type AnyModule, idOf, MEMBERS } from "./survey.js";
 
-/** What `train()` or `eval()` asked of the very module that it was called on. */
-const requests = new WeakMap<AnyModule, boolean>();
+/** For each module, the ids of those whose `eval()` has reached it since the last `train()` did. */
+const evals = new WeakMap<AnyModule, Set<number>>();
 /** The modules that a `train()` has reached last. Only a builder of the user's own goes by this. */
 const leftInTraining = new WeakSet<AnyModule>();
 /** The pass that is being traced. Tracing is synchronous, so passes cannot interleave. */
@@ -23,11 +23,11 @@ export class Pass {
   constructor(root: AnyModule, isTraining: boolean) {
     this.root = root;
     this.#isTraining = isTraining;
-    if (isTraining) this.#descend(root, true);
+    if (isTraining) this.#descend(root);
   }
 
   trains(module: AnyModule): boolean {
-    return this.#isTraining && (this.#modes.get(module) ?? requests.get(module) ?? true);
+    return this.#isTraining && (this.#modes.get(module) ?? !this.#isKeptOut(module));
   }
 
   /** Does synchronous work, during which each module's `training` is that of this pass. */
@@ -46,11 +46,17 @@ export class Pass {
     this.#modes.set(module, isTraining);
   }
 
-  #descend(module: AnyModule, isTraining: boolean): void {
+  /** An `eval()` that reached the root too was meant for the whole, and the call overrules that. */
+  #isKeptOut(module: AnyModule): boolean {
+    const ofRoot = evals.get(this.root);
+    return [...(evals.get(module) ?? [])].some((target) => !ofRoot?.has(target));
+  }
+
+  #descend(module: AnyModule): void {
     if (this.#modes.has(module)) return;
-    this.#modes.set(module, isTraining);
+    this.#modes.set(module, !this.#isKeptOut(module));
     for (const [, member] of module[MEMBERS]()) {
-      if (!(member instanceof Variable)) this.#descend(member, requests.get(member) ?? isTraining);
+      if (!(member instanceof Variable)) this.#descend(member);
     }
   }
 }
@@ -67,11 +73,13 @@ export function setMode(
   isTraining: boolean,
 ): void {
   for (const module of reached) {
-    // A child's own `eval()` outlasts its parent's, so that it still holds when the parent trains.
-    if (isTraining || requests.get(module)) requests.delete(module);
-    if (isTraining) leftInTraining.add(module);
-    else leftInTraining.delete(module);
+    if (isTraining) {
+      evals.delete(module);
+      leftInTraining.add(module);
+    } else {
+      evals.set(module, new Set(evals.get(module)).add(idOf(target)));
+      leftInTraining.delete(module);
+    }
     current?.override(module, isTraining);
   }
-  requests.set(target, isTraining);
 }
