@@ -124,3 +124,26 @@ test("an eval() holds for the layers that it reached, however a network gets to 
   net.train().eval();
   assert.equal(await loss(backbone), 2);
 });
+
+test("a child that the loss calls trains, and a module from outside does not", async () => {
+  const [head, teacher] = [telling(2), telling(3)];
+  const net = new nn.DynamicGraph()
+    .addModule("scale", new Scale(1))
+    .addModule("head", head)
+    .setGraph("scale");
+  const loss = (b, y, target) => dotLoss(b, head.forward(b, y), teacher.forward(b, target));
+  const trainer = new nn.Trainer(net, { loss, optimizer: new nn.SGD({ lr: 0 }) });
+  assert.equal(await trainer.step(ones([1]), ones([1])), 2);
+  head.eval();
+  assert.equal(await trainer.step(ones([1]), ones([1])), 1);
+});
+
+test("a plain condition sees the mode of the call", async () => {
+  const net = new nn.DynamicGraph()
+    .addModule("auxiliary", new Scale(2))
+    .addCondition("training", () => net.training)
+    .setGraph(nn.conditional("training", "auxiliary"));
+  assert.equal(await trainerOf(net).step(ones([1]), ones([1])), 2);
+  assert.equal((await net.run(ones([1]), TRAINING)).data[0], 2);
+  assert.equal((await net.train().run(ones([1]))).data[0], 1);
+});

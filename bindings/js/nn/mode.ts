@@ -8,13 +8,31 @@ import { type AnyModule, idOf, MEMBERS } from "./survey.js";
 
 /** For each module, the ids of those whose `eval()` has reached it since the last `train()` did. */
 const evals = new WeakMap<AnyModule, Set<number>>();
-/** The modules that a `train()` has reached last. Only a builder of the user's own goes by this. */
+/** The modules that a `train()` has reached last. It counts where no pass decides. */
 const leftInTraining = new WeakSet<AnyModule>();
-/** The pass that is being traced. Tracing is synchronous, so passes cannot interleave. */
-let current: Pass | undefined;
+
+/** The modes that user code sees. */
+interface Modes {
+  trains(module: AnyModule): boolean;
+  /** Follows a `train()` or an `eval()` that the code itself calls. */
+  override(module: AnyModule, isTraining: boolean): void;
+}
+
+/** Those of the code that is being called. That is synchronous, so passes cannot interleave. */
+let current: Modes | undefined;
+
+function withModes<T>(modes: Modes, work: () => T): T {
+  const outer = current;
+  current = modes;
+  try {
+    return work();
+  } finally {
+    current = outer;
+  }
+}
 
 /** One run, export or training step of a module. It keeps the modes that it began with. */
-export class Pass {
+export class Pass implements Modes {
   readonly root: AnyModule;
   readonly #isTraining: boolean;
   /** In training: whether each module takes part in it. */
@@ -30,18 +48,28 @@ export class Pass {
     return this.#isTraining && (this.#modes.get(module) ?? !this.#isKeptOut(module));
   }
 
-  /** Does synchronous work, during which each module's `training` is that of this pass. */
-  during<T>(work: () => T): T {
-    const outer = current;
-    current = this;
-    try {
-      return work();
-    } finally {
-      current = outer;
-    }
+  /** The same for passes of one module in which the same parts train. */
+  get id(): string {
+    return Array.from(this.#modes.values(), Number).join("");
   }
 
-  /** Follows a `train()` or an `eval()` that a `forward` calls. */
+  /** Does synchronous work, during which each module's `training` is that of this pass. */
+  during<T>(work: () => T): T {
+    return withModes(this, work);
+  }
+
+  /**
+   * The same for code beside `forward`, such as a loss. A module there that is not below the root, such
+   * as a teacher, is no part of what is trained, and keeps the mode that it was left in.
+   */
+  duringCallback<T>(work: () => T): T {
+    // A copy, so that a change of mode in a callback applies to `forward` only from the next pass.
+    const modes = new Map(this.#modes);
+    const trains = (module: AnyModule) =>
+      this.#isTraining && (modes.get(module) ?? leftInTraining.has(module));
+    return withModes({ trains, override: modes.set.bind(modes) }, work);
+  }
+
   override(module: AnyModule, isTraining: boolean): void {
     this.#modes.set(module, isTraining);
   }

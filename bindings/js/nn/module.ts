@@ -189,6 +189,7 @@ export abstract class Module<
     const settings = { pass, device: this.#device, signal, key: () => [nextWord(), nextWord()] };
     const walk = (input: Tree<Fed>) =>
       program.walk(input, {
+        pass,
         events,
         signal,
         run: (stage, tensors) => stage.run(tensors, settings, events),

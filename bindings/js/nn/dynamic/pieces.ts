@@ -62,7 +62,7 @@ async function callPlain(
   // A tensor that stayed on a device has to come back for JavaScript.
   const reads = leavesOf(x).map((leaf) => ("read" in leaf ? leaf.read() : leaf));
   const tensors = treeOf(x, await Promise.all(reads));
-  return awaitUser(name, () => callback(tensors as never));
+  return awaitUser(name, () => walker.pass.duringCallback(() => callback(tensors as never)));
 }
 
 /** Makes pieces, and the stages that they run in. */

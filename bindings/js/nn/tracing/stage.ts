@@ -29,6 +29,7 @@ export interface StageSettings {
 
 /** What a program reports to as it goes. */
 export interface Walker {
+  readonly pass: Pass;
   readonly events: Event[];
   readonly signal: AbortSignal | undefined;
   run(stage: Stage, input: Tree<Fed>): Promise<Tree<Tensor>>;

@@ -71,6 +71,7 @@ export async function rehearse(
 
   let wiring = number(input);
   const output = await program.walk(input, {
+    pass: settings.pass,
     events,
     signal: settings.signal,
     async run(stage, tensors) {

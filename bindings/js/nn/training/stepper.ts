@@ -103,9 +103,11 @@ export class Stepper {
       ? onlyPath(program.whole, batch.input, pass)
       : await rehearse(program, batch.input, { pass, device, signal, key });
 
-    const settings = JSON.stringify([path.id(), device, weights.map(idOf), this.#updates.settings]);
+    // The loss may call a module that is not on the path, so the modes of all of them count.
+    const ids = [path.id(), pass.id, weights.map(idOf)];
+    const settings = JSON.stringify([ids, device, this.#updates.settings]);
     const planFor = (specs: Tree<InputSpec>) => {
-      const compile = () => this.#compile(weights, path, specs, device);
+      const compile = () => this.#compile(weights, path, pass, specs, device);
       return planIn(this.#plans, settings + JSON.stringify(specs), compile);
     };
     const patterns = { ...progress.patterns };
@@ -121,11 +123,18 @@ export class Stepper {
     };
   }
 
-  #compile(weights: readonly Variable[], path: Path, specs: Tree<InputSpec>, device: Device): Plan {
+  #compile(
+    weights: readonly Variable[],
+    path: Path,
+    pass: Pass,
+    specs: Tree<InputSpec>,
+    device: Device,
+  ): Plan {
     const effects = { buffers: [], keepsHistory: true };
     const objective = new Fragment("the loss", specs, effects, (b, batch) => {
       const { input, target } = batch as Batch<Value>;
-      return this.#lossOf(b, path.replay(b, input), target);
+      const prediction = path.replay(b, input);
+      return pass.duringCallback(() => this.#lossOf(b, prediction, target));
     });
     const b = new Tracer(effects);
     try {
