@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ones, tensor, zeros } from "heddle";
+import { ones, tensor, Variable, zeros } from "heddle";
 import * as nn from "heddle/nn";
 import { failure } from "./support/helpers.mjs";
 import { assertClose, moduleOf, TRAINING } from "./support/nn.mjs";
@@ -69,6 +69,26 @@ test("a mask of [queries, keys] serves where it cannot be mistaken", async () =>
     });
     assertClose(await run(net, query), [1, 1.5, 3, 10, 15, 30, 100, 150, 300]);
   }
+});
+
+test("a mask that forward builds is refused only if its elements come from an input", async () => {
+  const attention = averaging();
+  const causal = new Variable(tensor(lower.map(Math.log), [3, 3]), { trainable: false });
+  const netOf = (build) => {
+    const forward = (b, x) => attention.forward(b, { query: x, mask: build(b, x) });
+    return moduleOf(forward, { attention, causal });
+  };
+  for (const lengthOf of [(b, x) => b.dim(x, 1), (_, x) => x.shape[1]]) {
+    const square = (b, x) => [lengthOf(b, x), lengthOf(b, x)];
+    for (const build of [
+      (b, x) => b.slice(causal, [0, 0], square(b, x)),
+      (b, x) => b.triangular(b.expand(b.constant(-1e9), square(b, x)), { diagonal: 1 }),
+    ]) {
+      assertClose(await run(netOf(build), query), [1, 1.5, 3, 10, 15, 30, 100, 150, 300]);
+    }
+  }
+  const ofTokens = netOf((b, x) => b.greater(b.reshape(x, [b.dim(x, 0), -1]), 0));
+  await assert.rejects(run(ofTokens, query), failure("invalid-argument", /keyMask/));
 });
 
 test("a keyMask of another shape or dtype is named", async () => {

@@ -36,8 +36,9 @@ function checkMask(b: GraphBuilder, q: Value, mask: Value): Value {
   }
   const dims = dimsOf(mask);
   if (dims?.length !== 2 && dims?.length !== 3) return mask;
-  // A mask that forward holds as a constant, or builds for the queries, is not one for each example.
-  if (!(mask instanceof Value) || (b instanceof Tracer && b.constants.has(mask))) return mask;
+  // A mask that forward builds from constants, variables and sizes is not one for each example.
+  const isFed = b instanceof Tracer ? b.fed.has(mask) : mask instanceof Value;
+  if (!isFed) return mask;
   const [batch, , queries] = q.dims ?? [];
   const followsQueries = dims[0] !== null && dims[0] === queries && queries !== batch;
   if (followsQueries || (typeof dims[0] === "number" && dims[0] !== batch)) return mask;

@@ -12,10 +12,11 @@ import { type Operand, Value } from "../../builder/value.js";
 import { checkArray, refuse } from "../../check.js";
 import type { Graph } from "../../graph.js";
 import type { InputSpec } from "../../spec.js";
-import { type Tensor, tensor } from "../../tensor.js";
+import { tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
 import { mapTree, namedLeaves, rootName, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
+import { FedValues } from "./fed-values.js";
 import { FreeSizeGuard } from "./free-sizes.js";
 
 /** The input that all random draws of a traced graph follow from. */
@@ -41,8 +42,7 @@ export class Tracer extends GraphBuilder {
   /** The variables that have been read, and those that have been assigned to. */
   readonly used = new Set<Variable>();
   readonly assigned = new Set<Variable>();
-  /** What `constant` has given. */
-  readonly constants = new WeakSet<Value>();
+  readonly fed = new FedValues(this.draft);
   readonly #effects: Effects;
   readonly #latest = new Map<Variable, Value>();
   readonly #sizes = new FreeSizeGuard();
@@ -55,7 +55,10 @@ export class Tracer extends GraphBuilder {
     super();
     this.#effects = effects;
     this.draft.presentShape = (dims) => this.#sizes.present(dims);
-    this.draft.onRead = (variable) => this.used.add(variable);
+    this.draft.onRead = (variable) => {
+      this.used.add(variable);
+      this.fed.exclude(this.variable(variable));
+    };
     this.draft.effectCount = effects.buffers.length + Number(effects.keepsHistory);
   }
 
@@ -105,12 +108,6 @@ export class Tracer extends GraphBuilder {
   /** Has the updates of a buffer start from this value. */
   startFrom(variable: Variable, value: Value): void {
     this.#latest.set(variable, value);
-  }
-
-  override constant(data: Tensor | number): Value {
-    const value = super.constant(data);
-    this.constants.add(value);
-    return value;
   }
 
   override assign(variable: Variable, value: Operand): void {
