@@ -168,6 +168,16 @@ test("in toGraph a free size comes from b.dim, and is refused in a shape", async
   assert.deepEqual((await session.run({ input: tensor([[1, 2]]) })).output.toArray(), [3]);
 });
 
+test("destructuring a shape may skip a free size", () => {
+  const flatten = moduleOf((b, x) => {
+    const [, channels, length] = x.shape;
+    return b.reshape(x, [b.dim(x, 0), channels * length]);
+  });
+  assert.deepEqual(flatten.toGraph(floats("batch", 3, 4)).outputs[0].shape, ["batch", 12]);
+  const refusal = failure("invalid-argument", /b\.dim\(x, 2\)/);
+  assert.throws(() => flatten.toGraph(floats("batch", 3, "length")), refusal);
+});
+
 test("a size that depends on data is refused in a shape", async () => {
   const net = moduleOf((b, x) => {
     const [positive] = b.op("Compress", [x, b.greater(x, 0)]);

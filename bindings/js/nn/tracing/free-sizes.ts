@@ -7,6 +7,23 @@ import { show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import type { Dimension } from "../../spec.js";
 
+/** An iterator that reads a size only when its value is taken, so `const [, c] = shape` skips the first. */
+function iterateLazily(shape: readonly Dimension[]): IterableIterator<Dimension> {
+  const axes = shape.keys();
+  const next = (): IteratorResult<Dimension> => {
+    const axis = axes.next();
+    if (axis.done) return axis;
+    return {
+      done: false,
+      get value() {
+        return shape[axis.value] as Dimension;
+      },
+    };
+  };
+  const iterator: IterableIterator<Dimension> = { next, [Symbol.iterator]: () => iterator };
+  return iterator;
+}
+
 /** Guards the shapes of one trace. A rank and a fixed size are read freely. */
 export class FreeSizeGuard {
   #fault: HeddleError | undefined;
@@ -14,7 +31,8 @@ export class FreeSizeGuard {
 
   /** A shape that fails when one of its free sizes is read. */
   present(dims: readonly Dimension[]): readonly Dimension[] {
-    const get = (target: Dimension[], key: string | symbol) => {
+    const get = (target: Dimension[], key: string | symbol, shape: readonly Dimension[]) => {
+      if (key === Symbol.iterator) return () => iterateLazily(shape);
       const found: unknown = Reflect.get(target, key);
       const isSize = typeof key === "string" && /^\d+$/.test(key) && key in target;
       if (!isSize || typeof found === "number" || this.#isOver) return found;
