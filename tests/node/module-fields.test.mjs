@@ -205,3 +205,16 @@ test("a file with no layers of plain objects loads strictly if those are frozen"
   net.parts.other = new Scale(1);
   await assert.rejects(net.load(await netOf(2, { other: new Scale(1) }).save()), refusal);
 });
+
+test("parameters() in a loss and children() in forward read no other field", async () => {
+  const scale = new Scale(1);
+  const forward = (b, x) => net.children().reduce((y, child) => child.forward(b, y), x);
+  const net = moduleOf(forward, { layers: [scale], log: [] });
+  const penalised = (b, y, target) =>
+    b.merge([dotLoss(b, y, target), ...net.parameters().values()], "add");
+  const trainer = sgd(net, 0, penalised);
+  await trainer.fit(one, one, { epochs: 4, onProgress: ({ loss }) => net.log.push(loss) });
+  assert.deepEqual([net.log, scale.traces], [[2, 2, 2, 2], 1]);
+  net.layers.push(new Scale(3));
+  assert.equal(await trainer.step(one, one), 3 + 1 + 3);
+});

@@ -52,7 +52,7 @@ import {
   Survey,
   uninspected,
 } from "./survey.js";
-import { FieldWatch } from "./tracing/field-watch.js";
+import { FieldWatch, unwatched } from "./tracing/field-watch.js";
 import { type Program, programOf, Stage } from "./tracing/stage.js";
 import { Tracer } from "./tracing/tracer.js";
 import { traceForward } from "./tracing/user-code.js";
@@ -291,7 +291,8 @@ export abstract class Module<
 
   /** @internal */
   [MEMBERS](): Member[] {
-    return findMembers(this, isMember);
+    // A survey notices a change of members by itself.
+    return unwatched(() => findMembers(this, isMember));
   }
 
   /** @internal */

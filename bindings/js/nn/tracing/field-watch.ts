@@ -16,6 +16,19 @@ interface Remembered {
 /** Matches no module, so fields that could not be remembered count as changed. */
 const UNKNOWN: Remembered = { count: -1, fields: [] };
 
+let isNoting = true;
+
+/** Does work of Heddle's own that goes through a module's fields, and is no read by a trace. */
+export function unwatched<T>(work: () => T): T {
+  const wasNoting = isNoting;
+  isNoting = false;
+  try {
+    return work();
+  } finally {
+    isNoting = wasNoting;
+  }
+}
+
 /** The fields of one module that its traces depend on. */
 export class FieldWatch {
   readonly #fields: Fields;
@@ -73,7 +86,7 @@ export class FieldWatch {
       return () => {};
     }
     const get = () => {
-      this.#read.add(key);
+      if (isNoting) this.#read.add(key);
       return plain.value;
     };
     Object.defineProperty(fields, key, { get, set: (value) => (plain.value = value) });
