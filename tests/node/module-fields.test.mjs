@@ -218,3 +218,18 @@ test("parameters() in a loss and children() in forward read no other field", asy
   net.layers.push(new Scale(3));
   assert.equal(await trainer.step(one, one), 3 + 1 + 3);
 });
+
+test("a frozen module in a closure is used, but not trained, saved or disposed", async () => {
+  const shared = new nn.Sequential(new Scale(3), new nn.BatchNorm(1, { eps: 0 }));
+  shared.eval().requiresGrad(false);
+  const [saved, own, x] = [await shared.save(), new Scale(5), ones([1, 1])];
+  const net = moduleOf((b, x) => shared.forward(b, own.forward(b, x)), { own });
+  const trainer = sgd(net, 1);
+  assert.equal(await trainer.step(x, x), 15);
+  assert.equal(await read(own.weight), 5 - 3);
+  await moduleOf(() => {}, { own: new Scale(0) }).load(await net.save());
+  trainer.dispose();
+  net.dispose();
+  assert.equal((await shared.run(x)).data[0], 3);
+  assert.deepEqual(await shared.save(), saved);
+});

@@ -4,7 +4,14 @@ import { show } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import type { Variable } from "../../variable.js";
 import type { Pass } from "../mode.js";
-import { type AnyModule, FIELD_WATCH, inspectNewModules, owners, Survey } from "../survey.js";
+import {
+  type AnyModule,
+  FIELD_WATCH,
+  inspectNewModules,
+  isParameter,
+  owners,
+  Survey,
+} from "../survey.js";
 import { watching } from "./field-watch.js";
 import type { Tracer } from "./tracer.js";
 
@@ -15,8 +22,8 @@ export function traceReading<T>(roots: readonly AnyModule[], trace: () => T): T 
 }
 
 /**
- * Adds a pass's module, or some `parts` of it, to `b`, and fails if that uses weights which they do not
- * hold. The parts may have left the module since the pass began.
+ * Adds a pass's module, or some `parts` of it, to `b`, and fails if that uses parameters or updates
+ * buffers which they do not hold. The parts may have left the module since the pass began.
  */
 export function traceForward<T>(
   b: Tracer,
@@ -28,7 +35,7 @@ export function traceForward<T>(
   const results = traceReading(roots, () => pass.during(forward));
   const { variables } = new Survey(roots);
   for (const variable of [...b.used, ...b.assigned]) {
-    const learns = variable.trainable || b.assigned.has(variable);
+    const learns = isParameter(variable) || b.assigned.has(variable);
     if (learns && !variables.has(variable)) failUnowned(pass.root, variable);
   }
   return results;
@@ -41,6 +48,6 @@ function failUnowned(root: AnyModule, variable: Variable): never {
   const message =
     `${root.constructor.name || "a Module"} uses ${name}, ${variable.dtype}${show(variable.shape)}, ` +
     "which none of its public fields holds, so it would be neither trained nor saved: keep it in one, " +
-    "not in a #private field or a closure";
+    "not in a #private field or a closure, or else call eval() and requiresGrad(false) on its module";
   throw new HeddleError("invalid-argument", message);
 }
