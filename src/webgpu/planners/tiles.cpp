@@ -51,7 +51,7 @@ bool takesMatrices(const Launch& launch, const Product& product) {
 
 Tiling bestTiling(const Launch& launch, const Product& product, int64_t partStride) {
   const Variants& variants = launch.variants;
-  const bool canSplit = product.parts != DType::Undefined && product.gate.empty();
+  const bool canSplit = product.gate.empty();
   Tiling best;
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile :

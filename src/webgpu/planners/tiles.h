@@ -27,7 +27,7 @@ struct Product {
   bool isAlongDepth = false;
   /// Whether the shader stores a row's columns side by side.
   bool storesRows = true;
-  /// The dtype in which the results of parts can be added up, if they can.
+  /// The dtype in which the results of parts are added up.
   DType parts = DType::Float32;
   /// Whether the factors are stored as float16, so that subgroup matrices lose nothing.
   bool hasHalves = false;

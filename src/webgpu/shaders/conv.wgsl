@@ -18,15 +18,8 @@ alias Column = vec3u;
 const LEFT_ORDER = ALONG;
 const RIGHT_ORDER = GATHERED;
 
-var<private> firstFilter: u32;
-var<private> firstChannel: u32;
-
-fn enterBatch(batch: u32) {
-  firstFilter = batch % u.p.groups * u.p.sizes.rows;
-  firstChannel = batch * u.p.channels;
-}
-
-fn rowAt(row: u32) -> Row { return (firstFilter + row) * u.p.channels * volumeOf(KERNEL); }
+fn enterBatch(batch: u32) { enterGroup(batch); }
+fn rowAt(row: u32) -> Row { return filterStart(row); }
 fn columnAt(pixel: u32) -> Column { return windowStart(pixel); }
 
 fn leftAt(row: Row, k: u32) -> Quad {
@@ -37,17 +30,17 @@ fn leftAt(row: Row, k: u32) -> Quad {
 
 fn rightAt(origin: Column, k: u32) -> Quad {
   let at = channelsAndTap(k, volumeOf(KERNEL));
-  let pixel = origin + unravel(at.y, KERNEL) * u.p.window.dilation;
+  let pixel = pixelOfTap(origin, at.y);
   var x = Quad();
   if (all(pixel < u.p.window.input)) {
-    x = quad0((firstChannel + at.x) * u.p.inputPixels + ravel(pixel, u.p.window.input), u.p.inputPixels);
+    x = quad0((groupChannel + at.x) * u.p.inputPixels + ravel(pixel, u.p.window.input), u.p.inputPixels);
   }
   if (PACKED) { return x; }
   return ofChannels(at.x, x);
 }
 
 fn emit(batch: u32, row: u32, pixel: u32, sums: vec4f) {
-  let biased = select(sums, sums + load2(firstFilter + row), HAS_IN2 && part == 0);
+  let biased = select(sums, sums + load2(groupFilter + row), HAS_IN2 && part == 0);
   storeSums((batch * u.p.sizes.rows + row) * u.p.sizes.columns + pixel, pixel, biased);
 }
 

@@ -26,17 +26,14 @@ fn multiplyAdd(sums: vec4i, left: u32, right: Quad) -> vec4i {
 fn observe_left(line: u32, quad: Quad) { if (NEEDS_SUMS1) { addToLine_left(line, quad); } }
 fn observe_right(line: u32, quad: Quad) { if (NEEDS_SUMS0) { addToLine_right(line, quad); } }
 
-var<private> firstFilter: u32;
-var<private> firstChannel: u32;
 var<private> padding: vec4i;
 
 fn enterBatch(batch: u32) {
-  firstFilter = batch % u.p.groups * u.p.sizes.rows;
-  firstChannel = batch * u.p.channels;
+  enterGroup(batch);
   padding = vec4i(i32(load2(0)));
 }
 
-fn rowAt(row: u32) -> Row { return (firstFilter + row) * u.p.channels * volumeOf(KERNEL); }
+fn rowAt(row: u32) -> Row { return filterStart(row); }
 fn columnAt(pixel: u32) -> Column { return windowStart(pixel); }
 
 fn weightsAt(row: Row, k: u32) -> u32 {
@@ -47,10 +44,10 @@ fn weightsAt(row: Row, k: u32) -> u32 {
 
 fn inputsAt(origin: Column, k: u32) -> u32 {
   let at = channelsAndTap(4 * k, volumeOf(KERNEL));
-  let pixel = origin + unravel(at.y, KERNEL) * u.p.window.dilation;
+  let pixel = pixelOfTap(origin, at.y);
   let isInside = all(pixel < u.p.window.input);
   let place = select(0, ravel(pixel, u.p.window.input), isInside);
-  let x = vec4i(quad0((firstChannel + at.x) * u.p.inputPixels + place, u.p.inputPixels));
+  let x = vec4i(quad0((groupChannel + at.x) * u.p.inputPixels + place, u.p.inputPixels));
   let isChannel = vec4(PACKED) | (at.x + STEPS < vec4u(u.p.channels));
   return encodeQuad_int8(select(padding, x, vec4(isInside) & isChannel));
 }

@@ -70,7 +70,7 @@ fn multiplyRows(group: u32, thread: u32) {
       sums[j] = fma(dot(products, vec4f(1)), scaleAt(column, k), sums[j]);
     }
   }
-  sums = sumsOfLanes(lane, sums);
+  sums = sumOfLanes_vec4f(lane, sums);
   if (lane.leads) { emit(0, at.row, at.column, sums); }
 }
 

@@ -154,8 +154,6 @@ fn rowQuadOf(line: u32) -> RowQuad {
   return RowQuad(line / quads / u.p.sizes.rows, line / quads % u.p.sizes.rows, line % quads * 4);
 }
 
-fn sumsOfLanes(lane: Lane, sums: vec4f) -> vec4f { return sumOfLanes_vec4f(lane, sums); }
-
 fn multiplyRows(group: u32, thread: u32) {
   let sizes = u.p.sizes;
   let lane = laneOf(group, thread);
@@ -175,6 +173,6 @@ fn multiplyRows(group: u32, thread: u32) {
     }
     sums = addRow(sums, upTo(sizes.depth, ALONG, k, leftAt(row, k)), transposedIf(!IS_ACROSS, block));
   }
-  sums = sumsOfLanes(lane, sums);
+  sums = sumOfLanes_vec4f(lane, sums);
   if (lane.leads) { emit(at.batch, at.row, at.column, sums); }
 }
