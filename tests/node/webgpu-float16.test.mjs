@@ -7,7 +7,7 @@ import { init, memory, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import { gpu, skip } from "./support/gpu.mjs";
 import { countGpuCalls } from "./support/gpu-calls.mjs";
-import { devicesOf, onGpu } from "./support/gpu-sessions.mjs";
+import { devicesOf, graphFor, onGpu } from "./support/gpu-sessions.mjs";
 import { graphOf } from "./support/helpers.mjs";
 
 const hasHalves = !skip && (await gpu.requestAdapter()).features.has("shader-f16");
@@ -28,8 +28,7 @@ async function startWith(requiredFeatures, maxStorageBufferBindingSize) {
 
 /** Gives the results of the GPU and of the CPU, and the session of the first. */
 async function runOnBoth(feeds, body, precision = "exact") {
-  const specs = Object.entries(feeds).map(([name, { dtype, shape }]) => [name, { dtype, shape }]);
-  const graph = graphOf(Object.fromEntries(specs), body);
+  const graph = graphFor(feeds, body);
   const session = await Session.create(graph, { ...onGpu, precision });
   const expected = (await Session.create(graph, { optimize: false })).runSync(feeds);
   return { found: await session.run(feeds), expected, session };

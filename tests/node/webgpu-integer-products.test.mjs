@@ -7,7 +7,7 @@ import { assertSameResults } from "./random-graphs/compare.mjs";
 import { plainDevice, skip } from "./support/gpu.mjs";
 import { countGpuCalls } from "./support/gpu-calls.mjs";
 import { checkExactly, ints, usePlainDevice, VARIANTS } from "./support/gpu-checks.mjs";
-import { devicesOf, onGpu } from "./support/gpu-sessions.mjs";
+import { devicesOf, graphFor, onGpu } from "./support/gpu-sessions.mjs";
 import { graphOf, sessionOf } from "./support/helpers.mjs";
 import { specOf } from "./support/numbers.mjs";
 
@@ -31,8 +31,7 @@ const scales = (count, largest) =>
 
 /** Holds a network against the CPU, which must compute none of it. Gives the steps' operators. */
 async function checkNetwork(feeds, body, tolerance = 0) {
-  const specs = Object.entries(feeds).map(([name, feed]) => [name, specOf(feed)]);
-  const graph = graphOf(Object.fromEntries(specs), (b, inputs) => ({ y: body(b, inputs) }));
+  const graph = graphFor(feeds, (b, inputs) => ({ y: body(b, inputs) }));
   const session = await Session.create(graph, onGpu);
   const plain = await Session.create(graph, { optimize: false });
   assertSameResults(await session.run(feeds), plain.runSync(feeds), tolerance);

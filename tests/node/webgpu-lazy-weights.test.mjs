@@ -9,9 +9,8 @@ import { after, beforeEach, describe, it } from "node:test";
 import { init, memory, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import { gpu, skip } from "./support/gpu.mjs";
-import { devicesOf, onGpu } from "./support/gpu-sessions.mjs";
-import { failure, graphOf, watchMemory } from "./support/helpers.mjs";
-import { specOf } from "./support/numbers.mjs";
+import { devicesOf, graphFor, onGpu } from "./support/gpu-sessions.mjs";
+import { failure, watchMemory } from "./support/helpers.mjs";
 import { externalTensor, FLOAT, model, node, typed } from "./support/protos.mjs";
 
 const MIB = 2 ** 20;
@@ -39,8 +38,7 @@ async function restart() {
 
 /** Writes the model that `body` builds, and gives its path and the CPU's results for `feeds`. */
 async function writeModel(feeds, body) {
-  const specs = Object.entries(feeds).map(([name, feed]) => [name, specOf(feed)]);
-  const graph = graphOf(Object.fromEntries(specs), body);
+  const graph = graphFor(feeds, body);
   const path = join(folder, "model.onnx");
   writeFileSync(path, await graph.toOnnx());
   const expected = (await Session.create(graph, { optimize: false })).runSync(feeds);

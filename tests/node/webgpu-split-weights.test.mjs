@@ -5,9 +5,9 @@ import { after, beforeEach, describe, it } from "node:test";
 import { init, loadOnnx, memory, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "./random-graphs/compare.mjs";
 import { plainDevice, skip } from "./support/gpu.mjs";
-import { devicesOf, onGpu } from "./support/gpu-sessions.mjs";
-import { failure, graphOf } from "./support/helpers.mjs";
-import { below, specOf } from "./support/numbers.mjs";
+import { devicesOf, graphFor, onGpu } from "./support/gpu-sessions.mjs";
+import { failure } from "./support/helpers.mjs";
+import { below } from "./support/numbers.mjs";
 import { FLOAT, message, model, rawTensor, typed } from "./support/protos.mjs";
 
 const LIMIT = 32 << 10;
@@ -24,11 +24,6 @@ const bytes = (...shape) =>
     ),
     shape,
   );
-
-function graphFor(feeds, body) {
-  const specs = Object.entries(feeds).map(([name, feed]) => [name, specOf(feed)]);
-  return graphOf(Object.fromEntries(specs), body);
-}
 
 /**
  * Requires the CPU's results from a session of a model's graph and from one of its file, with no step on

@@ -5,7 +5,7 @@ import { after, before } from "node:test";
 import { init, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "../random-graphs/compare.mjs";
 import { plainDevice } from "./gpu.mjs";
-import { graphOf } from "./helpers.mjs";
+import { graphFor } from "./gpu-sessions.mjs";
 
 /** Under this key, a device holds a function that changes the variants chosen for it. */
 export const VARIANTS = Symbol.for("heddle.variants");
@@ -23,8 +23,7 @@ export function usePlainDevice(variants = {}) {
 
 /** Gives the results of the GPU and of the CPU. Fails if the first needed the CPU for any step. */
 export async function runOnBoth(feeds, body, options = {}) {
-  const specs = Object.entries(feeds).map(([name, { dtype, shape }]) => [name, { dtype, shape }]);
-  const graph = graphOf(Object.fromEntries(specs), (b, inputs) => ({
+  const graph = graphFor(feeds, (b, inputs) => ({
     ...[body(b, inputs)].flat(),
   }));
   const onGpu = await Session.create(graph, { device: "webgpu", ...options });

@@ -1,7 +1,8 @@
 // Small sessions that the tests of WebGPU share.
 
 import { tensor, Variable } from "heddle";
-import { floats, sessionOf } from "./helpers.mjs";
+import { floats, graphOf, sessionOf } from "./helpers.mjs";
+import { specOf } from "./numbers.mjs";
 import * as sessions from "./sessions.mjs";
 
 export const onGpu = { device: "webgpu" };
@@ -22,4 +23,10 @@ export async function accumulator() {
     onGpu,
   );
   return { session, total };
+}
+
+/** The graph that `body` builds on inputs with the dtypes and shapes of `feeds`. */
+export function graphFor(feeds, body) {
+  const specs = Object.entries(feeds).map(([name, feed]) => [name, specOf(feed)]);
+  return graphOf(Object.fromEntries(specs), body);
 }
