@@ -7,9 +7,10 @@ import { parseArgs } from "node:util";
 import { findChromium } from "./lib/chromium.mjs";
 import { buildDist } from "./lib/dist.mjs";
 import { installNodeModules } from "./lib/install.mjs";
-import { exportersPython, installPacked, modelsFolder, prepareModel } from "./lib/models.mjs";
+import { installPacked, modelsFolder, prepareModel } from "./lib/models.mjs";
 import { root } from "./lib/paths.mjs";
 import { Failure, main, run } from "./lib/process.mjs";
+import { python } from "./lib/pythons.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
 await main((args) => {
@@ -29,7 +30,7 @@ await main((args) => {
   rmSync(installed, { recursive: true, force: true });
   cpSync(dirname(dirname(installPacked())), installed, { recursive: true });
 
-  const settings = JSON.stringify({ modelsFolder, python: exportersPython(), browser });
+  const settings = JSON.stringify({ modelsFolder, python: python("exporters"), browser });
   run(toolchain.node, ["--test", "--test-reporter=spec", join(project, "drop-in.test.mjs")], {
     env: { ...toolchain.env, HEDDLE_MODEL_TESTS: settings },
   });

@@ -6,17 +6,15 @@ import { parseArgs } from "node:util";
 import { adapterEnv } from "./lib/adapters.mjs";
 import { findChromium } from "./lib/chromium.mjs";
 import { buildDist } from "./lib/dist.mjs";
-import { frameworksPython } from "./lib/frameworks.mjs";
 import {
-  exportersPython,
   installPacked,
-  judgesPython,
   mnistFile,
   modelsFolder,
   prepareModel,
   selectModels,
 } from "./lib/models.mjs";
 import { choose, main, run, runAll } from "./lib/process.mjs";
+import { python } from "./lib/pythons.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
 await main(async (args) => {
@@ -54,19 +52,22 @@ await main(async (args) => {
     steps["The relaxed build in the toolchain's Node"] = () =>
       test(toolchain.node, "node.test.mjs", { simd: "relaxed" });
     steps["Checkpoints against Python's safetensors"] = () =>
-      test(toolchain.node, "safetensors.test.mjs", { simd: "relaxed", python: exportersPython() });
+      test(toolchain.node, "safetensors.test.mjs", {
+        simd: "relaxed",
+        python: python("exporters"),
+      });
     steps["Frozen models in native ONNX Runtime"] = () =>
-      test(toolchain.node, "frozen.test.mjs", { simd: "relaxed", python: judgesPython() });
+      test(toolchain.node, "frozen.test.mjs", { simd: "relaxed", python: python("judges") });
   }
   if (hosts.includes("relaxed") && positionals.length === 0) {
     steps["Layers as TensorFlow and Paddle export them"] = () =>
-      test(toolchain.node, "spellings.test.mjs", { simd: "relaxed", python: frameworksPython() });
+      test(toolchain.node, "spellings.test.mjs", { simd: "relaxed", python: python("frameworks") });
   }
   if (hosts.includes("relaxed") && (positionals.length === 0 || positionals.includes("training"))) {
     steps["Training against PyTorch, on MNIST and on MiniLM"] = () =>
       test(toolchain.node, "training.test.mjs", {
         simd: "relaxed",
-        python: exportersPython(),
+        python: python("exporters"),
         mnist: mnistFile(),
       });
   }

@@ -1,0 +1,64 @@
+// The Python environments that export models and judge results. They are apart from each other
+// where their pins conflict, or so that a new pin in one does not have every model exported again.
+
+import { join } from "node:path";
+import { installEnvironment } from "./install.mjs";
+
+/**
+ * @typedef {object} Environment
+ * @property {string[]} packages from conda-forge
+ * @property {string[]} wheels from PyPI
+ * @property {boolean} [dependencies] whether pip also installs what the wheels need
+ */
+
+/** @type {Record<string, Environment>} */
+export const PYTHONS = {
+  exporters: {
+    packages: [
+      "python=3.12",
+      "pytorch=2.10=cpu*",
+      "torchvision=0.25=cpu*",
+      "transformers=5.17",
+      "timm=1.0",
+      "onnx=1.21",
+      "onnxscript=0.5",
+      "onnxruntime=1.24=*cpu",
+      "scikit-image=0.26",
+      "pip",
+    ],
+    // Their makers publish these two trained models only inside their Python packages.
+    wheels: ["silero-vad==6.3", "magika==1.0.3"],
+  },
+
+  // What frozen models are held against.
+  judges: {
+    packages: ["python=3.12", "onnx=1.21", "onnxruntime=1.24=*cpu", "sympy", "colorama", "pip"],
+    wheels: ["onnxslim==0.1.98"],
+  },
+
+  // TensorFlow and PaddlePaddle, for which PyTorch's NumPy and protobuf are too new.
+  frameworks: {
+    packages: ["python=3.11", "pip", "setuptools"],
+    wheels: [
+      "tensorflow-cpu==2.15.1",
+      "tf2onnx==1.17.0",
+      "paddlepaddle==2.6.2",
+      "paddle2onnx==1.2.11",
+      "onnx==1.16.2",
+      "onnxruntime==1.32.0",
+      "numpy==1.26.4",
+    ],
+    dependencies: true,
+  },
+};
+
+/**
+ * The interpreter of one of those environments, which is installed if it is missing.
+ * @param {string} name
+ */
+export function python(name) {
+  const environment = PYTHONS[name];
+  if (!environment) throw new Error(`there is no Python environment "${name}"`);
+  const { packages, wheels, ...options } = environment;
+  return join(installEnvironment(name, packages, wheels, options), "bin/python");
+}
