@@ -73,7 +73,7 @@ class HostCall {
 /// an unknown size, where on null it would give a wrong number.
 val describeOperands(const OpCall& operands, HostCall& call) {
   const auto nameOf = [&](const Dim& dim) {
-    std::string name = dim.name().empty() ? "?" : std::string(dim.name());
+    std::string name = dim.name().empty() ? "?" : dim.name();
     while (call.dims.try_emplace(name, dim).first->second != dim) name += '?';
     return val(name);
   };

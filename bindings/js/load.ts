@@ -13,8 +13,7 @@ export interface LoadOptions {
   /** Files of weights, by the names that the model gives them. Others are found beside the model. */
   externalData?: Readonly<Record<string, Source>>;
   /**
-   * Sizes for named dimensions of the inputs. `null` lets each dimension of that name have any size,
-   * for a model that gives one name to sizes that differ.
+   * Sizes for named dimensions of the inputs. `null` leaves those of a name free, and drops the name.
    */
   dims?: Readonly<Record<string, number | null>>;
   onProgress?: (progress: Progress) => void;

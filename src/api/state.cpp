@@ -19,7 +19,8 @@ bool anyInputDim(const std::vector<Port>& inputs, const std::function<bool(const
 /// size inference could not relate to any input, as behind an If, is taken to.
 bool isAppendedTo(const Dim& before, const Dim& after, const std::vector<Port>& inputs) {
   if (before.isConstant() || after.isConstant()) return false;
-  if (after.asSymbol()) return !anyInputDim(inputs, [&](const Dim& dim) { return dim == after; });
+  if (after.asSymbol())
+    return !anyInputDim(inputs, [&](const Dim& dim) { return dim.asNamed() == after; });
   // A cache may be padded to a total length that is given apart from it.
   if (after == maximum(before, after)) return true;
   // With every size equal, broadcasting and copying keep that size, and only appending exceeds it.
@@ -34,19 +35,20 @@ std::vector<bool> growingAxes(const ValueType& input, const ValueType& output,
   std::vector<bool> grows(input.shape ? input.shape->size() : 0);
   if (!output.shape || output.shape->size() != grows.size()) return grows;
   for (size_t axis = 0; axis < grows.size(); ++axis) {
-    grows[axis] = isAppendedTo((*input.shape)[axis], (*output.shape)[axis], inputs);
+    grows[axis] =
+        isAppendedTo((*input.shape)[axis].asNamed(), (*output.shape)[axis].asNamed(), inputs);
   }
   return grows;
 }
 
-/// The size that the feeds give to a free dimension.
+/// The size that the feeds give to a free dimension, or to another of its name.
 std::optional<int64_t> sizeInFeeds(const Dim& dim, std::span<const Port> ports,
                                    std::span<const Datum> feeds) {
   for (size_t i = 0; i < ports.size(); ++i) {
     const auto& declared = ports[i].type.shape;
     const Shape& actual = feeds[i].tensor.shape();
     if (!declared || declared->size() != actual.size()) continue;
-    const auto found = std::ranges::find(*declared, dim);
+    const auto found = std::ranges::find(*declared, dim.asNamed(), &Dim::asNamed);
     if (found != declared->end()) return actual[static_cast<size_t>(found - declared->begin())];
   }
   return std::nullopt;

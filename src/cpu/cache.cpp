@@ -29,7 +29,10 @@ class AppendKernel final : public Kernel {
     const Tensor& pastTensor = operands.in(ops::kPast);
     const StridedHeads past = pastView_.locate(pastTensor.shape());
     const StridedHeads fresh = freshView_.locate(operands.in(ops::kFresh).shape());
-    if (past.batch != fresh.batch || past.heads != fresh.heads || past.size != fresh.size) {
+    // As in Concat, an empty past may have any other sizes.
+    const bool fits =
+        past.batch == fresh.batch && past.heads == fresh.heads && past.size == fresh.size;
+    if (!fits && past.length > 0) {
       fail(ErrorCode::ShapeMismatch,
            "the cache and what joins it differ in more than their lengths");
     }
@@ -41,9 +44,9 @@ class AppendKernel final : public Kernel {
     const std::span<const int64_t> starts =
         placed ? operands.in(ops::kFreshStarts).elements<const int64_t>()
                : std::span(&pastLength, 1);
-    if (placed && starts.size() != past.batch) {
+    if (placed && starts.size() != fresh.batch) {
       fail(ErrorCode::ShapeMismatch, starts.size(), " lengths were given for a batch of ",
-           past.batch);
+           fresh.batch);
     }
     bool keepsPast = true;
     for (const int64_t start : starts) {
@@ -57,27 +60,29 @@ class AppendKernel final : public Kernel {
     // The result is this kernel's to set. Unlike setOutput, this keeps the memory of its shape.
     auto& result = const_cast<Tensor&>(operands.out());
     std::array<int64_t, 4> shape{};
-    std::ranges::copy(pastTensor.shape(), shape.begin());
+    shape[pastView_.axes[0]] = static_cast<int64_t>(fresh.batch);
+    shape[pastView_.axes[1]] = static_cast<int64_t>(fresh.heads);
+    shape[3] = static_cast<int64_t>(fresh.size);
     shape[pastView_.axes[2]] = length;
     result.setLayout(DType::Float32, shape);
     const size_t inPlace = provide(result, pastTensor, keepsPast) ? past.length : 0;
     if (result.size() == 0) return Status::Done;
 
     const StridedHeads present = pastView_.locate(result.shape());
-    for (size_t row = 0; row < past.batch * past.heads; ++row) {
-      const size_t item = row / past.heads;
-      const size_t head = row % past.heads;
+    for (size_t row = 0; row < fresh.batch * fresh.heads; ++row) {
+      const size_t item = row / fresh.heads;
+      const size_t head = row % fresh.heads;
       const auto start = static_cast<size_t>(starts[placed ? item : 0]);
       for (size_t position = inPlace; position < present.length; ++position) {
         float* to = result.data<float>() + present.rowAt(item, head, position);
         if (position < std::min(start, past.length)) {
-          std::copy_n(pastTensor.data<float>() + past.rowAt(item, head, position), past.size, to);
+          std::copy_n(pastTensor.data<float>() + past.rowAt(item, head, position), fresh.size, to);
         } else if (position >= start && position < start + fresh.length) {
           std::copy_n(
               operands.in(ops::kFresh).data<float>() + fresh.rowAt(item, head, position - start),
-              past.size, to);
+              fresh.size, to);
         } else {
-          std::fill_n(to, past.size, 0.0F);
+          std::fill_n(to, fresh.size, 0.0F);
         }
       }
     }

@@ -61,6 +61,9 @@ Bounds boundsOf(const Monomial& term) {
   return bounds;
 }
 
+/// The symbols that stand for names are numbered from here on, out of newSymbol's reach.
+constexpr SymbolId kFirstNameId = SymbolId{1} << 63;
+
 Dim newSymbol(std::string name, Bounds bounds) {
   static std::atomic<SymbolId> nextId = 0;
   return Polynomial::from(Atom{.bounds = bounds, .id = ++nextId, .name = std::move(name)});
@@ -151,9 +154,21 @@ std::optional<SymbolId> Dim::asSymbol() const {
   return atom != nullptr ? std::optional(atom->id) : std::nullopt;
 }
 
-std::string_view Dim::name() const {
-  const Atom* atom = Polynomial::atomOf(*this, Atom::Kind::Symbol);
-  return atom != nullptr ? std::string_view(atom->name) : std::string_view();
+Dim Dim::asNamed() const try {
+  return substitute([](const Dim& symbol) {
+    Atom atom = *Polynomial::atomOf(symbol, Atom::Kind::Symbol);
+    if (!atom.name.empty()) atom.id = kFirstNameId + std::hash<std::string>()(atom.name) / 2;
+    return Polynomial::from(std::move(atom));
+  });
+} catch (const Error&) {
+  // It divides by a difference of such symbols.
+  return *this;
+}
+
+std::string Dim::name() const {
+  const Dim named = asSymbol() ? *this : asNamed();
+  const Atom* atom = Polynomial::atomOf(named, Atom::Kind::Symbol);
+  return atom != nullptr ? atom->name : std::string();
 }
 
 int64_t Dim::lowerBound() const { return terms_ ? terms_->bounds.lower : constant_; }
@@ -257,9 +272,10 @@ std::optional<Ints> toInts(std::span<const Dim> dims) {
 }
 
 void appendText(std::string& out, const Dim& dim) {
-  if (dim.isConstant()) return appendText(out, dim.value());
+  const Dim named = dim.asNamed();
+  if (named.isConstant()) return appendText(out, named.value());
   bool first = true;
-  for (const Monomial& term : Polynomial::termsOf(dim)) {
+  for (const Monomial& term : Polynomial::termsOf(named)) {
     const bool negative = term.coefficient < 0;
     if (!first) out += negative ? " - " : " + ";
     if (first && negative) out += '-';

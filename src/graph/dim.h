@@ -25,7 +25,8 @@ class Dim {
   template <std::integral T>
   Dim(T constant) : constant_(static_cast<int64_t>(constant)) {}
 
-  /// A new symbol for a size, so never negative. The name is only for display.
+  /// A new symbol for a size, so never negative. Its name is for display, and is a hint: symbols
+  /// that share one are usually equal, but need not be.
   static Dim symbol(std::string name = {});
   /// A new symbol for an integer of either sign.
   static Dim signedSymbol();
@@ -36,8 +37,11 @@ class Dim {
 
   /// The symbol, if this Dim is one symbol and nothing more.
   std::optional<SymbolId> asSymbol() const;
-  /// The name of such a symbol; otherwise empty.
-  std::string_view name() const;
+  /// What this would be if symbols of one name were equal. The result is for comparing with
+  /// another such, and its symbols are those of no graph.
+  Dim asNamed() const;
+  /// The name of the one symbol that asNamed() comes to; otherwise empty.
+  std::string name() const;
 
   /// Bounds that hold whatever the symbols are. The limits of int64_t stand for "unbounded".
   int64_t lowerBound() const;

@@ -14,7 +14,7 @@ ValueType InputTypeMaker::operator()(ValueType type) {
   for (Dim& dim : *type.shape) {
     if (dim.isConstant()) continue;
     const auto [entry, added] = symbols_.try_emplace(dim);
-    if (added) entry->second = Dim::symbol(std::string(dim.name()));
+    if (added) entry->second = Dim::symbol(dim.name());
     dim = entry->second;
   }
   return type;

@@ -94,7 +94,7 @@ class Importer final : public Job<Graph> {
     }
     Graph graph = builder_.buildWhole(std::move(outputs));
     for (const auto& [name, type] : model_.graph.outputs) {
-      if (type.shape) graph.declareShape(name, resolveShape(*type.shape, sizes_, builder_));
+      if (type.shape) graph.declareShape(name, resolveShape(*type.shape, sizes_));
     }
     graph.setMetadata(model_.metadata);
     return graph;

@@ -6,15 +6,15 @@
 
 namespace heddle::onnx {
 
-Dims resolveShape(Dims shape, const NamedSizes& sizes, Builder& builder) {
+Dims resolveShape(Dims shape, const NamedSizes& sizes) {
   for (Dim& dim : shape) {
-    const std::string name(dim.name());
+    const std::string name = dim.name();
     if (name.empty()) continue;
     const auto given = sizes.find(name);
     if (given == sizes.end()) {
-      dim = builder.dimension(name);
+      dim = Dim::symbol(name);
     } else {
-      dim = given->second < 0 ? Dim::symbol(name) : Dim(given->second);
+      dim = given->second < 0 ? Dim::symbol() : Dim(given->second);
     }
   }
   return shape;
@@ -34,7 +34,7 @@ Values addInputs(const std::vector<ValueProto>& inputs, const NamedSizes& sizes,
     ValueType type = declared;
     if (type.shape) {
       for (const Dim& dim : *type.shape) dimensionNames.emplace(dim.name());
-      type.shape = resolveShape(*type.shape, sizes, builder);
+      type.shape = resolveShape(*type.shape, sizes);
     }
     values.push_back(builder.input(name, std::move(type)));
   }

@@ -10,12 +10,12 @@
 
 namespace heddle::onnx {
 
-/// Sizes for named dimensions. With -1, each dimension of that name takes any size, whatever the
-/// others have.
+/// Sizes for named dimensions. With -1, the dimensions of that name stay free, and lose the name.
 using NamedSizes = std::map<std::string, int64_t>;
 
-/// A declared shape in the builder's symbols, one for each name, and in the given sizes.
-Dims resolveShape(Dims shape, const NamedSizes& sizes, Builder& builder);
+/// A declared shape with the given sizes, and with a symbol of its own for each other dimension.
+/// ONNX Runtime ignores names, so files give one name to sizes that differ.
+Dims resolveShape(Dims shape, const NamedSizes& sizes);
 
 /// Fails if `sizes` has a name that no input has.
 Values addInputs(const std::vector<ValueProto>& inputs, const NamedSizes& sizes, Builder& builder);

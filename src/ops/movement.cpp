@@ -131,18 +131,24 @@ void joinContents(ShapeCall& call, const Shape& shape, size_t axis) {
 Dim sizeOffJoinedAxis(ShapeCall& call, size_t joinedAxis, size_t axis) {
   std::optional<Dim> simplest;
   std::optional<Dim> ofNonEmpty;
+  std::optional<Dim> ofComputed;
+  bool namedAlike = true;
   bool allEqual = true;
   for (size_t input = 0; input < call.inputCount(); ++input) {
     const Dim& length = call.shape(input)[joinedAxis];
     const Dim& size = call.shape(input)[axis];
     if (length == 0) continue;
     allEqual = allEqual && size == simplest.value_or(size);
+    namedAlike = namedAlike && (allEqual || size.asNamed() == simplest->asNamed());
+    if (!call.info(input).isInput()) ofComputed = size;
     simplest = call.expectEqual(simplest.value_or(size), size, "the sizes off the joined axis");
     if (length.lowerBound() > 0 && (!ofNonEmpty || size == simplest)) ofNonEmpty = size;
   }
   if (!simplest) return call.shape()[axis];
   if (allEqual || simplest->isConstant()) return *simplest;
-  return ofNonEmpty ? *ofNonEmpty : call.unknown();
+  if (ofNonEmpty) return *ofNonEmpty;
+  // Where the names agree, the operand that is empty and differs is a cache that was fed.
+  return namedAlike && ofComputed ? *ofComputed : call.unknown();
 }
 
 void concatRule(ShapeCall& call) {

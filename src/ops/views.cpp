@@ -21,6 +21,22 @@ Dims partlyKnownShape(ShapeCall& call, Dims target) {
   return target;
 }
 
+/// Exported transformers let a mask broadcast the batch, and then reshape by the batch size of the
+/// hidden states alone, with a -1 beside it. Taking the two for equal, as their names say, keeps
+/// that -1 and all the sizes after it simple.
+void narrowBroadcasts(ShapeCall& call, Dims& source, const Dims& target) {
+  for (Dim& size : source) {
+    if (std::ranges::count(target, size) > 0) continue;
+    const auto member = std::ranges::find_if(target, [&](const Dim& entry) {
+      return !entry.isConstant() && broadcastDim(size, entry) == size && !size.isConstant() &&
+             entry.asNamed() == size.asNamed();
+    });
+    if (member == target.end()) continue;
+    call.assume(Condition::Kind::AsNamed, size, *member);
+    size = *member;
+  }
+}
+
 // A symbolic entry is taken for a size, even where it turns out to be 0: that is what the exporters
 // that compute shapes mean by it.
 void reshapeShape(ShapeCall& call) {
@@ -50,7 +66,10 @@ void reshapeShape(ShapeCall& call) {
       known = known * shape[axis];
     }
   }
-  if (rest) shape[*rest] = known == 0 ? Dim(0) : floorDiv(product(source), known);
+  if (rest) {
+    narrowBroadcasts(call, source, target);
+    shape[*rest] = known == 0 ? Dim(0) : floorDiv(product(source), known);
+  }
 
   const Dim before = product(call.shape());
   const Dim after = product(shape);

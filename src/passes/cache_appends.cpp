@@ -45,14 +45,15 @@ class Origins {
            std::ranges::equal(shape(id), Dims{length, 1});
   }
 
-  /// The int64 vector of which it is a view [batch, 1, 1, 1], if that has no negative element.
+  /// The int64 vector of which it is a view [batch, 1, 1, 1], if that has no negative element. Here
+  /// and below, batch sizes need only be named alike: AppendToCache refuses any that differ.
   ValueId startsOf(ValueId id, const Dim& batch) const {
     const ValueId starts = beforeViews(id);
     const Node* clamp = producer(starts, "Max");
-    const bool fits = clamp != nullptr && isNumber(clamp->inputs.back(), 0) &&
-                      graph_.value(starts).type.dtype == DType::Int64 &&
-                      shape(starts).size() == 1 &&
-                      std::ranges::equal(shape(id), Dims{batch, 1, 1, 1});
+    const bool fits =
+        clamp != nullptr && isNumber(clamp->inputs.back(), 0) &&
+        graph_.value(starts).type.dtype == DType::Int64 && shape(starts).size() == 1 &&
+        std::ranges::equal(shape(id), Dims{batch.asNamed(), 1, 1, 1}, {}, &Dim::asNamed);
     return fits ? starts : kNoValue;
   }
 
@@ -103,8 +104,8 @@ std::optional<CacheAppend> matchCacheAppend(const Graph& graph, const Node& node
   if (isKept == nullptr || !origins.isNumber(choice->input(2), 0)) return {};
   append.past = choice->input(1);
   const std::span<const Dim> past = origins.shape(append.past);
-  if (past.size() != 4 || past[0] != fresh[0] || past[1] != fresh[1] || past[3] != fresh[3] ||
-      !origins.countsRows(isKept->input(0), past[2]) ||
+  if (past.size() != 4 || past[0].asNamed() != fresh[0].asNamed() || past[1] != fresh[1] ||
+      past[3] != fresh[3] || !origins.countsRows(isKept->input(0), past[2]) ||
       origins.startsOf(isKept->input(1), fresh[0]) != append.starts) {
     return {};
   }

@@ -70,10 +70,20 @@ struct Group {
   std::vector<ValueId> operands;
   /// The node whose epilogue the group is.
   const Node* head = nullptr;
-  /// The member whose operands may turn out not to broadcast. There is at most one, so that the
-  /// fused node can bear its name.
-  const Node* unproved = nullptr;
+  /// Whether every member's operands are known to broadcast, as those of an epilogue must be.
+  bool proved = true;
+  /// The member whose operands may be found not to broadcast when the step is bound. There is at
+  /// most one, so that the fused node can bear its name.
+  const Node* doubtful = nullptr;
 };
+
+/// Sizes that are named alike are those of inputs, which a run checks before its first step.
+bool isDoubtful(const Node& node) {
+  return node.resolution != Resolution::Static &&
+         !std::ranges::all_of(node.conditions, [](const Condition& condition) {
+           return condition.a.asNamed() == condition.b.asNamed();
+         });
+}
 
 size_t operandCount(const Node* node) {
   return node == nullptr ? 0 : node->inputs.size() - std::ranges::count(node->inputs, kNoValue);
@@ -135,12 +145,13 @@ class Grouping {
     const bool proved = node.resolution == Resolution::Static;
     if (group.members.size() == Program::kMaxInstructions ||
         operands.size() + operandCount(group.head) > Program::kMaxOperands ||
-        (!proved && (group.unproved || group.head))) {
+        (!proved && group.head) || (isDoubtful(node) && group.doubtful)) {
       return false;
     }
     group.members.push_back(member);
     group.operands = std::move(operands);
-    if (!proved) group.unproved = &node;
+    group.proved &= proved;
+    if (isDoubtful(node)) group.doubtful = &node;
     return true;
   }
 
@@ -148,7 +159,7 @@ class Grouping {
     const size_t index = readingGroup(node);
     if (index == kNone) return;
     Group& group = groups_[index];
-    if (group.head || group.unproved ||
+    if (group.head || !group.proved ||
         group.operands.size() - 1 + operandCount(&node) > Program::kMaxOperands) {
       return;
     }
@@ -206,7 +217,7 @@ Values addFused(Rewriter& rewriter, const Group& group, const EpiloguePosition& 
   }
   for (const ValueId operand : group.operands) inputs.push_back(rewriter[operand]);
   programOf(group).addTo(attributes);
-  if (const Node* named = group.head ? group.head : group.unproved) {
+  if (const Node* named = group.head ? group.head : group.doubtful) {
     rewriter.builder().setNodeName(named->name);
   }
   return rewriter.builder().add(group.head ? group.head->op : fusedElementwiseOp(), inputs,

@@ -43,12 +43,12 @@ Value sizeFromSource(Value value, int64_t axis) {
 }
 
 /// The mask with its last two dimensions those of the scores: Attention pads a short mask rather
-/// than stretching it, and runtimes differ on the other one. Omitted if it might stretch the
-/// scores.
+/// than stretching it, and runtimes differ on the other one. Omitted if, going by the names of the
+/// sizes, it might stretch the scores, which Attention refuses.
 Value fullMask(Value mask, Value query, Value key) {
   const Dims scores{query.dim(0), query.dim(1), query.dim(2), key.dim(2)};
   const auto fits = [](const Dim& own, const Dim& wanted) {
-    return broadcastDim(own, wanted) == wanted && (wanted != 1 || own == 1);
+    return broadcastDim(own, wanted).asNamed() == wanted.asNamed() && (wanted != 1 || own == 1);
   };
   if (mask.rank() > 4 ||
       !std::ranges::equal(mask.shape(), std::span(scores).last(mask.rank()), fits))
@@ -72,7 +72,7 @@ Value asStandardAttention(const Spelled& spelled) {
   if (q.rank() != 4) return {};
   const Value k = transposeOnce(transposedKey, {0, 1, 3, 2});
   const auto sameHeads = [&](Value other) {
-    return other.dim(0) == q.dim(0) && other.dim(1) == q.dim(1);
+    return other.dim(0).asNamed() == q.dim(0).asNamed() && other.dim(1) == q.dim(1);
   };
   const Value bias = mask ? fullMask(mask, q, k) : Value();
   if (!sameHeads(k) || !sameHeads(v) || (mask && !bias)) return {};

@@ -14,7 +14,8 @@ bool holds(const Condition& condition, const InputConditions::SymbolValues& valu
     case Condition::Kind::AtLeast: return a >= b;
     case Condition::Kind::Stretches: return a == b || a == 1;
     case Condition::Kind::Broadcasts: return a == b || a == 1 || b == 1;
-    case Condition::Kind::Equal: break;
+    case Condition::Kind::Equal:
+    case Condition::Kind::AsNamed: break;
   }
   return a == b;
 }
@@ -95,6 +96,14 @@ void InputConditions::inferAgain(const Site& site, const SymbolValues& valueOf) 
                                                               : builder.placeholder(operand.type));
   }
   builder.addCopy(site.node, operands);
+
+  for (const Condition& condition : site.node.conditions) {
+    if (condition.kind != Condition::Kind::AsNamed || holds(condition, valueOf)) continue;
+    fail(ErrorCode::ShapeMismatch, site.node, ": it takes ", condition.b, " for one size, but the ",
+         "feeds give it as ", condition.a.evaluate(valueOf), " and as ",
+         condition.b.evaluate(valueOf), ". If that is meant, load the model with dims: { ",
+         condition.b, ": null }");
+  }
 }
 
 }  // namespace heddle

@@ -59,8 +59,7 @@ std::string ShapeBinder::explainRefusal(ValueId id, const Shape& shape) {
   if (source == plan_.inputs.end()) return {};
   return text(", where ", dim.expression, " is ", evaluate(*differing), " as ",
               dim.source == id ? text("on axis ", dim.axis) : text("in \"", source->name, "\""),
-              ". If the two may differ, unname the dimension: for a model, with dims: { ",
-              dim.expression, ": null }");
+              ". If the two may differ, give them different names");
 }
 
 }  // namespace heddle

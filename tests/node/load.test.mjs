@@ -164,17 +164,6 @@ test("dims fixes a named dimension", async () => {
   );
 });
 
-test("dims frees a name that stands for two sizes", async () => {
-  const b = new GraphBuilder();
-  const [x, y] = ["x", "y"].map((name) => b.input(name, { dtype: "float32", shape: ["n"] }));
-  const model = await b.build({ both: b.concat([x, y], 0) }).toOnnx();
-  const feeds = { x: tensor([1]), y: tensor([2, 3]) };
-  const strict = await Session.create(model);
-  await assert.rejects(strict.run(feeds), failure("shape-mismatch", /dims: \{ n: null \}/));
-  const free = await Session.create(model, { dims: { n: null } });
-  assert.deepEqual((await free.run(feeds)).both.toArray(), [1, 2, 3]);
-});
-
 test("progress counts every file, and a signal stops a download", async () => {
   const reports = [];
   await loadOnnx(url("external"), { onProgress: (progress) => reports.push(progress) });

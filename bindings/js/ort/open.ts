@@ -36,12 +36,7 @@ function devicesOf(providers: readonly Provider[]): ("cpu" | "webgpu")[] {
   return names.every((name) => name === first) ? [first] : [first, "cpu"];
 }
 
-/** `freed` are the names of dimensions whose occurrences may differ in size. */
-export async function openSession(
-  source: Source,
-  options: CreateOptions,
-  freed: Iterable<string> = [],
-): Promise<Session> {
+export async function openSession(source: Source, options: CreateOptions): Promise<Session> {
   const providers = (options.executionProviders ?? []).map(
     (each): Provider => (typeof each === "string" ? { name: each } : each),
   );
@@ -55,7 +50,6 @@ export async function openSession(
       optimize: options.graphOptimizationLevel !== "disabled",
       worker: Boolean(env.wasm.proxy),
       externalData: Object.fromEntries(files),
-      dims: Object.fromEntries(Array.from(freed, (name) => [name, null])),
     });
 
   const [preferred = "cpu", fallback] = devicesOf(providers);

@@ -8,7 +8,6 @@ import { HeddleError } from "../error.js";
 import type { Session } from "../session.js";
 import type { ValueSpec } from "../spec.js";
 import { type Tensor as HostTensor, tensor } from "../tensor.js";
-import { reconcile, type Sizes, sharesNames } from "./dimensions.js";
 import { type CreateOptions, openSession } from "./open.js";
 import { fromOutput, type Tensor, type TensorLike, toFeed } from "./tensor.js";
 
@@ -35,6 +34,18 @@ export declare namespace InferenceSession {
     readonly isTensor: false;
   }
   type ValueMetadata = TensorValueMetadata | NonTensorValueMetadata;
+}
+
+/** Sizes by the names of dimensions. */
+type Sizes = ReadonlyMap<string, number>;
+
+function checkOverrides(input: ValueSpec, shape: readonly number[], overrides: Sizes): void {
+  for (const [axis, dim] of input.shape?.entries() ?? []) {
+    const fixed = typeof dim === "string" ? overrides.get(dim) : undefined;
+    if (fixed === undefined || fixed === (shape[axis] ?? fixed)) continue;
+    const found = `axis ${axis} of the input "${input.name}" has the size ${shape[axis]}`;
+    throw new HeddleError("shape-mismatch", `${found}, but "${dim}" is fixed at ${fixed}`);
+  }
 }
 
 function metadataOf(spec: ValueSpec, sizes: Sizes): InferenceSession.ValueMetadata {
@@ -78,19 +89,13 @@ export class InferenceSession {
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
   readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
-  readonly #inputs: readonly ValueSpec[];
   readonly #overrides: Sizes;
   readonly #keptOnGpu: readonly string[];
-  #session: Session;
-  /** Loads the model again, without the names that feeds have given more than one size. */
-  #reopen: ((freed: Iterable<string>) => Promise<Session>) | undefined;
-  readonly #freed = new Set<string>();
-  #reopening: Promise<void> | undefined;
+  readonly #session: Session;
 
-  private constructor(session: Session, source: Source, options: CreateOptions) {
+  private constructor(session: Session, options: CreateOptions) {
     const { inputs, outputs } = session;
     this.#session = session;
-    this.#inputs = inputs;
     this.#overrides = new Map(Object.entries(options.freeDimensionOverrides ?? {}));
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);
@@ -101,8 +106,6 @@ export class InferenceSession {
     const isKept = (name: string) =>
       (typeof places === "string" ? places : places?.[name]) === "gpu-buffer";
     this.#keptOnGpu = session.gpuDevice ? this.outputNames.filter(isKept) : [];
-
-    if (sharesNames(inputs)) this.#reopen = (freed) => openSession(source, options, freed);
 
     // A reactive store, such as Vue's, calls these on a Proxy, which has no private fields.
     this.run = this.run.bind(this);
@@ -129,7 +132,7 @@ export class InferenceSession {
     for (const [name, size] of Object.entries(options.freeDimensionOverrides ?? {})) {
       checkInteger(`the dimension "${name}"`, size, 0);
     }
-    return new InferenceSession(await openSession(source, options), source, options);
+    return new InferenceSession(await openSession(source, options), options);
   }
 
   /** Runs the model, and gives all its outputs, or those in `fetches`. */
@@ -150,7 +153,9 @@ export class InferenceSession {
         .filter(([, value]) => value !== undefined)
         .map(([name, value]) => [name, toFeed(value, name, temporaries)] as const);
       const inputs = Object.fromEntries(fed);
-      while (this.#reopening || this.#mustReopenFor(inputs)) await this.#reopening;
+      for (const input of this.#overrides.size > 0 ? this.#session.inputs : []) {
+        checkOverrides(input, inputs[input.name]?.shape ?? [], this.#overrides);
+      }
 
       const outputs = await this.#session.run<Record<string, HostTensor | DeviceTensor>>(inputs, {
         outputs: [...fetches.keys()],
@@ -175,8 +180,6 @@ export class InferenceSession {
 
   /** Frees the model, after the runs that have begun. */
   async release(): Promise<void> {
-    this.#reopen = undefined;
-    await this.#reopening?.catch(() => {});
     this.#session.dispose();
   }
 
@@ -195,21 +198,5 @@ export class InferenceSession {
       ([name, value]) => this.outputNames.includes(name) && typeof value === "object",
     );
     return new Map(named.length > 0 ? named : this.outputNames.map((name) => [name, null]));
-  }
-
-  /** Checks the overrides, and begins to load again if a name stands for two sizes. */
-  #mustReopenFor(feeds: Record<string, HostTensor | DeviceTensor>): boolean {
-    const broken = [...reconcile(this.#inputs, feeds, this.#overrides)];
-    if (broken.every((name) => this.#freed.has(name)) || !this.#reopen) return false;
-    this.#reopening = this.#reopen([...this.#freed, ...broken])
-      .then((session) => {
-        for (const name of broken) this.#freed.add(name);
-        this.#session.dispose();
-        this.#session = session;
-      })
-      .finally(() => {
-        this.#reopening = undefined;
-      });
-    return true;
   }
 }

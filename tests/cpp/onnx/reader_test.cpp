@@ -181,11 +181,12 @@ TEST_CASE("Dimensions are named, anonymous or fixed", "[onnx]") {
                   -1};
   const std::string model = modelOf(graphProto({valueProto("x", DType::Float32, dims)}, {}, {"x"}));
   const Dims shape = load(model).value(0).type.shape.value();
-  CHECK((shape[0] == shape[1] && shape[0].name() == "batch"));
+  CHECK((shape[0] != shape[1] && shape[0].asNamed() == shape[1].asNamed()));
+  CHECK((shape[0].name() == "batch" && broadcastDim(shape[0], shape[1]).name() == "batch"));
   CHECK((shape[2] != shape[3] && shape[2].name().empty() && !shape[4].isConstant()));
   CHECK(load(model, {.dims = {{"batch", 4}}}).value(0).type.shape.value()[1] == 4);
   const Dims freed = load(model, {.dims = {{"batch", -1}}}).value(0).type.shape.value();
-  CHECK((freed[0] != freed[1] && freed[1].name() == "batch"));
+  CHECK((freed[0] != freed[1] && freed[1].name().empty()));
   expectError(InvalidArgument, {"bach", "batch"}, [&] { load(model, {.dims = {{"bach", 4}}}); });
 }
 
