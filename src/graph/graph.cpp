@@ -15,6 +15,13 @@ void failForMissingInput(const ValueInfo& input) {
   fail(ErrorCode::MissingInput, "the input \"", input.name, "\" is missing: expected ", input.type);
 }
 
+bool Node::fitsAsNamed() const {
+  const auto holds = [](const Condition& c) { return c.a.asNamed() == c.b.asNamed(); };
+  return resolution == Resolution::Static ||
+         (resolution == Resolution::Shapes && !conditions.empty() &&
+          std::ranges::all_of(conditions, holds));
+}
+
 bool Node::is(std::string_view opName) const { return op->name == opName && !op->has(kCustom); }
 
 std::vector<const Graph*> subgraphsOf(const Node& node) {

@@ -77,14 +77,6 @@ struct Group {
   const Node* doubtful = nullptr;
 };
 
-/// Sizes that are named alike are those of inputs, which a run checks before its first step.
-bool isDoubtful(const Node& node) {
-  return node.resolution != Resolution::Static &&
-         !std::ranges::all_of(node.conditions, [](const Condition& condition) {
-           return condition.a.asNamed() == condition.b.asNamed();
-         });
-}
-
 size_t operandCount(const Node* node) {
   return node == nullptr ? 0 : node->inputs.size() - std::ranges::count(node->inputs, kNoValue);
 }
@@ -143,15 +135,17 @@ class Grouping {
       operands.push_back(node.inputs[input]);
     }
     const bool proved = node.resolution == Resolution::Static;
+    // Named sizes are those of inputs, which a run checks before its first step.
+    const bool doubtful = !node.fitsAsNamed();
     if (group.members.size() == Program::kMaxInstructions ||
         operands.size() + operandCount(group.head) > Program::kMaxOperands ||
-        (!proved && group.head) || (isDoubtful(node) && group.doubtful)) {
+        (!proved && group.head) || (doubtful && group.doubtful)) {
       return false;
     }
     group.members.push_back(member);
     group.operands = std::move(operands);
     group.proved &= proved;
-    if (isDoubtful(node)) group.doubtful = &node;
+    if (doubtful) group.doubtful = &node;
     return true;
   }
 

@@ -34,7 +34,7 @@ struct Rotation {
 };
 
 std::optional<Rotation> rotationOf(const Graph& graph, const Node& node) {
-  if (!node.is("RotaryEmbedding") || node.resolution != Resolution::Static) return {};
+  if (!node.is("RotaryEmbedding") || !node.fitsAsNamed()) return {};
   const ValueType& type = graph.value(node.input(0)).type;
   const std::optional<int64_t> first = firstColumnOf(graph, node.input(0));
   if (!first || type.dtype != DType::Float32 || !type.dims()[2].isConstant() || type.dims()[2] == 0)

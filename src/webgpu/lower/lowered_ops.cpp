@@ -48,6 +48,15 @@ OpRef gatedOp(std::string_view name, std::string_view signature) {
                  .expand = expandGated});
 }
 
+void rotateColumnsShape(ShapeCall& call) {
+  const Dims tokens{call.dim(0, 0), call.dim(0, 1)};
+  for (const size_t table : {1, 2}) {
+    const size_t rows = call.has(3) ? 3 : table;
+    call.expectBroadcastsTo({call.dim(rows, 0), call.dim(rows, 1)}, tokens);
+  }
+  call.setShape({tokens[0], tokens[1], call.attributes.integer("width")});
+}
+
 Values expandRotateColumns(Expansion& call) {
   const int64_t first = call.attributes.integer("first");
   const Value columns = slice(call[0], 2, first, first + call.attributes.integer("width"));
@@ -103,10 +112,7 @@ Value rotateColumns(const Values& operands, const Attributes& attributes) {
       {.name = std::string(kRotateColumns),
        .signature = "X:F, cos_cache:F, sin_cache:F, position_ids?:int64 -> Y:F",
        .attributes = "*",
-       .shape =
-           [](ShapeCall& call) {
-             call.setShape({call.dim(0, 0), call.dim(0, 1), call.attributes.integer("width")});
-           },
+       .shape = rotateColumnsShape,
        .expand = expandRotateColumns});
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }
