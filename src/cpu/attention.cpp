@@ -23,7 +23,7 @@ using ops::UndefinedRows;
 class AttentionKernel final : public TiledKernel {
  public:
   explicit AttentionKernel(const Attributes& attributes)
-      : views_(ops::AttentionLayout::viewsOf(attributes)),
+      : form_(attributes),
         window_(attributes.integer("window")),
         undefinedRows_(static_cast<UndefinedRows>(attributes.integer("undefined_rows"))),
         head_{.softcap = static_cast<float>(attributes.real("softcap"))} {
@@ -42,7 +42,7 @@ class AttentionKernel final : public TiledKernel {
     const auto shapeOf = [&](size_t input) {
       return operands.has(input) ? &operands.in(input).shape() : nullptr;
     };
-    layout_ = {views_,
+    layout_ = {form_,
                operands.in(ops::kQueries).shape(),
                operands.in(ops::kKeys).shape(),
                operands.in(ops::kValues).shape(),
@@ -195,7 +195,7 @@ class AttentionKernel final : public TiledKernel {
     }
   }
 
-  ops::AttentionLayout::Views views_;
+  ops::AttentionLayout::Form form_;
   std::optional<double> scale_;
   int64_t window_;
   UndefinedRows undefinedRows_;

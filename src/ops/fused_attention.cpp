@@ -65,7 +65,7 @@ Value fusedAttention(const Values& operands, const Attributes& attributes) {
       makeOp({.name = std::string(kFusedAttention),
               .signature = "Q:F, K:F, V:F, bias?:F, starts?:int64 -> Y:F",
               .attributes = "scale?:float, softcap:float=0, undefined_rows:int=0, window:int=-1, "
-                            "view0?:ints, view1?:ints, view2?:ints, view9?:ints",
+                            "cuts_bias?:int, view0?:ints, view1?:ints, view2?:ints, view9?:ints",
               .shape = attentionShape,
               .expand = [](Expansion& call) {
                 return spellOutAttention(call.inputs(), call.attributes, call.dtype());
@@ -83,6 +83,7 @@ Values spellOutAttention(const Values& given, const Attributes& attributes, DTyp
   const double cap = attributes.real("softcap");
   const Value capped = cap > 0 ? tanh(scores / cap) * cap : scores;
   Value bias = operands[kScoreBias];
+  if (attributes.has("cuts_bias")) bias = slice(bias, 3, 0, dimOf(operands[kKeys], 2));
   if (const Value starts = operands[kQueryStarts]) {
     bias = causalBias(bias ? bias : query.builder().scalar(query.dtype(), 0), starts,
                       dimOf(query, 2), dimOf(operands[kKeys], 2), attributes.integer("window"));
@@ -100,19 +101,20 @@ Values spellOutAttention(const Values& given, const Attributes& attributes, DTyp
   return {output, scores, capped, biased, weights};
 }
 
-AttentionLayout::Views AttentionLayout::viewsOf(const Attributes& attributes) {
-  return {HeadView::of(attributes, kQueries), HeadView::of(attributes, kKeys),
-          HeadView::of(attributes, kValues), HeadView::of(attributes, HeadView::kResult)};
-}
+AttentionLayout::Form::Form(const Attributes& attributes)
+    : views{HeadView::of(attributes, kQueries), HeadView::of(attributes, kKeys),
+            HeadView::of(attributes, kValues), HeadView::of(attributes, HeadView::kResult)},
+      cutsBias(attributes.has("cuts_bias")) {}
 
-AttentionLayout::AttentionLayout(const Views& views, const Shape& q, const Shape& k, const Shape& v,
+AttentionLayout::AttentionLayout(const Form& form, const Shape& q, const Shape& k, const Shape& v,
                                  const Shape* biasShape, const Shape* starts,
                                  const Shape& resultShape)
-    : queries(views[kQueries].locate(q)),
-      keys(views[kKeys].locate(k)),
-      values(views[kValues].locate(v)),
+    : queries(form.views[kQueries].locate(q)),
+      keys(form.views[kKeys].locate(k)),
+      values(form.views[kValues].locate(v)),
       bias(biasShape != nullptr ? HeadView().locate(*biasShape) : StridedHeads()),
-      result(views.back().locate(resultShape)) {
+      result(form.views.back().locate(resultShape)) {
+  if (form.cutsBias) bias.size = std::min(bias.size, keys.length);
   for (const size_t batch : {queries.batch, keys.batch, values.batch, bias.batch,
                              starts != nullptr ? elementCount(*starts) : 1}) {
     expectStretches(batch, result.batch, "the batch sizes");

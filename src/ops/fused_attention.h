@@ -21,7 +21,8 @@ namespace heddle::ops {
 ///
 /// `starts` makes it causal. It is int64 [1] or [batch], the position of the first query: a query
 /// sees the keys up to its own position and, if `window` is not negative, only the last so many.
-/// The scale defaults to 1 / sqrt(size), and a softcap of 0 is none.
+/// The scale defaults to 1 / sqrt(size), and a softcap of 0 is none. With `cuts_bias`, the bias may
+/// have more columns than there are keys, and only the first are read.
 inline constexpr std::string_view kFusedAttention = "heddle.FusedAttention";
 enum FusedAttentionInput : uint8_t { kQueries, kKeys, kValues, kScoreBias, kQueryStarts };
 
@@ -42,13 +43,18 @@ Value fusedAttention(const Values& operands, const Attributes& attributes);
 Values spellOutAttention(const Values& operands, const Attributes& attributes, DType precision);
 
 struct AttentionLayout {
-  /// The views of Q, K, V and the result.
-  using Views = std::array<HeadView, 4>;
-  static Views viewsOf(const Attributes& attributes);
+  /// What a node's attributes say about it.
+  struct Form {
+    explicit Form(const Attributes& attributes);
+
+    /// Of Q, K, V and the result.
+    std::array<HeadView, 4> views;
+    bool cutsBias;
+  };
 
   AttentionLayout() = default;
   /// Fails if the sizes do not fit each other. An omitted operand is null.
-  AttentionLayout(const Views& views, const Shape& q, const Shape& k, const Shape& v,
+  AttentionLayout(const Form& form, const Shape& q, const Shape& k, const Shape& v,
                   const Shape* biasShape, const Shape* starts, const Shape& resultShape);
 
   /// The result has the batch size and the number of queries, and the values the number of keys.

@@ -109,6 +109,25 @@ Value beforeRepetition(Value x) {
   return repeated.shape() == shape && x.shape() == joined ? heads : Value();
 }
 
+/// Decoders cut their one mask to the number of keys in each layer, and then turn its booleans into
+/// numbers. This gives such a mask as it would be uncut, which all layers share; else it is
+/// omitted.
+Value beforeCutting(Value mask, const Dim& keys) {
+  const auto isNumber = [](Value x) {
+    return x.info().isConstant() && product(x.shape()) == 1 && x.rank() <= 4;
+  };
+  if (mask.producer("Where") && isNumber(mask.operand(1)) && isNumber(mask.operand(2))) {
+    const Value condition = beforeCutting(mask.operand(0), keys);
+    return condition ? where(condition, mask.operand(1), mask.operand(2)) : Value();
+  }
+  const auto holds = [&](size_t input, const Dim& element) {
+    return mask.operand(input) && mask.operand(input).info().contents == Dims{element};
+  };
+  const bool isCut = mask.producer("Slice") && mask.rank() == 4 && holds(1, 0) && holds(2, keys) &&
+                     (holds(3, 3) || holds(3, -1)) && (!mask.operand(4) || holds(4, 1));
+  return isCut ? mask.operand() : Value();
+}
+
 Value asFusedAttention(const Spelled& spelled) {
   auto [q, k, v, mask, scale, guarded] = spelled;
   const size_t rank = q.rank();
@@ -128,8 +147,12 @@ Value asFusedAttention(const Spelled& spelled) {
     v = fewerValues;
   }
   const auto undefined = guarded ? ops::UndefinedRows::ZeroWeights : ops::UndefinedRows::Stay;
-  const Value result = ops::fusedAttention(
-      {q, k, v, mask}, {{"scale", scale}, {"undefined_rows", static_cast<int64_t>(undefined)}});
+  Attributes attributes{{"scale", scale}, {"undefined_rows", static_cast<int64_t>(undefined)}};
+  if (const Value uncut = mask ? beforeCutting(mask, k.dim(2)) : Value()) {
+    mask = uncut;
+    attributes.set("cuts_bias", 1);
+  }
+  const Value result = ops::fusedAttention({q, k, v, mask}, attributes);
   return rank == 3 ? squeeze(result, {1}) : result;
 }
 

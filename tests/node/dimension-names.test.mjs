@@ -127,6 +127,40 @@ describe("attention whose mask shares the names of its queries", () => {
   });
 });
 
+it("layers whose keys differ in number share one mask, which each cuts to its own", async () => {
+  const keys = (length) => floats(1, 2, length, 4);
+  const specs = { q: keys(3), near: keys("size_1"), far: keys("size_2") };
+  const mask = { dtype: "bool", shape: [1, 1, 3, "size_3"] };
+  const graph = graphOf({ ...specs, mask }, (b, { q, near, far, mask }) => {
+    const ints = (value) => b.constant(tensor([value]));
+    const attend = (x, k) => {
+      const length = b.reshape(b.dim(k, 2), [1]);
+      const [cut] = b.op("Slice", [mask, ints(0n), length, ints(3n)]);
+      const scores = b.matmul(x, b.transpose(k, { permutation: [0, 1, 3, 2] }));
+      const bias = b.where(cut, b.constant(tensor(0)), b.constant(tensor(-1e9)));
+      return b.matmul(b.softmax(b.add(scores, bias)), k);
+    };
+    return { y: attend(attend(q, near), far) };
+  });
+  const session = await Session.create(await withOneName(graph));
+  const plain = await Session.create(graph, { optimize: false });
+  const feedsOf = (near, far, columns) => ({
+    q: signed(1, 2, 3, 4),
+    near: signed(1, 2, near, 4),
+    far: signed(1, 2, far, 4),
+    mask: tensor(
+      Array.from({ length: 3 * columns }, (_, i) => i % 5 !== 1),
+      [1, 1, 3, columns],
+    ),
+  });
+  for (const feeds of [feedsOf(7, 7, 7), feedsOf(2, 7, 7), feedsOf(1, 6, 9), feedsOf(4, 5, 1)]) {
+    assertSame((await session.run(feeds)).y, (await plain.run(feeds)).y);
+  }
+  const steps = await stepsOf(session, feedsOf(7, 7, 7));
+  assert.deepEqual(steps, ["Where", "heddle.FusedAttention", "heddle.FusedAttention"]);
+  await assert.rejects(session.run(feedsOf(2, 7, 5)), failure("shape-mismatch"));
+});
+
 describe("a decoder's file", () => {
   const feeds = {
     x: signed(2, 3, 24),

@@ -108,12 +108,12 @@ Value gatedProduct(const Values& operands, const Attributes& attributes) {
 }
 
 Value rotateColumns(const Values& operands, const Attributes& attributes) {
-  static const OpRef kOp = makeOp(
-      {.name = std::string(kRotateColumns),
-       .signature = "X:F, cos_cache:F, sin_cache:F, position_ids?:int64 -> Y:F",
-       .attributes = "*",
-       .shape = rotateColumnsShape,
-       .expand = expandRotateColumns});
+  static const OpRef kOp =
+      makeOp({.name = std::string(kRotateColumns),
+              .signature = "X:F, cos_cache:F, sin_cache:F, position_ids?:int64 -> Y:F",
+              .attributes = "*",
+              .shape = rotateColumnsShape,
+              .expand = expandRotateColumns});
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }
 

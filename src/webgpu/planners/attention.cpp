@@ -33,7 +33,7 @@ class AttentionPlanner {
  public:
   explicit AttentionPlanner(Launch& launch)
       : launch_(launch),
-        layout_(ops::AttentionLayout::viewsOf(launch.attributes), *shapeOf(ops::kQueries),
+        layout_(ops::AttentionLayout::Form(launch.attributes), *shapeOf(ops::kQueries),
                 *shapeOf(ops::kKeys), *shapeOf(ops::kValues), shapeOf(ops::kScoreBias),
                 shapeOf(ops::kQueryStarts), launch.out().shape()),
         sharing_(wide(layout_.result.heads / layout_.keys.heads)),
