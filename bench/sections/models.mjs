@@ -3,7 +3,7 @@
 import { countThreads, titleOf } from "../contenders.mjs";
 import { MODELS } from "../models.mjs";
 import { raceModels } from "../race.mjs";
-import { geometricMean, median, medianRatio } from "../statistics.mjs";
+import { median, medianRatio } from "../statistics.mjs";
 import { formatNumber, formatRatio, formatShare, formatTable } from "../table.mjs";
 
 /**
@@ -12,7 +12,7 @@ import { formatNumber, formatRatio, formatShare, formatTable } from "../table.mj
  */
 
 const AIMS = {
-  mean: { relaxed: 2, baseline: 1.3 },
+  median: { relaxed: 2, baseline: 1.3 },
   lowest: 1.3,
   litert: 1.15,
   matmulShare: 0.85,
@@ -119,9 +119,9 @@ function goalsOn(races, threads) {
   const slowest = suite[speeds("relaxed").indexOf(lowest)]?.model;
   const matmul = races.filter(({ model }) => model === "matmul");
   return [
-    ...Object.entries(AIMS.mean).map(([build, least]) => ({
-      title: `Against onnxruntime-web, geometric mean of ${suite.length}, ${build}, ${on}`,
-      value: geometricMean(speeds(build)),
+    ...Object.entries(AIMS.median).map(([build, least]) => ({
+      title: `Against onnxruntime-web, median of ${suite.length}, ${build}, ${on}`,
+      value: median(speeds(build)),
       least,
     })),
     {
