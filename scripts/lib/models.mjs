@@ -42,8 +42,8 @@ export function prepareModel(name) {
   const text = readFileSync(recipe, "utf8");
   const environment = text.match(/^# python: (\S+)$/m)?.[1] ?? "exporters";
   const { packages = [], wheels = [] } = PYTHONS[environment] ?? {};
-  const seeded = text.includes("from seeded import");
-  const support = ["support", ...(seeded ? ["seeded"] : [])].flatMap((shared) =>
+  const imported = readdirSync(recipes).filter((name) => text.includes(`from ${name} import`));
+  const support = ["support", ...imported].flatMap((shared) =>
     listPython(join(recipes, shared)).map((file) => join(recipes, shared, file)),
   );
   const sources = [recipe, ...support].map((file) => readFileSync(file, "utf8"));

@@ -30,6 +30,22 @@ export const PYTHONS = {
     wheels: ["silero-vad==6.3", "magika==1.0.3"],
   },
 
+  // Hugging Face's Optimum, which needs an older transformers.
+  optimum: {
+    packages: [
+      "python=3.12",
+      "pytorch=2.10=cpu*",
+      "transformers=4.57",
+      "accelerate",
+      "onnx=1.21",
+      "onnxscript=0.5",
+      "onnxruntime=1.24=*cpu",
+      "scipy",
+      "pip",
+    ],
+    wheels: ["optimum==2.1.0", "optimum-onnx==0.1.0"],
+  },
+
   // What frozen models are held against.
   judges: {
     packages: ["python=3.12", "onnx=1.21", "onnxruntime=1.24=*cpu", "sympy", "colorama", "pip"],

@@ -16,7 +16,16 @@ const { freeze, loadOnnx } = await import(url);
 
 /** The layers of attention that each architecture has, those between encoder and decoder too. */
 const ATTENTION = { minilm: 6, vit: 12, detr: 18, distilgpt2: 6, whisper: 4 + 8 };
-const RUN_NATIVELY = ["minilm", "resnet18", "resnet50", "vit", "detr", "magika", "piper"];
+const RUN_NATIVELY = [
+  "minilm",
+  "resnet18",
+  "resnet50",
+  "vit",
+  "detr",
+  "magika",
+  "piper",
+  "unet_keras",
+];
 const SLIMMED = ["minilm", "resnet50"];
 
 function judge(...args) {
@@ -78,7 +87,24 @@ for (const model of models) {
       });
     }
 
-    if (model === "smollm2_q4") {
+    if (model.endsWith("_merged")) {
+      it("is no larger than its source, whose head shares the embedding table", async () => {
+        const sizeIn = async (each) => (await stat(join(each, "decoder_model_merged.onnx"))).size;
+        assert.ok((await sizeIn(folder)) <= (await sizeIn(source)));
+      });
+    }
+
+    if (model === "smollm2_optimum") {
+      it("keeps its metadata", () => {
+        const [own, original] = [folder, source].map((each) =>
+          judge("metadata", join(each, "model.onnx")),
+        );
+        assert.equal(own.license, "apache-2.0");
+        assert.deepEqual(own, original);
+      });
+    }
+
+    if (["smollm2_q4", "smollm2_optimum"].includes(model)) {
       it("is no larger than its source, and has the nodes that were reported", async () => {
         const [own, original] = [folder, source].map((each) => join(each, "model.onnx"));
         assert.ok((await stat(own)).size <= (await stat(original)).size);

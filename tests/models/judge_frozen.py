@@ -4,6 +4,7 @@ check FILE             fails unless FILE is valid and ONNX Runtime loads it
 run FILE RECORDING     ONNX Runtime's outputs for each recorded run, with its optimiser off
 prompt FILE RECORDING  a decoder's logits for its recorded prompt
 count FILE             the number of nodes that are not Constants
+metadata FILE          its metadata_props, as ONNX Runtime reads them
 slim FILE RESULT       saves what onnxslim makes of FILE
 """
 
@@ -61,9 +62,13 @@ def count(file: str) -> int:
     return sum(node.op_type != "Constant" for node in onnx.load(file).graph.node)
 
 
+def metadata(file: str) -> dict[str, str]:
+    return load(file).get_modelmeta().custom_metadata_map
+
+
 def slim(file: str, result: str) -> None:
     onnx.save(onnxslim.slim(file), result)
 
 
-command = {"check": check, "run": run, "prompt": prompt, "count": count, "slim": slim}[sys.argv[1]]
+command = {each.__name__: each for each in (check, run, prompt, count, metadata, slim)}[sys.argv[1]]
 print(json.dumps(command(*sys.argv[2:]), default=encode))

@@ -109,6 +109,36 @@ async function transcribe(context) {
   });
 }
 
+/** Optimum's merged decoder takes empty caches and a false `use_cache_branch` at its first step. */
+async function generateMerged(context) {
+  const { heddle, open, recording, tensors, check } = context;
+  const feeds = tensors(recording.encoder.feeds);
+  const encoded = await (await open("encoder_model.onnx")).run(feeds);
+  check(encoded, recording.encoder.outputs);
+  const fixed = { encoder_hidden_states: encoded.last_hidden_state };
+  if (feeds.attention_mask) fixed.encoder_attention_mask = feeds.attention_mask;
+
+  const decoder = await open("decoder_model_merged.onnx");
+  const cache = tensors(recording.emptyCache);
+  let seen = 0;
+  await decode(context, async (tokens) => {
+    const outputs = await decoder.run({
+      input_ids: row(heddle, tokens.slice(seen)),
+      use_cache_branch: heddle.tensor([seen > 0]),
+      ...fixed,
+      ...cache,
+    });
+    for (const [past, present] of Object.entries(recording.state)) {
+      // Only the first step computes the keys and values of the encoder's result.
+      if (seen === 0 || past.includes(".decoder.")) cache[past] = outputs[present];
+    }
+    seen = tokens.length;
+    return outputs.logits;
+  });
+}
+
+const MERGED = { "gives the same greedy tokens from its first step": generateMerged };
+
 const DECODER = {
   "gives the same greedy tokens when fed its cache": generateByFeeding,
   "gives the same greedy tokens with its cache as state": generateWithState,
@@ -116,12 +146,15 @@ const DECODER = {
 
 const SPECIAL = {
   distilgpt2: DECODER,
+  smollm2_optimum: DECODER,
   smollm2_q4: DECODER,
   silero_vad: {
     "follows a stream when fed its state": streamByFeeding,
     "follows a stream with its state in the engine": streamWithState,
   },
   whisper: { "gives the same transcript": transcribe },
+  whisper_merged: MERGED,
+  t5_merged: MERGED,
 };
 
 /** A model's scenarios by title. */
