@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 
 #include "graph/op_def.h"
+#include "passes/shared_weights.h"
 
 namespace heddle {
 namespace {
@@ -79,24 +79,14 @@ void holdUnneededValues(Graph& graph, size_t declaredOutputs) {
   graph.setOutputs(std::move(outputs));
 }
 
-/// The names of the nodes that constant folding could evaluate.
-std::unordered_set<std::string> constantNodes(const Graph& graph) {
-  std::unordered_set<std::string> names;
-  std::vector<bool> known(graph.values().size());
-  for (ValueId id = 0; id < known.size(); ++id) {
-    const ValueInfo& value = graph.value(id);
-    const Node* node = graph.producer(id);
-    known[id] = value.isConstant() || value.contents ||
-                (node != nullptr && std::ranges::all_of(node->inputs, [&](ValueId input) {
-                   return input == kNoValue || known[input];
-                 }));
-    if (known[id] && node != nullptr) names.insert(node->name);
-  }
-  return names;
+Graph foldWithoutCopies(Graph graph, const Evaluator& evaluate) {
+  const NodeNames copiers = nodesThatCopyWeights(graph);
+  return foldConstants(std::move(graph), evaluate,
+                       [&](const Node& node) { return !copiers.contains(node.name); });
 }
 
 Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate) {
-  const std::unordered_set<std::string> written = constantNodes(graph);
+  const NodeNames written = constantNodes(graph);
   graph = recognizeFusedOps(simplify(std::move(graph)),
                             {.attention = true, .activations = options.dispatchBound});
   graph = formGemms(foldAffineIntoWeights(joinAffineChains(std::move(graph))));
@@ -141,7 +131,7 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
     const size_t before = fingerprint(result);
     if (options.foldConstants) {
       apply(stats.constantsFolded,
-            [&](Graph part) { return foldConstants(std::move(part), evaluate); });
+            [&](Graph part) { return foldWithoutCopies(std::move(part), evaluate); });
     }
     if (options.removeDeadCode) {
       apply(stats.deadNodesRemoved,

@@ -414,3 +414,37 @@ it("dropout's gradient is known without a mark, by its use of the mask", async (
   const x = tensor([1, 3]);
   assert.deepEqual((await run((await freeze(gradient(false))).graph, { x })).y, x);
 });
+
+describe("a weight with several readers", () => {
+  const table = weights(64, 32);
+  /** A language model whose head is the transpose of its embedding table. */
+  function tied(b, x, shared) {
+    const embedded = b.gather(shared, b.argMax(x, 1));
+    return b.sin(b.mul(b.reduceSum(embedded), b.transpose(shared)));
+  }
+
+  it("is not copied by folding", async () => {
+    const graph = functionOf(["n", 64], (b, x) => tied(b, x, b.constant(table)));
+    const { stats } = await expectFrozen(graph, {}, "ArgMax Gather ReduceSum Transpose Mul Sin");
+    assert.equal(stats.bytesAfter, stats.bytesBefore);
+  });
+
+  it("is not copied in the branches of an If", async () => {
+    const graph = functionOf(["n", 64], (b, x) => {
+      const shared = b.constant(table);
+      const branch = () => [tied(b, x, shared)];
+      return b.cond(b.greater(b.reduceSum(x), 0), branch, branch)[0];
+    });
+    const { stats } = await freeze(graph);
+    assert.ok(stats.bytesAfter <= stats.bytesBefore);
+  });
+
+  it("gives way to readers that take a part each, or that are all the same", async () => {
+    const halves = (b, x, shared) =>
+      b.max(b.max(x, b.slice(shared, [0, 0], [64, 32])), b.slice(shared, [64, 0], [64, 32]));
+    const twice = (b, x, shared) => b.min(b.max(x, b.transpose(shared)), b.transpose(shared));
+    const of = (body, weight) => functionOf([1], (b, x) => body(b, x, b.constant(weight)));
+    await expectFrozen(of(halves, weights(128, 32)), {}, "Max Max");
+    await expectFrozen(of(twice, table), {}, "Max Min");
+  });
+});
