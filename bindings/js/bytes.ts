@@ -3,9 +3,11 @@
 import { callUser, messageOf, refuse, tagOf } from "./check.js";
 import { HeddleError } from "./error.js";
 import { host } from "./host.js";
+import { unlessAborted } from "./schedule.js";
 
-/** A file: its bytes, its URL, a response or a blob, or in Node its path. */
-export type Source = ArrayBufferLike | ArrayBufferView | string | URL | Response | Blob;
+/** A file: its bytes, its URL, a request, a response or a promise of one, a blob, or in Node its path. */
+export type Source =
+  ArrayBufferLike | ArrayBufferView | string | URL | Request | Response | Promise<Response> | Blob;
 
 /** Bytes received so far, of all the files that have been begun. `total` is 0 while unknown. */
 export interface Progress {
@@ -60,7 +62,17 @@ export function labelOf(source: Source, fallback: string): string {
 /** The URL or path of a source, if it has one. */
 export function locationOf(source: Source): string | URL | undefined {
   if (typeof source === "string" || source instanceof URL) return source;
-  return (isResponse(source) && source.url) || undefined;
+  return ((isRequest(source) || isResponse(source)) && source.url) || undefined;
+}
+
+/** Whether a source is a request. */
+export function isRequest(source: unknown): source is Request {
+  return tagOf(source) === "Request";
+}
+
+/** Keeps the promises among some sources from failing as unhandled before their turn to be read. */
+export function holdFailures(...sources: unknown[]): void {
+  for (const source of sources) if (source instanceof Promise) source.catch(() => {});
 }
 
 /** Whether a source is a response. */
@@ -111,7 +123,10 @@ export class Loader {
   readonly #onProgress: ((progress: Progress) => void) | undefined;
   readonly #opened: Bytes[] = [];
   readonly #transfer = new AbortController();
-  readonly #onAbort = () => this.#transfer.abort(this.#signal?.reason);
+  readonly #followed = new Set<AbortSignal>();
+  readonly #onAbort = () => {
+    for (const { aborted, reason } of this.#followed) if (aborted) this.#transfer.abort(reason);
+  };
   #loaded = 0;
 
   constructor(signal?: AbortSignal, onProgress?: (progress: Progress) => void) {
@@ -119,13 +134,13 @@ export class Loader {
     this.#onProgress = onProgress;
   }
 
-  /** Fetches a source that is a URL, and gives any other back. */
+  /** Fetches a source that is a URL or a request, awaits a promise, and gives any other back. */
   async request(source: Source, label: string): Promise<Source> {
-    if (typeof source !== "string" && !(source instanceof URL)) return source;
     try {
-      return (
-        host.files?.pathOf(source) ?? (await fetch(source, { signal: this.#transferSignal() }))
-      );
+      if (source instanceof Promise) return await unlessAborted(source, this.transferSignal());
+      if (isRequest(source)) return await fetch(source, { signal: this.transferSignal(source) });
+      if (typeof source !== "string" && !(source instanceof URL)) return source;
+      return host.files?.pathOf(source) ?? (await fetch(source, { signal: this.transferSignal() }));
     } catch (error) {
       throw this.explain(error, label);
     }
@@ -154,15 +169,18 @@ export class Loader {
 
   close(): void {
     transfers.delete(this.#transfer);
-    this.#signal?.removeEventListener("abort", this.#onAbort);
+    for (const signal of this.#followed) signal.removeEventListener("abort", this.#onAbort);
     for (const bytes of this.#opened.splice(0)) bytes.close?.();
   }
 
-  /** A signal that follows the user's, and that {@link stopDownloads} aborts too. */
-  #transferSignal(): AbortSignal {
+  /** A signal that follows the user's and a request's, and that {@link stopDownloads} aborts too. */
+  transferSignal(request?: Request): AbortSignal {
     transfers.add(this.#transfer);
-    this.#signal?.addEventListener("abort", this.#onAbort);
-    if (this.#signal?.aborted) this.#onAbort();
+    for (const signal of [this.#signal, request?.signal]) {
+      if (signal) this.#followed.add(signal);
+      signal?.addEventListener("abort", this.#onAbort);
+    }
+    this.#onAbort();
     return this.#transfer.signal;
   }
 
@@ -175,7 +193,9 @@ export class Loader {
       return fromChunks([new Uint8Array(source as ArrayBuffer)]);
     }
     if (source instanceof Blob) return this.#download(source.stream(), source.size);
-    if (!isResponse(source)) refuse(label, "bytes, a URL, a path, a Response or a Blob", source);
+    if (!isResponse(source)) {
+      refuse(label, "bytes, a URL, a path, a Request, a Response or a Blob", source);
+    }
     if (!source.ok) {
       await source.body?.cancel();
       throw new Error(`the server answered ${source.status} ${source.statusText}`);
@@ -204,7 +224,7 @@ export class Loader {
       if (received !== expected)
         this.#report(received, expected && Math.max(expected, received + 1));
     };
-    await stream.pipeTo(new WritableStream({ write }), { signal: this.#transferSignal() });
+    await stream.pipeTo(new WritableStream({ write }), { signal: this.transferSignal() });
     return fromChunks(chunks);
   }
 

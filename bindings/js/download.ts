@@ -1,17 +1,31 @@
 // The half of a load that needs no engine: its options, and its files.
 
-import { type Bytes, isResponse, Loader, labelOf, locationOf, type Source } from "./bytes.js";
+import {
+  type Bytes,
+  holdFailures,
+  isRequest,
+  isResponse,
+  Loader,
+  labelOf,
+  locationOf,
+  type Source,
+} from "./bytes.js";
 import { checkInteger, checkOptions, checkRecord, checkSignal, refuse } from "./check.js";
 import { HeddleError } from "./error.js";
 import { endOfGraph } from "./formats.js";
 import { host } from "./host.js";
 import type { LoadOptions } from "./load.js";
+import { originalLocation } from "./redirects.js";
 
 /** The keys of {@link LoadOptions}. */
 export const LOAD_OPTIONS = ["externalData", "dims", "onProgress", "signal"] as const;
 
 /** How the engine is told to free a dimension. */
 const ANY_SIZE = -1;
+
+function failToFind(name: string, advice: string): never {
+  throw new HeddleError("load-failed", `the model keeps weights in the file "${name}": ${advice}`);
+}
 
 /**
  * Where an external file is if it lies beside the model. The reader has made sure that its name is
@@ -22,11 +36,13 @@ function besideModel(model: Source, name: string): Source {
   const path = location === undefined ? undefined : host.files?.pathOf(location);
   if (path !== undefined) return host.files!.beside(path, name);
   if (location === undefined || /^(data|blob):/i.test(String(location))) {
-    const message = `the model keeps weights in the file "${name}": pass it in externalData`;
-    throw new HeddleError("load-failed", message);
+    failToFind(name, "pass it in externalData");
   }
   // A Request resolves a relative URL just as fetch does.
-  return new URL(name.split("/").map(encodeURIComponent).join("/"), new Request(location).url);
+  const url = new URL(name.split("/").map(encodeURIComponent).join("/"), new Request(location).url);
+  if (!isRequest(model)) return url;
+  const { headers, credentials, mode, cache, redirect, referrerPolicy } = model;
+  return new Request(url, { headers, credentials, mode, cache, redirect, referrerPolicy });
 }
 
 /** An open file of a model, and what messages call it. */
@@ -43,9 +59,8 @@ export class Download {
   readonly loader: Loader;
   readonly signal: AbortSignal | undefined;
   readonly sizes: Sizes;
-  /** The model's URL or path, if it has one, for messages. */
-  readonly location: string;
-  readonly #source: Source;
+  #source: Source;
+  #original: string | undefined;
   readonly #supplied = new Map<string, Source>();
 
   constructor(source: Source, options: LoadOptions) {
@@ -67,33 +82,39 @@ export class Download {
     checkSignal(signal);
     this.loader = new Loader(signal, onProgress);
     this.signal = signal;
-    this.location = labelOf(source, "");
+    holdFailures(...this.#supplied.values());
     this.#source = source;
   }
 
+  /** The model's URL or path, if it has one, for messages. */
+  get location(): string {
+    return labelOf(this.#source, "");
+  }
+
   async openModel(): Promise<ModelFile> {
+    if (this.#source instanceof Promise) {
+      this.#source = await this.loader.request(this.#source, "the model");
+    }
     const label = this.location || "the model";
     return { label, bytes: await this.loader.open(this.#source, label, endOfGraph) };
   }
 
   async openExternal(name: string): Promise<ModelFile> {
-    const source = this.#supplied.get(name) ?? besideModel(this.#source, name);
+    const source = this.#supplied.get(name) ?? besideModel(await this.#firstSource(name), name);
     const label = `the external data "${name}"`;
-    try {
-      return { label, bytes: await this.loader.open(source, label) };
-    } catch (error) {
-      throw this.#supplied.has(name) ? error : this.#withAdviceOnRedirects(error);
-    }
+    return { label, bytes: await this.loader.open(source, label) };
   }
 
-  /** A response knows only its last URL. A hub redirects each file to a place of its own. */
-  #withAdviceOnRedirects(error: unknown): unknown {
-    const isRedirected = isResponse(this.#source) && this.#source.redirected;
-    if (!isRedirected || !(error instanceof HeddleError) || error.code !== "load-failed")
-      return error;
+  /** The model's source as it was before any redirect. `name` is for an error. */
+  async #firstSource(name: string): Promise<Source> {
+    const source = this.#source;
+    if (!isResponse(source) || !source.redirected) return source;
+    const signal = this.loader.transferSignal();
+    this.#original ??= await originalLocation(source, signal);
+    signal.throwIfAborted();
     const advice =
-      "the model's Response was redirected, and does not tell from where: " +
-      "pass the model's URL instead of the Response, or name the file in externalData";
-    return new HeddleError("load-failed", `${error.message}; ${advice}`, { cause: error.cause });
+      "its Response was redirected from a URL that cannot be found out, so " +
+      "pass the model's URL or a Request instead, or name the file in externalData";
+    return this.#original ?? failToFind(name, advice);
   }
 }

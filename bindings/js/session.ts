@@ -1,6 +1,6 @@
 // Sessions as users see them: how one is made, and the order in which its calls take effect.
 
-import type { Source } from "./bytes.js";
+import { holdFailures, type Source } from "./bytes.js";
 import { checkChoice, checkFlag, checkOptions, checkSignal, messageOf } from "./check.js";
 import { LOAD_OPTIONS } from "./download.js";
 import { HeddleError } from "./error.js";
@@ -102,6 +102,7 @@ export class Session extends Resource {
     checkFlag("optimize", optimize);
     const { signal } = loading;
     checkSignal(signal);
+    holdFailures(model, ...Object.values(loading.externalData ?? {}));
 
     const isShared = model instanceof Graph;
     if (isShared && loading.dims) {

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { MODEL, serveHub, weightsOf } from "../node/support/hub.mjs";
 import { bundle, site, withPage } from "./support.mjs";
 
 function assertRan(outcome, { requests }) {
@@ -66,4 +67,29 @@ test("a server that answers the binary's URL with a page", () => {
     );
     assert.match(message, /heddle-relaxed\.wasm is an HTML page/);
   });
+});
+
+test("external data beside a Response that a hub on another origin redirected", async (t) => {
+  const folders = ["loom/resolve/main/onnx", "reed/resolve/main", "loom/resolve/main/tuned"];
+  const files = folders.flatMap((folder, i) => [
+    [`/mill/${folder}/model.onnx`, MODEL],
+    [`/mill/${folder}/weights.bin`, weightsOf(i)],
+  ]);
+  const hub = await serveHub(Object.fromEntries(files));
+  t.after(hub.close);
+  const loadEach = async (urls) => {
+    const { Session, tensor } = await import("/heddle/index.js");
+    const outcomes = [];
+    for (const url of urls) {
+      const outcome = Session.create(await fetch(url))
+        .then((session) => session.run({ x: tensor([0]) }))
+        .then(({ y }) => y.data[0]);
+      outcomes.push(await outcome.catch((error) => error.code));
+    }
+    return outcomes;
+  };
+  const urls = folders.map((folder) => `${hub.url}/mill/${folder}/model.onnx`);
+  // The last has the same file as the first, in the same repository, so either could be its folder.
+  const outcomes = await withPage(site(), (page) => page.evaluate(loadEach, urls));
+  assert.deepEqual(outcomes, [0, 1, "load-failed"]);
 });

@@ -18,12 +18,7 @@ const PAGE = "\n<!DOCTYPE html><title>App</title>";
 const POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
 
 let onSilence;
-const redirect = (location) => (response) => response.writeHead(302, { location }).end();
 const server = await serve({
-  "/hub/model.onnx": redirect("/store/1"),
-  "/hub/weights.bin": redirect("/models/weights.bin"),
-  "/store/1": readFileSync(path("external")),
-  "/latest.onnx": redirect("/models/external.onnx"),
   "/models/%252e%252e/a%23b%3F.bin": Buffer.from(weights.buffer),
   "/models/": folder,
   "/dist/": fileURLToPath(new URL(".", import.meta.resolve("heddle"))),
@@ -57,6 +52,8 @@ test("every kind of source loads", async () => {
     new Response(plain),
     url("plain"),
     new URL(url("plain")),
+    new Request(url("plain")),
+    fetch(url("plain")),
   ]) {
     await assertWorks(source);
   }
@@ -79,15 +76,6 @@ test("external data is found beside the model, or given by name", async () => {
     );
   }
   assert.ok(server.requests.every((request) => request.startsWith("/models/")));
-});
-
-test("external data is found when the model is redirected", async () => {
-  await assertWorks(`${server.url}/hub/model.onnx`);
-  await assertWorks(await fetch(`${server.url}/latest.onnx`));
-  await assert.rejects(
-    loadOnnx(await fetch(`${server.url}/hub/model.onnx`)),
-    failure("load-failed", /weights\.bin/, /redirected/, /pass the model's URL/),
-  );
 });
 
 test("what is no model says what it is", async () => {

@@ -1,6 +1,6 @@
 // Turns onnxruntime-web's options into a Session of Heddle's.
 
-import type { Source } from "../bytes.js";
+import { holdFailures, type Source } from "../bytes.js";
 import { HeddleError } from "../error.js";
 import type { GpuDevice } from "../gpu.js";
 import { Session } from "../session.js";
@@ -40,10 +40,11 @@ export async function openSession(source: Source, options: CreateOptions): Promi
   const providers = (options.executionProviders ?? []).map(
     (each): Provider => (typeof each === "string" ? { name: each } : each),
   );
-  await start(providers.find(({ name }) => name === "webgpu")?.device);
   const files = (options.externalData ?? []).map((file) =>
     typeof file === "string" ? [file, file] : [file.path, file.data],
   );
+  holdFailures(source, ...files.flat());
+  await start(providers.find(({ name }) => name === "webgpu")?.device);
   const create = (device: "cpu" | "webgpu") =>
     Session.create(source, {
       device,
