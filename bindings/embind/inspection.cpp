@@ -1,9 +1,14 @@
 // Looking inside graphs as they run. Where results are data, they replace the feeds in the parcel.
 
+#include <cmath>
+#include <functional>
+#include <map>
+
 #include "api/evaluate.h"
 #include "api/profiler.h"
 #include "boundary.h"
 #include "graph/builder.h"
+#include "graph_handle.h"
 #include "parcel.h"
 
 namespace heddle::js {
@@ -16,6 +21,37 @@ void builderEvaluate(const Builder& builder, const val& ids, const val& fed, Par
   std::vector<ValueId> values;
   for (const val& id : itemsOf(ids)) values.push_back(id.as<ValueId>());
   parcel.data = evaluate(builder.graph(), values, std::move(feeds));
+}
+
+/// What the nodes demand of the inputs' sizes, given a shape for each input. Each condition gives
+/// three numbers: its kind, and its two sides, which are NaN where these shapes do not settle them.
+val graphSizeConditions(const GraphHandle& handle, const val& shapes) {
+  const Graph& graph = *handle.graph;
+  std::map<SymbolId, int64_t> sizes;
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    size_t axis = 0;
+    for (const Dim& dim : graph.value(graph.inputs()[i]).type.dims()) {
+      const auto size = static_cast<int64_t>(shapes[i][axis++].as<double>());
+      if (const std::optional<SymbolId> symbol = dim.asSymbol()) sizes[*symbol] = size;
+    }
+  }
+  const auto sideOf = [&](const Dim& dim) {
+    try {
+      return static_cast<double>(dim.evaluate([&](SymbolId symbol) {
+        if (!sizes.contains(symbol)) fail(ErrorCode::InvalidArgument, "no input has this size");
+        return sizes[symbol];
+      }));
+    } catch (const Error&) {
+      return std::nan("");
+    }
+  };
+  std::vector<double> numbers;
+  for (const Node& node : graph.nodes()) {
+    for (const auto& [kind, a, b] : node.conditions) {
+      numbers.insert(numbers.end(), {static_cast<double>(kind), sideOf(a), sideOf(b)});
+    }
+  }
+  return arrayOf(numbers, std::identity());
 }
 
 /// Gives the names of the results.
@@ -50,6 +86,7 @@ val profilerResume(Profiler& profiler) {
 
 EMSCRIPTEN_BINDINGS(inspection) {
   expose<builderEvaluate>("builderEvaluate");
+  expose<graphSizeConditions>("graphSizeConditions");
   expose<sessionInspect>("sessionInspect");
   emscripten::class_<Profiler>("Profiler");
   expose<profilerCreate>("profilerCreate");

@@ -168,6 +168,7 @@ export interface Native {
   sessionAbandon(session: Session): void;
   sessionPrepareState(session: Session, names: Names, initial: Parcel): void;
   sessionRestart(session: Session, prepared: Parcel): void;
+  graphSizeConditions(graph: Handle<"Graph">, shapes: readonly (readonly number[])[]): number[];
   sessionInspect(session: Session, feeds: Names, parcel: Parcel): string[];
   profilerCreate(session: Session, feeds: Names, parcel: Parcel): Handle<"Profiler">;
   profilerResume(profiler: Handle<"Profiler">): ProfileStep[] | undefined;

@@ -38,6 +38,25 @@ model("int32.onnx", "g (int32[n] x) => (int32[n] y) { y = Identity(x) }")
 model("words.onnx", "g (string[n] x) => (string[n] y) { y = Identity(x) }")
 model("contrib.onnx", """g (float[n, 2] x) => (float[n, 2] y, float[n, 2] same)
     <float[2] bias = {1, 2}> { y = com.microsoft.BiasGelu(x, bias)  same = Identity(x) }""")
+def ones(*shape):
+    return "float" + str(list(shape)), "{" + ", ".join(["1"] * int(np.prod(shape))) + "}"
+
+# A cache whose head size is free, and a mask that covers the cache and the new tokens.
+model("decoder.onnx", """g (float[batch, length, 8] x, float[batch, past_length, size] past,
+      int64[batch, total] mask) => (float[batch, total, size] y) <%s w = %s, int64[1] last = {2}> {
+    key = MatMul(x, w)  keys = Concat<axis = 1>(past, key)
+    weights = Cast<to = 1>(mask)  column = Unsqueeze(weights, last)  y = Mul(keys, column) }""" % ones(8, 64))
+# Whisper's first layers: a strided convolution, and a table of positions.
+model("speech.onnx", """g (float[batch, mels, frames] x) => (float[batch, 1, 150] y)
+    <%s w = %s, %s positions = %s> {
+    h = Conv<pads = [1, 1], strides = [2]>(x, w)  y = Add(h, positions) }""" % (*ones(1, 80, 3), *ones(150)))
+model("patches.onnx", """g (float[batch, 3, rows, columns] x) => (float[batch, 144] y)
+    <%s w = %s, %s positions = %s> {
+    h = Conv<strides = [8, 8]>(x, w)  flat = Flatten(h)  y = Add(flat, positions) }""" % (*ones(1, 3, 8, 8), *ones(144)))
+model("audio.onnx", """g (float[batch, 1, samples] x) => (float[batch, 1, frames] y)
+    <%s w = %s> { y = Conv(x, w) }""" % ones(1, 1, 400))
+model("fifths.onnx", """g (int64[batch, length] x) => (int64[rows, 5] y)
+    <int64[2] shape = {-1, 5}> { y = Reshape(x, shape) }""")
 hostile = onnx.load("lone.onnx")
 hostile.graph.output[0].name = hostile.graph.node[0].output[0] = "../\\x1b[2Jy"
 onnx.save(hostile, "hostile.onnx")
@@ -55,7 +74,20 @@ np.save("objects.npy", np.array([{}]))
 np.save("records.npy", np.zeros(1, [("a", "f4")]))
 open("page.onnx", "w").write("<!doctype html><title>Not found</title>")
 open("cut.npy", "wb").write(open("x.npy", "rb").read()[:-4])
-np.save("ids.npy", np.array([1, 2**60]))`);
+np.save("ids.npy", np.array([1, 2**60]))
+
+arrays = {"x": x.astype("f8"), "ids": np.array([1, 2**60])}
+np.savez("stored.npz", **arrays)
+np.savez_compressed("deflated.npz", **arrays)
+np.savez("unnamed.npz", x)
+np.savez("objects.npz", x=np.array([{}]))
+stored = open("stored.npz", "rb").read()
+open("cut.npz", "wb").write(stored[:-30])
+open("flipped.npz", "wb").write(stored.replace(np.float64(5).tobytes(), np.float64(6).tobytes()))
+# With no room below its limits, zipfile writes the records of an archive of over 4 GiB.
+import zipfile
+zipfile.ZIP64_LIMIT = zipfile.ZIP_FILECOUNT_LIMIT = 1
+np.savez_compressed("zip64.npz", **arrays)`);
 
 const command = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const heddle = (...args) =>
@@ -132,6 +164,22 @@ describe("heddle run", () => {
     });
   }
 
+  for (const file of ["stored.npz", "deflated.npz", "zip64.npz"]) {
+    it(`reads ${file}, and writes a .npz file that NumPy reads`, () => {
+      succeed("run", "pair.onnx", "-i", file, "-o", `of-${file}`);
+      inFolder(`given, found = np.load("${file}"), np.load("of-${file}")
+assert found.files == ["y", "sums"] and found.zip.testzip() is None
+np.testing.assert_array_equal(found["y"], 4 * given["x"].astype("f4"), strict=True)
+np.testing.assert_array_equal(found["sums"], 2 * given["ids"], strict=True)`);
+    });
+  }
+
+  it("takes one array of a .npz file: the only one, or that of the input's name", () => {
+    for (const setting of ["unnamed.npz", "x=unnamed.npz", "x=stored.npz"]) {
+      assert.deepEqual(succeed("run", "lone.onnx", "-i", setting, "--json").y.data, NEGATED);
+    }
+  });
+
   it("reads int64 for an int32 input", () => {
     const { y } = succeed("run", "int32.onnx", "-i", "ends.npy", "--json");
     assert.deepEqual(y.data, [-(2 ** 31), 2 ** 31 - 1]);
@@ -171,6 +219,25 @@ it("heddle bench times and profiles made-up inputs", () => {
   const { dims, runs, operators } = succeed("bench", "lone.onnx", ...flags);
   assert.deepEqual([dims, runs, operators[0].op], [{ n: 1, m: 5 }, 3, "Neg"]);
   assert.equal(JSON.parse(readFileSync(join(folder, "trace.json"))).traceEvents.length, 1);
+});
+
+describe("heddle bench takes sizes from the model", () => {
+  const cases = [
+    ["decoder.onnx", { batch: 1, length: 16, past_length: 0, size: 64, total: 16 }],
+    [
+      "decoder.onnx --dim past_length=100 --dim length=1",
+      { batch: 1, length: 1, past_length: 100, size: 64, total: 101 },
+    ],
+    ["speech.onnx", { batch: 1, mels: 80, frames: 300 }],
+    ["patches.onnx", { batch: 1, rows: 96, columns: 96 }],
+    ["audio.onnx --dim samples=16000", { batch: 1, samples: 16000 }],
+    ["lone.onnx -i x.npy", { n: 2, m: 3 }],
+  ];
+  for (const [line, sizes] of cases) {
+    it(line, () => {
+      assert.deepEqual(succeed("bench", ...line.split(" "), "--runs=1", "--json").dims, sizes);
+    });
+  }
 });
 
 it("heddle explains itself", () => {
@@ -238,7 +305,7 @@ describe("heddle fails with one line", () => {
     ["run pair.onnx -i x=x.npy", /"ids"/],
     ["run pair.onnx -i x.npy", /NAME=FILE: x, ids/],
     ["run lone.onnx -i z=x.npy", /no input "z"/],
-    ["run lone.onnx -i huge.npy", /huge\.npy.*1e\+39 is too large.*"x".*float32/],
+    ["run lone.onnx -i huge.npy", /huge\.npy.*"x".*1e\+39.*too large.*float32/],
     ["run int32.onnx -i ids.npy", /ids\.npy.*int32.*1152921504606846976/],
     ["run int32.onnx -i doubles.npy", /float64/],
     ["run lone.onnx -i objects.npy", /objects\.npy.*not numbers/],
@@ -246,6 +313,12 @@ describe("heddle fails with one line", () => {
     ["run words.onnx -i latin1.json", /latin1\.json.*utf-8/],
     ["run pair.onnx -i inexact.json", /"ids".*quotes/],
     ["run pair.onnx -i x=x.npy -i ids=ids.npy -o all.npy", /--fetch/],
+    ["run lone.onnx -i stored.npz", /stored\.npz.*no input "ids"/],
+    ["run pair.onnx -i ids=objects.npz", /objects\.npz.*"x".*not numbers/],
+    ["run pair.onnx -i cut.npz", /cut\.npz.*cut short/],
+    ["run pair.onnx -i flipped.npz", /flipped\.npz.*"x\.npy" is damaged/],
+    ["bench audio.onnx", /set --dim samples=SIZE$/m],
+    ["bench fifths.onnx", /Reshape.*guessed: batch=1 length=16; set them with --dim/],
     ["bench lone.onnx --dim k=1", /no free dimension "k"; it has n, m/],
   ];
   for (const [line, message] of cases) {

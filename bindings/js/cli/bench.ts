@@ -1,6 +1,8 @@
 // `heddle bench`: a model's latency, and where the time goes.
 
+import { messageOf } from "../check.js";
 import { init, memory } from "../init.js";
+import { withModel } from "../load.js";
 import type { ProfileStep } from "../profile.js";
 import { Session } from "../session.js";
 import {
@@ -8,16 +10,20 @@ import {
   type Command,
   columns,
   dimensionsOf,
+  type Flags,
   previews,
+  reject,
   wholeNumber,
 } from "./command.js";
 import { completeFeeds, INPUT_HELP, readFeeds } from "./feeds.js";
 import { writeWhole } from "./files.js";
+import { SizeChoice } from "./sizes.js";
 
 /** The compiler needs a moment to optimise the hot code, and the workers to start. */
 const WARM_UP_MS = 300;
 const DEFAULT_MS = 2000;
 const SHOWN_OPERATORS = 10;
+const DEFAULTS = { device: "cpu", optimize: true, precision: "exact", state: {} } as const;
 
 async function timed(task: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
@@ -43,6 +49,20 @@ function byOperator(steps: readonly ProfileStep[]) {
   return [...totals.values()].sort((a, b) => b.ms - a.ms);
 }
 
+/** Loads a model, and makes its inputs while the graph can still tell what sizes it needs. */
+function prepare(model: string, flags: Flags) {
+  const start = performance.now();
+  return withModel(model, {}, false, async (graph) => {
+    const readMs = performance.now() - start;
+    const given = await readFeeds(graph.inputs, (flags.input ?? []) as string[]);
+    const choice = new SizeChoice(graph, given, dimensionsOf(flags));
+    const inputs = completeFeeds(graph.inputs, given, choice.sizes);
+    const compileStart = performance.now();
+    const session = await Session.compile(graph, true, DEFAULTS);
+    return { session, loadMs: readMs + performance.now() - compileStart, inputs, choice };
+  });
+}
+
 const msText = (ms: number) => `${ms.toFixed(ms < 1 ? 3 : 1)} ms`;
 
 /** The subcommand. */
@@ -51,7 +71,7 @@ export const bench: Command = {
   usage: "MODEL [--dim NAME=SIZE ...]",
   help: [
     ...INPUT_HELP,
-    "--dim NAME=SIZE          the size of a free dimension; others are guessed",
+    "--dim NAME=SIZE          the size of a free dimension; others follow from the model, or are guessed",
     "--runs COUNT             how many runs to time (default: two seconds' worth)",
     "--threads COUNT          the most threads to use",
     "--trace FILE             write the profile as a trace that Perfetto opens",
@@ -68,16 +88,14 @@ export const bench: Command = {
       flags[name] === undefined ? undefined : wholeNumber(`--${name}`, flags[name] as string, 1);
     const runs = count("runs");
     const build = await init({ threads: count("threads") });
-    const start = performance.now();
-    const session = await Session.create(model);
-    const loadMs = performance.now() - start;
-    const given = await readFeeds(session.inputs, (flags.input ?? []) as string[]);
-    const dims = completeFeeds(session.inputs, given, dimensionsOf(flags));
-    const feeds = Object.fromEntries(given);
+    const { session, loadMs, inputs, choice } = await prepare(model, flags);
+    const [feeds, dims] = [Object.fromEntries(inputs), Object.fromEntries(choice.sizes)];
 
     const once = () => session.run(feeds);
     const firstStart = performance.now();
-    const outputs = Object.entries(await once());
+    const outputs = Object.entries(
+      await once().catch((error) => reject(messageOf(error) + choice.advice)),
+    );
     const firstMs = performance.now() - firstStart;
     await repeat(once, WARM_UP_MS);
     const times = await repeat(once, DEFAULT_MS, runs);
@@ -108,7 +126,7 @@ export const bench: Command = {
           ["Range", `${msText(minMs)} at best, 90% within ${msText(p90Ms)}`],
           ["Heap", bytesText(heapBytes)],
         ]),
-        ...["Inputs", ...previews(given), "Outputs", ...previews(outputs)],
+        ...["Inputs", ...previews(inputs), "Outputs", ...previews(outputs)],
         "Profile",
         ...columns(
           operators

@@ -1,6 +1,7 @@
 // The feeds of `run` and `bench`: read from files, or made up.
 
 import { checkRecord, messageOf } from "../check.js";
+import { convertFloats } from "../convert-floats.js";
 import { type DType, dtypeInfo } from "../dtype.js";
 import { elementReader, encodeElements } from "../element.js";
 import { ones, rand } from "../fill.js";
@@ -10,11 +11,13 @@ import { reject } from "./command.js";
 import { parseFile } from "./files.js";
 import { parseJson, tensorFromJson } from "./json.js";
 import { decodeNpy } from "./npy.js";
+import { type Sizes, shapeAt } from "./sizes.js";
+import { decodeZip } from "./zip.js";
 
 /** Explains `--input`. */
 export const INPUT_HELP = [
   "-i, --input [NAME=]FILE  a .npy or .json file for one input; NAME may be left out if there is",
-  "                         only one. Or a .json object that has several, by name",
+  "                         only one. Or a .npz or .json file that has several, by name",
 ];
 
 function inputNamed(inputs: readonly ValueSpec[], name: string): ValueSpec {
@@ -35,24 +38,38 @@ function loneInput(inputs: readonly ValueSpec[]): ValueSpec {
  * integers its integers, if each value fits. Any other tensor is left for the session to refuse.
  */
 function fitted(given: Tensor, { name, dtype }: ValueSpec): Tensor {
-  const isOfKind = (kind: RegExp) => kind.test(given.dtype) && kind.test(dtype);
-  const hasFloats = isOfKind(/^b?float(16|32|64)$/);
-  if (given.dtype === dtype || !(hasFloats || isOfKind(/^u?int/))) return given;
-  const info = dtypeInfo(dtype);
-  const original = elementReader(dtypeInfo(given.dtype), given.data);
-  // This refuses an integer that is out of range, but turns such a float into an infinity.
-  const data = encodeElements(info, given.size, original);
-  const converted = elementReader(info, data);
-  for (let i = 0; hasFloats && i < given.size; i++) {
-    if (Number.isFinite(original(i)) && !Number.isFinite(converted(i))) {
-      reject(`${original(i)} is too large for the input "${name}", which is ${dtype}`);
-    }
+  if (given.dtype === dtype || ![given.dtype, dtype].every((each) => /^u?int/.test(each))) {
+    return convertFloats(given, dtype, `the input "${name}"`);
   }
-  return new Tensor(dtype, given.shape, data);
+  // This refuses an integer that is out of range.
+  const elements = elementReader(dtypeInfo(given.dtype), given.data);
+  return new Tensor(dtype, given.shape, encodeElements(dtypeInfo(dtype), given.size, elements));
 }
 
 function feedOfNpy(bytes: Uint8Array, input: ValueSpec): [string, Tensor] {
   return [input.name, fitted(decodeNpy(bytes), input)];
+}
+
+/** An array serves the input of its name. A lone one serves the only input, whatever its name. */
+function feedsOfNpz(
+  bytes: Uint8Array,
+  inputs: readonly ValueSpec[],
+  only: ValueSpec | undefined,
+): [string, Tensor][] {
+  const arrays = new Map(decodeZip(bytes).map(([name, npy]) => [name.replace(/\.npy$/, ""), npy]));
+  const feedOf = (key: string, input: ValueSpec) => {
+    try {
+      return feedOfNpy(arrays.get(key)!, input);
+    } catch (error) {
+      return reject(`its array "${key}": ${messageOf(error)}`);
+    }
+  };
+  const keys = [...arrays.keys()];
+  const target = only ?? (inputs.length === 1 ? inputs[0] : undefined);
+  if (target && keys.length === 1) return [feedOf(keys[0]!, target)];
+  if (!only) return keys.map((key) => feedOf(key, inputNamed(inputs, key)));
+  if (arrays.has(only.name)) return [feedOf(only.name, only)];
+  return reject(`it has no array "${only.name}"; it has ${keys.join(", ") || "none"}`);
 }
 
 function feedsOfJson(
@@ -86,11 +103,11 @@ export async function readFeeds(
       inputs.find((input) => setting.startsWith(`${input.name}=`)) ??
       (name === undefined ? undefined : inputNamed(inputs, name));
     const path = only ? setting.slice(only.name.length + 1) : setting;
-    const found = await parseFile(path, (bytes): [string, Tensor][] =>
-      /\.npy$/i.test(path)
-        ? [feedOfNpy(bytes, only ?? loneInput(inputs))]
-        : feedsOfJson(parseJson(bytes), inputs, only),
-    );
+    const found = await parseFile(path, (bytes): [string, Tensor][] => {
+      if (/\.npy$/i.test(path)) return [feedOfNpy(bytes, only ?? loneInput(inputs))];
+      if (/\.npz$/i.test(path)) return feedsOfNpz(bytes, inputs, only);
+      return feedsOfJson(parseJson(bytes), inputs, only);
+    });
     for (const [key, value] of found) {
       if (feeds.has(key)) reject(`the input "${key}" is given twice`);
       feeds.set(key, value);
@@ -99,46 +116,20 @@ export async function readFeeds(
   return feeds;
 }
 
-/** A plausible size for a dimension that the model leaves free. */
-function guessSize(name: string, axis: number): number {
-  if (axis === 0 || /batch/i.test(name)) return 1;
-  if (/^past[a-z_]*$/i.test(name)) return 0;
-  if (/channel/i.test(name)) return 3;
-  return /height|width/i.test(name) ? 224 : 16;
-}
-
 /** Random floats, or else ones, which are valid as tokens and as a mask. */
 function makeUp(shape: number[], dtype: DType): Tensor {
   if (dtype === "string") return tensor(new Array<string>(sizeOf(shape)).fill("1"), shape, dtype);
   return (/^float(32|64)$/.test(dtype) ? rand : ones)(shape, dtype);
 }
 
-/**
- * Adds the inputs that `feeds` lacks. Gives the size of each free dimension; one with no name is
- * called `input.axis`.
- */
+/** The given feeds, and made-up ones of those sizes for the other inputs. */
 export function completeFeeds(
   inputs: readonly ValueSpec[],
-  feeds: Map<string, Tensor>,
-  chosen: Readonly<Record<string, number>>,
-): Record<string, number> {
-  const sizes = new Map<string, number>();
-  const wishes = new Map(Object.entries(chosen));
-  const fedFirst = inputs.toSorted((a, b) => +feeds.has(b.name) - +feeds.has(a.name));
-  for (const { name, dtype, shape } of fedFirst) {
-    const fed = feeds.get(name);
-    const fixed = (shape ?? []).map((dim, axis) => {
-      if (typeof dim === "number") return dim;
-      const key = dim ?? `${name}.${axis}`;
-      const size = fed?.shape[axis] ?? sizes.get(key) ?? wishes.get(key) ?? guessSize(key, axis);
-      sizes.set(key, size);
-      return size;
-    });
-    if (!fed) feeds.set(name, makeUp(fixed, dtype));
-  }
-  for (const name of wishes.keys()) {
-    const free = [...sizes.keys()].join(", ") || "none";
-    if (!sizes.has(name)) reject(`the model has no free dimension "${name}"; it has ${free}`);
-  }
-  return Object.fromEntries(sizes);
+  given: ReadonlyMap<string, Tensor>,
+  sizes: Sizes,
+): [string, Tensor][] {
+  return inputs.map((input) => [
+    input.name,
+    given.get(input.name) ?? makeUp(shapeAt(input, sizes), input.dtype),
+  ]);
 }

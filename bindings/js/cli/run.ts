@@ -9,6 +9,7 @@ import { INPUT_HELP, readFeeds } from "./feeds.js";
 import { writeWhole } from "./files.js";
 import { outputToJson } from "./json.js";
 import { encodeNpy } from "./npy.js";
+import { encodeZip } from "./zip.js";
 
 type Outputs = [string, Tensor | Tensor[] | null][];
 
@@ -23,10 +24,13 @@ function npyOf([name, value]: Outputs[number]): Uint8Array {
 /** The files that `--output` stands for, and their contents. */
 async function filesOf(outputs: Outputs, path: string): Promise<[string, Uint8Array | string][]> {
   if (/\.json$/i.test(path)) return [[path, `${JSON.stringify(jsonOf(outputs))}\n`]];
+  if (/\.npz$/i.test(path)) {
+    return [[path, encodeZip(outputs.map((output) => [`${output[0]}.npy`, npyOf(output)]))]];
+  }
   if (/\.npy$/i.test(path)) {
     if (outputs.length === 1) return [[path, npyOf(outputs[0]!)]];
     return reject(
-      `a .npy file holds one of the ${outputs.length} outputs: use --fetch, or a folder`,
+      `a .npy file holds one of the ${outputs.length} outputs: use --fetch, a .npz file or a folder`,
     );
   }
   // A name comes from the model, and must not lead out of the folder.
@@ -40,12 +44,12 @@ async function filesOf(outputs: Outputs, path: string): Promise<[string, Uint8Ar
 
 /** The subcommand. */
 export const run: Command = {
-  summary: "Run a model once, on inputs from .npy or JSON files",
+  summary: "Run a model once, on inputs from .npy, .npz or JSON files",
   usage: "MODEL -i [NAME=]FILE ... [-o PATH]",
   help: [
     ...INPUT_HELP,
-    "-o, --output PATH        a .json file for all outputs, a .npy file for a lone one, or a folder",
-    "                         for a .npy file each",
+    "-o, --output PATH        a .npz or .json file for all outputs, a .npy file for a lone one,",
+    "                         or a folder for a .npy file each",
     "--fetch NAME             compute only this output; may be repeated",
   ],
   options: {
