@@ -7,6 +7,7 @@ import { basename, join, relative } from "node:path";
 import { build } from "rolldown";
 import { parseAst } from "rolldown/parseAst";
 import { dist } from "./lib/dist.mjs";
+import { scriptSizes, scriptSizesFile } from "./lib/folder-sizes.mjs";
 import { root } from "./lib/paths.mjs";
 import { main } from "./lib/process.mjs";
 
@@ -55,7 +56,7 @@ async function bundle(input, output) {
     onLog: (level, log, report) => report(level === "warn" ? "error" : level, log),
     write: false,
     ...input,
-    output: { dir: dist, minify: MINIFY, comments: false, ...output },
+    output: { dir: dist, minify: MINIFY, comments: false, sourcemap: "hidden", ...output },
   });
   return result.output.filter((file) => file.type === "chunk");
 }
@@ -94,4 +95,6 @@ await main(async () => {
   }
   for (const { fileName, code } of bundles.flat())
     writeFileSync(join(dist, fileName), inLines(code));
+  const sizes = bundles.flat().map((chunk) => [chunk.fileName, scriptSizes(chunk)]);
+  writeFileSync(scriptSizesFile, JSON.stringify(Object.fromEntries(sizes)));
 });

@@ -36,6 +36,8 @@ endfunction()
 heddle_add_binary(release baseline heddle::heddle $<$<NOT:$<CONFIG:Debug>>:-Oz>)
 heddle_add_binary(release relaxed heddle::relaxed $<$<NOT:$<CONFIG:Debug>>:-Oz>)
 
-# The same objects, linked in seconds: below -O2 Emscripten skips wasm-opt.
-heddle_add_binary(dev relaxed heddle::relaxed -O1 --profiling-funcs)
+# The same objects, linked in seconds: below -O2 Emscripten skips wasm-opt. `npm run size` reads
+# the link map.
+heddle_add_binary(dev relaxed heddle::relaxed -O1 --profiling-funcs
+  "-Wl,--Map=${PROJECT_BINARY_DIR}/dev/heddle-relaxed.map")
 set_target_properties(heddle_dev_relaxed PROPERTIES EXCLUDE_FROM_ALL ON)
