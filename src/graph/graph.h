@@ -164,6 +164,10 @@ class Graph {
   const Metadata& metadata() const { return metadata_; }
   void setMetadata(Metadata metadata) { metadata_ = std::move(metadata); }
 
+  /// A pass that infers a node again gives new symbols to its sizes that depend on data. This maps
+  /// each symbol that was replaced so to its successor, which is a later one.
+  std::map<SymbolId, SymbolId>& renamedSizes() { return renamedSizes_; }
+
   /// The value or output of this name, or kNoValue. Takes time in proportion to the graph.
   ValueId find(std::string_view name) const;
 
@@ -194,6 +198,7 @@ class Graph {
   std::vector<Assignment> assignments_;
   std::map<std::string, Dims> declaredShapes_;
   Metadata metadata_;
+  std::map<SymbolId, SymbolId> renamedSizes_;
 };
 
 /// Who reads each value of a graph.

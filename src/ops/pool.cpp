@@ -36,7 +36,7 @@ void maxUnpoolShape(ShapeCall& call) {
   shape.insert(shape.begin(), {call.dim(0, 0), call.dim(0, 1)});
   if (!call.has(2)) return call.setShape(shape);
 
-  // The expansion would crop to a smaller shape, so this has to be decided before it is built.
+  // The expansion does not check this, so it has to be decided before that is built.
   const Dims wanted = toDims(call.ints(2));
   call.expectEqual(wanted.size(), shape.size(), "the length of output_shape and the rank of X");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -45,9 +45,8 @@ void maxUnpoolShape(ShapeCall& call) {
   call.setShape(wanted);
 }
 
-/// The indices count within the shape that the windows cover. A larger output_shape adds zeros.
-Values expandMaxUnpool(Expansion& call) {
-  Builder& builder = call.builder;
+/// The shape that the windows cover.
+Extents coveredExtents(Expansion& call) {
   const Ints& kernel = call.attributes.ints("kernel_shape");
   Extents extents{shapeOf(call[0], 0, 2)};
   int64_t axis = 2;
@@ -56,13 +55,15 @@ Values expandMaxUnpool(Expansion& call) {
     const Value furtherWindows = dimOf(call[0], axis++) - 1;
     extents.emplace_back(furtherWindows * one.stride + one.input);
   }
-  const Value zeros = full(builder, extents, call.dtype(), 0);
+  return extents;
+}
+
+/// The indices count within output_shape, as those that MaxPool gives for an input of that shape.
+Values expandMaxUnpool(Expansion& call) {
+  const Extents extents = call.has(2) ? Extents{call[2]} : coveredExtents(call);
+  const Value zeros = full(call.builder, extents, call.dtype(), 0);
   const auto flat = [](Value x) { return reshape(x, {-1}); };
-  const Value result =
-      reshape(emit("ScatterElements", {flat(zeros), flat(call[1]), flat(call[0])}), extents);
-  if (!call.has(2)) return {result};
-  return {emit("Pad", {result, shapeFrom(builder, {builder.ints(Ints(call.rank(), 0)),
-                                                   call[2] - shapeOf(result)})})};
+  return {reshape(emit("ScatterElements", {flat(zeros), flat(call[1]), flat(call[0])}), extents)};
 }
 
 /// The mean of the squares is a pool, in an image whose rows are the channels.

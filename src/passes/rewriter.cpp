@@ -66,10 +66,20 @@ void Rewriter::replaceWithConstant(ValueId old, Tensor tensor) {
 
 void Rewriter::record(ValueId old, Value replacement) {
   replacements_[old] = replacement;
+  noteRenamedSizes(source_.value(old).type, replacement.type());
   if (source_.value(old).isWidened) builder_.markWidened(replacement);
   const std::string& name = source_.value(old).name;
   if (!name.empty() && replacement.info().name.empty() && !replacement.info().isInput()) {
     builder_.passOnName(replacement, name);
+  }
+}
+
+void Rewriter::noteRenamedSizes(const ValueType& before, const ValueType& after) {
+  if (!before.shape || !after.shape || before.shape->size() != after.shape->size()) return;
+  for (size_t axis = 0; axis < before.shape->size(); ++axis) {
+    const std::optional<SymbolId> old = (*before.shape)[axis].asSymbol();
+    const std::optional<SymbolId> now = (*after.shape)[axis].asSymbol();
+    if (old && now && *old < *now) source_.renamedSizes().emplace(*old, *now);
   }
 }
 
@@ -112,6 +122,7 @@ Graph Rewriter::finish() {
   for (const auto& [variable, value] : source_.assignments())
     builder_.assign(variable, (*this)[value]);
   Graph result = builder_.build(std::move(outputs));
+  result.renamedSizes() = std::move(source_.renamedSizes());
 #ifndef NDEBUG
   verify(result);
 #endif

@@ -50,6 +50,7 @@ class Rewriter {
  private:
   bool knowsTheSame(ValueId old, Value value) const;
   void record(ValueId old, Value replacement);
+  void noteRenamedSizes(const ValueType& before, const ValueType& after);
   void releaseConstantsOf(NodeId id);
 
   Graph source_;

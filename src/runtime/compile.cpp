@@ -1,6 +1,9 @@
 // The order of the passes.
 #include "runtime/compile.h"
 
+#include <map>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "passes/passes.h"
@@ -69,6 +72,7 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
   bool advance() override {
     if (makingSteps_) return makingSteps_->advance();
     if (!folding_) {
+      renamedSizes_.merge(graph_.renamedSizes());
       stages_[nextStage_++]();
     } else if (!folding_->advance()) {
       graph_ = std::exchange(folding_, nullptr)->finish();
@@ -78,6 +82,14 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
 
   std::shared_ptr<const Plan> finish() override {
     Plan plan = std::exchange(makingSteps_, nullptr)->finish();
+    // The conditions speak of the symbols that the graph had when they were gathered.
+    for (const auto& [old, successor] : std::views::reverse(renamedSizes_)) {
+      if (const auto dim = plan.symbols.find(successor); dim != plan.symbols.end())
+        plan.symbols.emplace(old, dim->second);
+    }
+    std::set<SymbolId> found;
+    for (const auto& [symbol, dim] : plan.symbols) found.insert(symbol);
+    conditions_.restrictTo(std::move(found));
     plan.conditions = std::move(conditions_);
     planMemory(plan);
     return std::make_shared<const Plan>(std::move(plan));
@@ -103,6 +115,7 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
   /// A subgraph shares that of the graph around it, and so its limits.
   std::shared_ptr<ConstantEvaluator> evaluator_ = target_.evaluator.lock();
   InputConditions conditions_;
+  std::map<SymbolId, SymbolId> renamedSizes_;
   std::vector<Stage> stages_;
   size_t nextStage_ = 0;
   JobPtr<Graph> folding_;

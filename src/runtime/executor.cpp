@@ -71,7 +71,7 @@ void Executor::State::start(std::span<const Datum> inputs) {
   }
   try {
     for (size_t i = 0; i < inputs.size(); ++i) frame_.feed(plan_.inputs[i], inputs[i]);
-    frame_.checkInputs();
+    frame_.checkSizes(InputConditions::Moment::BeforeRun);
   } catch (...) {
     abandon();
     throw;
@@ -97,6 +97,7 @@ Status Executor::State::resume(TimeSlice& slice, const std::function<void()>& af
       if (afterStep) afterStep();
       if (slice.spend(kStepWork) && next_ < plan_.steps.size()) return Status::Yield;
     }
+    frame_.checkSizes(InputConditions::Moment::AfterRun);
   } catch (...) {
     abandon();
     throw;

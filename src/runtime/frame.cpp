@@ -47,11 +47,12 @@ void Frame::feed(const Plan::Port& input, const Datum& datum) {
   shapes_.record(input.value, tensor.shape());
 }
 
-void Frame::checkInputs() {
-  if (inputsCheckedAt_ == shapes_.now()) return;
+void Frame::checkSizes(InputConditions::Moment moment) {
+  ShapeBinder::Time& checkedAt = sizesCheckedAt_.at(static_cast<size_t>(moment));
+  if (checkedAt == shapes_.now()) return;
   plan_.conditions.check(
-      [this](SymbolId symbol) { return shapes_.evaluate(plan_.symbols.at(symbol)); });
-  inputsCheckedAt_ = shapes_.now();
+      moment, [this](SymbolId symbol) { return shapes_.evaluate(plan_.symbols.at(symbol)); });
+  checkedAt = shapes_.now();
 }
 
 void Frame::bindSegment(size_t first, Slots& slots) {

@@ -2,6 +2,7 @@
 // only if one of its operands has changed.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -25,8 +26,8 @@ class Frame {
 
   /// Fails if the datum does not fit, naming the input.
   void feed(const Plan::Port& input, const Datum& datum);
-  /// Fails if the sizes of all that was fed do not fit the graph, naming the node.
-  void checkInputs();
+  /// Fails if the sizes that are known at that moment do not fit the graph, naming the node.
+  void checkSizes(InputConditions::Moment moment);
 
   /// Gives shapes to the results of the segment that starts at this step, and announces their
   /// sizes. The steps before it must have run.
@@ -58,7 +59,8 @@ class Frame {
 
   const Plan& plan_;
   ShapeBinder shapes_;
-  ShapeBinder::Time inputsCheckedAt_ = 0;
+  /// For each moment.
+  std::array<ShapeBinder::Time, 2> sizesCheckedAt_{};
   std::vector<Datum> values_;
   std::vector<StepState> steps_;
   /// What the values of Home::Contents borrow. These are overwritten in place, so a nested plan or

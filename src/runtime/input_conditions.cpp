@@ -1,6 +1,7 @@
 #include "runtime/input_conditions.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/builder.h"
 
@@ -31,38 +32,56 @@ void InputConditions::gather(const Graph& graph) {
   registry_ = graph.registry();
   for (const ValueId input : graph.inputs()) {
     for (const Dim& dim : graph.value(input).type.dims()) {
-      if (const std::optional<SymbolId> symbol = dim.asSymbol()) symbols_.insert(*symbol);
+      if (const std::optional<SymbolId> symbol = dim.asSymbol()) inputSymbols_.insert(*symbol);
     }
   }
 
   for (const Node& node : graph.nodes()) {
-    Conditions fresh;
-    for (const Condition& condition : node.conditions) {
-      if (isOfInputs(condition.a) && isOfInputs(condition.b) && known_.insert(condition).second) {
-        fresh.push_back(condition);
-      }
-    }
-    if (fresh.empty()) continue;
-
-    Site& site = sites_.emplace_back(node, std::vector<ValueInfo>(node.inputs.size()));
-    site.node.conditions = fresh;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] == kNoValue) continue;
-      ValueInfo& operand = site.operands[i] = graph.value(node.inputs[i]);
-      operand.variable = nullptr;
-      if (operand.constant.size() > kMaxContents) operand.constant = {};
-    }
+    addSite(graph, node, Moment::BeforeRun);
+    addSite(graph, node, Moment::AfterRun);
   }
 }
 
-bool InputConditions::isOfInputs(const Dim& dim) const {
+void InputConditions::addSite(const Graph& graph, const Node& node, Moment moment) {
+  Conditions fresh;
+  for (const Condition& condition : node.conditions) {
+    const bool isDue = moment == Moment::AfterRun || isKnown(condition, moment);
+    if (isDue && known_.insert(condition).second) fresh.push_back(condition);
+  }
+  if (fresh.empty()) return;
+
+  Site& site = sites_.emplace_back(node, std::vector<ValueInfo>(node.inputs.size()), moment);
+  site.node.conditions = fresh;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == kNoValue) continue;
+    ValueInfo& operand = site.operands[i] = graph.value(node.inputs[i]);
+    operand.variable = nullptr;
+    if (operand.constant.size() > kMaxContents) operand.constant = {};
+  }
+}
+
+void InputConditions::restrictTo(std::set<SymbolId> found) {
+  foundSymbols_ = std::move(found);
+  for (Site& site : sites_) {
+    std::erase_if(site.node.conditions,
+                  [&](const Condition& condition) { return !isKnown(condition, site.moment); });
+  }
+}
+
+bool InputConditions::isKnown(const Dim& dim, Moment moment) const {
+  const std::set<SymbolId>& symbols = moment == Moment::BeforeRun ? inputSymbols_ : foundSymbols_;
   bool all = true;
-  dim.forEachSymbol([&](SymbolId symbol) { all = all && symbols_.contains(symbol); });
+  dim.forEachSymbol([&](SymbolId symbol) { all = all && symbols.contains(symbol); });
   return all;
 }
 
-void InputConditions::check(const SymbolValues& valueOf) const {
+bool InputConditions::isKnown(const Condition& condition, Moment moment) const {
+  return isKnown(condition.a, moment) && isKnown(condition.b, moment);
+}
+
+void InputConditions::check(Moment moment, const SymbolValues& valueOf) const {
   for (const Site& site : sites_) {
+    if (site.moment != moment) continue;
     try {
       const auto isMet = [&](const Condition& condition) { return holds(condition, valueOf); };
       if (std::ranges::all_of(site.node.conditions, isMet)) continue;
@@ -78,7 +97,7 @@ void InputConditions::inferAgain(const Site& site, const SymbolValues& valueOf) 
   const auto settle = [&](std::optional<Dims>& dims) {
     if (!dims) return;
     for (Dim& dim : *dims) {
-      if (isOfInputs(dim)) dim = dim.evaluate(valueOf);
+      if (isKnown(dim, site.moment)) dim = dim.evaluate(valueOf);
     }
   };
 

@@ -1,8 +1,8 @@
 // Refuses inputs whose sizes the graph, as it was written, does not allow.
 //
 // A step checks its own operands, but compiling expands, fuses and drops nodes, and their demands
-// would go with them. So the distinct conditions on the inputs' sizes are set aside first. They
-// only filter: a node whose condition is false is inferred again, and its own rule gives the error.
+// would go with them. So the distinct conditions are set aside first. They only filter: a node
+// whose condition is false is inferred again, and its own rule gives the error.
 #pragma once
 
 #include <functional>
@@ -20,8 +20,14 @@ class InputConditions {
   /// Adds those of a graph. Every graph given has the same inputs.
   void gather(const Graph& graph);
 
+  /// Ends the gathering. Drops the conditions on sizes that are not among those that a run finds.
+  void restrictTo(std::set<SymbolId> found);
+
+  /// When a condition can be evaluated. A size that depends on data is known only after a run.
+  enum class Moment : uint8_t { BeforeRun, AfterRun };
+
   /// Fails as the builder would have, had it known these sizes. Allocates nothing if all is well.
-  void check(const SymbolValues& valueOf) const;
+  void check(Moment moment, const SymbolValues& valueOf) const;
 
  private:
   struct Order {
@@ -33,13 +39,17 @@ class InputConditions {
     Node node;
     /// Without their weights. An omitted one has no dtype.
     std::vector<ValueInfo> operands;
+    Moment moment;
   };
 
-  bool isOfInputs(const Dim& dim) const;
+  void addSite(const Graph& graph, const Node& node, Moment moment);
+  bool isKnown(const Dim& dim, Moment moment) const;
+  bool isKnown(const Condition& condition, Moment moment) const;
   void inferAgain(const Site& site, const SymbolValues& valueOf) const;
 
   const OpRegistry* registry_ = nullptr;
-  std::set<SymbolId> symbols_;
+  std::set<SymbolId> inputSymbols_;
+  std::set<SymbolId> foundSymbols_;
   std::set<Condition, Order> known_;
   std::vector<Site> sites_;
 };

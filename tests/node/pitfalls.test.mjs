@@ -156,3 +156,29 @@ for (const dtype of ["uint2", "int4", "float4e2m1"]) {
     );
   });
 }
+
+// The expected values are those of PyTorch's max_unpool2d, and of ONNX Runtime.
+test("MaxUnpool puts each maximum back where a pool of an odd size found it", () => {
+  const feeds = { x: tensor([[[[5, 6]], [[7, 8]]]]), at: tensor([[[[6n, 3n]], [[15n, 23n]]]]) };
+  const window = { kernel_shape: [2, 2], strides: [2, 2] };
+  const expected = Object.assign(Array(30).fill(0), { 6: 5, 3: 6, 15: 7, 23: 8 });
+  const unpool = (op, { x, at }) => op("MaxUnpool", [x, at, int64s(1, 2, 3, 5)], window);
+  return gives(feeds, unpool, expected);
+});
+
+test("sizes that depend on data must fit, in a composite and in a node read for its shape", async () => {
+  const bodies = [
+    (op, few, many) => op("PRelu", [few, many]),
+    (op, few, many) => op("LayerNormalization", [few, many]),
+    (op, few, many) => op("Shape", [op("Add", [op("Concat", [few, few], { axis: 0 }), many])]),
+  ];
+  for (const body of bodies) {
+    const build = (op, { x, few, many }) =>
+      body(op, op("Compress", [x, few]), op("Compress", [x, many]));
+    const [x, few] = [tensor([1, 2, 3]), tensor([true, false, false])];
+    await eachRun({ x, few, many: few }, build, (run) => assert.doesNotReject(run));
+    await eachRun({ x, few, many: tensor([true, true, true]) }, build, (run) =>
+      assert.rejects(run, failure("shape-mismatch", /PRelu|LayerNormalization|Add/, /broadcast/)),
+    );
+  }
+});

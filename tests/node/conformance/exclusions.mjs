@@ -54,6 +54,11 @@ export const exclusions = [
     outcomes: ["wrong"],
   },
   {
+    reason: "PyTorch and ONNX Runtime count indices within output_shape, and this case does not",
+    cases: ["test_maxunpool_export_with_output_shape"],
+    outcomes: ["wrong"],
+  },
+  {
     reason: "the expected values are draws from NumPy's random stream",
     cases: named(
       "test",
