@@ -138,6 +138,18 @@ test("a child that the loss calls trains, and a module from outside does not", a
   assert.equal(await trainer.step(ones([1]), ones([1])), 1);
 });
 
+test("a module from outside that the loss calls follows its own train() and eval()", async () => {
+  const teacher = telling(3).train();
+  const loss = (b, y, target) => dotLoss(b, y, teacher.forward(b, target));
+  const trainer = new nn.Trainer(new Scale(1), { loss, optimizer: new nn.SGD({ lr: 0 }) });
+  const step = () => trainer.step(ones([1]), ones([1]));
+  assert.equal(await step(), 3);
+  teacher.eval();
+  assert.equal(await step(), 1);
+  teacher.train();
+  assert.equal(await step(), 3);
+});
+
 test("a plain condition sees the mode of the call", async () => {
   const net = new nn.DynamicGraph()
     .addModule("auxiliary", new Scale(2))

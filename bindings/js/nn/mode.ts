@@ -11,6 +11,27 @@ const evals = new WeakMap<AnyModule, Set<number>>();
 /** The modules that a `train()` has reached last. It counts where no pass decides. */
 const leftInTraining = new WeakSet<AnyModule>();
 
+/** The modes that a module's loss has seen in modules outside it, such as a teacher. */
+class Outsiders {
+  readonly #seen = new Map<AnyModule, boolean>();
+  #changes = 0;
+
+  /** Grows whenever one of those modes is no longer what was seen. */
+  get version(): number {
+    if ([...this.#seen].some(([module, trained]) => leftInTraining.has(module) !== trained)) {
+      this.#seen.clear();
+      this.#changes++;
+    }
+    return this.#changes;
+  }
+
+  trains(module: AnyModule): boolean {
+    if (!this.#seen.has(module)) this.#seen.set(module, leftInTraining.has(module));
+    return leftInTraining.has(module);
+  }
+}
+const outsidersOf = new WeakMap<AnyModule, Outsiders>();
+
 /** The modes that user code sees. */
 interface Modes {
   trains(module: AnyModule): boolean;
@@ -37,9 +58,12 @@ export class Pass implements Modes {
   readonly #isTraining: boolean;
   /** In training: whether each module takes part in it. */
   readonly #modes = new Map<AnyModule, boolean>();
+  readonly #outsiders: Outsiders;
 
   constructor(root: AnyModule, isTraining: boolean) {
     this.root = root;
+    this.#outsiders = outsidersOf.get(root) ?? new Outsiders();
+    outsidersOf.set(root, this.#outsiders);
     this.#isTraining = isTraining;
     if (isTraining) this.#descend(root);
   }
@@ -48,9 +72,9 @@ export class Pass implements Modes {
     return this.#isTraining && (this.#modes.get(module) ?? !this.#isKeptOut(module));
   }
 
-  /** The same for passes of one module in which the same parts train. */
+  /** The same for passes of one module in which the same parts, and the same outsiders, train. */
   get id(): string {
-    return Array.from(this.#modes.values(), Number).join("");
+    return `${Array.from(this.#modes.values(), Number).join("")}/${this.#outsiders.version}`;
   }
 
   /** Does synchronous work, during which each module's `training` is that of this pass. */
@@ -66,7 +90,7 @@ export class Pass implements Modes {
     // A copy, so that a change of mode in a callback applies to `forward` only from the next pass.
     const modes = new Map(this.#modes);
     const trains = (module: AnyModule) =>
-      this.#isTraining && (modes.get(module) ?? leftInTraining.has(module));
+      this.#isTraining && (modes.get(module) ?? this.#outsiders.trains(module));
     return withModes({ trains, override: modes.set.bind(modes) }, work);
   }
 
