@@ -155,7 +155,12 @@ Datum State::valueFor(size_t link, std::span<const Port> ports,
 
   Shape shape;
   for (const Dim& dim : input.type.shape.value_or(Dims())) {
-    const auto size = dim.isConstant() ? dim.value() : sizeInFeeds(dim, ports, feeds);
+    auto size = dim.isConstant() ? dim.value() : sizeInFeeds(dim, ports, feeds);
+    // An input may leave a size free, such as that of a head, which its output shows to be fixed.
+    const auto& after = output.type.shape;
+    if (!size && after && after->size() == grows.size() && (*after)[shape.size()].isConstant()) {
+      size = (*after)[shape.size()].value();
+    }
     if (!size && !grows[shape.size()]) break;
     shape.push_back(size.value_or(0));
   }
