@@ -1,11 +1,13 @@
-// Kernels for GatherBlockQuantized, and for the forms of MatMulNBits that matmul_nbits.h leaves.
-// The weights stay as the model has them, and become floats a few rows at a time.
+// Kernels for GatherBlockQuantized, and for the forms of MatMulNBits and of an expert product that
+// matmul_nbits.h leaves. The weights stay as the model has them, and become floats a few rows at a
+// time.
 
 #include <algorithm>
 
 #include "base/element.h"
 #include "cpu/convert.h"
 #include "cpu/cpu_kernel.h"
+#include "cpu/expert_runs.h"
 #include "cpu/kernel_list.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/quantize.h"
@@ -66,7 +68,7 @@ class MatMulNBitsKernel final : public TiledKernel {
     }
     const Tensor& given = operands.in(ZeroPoints);
     if (given.dtype() == DType::Float32) return given.data<float>() + column * blocks_;
-    const uint8_t* bytes = given.data<uint8_t>() + column * (given.size() / columns_);
+    const uint8_t* bytes = given.data<uint8_t>() + column * ((blocks_ * bits_ + 7) / 8);
     for (size_t block = 0, bit = 0; block < blocks_; ++block, bit += bits_) {
       buffer[block] = static_cast<float>(bytes[bit / 8] >> bit % 8 & ((1 << bits_) - 1));
     }
@@ -86,31 +88,49 @@ class MatMulNBitsKernel final : public TiledKernel {
       weights[k] = (weights[k] - zeros[blockOf[k]]) * scales[blockOf[k]];
   }
 
-  void compute(const Operands& operands, size_t first, size_t last,
-               std::byte* scratch) const override {
-    const float* a = operands.in(A).data<float>();
-    const Destination y = {operands.out().data<float>(), columns_,
-                           operands.has(Bias) ? operands.in(Bias).data<float>() : nullptr};
-    auto* weights = reinterpret_cast<float*>(scratch);
-    float* panels = weights + kTileColumns * paddedDepth();
-    float* zeros = panels + kTileColumns * paddedDepth();
-    const size_t end = std::min(last * kTileColumns, columns_);
-    if (rows_ < kRowsWorthPacking || depth_ == 0) {
-      for (size_t column = first * kTileColumns; column < end; ++column) {
-        dequantize(operands, column, zeros, weights);
+  /// The weights of `count` columns, paddedDepth() apart. Columns count through all experts.
+  const float* weightsOf(const Operands& operands, size_t column, size_t count,
+                         float* scratch) const {
+    if (!operands.has(Scales)) return operands.in(B).data<float>() + column * depth_;
+    float* zeros = scratch + 2 * kTileColumns * paddedDepth();
+    for (size_t c = 0; c < count; ++c)
+      dequantize(operands, column + c, zeros, scratch + c * paddedDepth());
+    return scratch;
+  }
+
+  void multiply(const Operands& operands, const ExpertRun& run, size_t first, size_t end,
+                float* scratch) const {
+    const float* a = operands.in(A).data<float>() + run.row * depth_;
+    const size_t skipped = run.expert * columns_;
+    const Destination y = {
+        operands.out().data<float>() + run.row * columns_, columns_,
+        operands.has(Bias) ? operands.in(Bias).data<float>() + skipped : nullptr};
+    if (run.rows() < kRowsWorthPacking || depth_ == 0) {
+      for (size_t column = first; column < end; ++column) {
+        const float* weights = weightsOf(operands, skipped + column, 1, scratch);
         const float bias = y.bias != nullptr ? y.bias[column] : 0;
-        for (size_t row = 0; row < rows_; ++row) {
+        for (size_t row = 0; row < run.rows(); ++row) {
           y.result[row * columns_ + column] = dotProduct(a + row * depth_, weights, depth_) + bias;
         }
       }
       return;
     }
-    for (size_t column = first * kTileColumns; column < end; column += kTileColumns) {
+    float* panels = scratch + kTileColumns * paddedDepth();
+    for (size_t column = first; column < end; column += kTileColumns) {
       const size_t width = std::min(kTileColumns, end - column);
-      for (size_t c = 0; c < width; ++c)
-        dequantize(operands, column + c, zeros, weights + c * paddedDepth());
+      const float* weights = weightsOf(operands, skipped + column, width, scratch);
       packPanels({weights, 1, paddedDepth()}, depth_, width, panels);
-      gemm(rows_, depth_, a, depth_, {panels, kPanelWidth * depth_, width}, y.from(0, column));
+      gemm(run.rows(), depth_, a, depth_, {panels, kPanelWidth * depth_, width}, y.from(0, column));
+    }
+  }
+
+  void compute(const Operands& operands, size_t first, size_t last,
+               std::byte* scratch) const override {
+    for (size_t row = 0; row < rows_;) {
+      const ExpertRun run(operands, row, rows_);
+      multiply(operands, run, first * kTileColumns, std::min(last * kTileColumns, columns_),
+               reinterpret_cast<float*>(scratch));
+      row = run.end;
     }
   }
 
@@ -204,6 +224,7 @@ void gatherBlockQuantized(const Operands& operands, const Attributes& attributes
 void addBlockQuantizedKernels(KernelTable& table) {
   addPackedNBitsKernel(table);
   table.add("com.microsoft.MatMulNBits", create<MatMulNBitsKernel>, takesFloat32);
+  table.add(ops::kExpertProduct, create<MatMulNBitsKernel>, takesFloat32);
   table.add("com.microsoft.GatherBlockQuantized", plainKernel(gatherBlockQuantized));
 }
 

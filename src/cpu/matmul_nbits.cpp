@@ -7,6 +7,7 @@
 
 #include "cpu/blocking.h"
 #include "cpu/cpu_kernel.h"
+#include "cpu/expert_runs.h"
 #include "cpu/kernel_list.h"
 #include "cpu/kernels/block_gemm.h"
 
@@ -35,7 +36,10 @@ class PackedNBitsKernel final : public TiledKernel {
       return checkedSize(request.attributes.integer(name));
     };
     const size_t bits = weights_.bits = size("bits");
-    const size_t columns = weights_.columns = size("N");
+    weights_.columns = size("N");
+    if (request.has(ops::kExpertOfRow)) experts_ = checkedSize(request.constant(B)->shape()[0]);
+    // The experts' panels follow each other.
+    const size_t columns = experts_ * weights_.columns;
     weights_.depth = size("K");
     weights_.blockSize = size("block_size");
     const size_t blocks = weights_.blocks = (weights_.depth - 1) / weights_.blockSize + 1;
@@ -65,7 +69,7 @@ class PackedNBitsKernel final : public TiledKernel {
 
  private:
   static constexpr int64_t kInt8Level = 4;
-  /// Up to so many rows, all their digits cost less than float32 weights would.
+  /// Up to so many rows for each expert, all their digits cost less than float32 weights would.
   static constexpr size_t kMostRowsAsDigits = 8;
   /// The rows that share the cost of dequantising, and those whose digits stay in cache.
   static constexpr size_t kRowsPerDequantizing = 240;
@@ -81,7 +85,7 @@ class PackedNBitsKernel final : public TiledKernel {
   Work prepare(const Operands& operands) override {
     const size_t rows = operands.out().size() / weights_.columns;
     const size_t panels = panelsFor(weights_.columns);
-    asDigits_ = oneDigit_ || rows <= kMostRowsAsDigits;
+    asDigits_ = oneDigit_ || rows <= kMostRowsAsDigits * experts_;
     blocks_ = ProductBlocks(rows, weights_.depth, panels, kRowsPerDequantizing);
     if (!asDigits_) return products();
     blocks_.rows = Cut(rows, kRowsOfDigits, kDigitRowsAtOnce);
@@ -115,27 +119,36 @@ class PackedNBitsKernel final : public TiledKernel {
       }
       return;
     }
-    const Destination y = {operands.out().data<float>(), weights_.columns,
-                           operands.has(Bias) ? operands.in(Bias).data<float>() : nullptr};
     auto* panels = reinterpret_cast<float*>(scratch);
     const uint32_t* inScratch = nullptr;
-    for (size_t tile = first; tile < last; ++tile) {
-      const size_t row = blocks_.rows.first(blocks_.rowBlock(tile));
-      const size_t rows = blocks_.rows.lengthOf(blocks_.rowBlock(tile));
-      const size_t panel = blocks_.panels.first(blocks_.panelBlock(tile));
+    const auto multiply = [&](const ExpertRun& run, size_t panel) {
       const size_t column = panel * kPanelWidth;
+      const size_t skipped = run.expert * weights_.columns;
+      const Destination y = {
+          operands.out().data<float>(), weights_.columns,
+          operands.has(Bias) ? operands.in(Bias).data<float>() + skipped : nullptr};
+      const Destination to = y.from(run.row, column);
       const QuantizedPanels block = weights_.from(
-          panel, std::min(blocks_.panels.blockLength() * kPanelWidth, weights_.columns - column));
-      if (asDigits_ &&
-          multiplyDigits(shared() + row * rowBytes(), rows, block, y.from(row, column)))
-        continue;
+          skipped / kPanelWidth + panel,
+          std::min(blocks_.panels.blockLength() * kPanelWidth, weights_.columns - column));
+      if (asDigits_ && multiplyDigits(shared() + run.row * rowBytes(), run.rows(), block, to))
+        return;
 
       for (size_t i = 0; inScratch != block.words && i < panelsFor(block.columns); ++i) {
         dequantizePanel(block.from(i, kPanelWidth), panels + i * panelStride());
       }
       inScratch = block.words;
-      gemm(rows, depth, a + row * depth, depth, {panels, panelStride(), block.columns},
-           y.from(row, column));
+      gemm(run.rows(), depth, a + run.row * depth, depth, {panels, panelStride(), block.columns},
+           to);
+    };
+    for (size_t tile = first; tile < last; ++tile) {
+      size_t row = blocks_.rows.first(blocks_.rowBlock(tile));
+      const size_t end = row + blocks_.rows.lengthOf(blocks_.rowBlock(tile));
+      while (row < end) {
+        const ExpertRun run(operands, row, end);
+        multiply(run, blocks_.panels.first(blocks_.panelBlock(tile)));
+        row = run.end;
+      }
     }
   }
 
@@ -156,6 +169,7 @@ class PackedNBitsKernel final : public TiledKernel {
   }
 
   bool oneDigit_;
+  size_t experts_ = 1;
   const DigitKernels* kernels_;
   Tensor words_;
   Tensor scales_;
@@ -169,6 +183,8 @@ bool hasPackableWeights(const Graph& graph, const Node& node) {
   const auto isConstant = [&](Input input, DType dtype) {
     return graph.value(node.input(input)).constant.dtype() == dtype;
   };
+  const bool fillsPanels = node.attributes.integer("N") % int64_t{kPanelWidth} == 0;
+  if (node.is(ops::kExpertProduct) && !fillsPanels) return false;
   return takesFloat32(graph, node) && node.attributes.integer("bits") >= 4 &&
          node.attributes.integer("K") > 0 && node.attributes.integer("N") > 0 &&
          isConstant(B, DType::Uint8) && isConstant(Scales, DType::Float32) &&
@@ -180,6 +196,7 @@ bool hasPackableWeights(const Graph& graph, const Node& node) {
 
 void addPackedNBitsKernel(KernelTable& table) {
   table.add("com.microsoft.MatMulNBits", create<PackedNBitsKernel>, hasPackableWeights);
+  table.add(ops::kExpertProduct, create<PackedNBitsKernel>, hasPackableWeights);
 }
 
 }  // namespace heddle::cpu

@@ -1,4 +1,5 @@
 // MatMulNBits with constant weights of 4 or 8 bits, which are packed and stay that narrow.
+// The same kernel serves ops::kExpertProduct.
 #pragma once
 
 #include "runtime/backend.h"

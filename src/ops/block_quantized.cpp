@@ -5,6 +5,8 @@
 
 #include "graph/expressions.h"
 #include "ops/contrib.h"
+#include "ops/control_flow.h"
+#include "ops/expert_product.h"
 #include "ops/families.h"
 #include "ops/quantization.h"
 
@@ -29,23 +31,6 @@ int64_t blockSizeOf(const OpCall& call) {
 
 double middleOfRange(const OpCall& call) { return 1 << (8 / valuesPerByte(call) - 1); }
 
-/// The first `count` values of each row, a byte each.
-Value unpack(Value bytes, int64_t perByte, Extent count) {
-  if (perByte > 1) {
-    Builder& builder = bytes.builder();
-    Ints lifts;
-    for (int64_t i = 1; i <= perByte; ++i) lifts.push_back(8 - i * 8 / perByte);
-    const Value lift = builder.constant(Tensor::fromInts(DType::Uint8, {perByte}, lifts));
-    const Value high = emit("BitShift", {unsqueeze(bytes, {-1}), lift}, {{"direction", "LEFT"}});
-    const Value values =
-        emit("BitShift", {high, builder.scalar(DType::Uint8, static_cast<double>(lifts[0]))},
-             {{"direction", "RIGHT"}});
-    const auto last = static_cast<int64_t>(bytes.rank()) - 1;
-    bytes = reshape(values, {shapeOf(bytes, 0, last), dimOf(bytes, last) * perByte});
-  }
-  return slice(bytes, -1, 0, count);
-}
-
 /// MatMulNBits keeps its matrix transposed: a row of `depth` weights for each of its `columns`.
 struct WeightLayout {
   explicit WeightLayout(const OpCall& call)
@@ -69,32 +54,61 @@ struct WeightLayout {
   int64_t blocks;
 };
 
-void matMulNBitsShape(ShapeCall& call) {
-  refuseIf(call.attributes.integerOr("weight_prepacked", 0) != 0, "weight_prepacked");
-  const WeightLayout layout(call);
+/// The shape rule of a product whose weights, scales and so on are those of so many `matrices`.
+void stackedProductShape(ShapeCall& call, const Dim& matrices) {
+  const int64_t depth = call.attributes.integer("K");
+  const int64_t columns = call.attributes.integer("N");
   const auto expectPerColumn = [&](size_t input, int64_t count, const char* what) {
-    call.expectEqual(product(call.shape(input)), Dim(layout.columns) * count, what);
+    call.expectEqual(product(call.shape(input)), matrices * columns * count, what);
   };
   call.expectRank(0, 1, kMaxRank);
-  call.expectEqual(call.dim(0, -1), layout.depth, "the last dimension of A and K");
-  expectPerColumn(1, layout.rowBytes(), "the size of B and what the attributes give");
-  expectPerColumn(2, layout.blocks, "the numbers of scales and of blocks");
+  call.expectEqual(call.dim(0, -1), depth, "the last dimension of A and K");
+  expectPerColumn(1, call.has(2) ? WeightLayout(call).rowBytes() : depth,
+                  "the size of B and what the attributes give");
+  if (call.has(2))
+    expectPerColumn(2, WeightLayout(call).blocks, "the numbers of scales and of blocks");
   if (call.has(3)) {
     if (call.dtype(3) != DType::Uint8 && call.dtype(3) != call.dtype(0)) {
       fail(ErrorCode::InvalidArgument, "zero_points must be uint8 or of A's dtype, not ",
            call.dtype(3));
     }
-    expectPerColumn(3, layout.zeroPointsPerRow(call.dtype(3)),
+    expectPerColumn(3, WeightLayout(call).zeroPointsPerRow(call.dtype(3)),
                     "the numbers of zero points and of blocks");
   }
   if (call.has(4)) {
     call.expectRank(4, 1);
-    call.expectAtLeast(call.dim(4, 0), layout.depth, "the length of g_idx");
+    call.expectAtLeast(call.dim(4, 0), depth, "the length of g_idx");
   }
   if (call.has(5)) expectPerColumn(5, 1, "the length of bias and N");
   Dims shape = call.shape(0);
-  shape.back() = layout.columns;
+  shape.back() = columns;
   call.setShape(shape);
+}
+
+void matMulNBitsShape(ShapeCall& call) {
+  refuseIf(call.attributes.integerOr("weight_prepacked", 0) != 0, "weight_prepacked");
+  stackedProductShape(call, 1);
+}
+
+void expertProductShape(ShapeCall& call) { stackedProductShape(call, call.dim(1, 0)); }
+
+/// A row at a time, so that only one expert's weights are gathered at once.
+Values expandExpertProduct(Expansion& call) {
+  const int64_t columns = call.attributes.integer("N");
+  const auto multiply = [&](const Values& items) -> Values {
+    const auto part = [&](size_t input) {
+      return call[input] ? gather(call[input], items[1], 0) : Value();
+    };
+    const Value row = unsqueeze(items[0], {0});
+    if (!call[2]) {
+      const Value weights = reshape(part(1), {columns, dimOf(row, 1)});
+      return {emit("Gemm", {row, weights, part(5)}, {{"transB", 1}})};
+    }
+    return {emit("com.microsoft.MatMulNBits", {row, part(1), part(2), part(3), {}, part(5)},
+                 call.attributes)};
+  };
+  const Value rows = makeScan({}, {call[0], call[kExpertOfRow]}, multiply)[0];
+  return {reshape(rows, {dimOf(call[0], 0), columns})};
 }
 
 Values expandMatMulNBits(Expansion& call) {
@@ -105,10 +119,10 @@ Values expandMatMulNBits(Expansion& call) {
   const Value blockOf = call.has(4) ? slice(call[4], 0, 0, layout.depth)
                                     : iota(call.builder, layout.depth) / layout.blockSize;
   Value weights =
-      cast(unpack(rows(1, layout.rowBytes()), layout.perByte, layout.depth), call.dtype());
+      cast(unpackBytes(rows(1, layout.rowBytes()), layout.perByte, layout.depth), call.dtype());
   if (call.has(3)) {
     Value zeros = rows(3, layout.zeroPointsPerRow(call.dtype(3)));
-    if (zeros.dtype() == DType::Uint8) zeros = unpack(zeros, layout.perByte, layout.blocks);
+    if (zeros.dtype() == DType::Uint8) zeros = unpackBytes(zeros, layout.perByte, layout.blocks);
     weights = weights - gather(cast(zeros, call.dtype()), blockOf, 1);
   } else {
     weights = weights - middleOfRange(call);
@@ -138,8 +152,8 @@ Values expandGatherBlockQuantized(Expansion& call) {
   Value zeros = call[3];
   if (data.dtype() == DType::Uint8) {
     const int64_t perByte = valuesPerByte(call);
-    data = unpack(data, perByte, dimOf(data, -1) * perByte);
-    zeros = zeros ? unpack(zeros, perByte, dimOf(call[2], -1))
+    data = unpackBytes(data, perByte, dimOf(data, -1) * perByte);
+    zeros = zeros ? unpackBytes(zeros, perByte, dimOf(call[2], -1))
                   : full(call.builder, {shapeOf(call[2])}, DType::Uint8, middleOfRange(call));
   }
   const Value table =
@@ -149,6 +163,34 @@ Values expandGatherBlockQuantized(Expansion& call) {
 }
 
 }  // namespace
+
+Value unpackBytes(Value bytes, int64_t perByte, Extent count) {
+  if (perByte > 1) {
+    Builder& builder = bytes.builder();
+    Ints lifts;
+    for (int64_t i = 1; i <= perByte; ++i) lifts.push_back(8 - i * 8 / perByte);
+    const Value lift = builder.constant(Tensor::fromInts(DType::Uint8, {perByte}, lifts));
+    const Value high = emit("BitShift", {unsqueeze(bytes, {-1}), lift}, {{"direction", "LEFT"}});
+    const Value values =
+        emit("BitShift", {high, builder.scalar(DType::Uint8, static_cast<double>(lifts[0]))},
+             {{"direction", "RIGHT"}});
+    const auto last = static_cast<int64_t>(bytes.rank()) - 1;
+    bytes = reshape(values, {shapeOf(bytes, 0, last), dimOf(bytes, last) * perByte});
+  }
+  return slice(bytes, -1, 0, count);
+}
+
+Value expertProduct(const Values& operands, const Attributes& attributes) {
+  static const OpRef kOp =
+      makeOp({.name = std::string(kExpertProduct),
+              .signature = "A:F, B:N2, scales?:F, zero_points?:uint8, g_idx?:int32, bias?:F, "
+                           "experts:int64 -> Y:F",
+              .attributes = "K:int, N:int, accuracy_level:int=0, bits:int=32, block_size:int=1",
+              .traits = kDequantizes,
+              .shape = expertProductShape,
+              .expand = expandExpertProduct});
+  return operands[0].builder().add(kOp, operands, attributes)[0];
+}
 
 void addBlockQuantizedOps(OpRegistry& registry) {
   // accuracy_level permits arithmetic of less precision, and demands none.

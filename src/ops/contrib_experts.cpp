@@ -1,6 +1,6 @@
-// Mixtures of experts. A router chooses k experts for each token, and each expert is two dense
-// layers. A Scan visits the pairs of a token and a chosen expert, so that no other expert is
-// computed, and only one expert's weights are gathered at a time.
+// Mixtures of experts. A router chooses k experts for each token, and each expert is two or three
+// dense layers. Every pair of a token and a chosen expert becomes a row. The rows are sorted by
+// expert, so that a layer reads the weights of each chosen expert once, and no others.
 
 #include <algorithm>
 #include <bit>
@@ -8,12 +8,18 @@
 
 #include "ops/attention.h"
 #include "ops/contrib.h"
-#include "ops/control_flow.h"
+#include "ops/expert_product.h"
 #include "ops/families.h"
+#include "ops/quantization.h"
 
 namespace heddle::ops {
 namespace {
 namespace experts {
+
+enum Layer : uint8_t { kFirst, kSecond, kThird };
+
+/// Applies a layer to rows, given the expert of each. Gives nothing for a layer that is omitted.
+using Apply = std::function<Value(Layer layer, Value rows, Value experts)>;
 
 /// Each is [tokens, k].
 struct Routes {
@@ -21,88 +27,105 @@ struct Routes {
   Value weights;
 };
 
-/// Applies layer 0 or 1 of an expert, whose number is a scalar, to one row.
-using Layer = std::function<Value(size_t layer, Value expert, Value row)>;
-
-/// `scores` is [tokens, experts], and gives the weights of the experts with the largest logits.
-Routes chooseRoutes(const Expansion& call, Value scores, bool normalize) {
-  const Value k = call.builder.ints({call.count("k")});
-  // Of experts with equal logits, ONNX Runtime takes the last, and TopK the first.
-  const Value last = dimOf(call[1], 1) - 1;
-  const Value reversed = gather(call[1], last - iota(call.builder, last + 1), 1);
-  const Value chosen = last - call.builder.multiOp("TopK", {reversed, k}, {}, 2)[1];
-  const Value weights = emit("GatherElements", {scores, chosen}, {{"axis", 1}});
-  return {chosen, normalize ? weights / reduce("ReduceSum", weights, {1}, true) : weights};
+Value indicesOfTop(Value x, Value count, bool largest) {
+  return x.builder().multiOp("TopK", {x, count}, {{"largest", largest ? 1 : 0}}, 2)[1];
 }
 
-/// Gates and values alternate in the row.
-Value swiglu(const Attributes& attributes, Value row) {
-  refuseIf(attributes.integer("swiglu_fusion") != 1, "a swiglu_fusion other than 1");
-  Value gate = slice(row, 1, 0, dimOf(row, 1), 2);
-  Value value = slice(row, 1, 1, dimOf(row, 1), 2);
-  if (attributes.has("swiglu_limit")) {
-    const double limit = attributes.real("swiglu_limit");
-    gate = minimum(gate, limit);
-    value = maximum(minimum(value, limit), -limit);
-  }
-  return gate * sigmoid(gate * attributes.real("activation_alpha")) *
-         (value + attributes.real("activation_beta"));
+/// The weights of Phi-3.5-MoE's two experts. Each takes its share of a softmax over the logits that
+/// lie within 2% of its own, and the second one's leaves out the first.
+Value sparseMixerWeights(Value logits, Value chosen) {
+  const Value own = unsqueeze(emit("GatherElements", {logits, chosen}, {{"axis", 1}}), {2});
+  const Value all = unsqueeze(logits, {1});
+  const Value shares =
+      where(greater((own - all) / maximum(abs(all), own), 0.02), 0, exp(all - own));
+  const Value first = slice(chosen, 1, 0, 1);
+  const Value taken = concat({first * 0 - 1, first}, 1);
+  const Value isTaken = equal(unsqueeze(taken, {2}), iota(logits.builder(), dimOf(logits, 1)));
+  return 1 / reduce("ReduceSum", where(isTaken, 0, shares), {2}, false);
 }
 
-Value activate(const Attributes& attributes, Value row) {
-  const std::string& type = attributes.string("activation_type");
-  if (type == "relu") return emit("Relu", {row});
-  if (type == "gelu") return emit("Gelu", {row}, {{"approximate", "tanh"}});
-  if (type == "silu") return row * sigmoid(row);
-  return type == "swiglu" ? swiglu(attributes, row) : row;
-}
-
-/// Each token's weighted sum of its experts' results.
-Value mix(Expansion& call, const Routes& routes, const Layer& layer) {
-  refuseIf(call.attributes.flag("use_sparse_mixer"), "use_sparse_mixer");
-  const Extents shape = {dimOf(call[1], 0), dimOf(call[0], -1)};
-  const Value rows = reshape(call[0], shape);
-  const Value tokens = unsqueeze(iota(call.builder, dimOf(rows, 0)), {1});
-  const Value pairs = dimOf(rows, 0) * call.count("k");
-  const Values sequences = {reshape(expand(tokens, {shapeOf(routes.experts)}), {pairs, 1}),
-                            reshape(routes.experts, {pairs}), reshape(routes.weights, {pairs})};
-  // The sums are carried, since a GPU would have to read stacked results back.
-  const auto addPair = [&](const Values& items) -> Values {
-    const Value sums = items[0];
-    const Value token = items[1];
-    const Value expert = items[2];
-    const Value hidden = activate(call.attributes, layer(0, expert, gather(rows, token, 0)));
-    const Value result = reshape(layer(1, expert, hidden), {1, dimOf(rows, 1)});
-    return {where(equal(tokens, token), sums + result * items[3], sums)};
-  };
-  const Value zeros = full(call.builder, shape, call.dtype(), 0);
-  return reshape(makeScan({zeros}, sequences, addPair)[0], {shapeOf(call[0])});
-}
-
-/// One expert's part of an operand, which may be omitted.
-Value partOf(Expansion& call, size_t input, Value expert) {
-  return call[input] ? gather(call[input], expert, 0) : Value();
-}
-
-/// Checks the logits against the first layer's weights, which have one part for each expert.
-void checkRouter(Expansion& call) {
+/// The experts with the largest logits. Their weights come from `scores`, or else from a softmax.
+Routes chooseRoutes(Expansion& call, Value scores, bool normalize) {
   call.expectRank(0, 2, 3);
   call.expectRank(1, 2);
   call.expectRank(2, 3);
   call.expectEqual(call.dim(1, 1), call.dim(2, 0), "the numbers of logits and of experts");
+  const Value logits = call[1];
+  // Of experts with equal logits, ONNX Runtime takes the last, and TopK the first.
+  const Value last = dimOf(logits, 1) - 1;
+  const Value reversed = gather(logits, last - iota(call.builder, last + 1), 1);
+  const Value chosen = last - indicesOfTop(reversed, call.builder.ints({call.count("k")}), true);
+  if (call.attributes.flag("use_sparse_mixer")) {
+    call.expectEqual(chosen.dim(1), 2, "k and the 2 that use_sparse_mixer needs");
+    return {chosen, sparseMixerWeights(logits, chosen)};
+  }
+  const Value weights =
+      emit("GatherElements", {scores ? scores : emit("Softmax", {logits}), chosen}, {{"axis", 1}});
+  return {chosen, normalize ? weights / reduce("ReduceSum", weights, {1}, true) : weights};
+}
+
+Value swiglu(const Attributes& attributes, Value gate, Value value) {
+  const auto capped = [&](Value x) {
+    return attributes.has("swiglu_limit") ? minimum(x, attributes.real("swiglu_limit")) : x;
+  };
+  const auto swish = [&](Value x) { return x * sigmoid(x * attributes.real("activation_alpha")); };
+  const bool capsResult = attributes.flag("swiglu_limit_after_activation");
+  return (capsResult ? capped(swish(gate)) : swish(capped(gate))) *
+         (attributes.real("activation_beta") - capped(-capped(value)));
+}
+
+/// What the second layer takes. `value` is the result of the third, if there is one.
+Value activate(const Attributes& attributes, Value x, Value value) {
+  const std::string& type = attributes.string("activation_type");
+  if (type.ends_with("glu") && !value) {
+    // The first layer then gives both: alternating, or the gates and then the values.
+    const int64_t fusion = attributes.integer("swiglu_fusion");
+    if (fusion != 1 && fusion != 2) {
+      fail(ErrorCode::InvalidArgument, type, " needs fc3, or a swiglu_fusion of 1 or 2");
+    }
+    const Value width = dimOf(x, 1);
+    value = fusion == 1 ? slice(x, 1, 1, width, 2) : slice(x, 1, width / 2, width);
+    x = fusion == 1 ? slice(x, 1, 0, width, 2) : slice(x, 1, 0, width / 2);
+  }
+  if (type == "swiglu") return swiglu(attributes, x, value);
+  if (type.starts_with("relu")) x = emit("Relu", {x});
+  if (type == "relu2") x = x * x;
+  if (type.starts_with("ge")) x = emit("Gelu", {x}, {{"approximate", "tanh"}});
+  if (type == "silu") x = x * sigmoid(x);
+  return value ? x * value : x;
+}
+
+/// Each token's weighted sum of its experts' results.
+Value mix(Expansion& call, const Routes& routes, const Apply& apply) {
+  const int64_t k = call.count("k");
+  const Value tokens = dimOf(call[1], 0);
+  const Value width = dimOf(call[0], -1);
+  // A GPU sorts only floats.
+  const auto sortingOrder = [&](Value x) {
+    return indicesOfTop(cast(x, DType::Float32), tokens * k, false);
+  };
+  const Value unsorted = reshape(routes.experts, {tokens * k});
+  const Value order = sortingOrder(unsorted);
+  const Value experts = gather(unsorted, order, 0);
+  const Value rows = gather(reshape(call[0], {tokens, width}), order / k, 0);
+  const Value hidden =
+      activate(call.attributes, apply(kFirst, rows, experts), apply(kThird, rows, experts));
+  const Value results = gather(apply(kSecond, hidden, experts), sortingOrder(order), 0);
+  const Value sums = matmul(unsqueeze(routes.weights, {1}), reshape(results, {tokens, k, width}));
+  return reshape(sums, {shapeOf(call[0])});
 }
 
 Values mixFloats(Expansion& call) {
-  enum : uint8_t { kWeights = 2, kBias, kOperandsPerLayer = 2, kThirdLayer = 6 };
-  refuseIf(call.has(kThirdLayer) || call.has(kThirdLayer + 1), "fc3");
-  checkRouter(call);
-  const Routes routes = chooseRoutes(call, emit("Softmax", {call[1]}),
-                                     call.attributes.flag("normalize_routing_weights"));
-  return {mix(call, routes, [&](size_t layer, Value expert, Value row) {
-    const size_t offset = layer * kOperandsPerLayer;
+  const Routes routes = chooseRoutes(call, {}, call.attributes.flag("normalize_routing_weights"));
+  return {mix(call, routes, [&](Layer layer, Value rows, Value experts) {
+    const size_t weights = 2 + 2 * size_t{layer};
+    if (!call[weights]) return Value();
+    call.expectRank(weights, 3);
     // Older models declare the two sizes in the other order, for the same elements.
-    const Value weights = reshape(partOf(call, kWeights + offset, expert), {-1, dimOf(row, 1)});
-    return emit("Gemm", {row, weights, partOf(call, kBias + offset, expert)}, {{"transB", 1}});
+    const int64_t depth = OpCall::fixed(rows.dim(1));
+    const Dim columns = floorDiv(call.dim(weights, 1) * call.dim(weights, 2), depth);
+    return expertProduct({rows, call[weights], {}, {}, {}, call[weights + 1], experts},
+                         {{"K", depth}, {"N", OpCall::fixed(columns)}});
   })};
 }
 
@@ -111,49 +134,51 @@ enum QuantizedInput : uint8_t {
   kScales,
   kBiases,
   kInputsPerLayer = 3,
-  kThirdPacked = 8,
   kZeroPoints = 11,
   kRouterWeights = 14
 };
 
-/// An expert's weights have the layout of MatMulNBits. A row with one scale is one long block.
-Value quantizedLayer(Expansion& call, size_t layer, Value expert, Value row) {
-  const size_t offset = layer * kInputsPerLayer;
+Value quantizedLayer(Expansion& call, Layer layer, Value rows, Value experts) {
+  const size_t offset = size_t{layer} * kInputsPerLayer;
+  Value packed = call[kPacked + offset];
+  if (!packed) return {};
+  if (!call[kScales + offset]) fail(ErrorCode::InvalidArgument, "fc3 needs its scales");
   const int64_t bits = call.attributes.integerOr(text("fc", layer + 1, "_expert_weight_bits"),
                                                  call.attributes.integer("expert_weight_bits"));
   refuseIf(bits != 2 && bits != 4 && bits != 8, "an expert_weight_bits other than 2, 4 and 8");
   call.expectRank(kScales + offset, 2, 3);
-  const bool inBlocks = call.rank(kScales + offset) == 3;
-  refuseIf(!inBlocks && call.has(kZeroPoints + layer), "a zero point for each whole row");
-  const int64_t depth = OpCall::fixed(row.dim(1));
+  const int64_t depth = OpCall::fixed(rows.dim(1));
   const int64_t columns = OpCall::fixed(call.dim(kScales + offset, 1));
+  Value zeroPoints = call[kZeroPoints + size_t{layer}];
+
+  // A row with one scale is one long block. Its zero point shares a byte with the next row's.
+  const bool inBlocks = call.rank(kScales + offset) == 3;
   const auto wholeRow = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(depth)));
   const int64_t blockSize = inBlocks ? call.count("block_size") : std::max<int64_t>(wholeRow, 16);
-
-  const Value packed = reshape(partOf(call, kPacked + offset, expert), {columns, depth * bits / 8});
-  const Value rowBytes = call.builder.ints({ceilDiv(depth, blockSize) * blockSize * bits / 8});
-  return emit("com.microsoft.MatMulNBits",
-              {row,
-               padTo(packed, 1, rowBytes, 0),
-               cast(partOf(call, kScales + offset, expert), row.dtype()),
-               partOf(call, kZeroPoints + layer, expert),
-               {},
-               partOf(call, kBiases + offset, expert)},
-              {{"K", depth}, {"N", columns}, {"bits", bits}, {"block_size", blockSize}});
+  if (zeroPoints && !inBlocks) zeroPoints = unpackBytes(zeroPoints, 8 / bits, columns);
+  if (depth % blockSize != 0) {
+    packed = padTo(reshape(packed, {dimOf(packed, 0), columns, depth * bits / 8}), 2,
+                   call.builder.ints({ceilDiv(depth, blockSize) * blockSize * bits / 8}), 0);
+  }
+  const Value scales = cast(call[kScales + offset], rows.dtype());
+  return expertProduct({rows, packed, scales, zeroPoints, {}, call[kBiases + offset], experts},
+                       {{"K", depth},
+                        {"N", columns},
+                        {"accuracy_level", call.attributes.integer("accuracy_level")},
+                        {"bits", bits},
+                        {"block_size", blockSize}});
 }
 
 Values mixQuantized(Expansion& call) {
   const Attributes& attributes = call.attributes;
-  refuseIf(call.has(kThirdPacked), "fc3");
   refuseIf(attributes.string("quant_type") != "int", "a quant_type other than int");
   refuseIf(attributes.integer("weights_prepacked") > 0, "weights_prepacked");
-  checkRouter(call);
   // Unlike MoE, ONNX Runtime's QMoE always normalises weights that come from the logits.
   const Value given = call[kRouterWeights];
-  const Routes routes = chooseRoutes(call, given ? given : emit("Softmax", {call[1]}),
-                                     !given || attributes.flag("normalize_routing_weights"));
-  return {mix(call, routes, [&](size_t layer, Value expert, Value row) {
-    return quantizedLayer(call, layer, expert, row);
+  const Routes routes =
+      chooseRoutes(call, given, !given || attributes.flag("normalize_routing_weights"));
+  return {mix(call, routes, [&](Layer layer, Value rows, Value experts) {
+    return quantizedLayer(call, layer, rows, experts);
   })};
 }
 
@@ -162,9 +187,9 @@ Values mixQuantized(Expansion& call) {
 
 #define HEDDLE_EXPERT_ATTRIBUTES                                                \
   "activation_alpha:float=1, activation_beta:float=0, "                         \
-  "activation_type:relu|gelu|silu|swiglu|identity=relu, k:int=1, "              \
+  "activation_type:relu|relu2|gelu|silu|swiglu|geglu|identity=relu, k:int=1, "  \
   "normalize_routing_weights:int=0, swiglu_fusion:int=0, swiglu_limit?:float, " \
-  "use_sparse_mixer:int=0"
+  "swiglu_limit_after_activation:int=0, use_sparse_mixer:int=0"
 
 void addContribExpertsOps(OpRegistry& registry) {
   registry.add({.name = "com.microsoft.MoE",
@@ -172,7 +197,6 @@ void addContribExpertsOps(OpRegistry& registry) {
                              "fc2_bias?:F, fc3_weights?:F, fc3_bias?:F -> output:F",
                 .attributes = HEDDLE_EXPERT_ATTRIBUTES,
                 .expand = experts::mixFloats});
-  // accuracy_level permits arithmetic of less precision, and demands none.
   registry.add({.name = "com.microsoft.QMoE",
                 .signature = "input:F, router_probs:F, fc1_weights:uint8, fc1_scales:F2, "
                              "fc1_bias?:F, fc2_weights:uint8, fc2_scales:F2, fc2_bias?:F, "

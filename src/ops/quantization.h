@@ -1,7 +1,7 @@
 // What the definitions of quantised operators share.
 #pragma once
 
-#include "graph/builder.h"
+#include "graph/expressions.h"
 
 namespace heddle::ops {
 
@@ -14,6 +14,9 @@ void expectBlocks(OpCall& call, const Dims& parameters, const Dims& data, size_t
 /// filter.
 void expectMatMulZeroPoints(OpCall& call, size_t first);
 void expectConvZeroPoints(OpCall& call, size_t first);
+
+/// The first `count` values of each row, a byte each. A byte holds `perByte`, the first lowest.
+Value unpackBytes(Value bytes, int64_t perByte, Extent count);
 
 /// An omitted zero point is zero, of `dtype`.
 Value quantize(Value x, Value scale, Value zeroPoint, DType dtype);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/expert_product.h"
 #include "ops/matmul.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/lowered_ops.h"
@@ -83,6 +84,20 @@ void planMatMulNBits(Launch& launch) {
                .gate = gateFunction(launch)});
 }
 
+void planExpertProduct(Launch& launch) {
+  const int64_t depth = launch.attributes.integer("K");
+  const int64_t bits = launch.attributes.integer("bits");
+  const int64_t blockSize = launch.attributes.integer("block_size");
+  const int64_t size = sizeBetween(launch.out(), 0);
+  launch.dispatch("matmul_experts", {0, 1, 2, 3, 5, ops::kExpertOfRow}, {launch.result()})
+      .define("BITS", text(bits, "u"))
+      .define("BLOCK", text(blockSize, "u"))
+      .flag("IS_QUANTIZED", launch.operands.has(2))
+      .parameters({launch.attributes.integer("N"), depth, ceilDiv(depth, blockSize)})
+      .multiplyAdds(static_cast<double>(size * depth))
+      .lanes(size, ceilDiv(depth * bits, 32), true);
+}
+
 bool hasPlainBlocks(const Graph& graph, const Node& node) {
   return isFloat32(graph, node) && node.input(4) == kNoValue;
 }
@@ -137,6 +152,7 @@ std::span<const Shaded> productShaders() {
       {"MatMul", planMatMul, 0, nullptr, "A:F, B:F, terms*:any -> Y:F", 2},
       {"com.microsoft.MatMulNBits", planMatMulNBits, 0, hasPlainBlocks,
        "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F, terms*:any -> Y:F", 6},
+      {ops::kExpertProduct, planExpertProduct},
       {kGatedMatMul, planMatMul},
       {kGatedMatMulNBits, planMatMulNBits}};
   return kTable;
