@@ -52,6 +52,20 @@ export const PYTHONS = {
     wheels: ["onnxslim==0.1.98"],
   },
 
+  // onnxruntime-genai's model builder, with the ONNX Runtime that has the operators that it writes.
+  genai: {
+    packages: [
+      "python=3.12",
+      "pytorch=2.10=cpu*",
+      "transformers=5.17",
+      "onnx=1.21",
+      "onnx-ir",
+      "pip",
+    ],
+    wheels: ["onnxruntime-genai==0.18.0", "onnxruntime==1.32.0", "onnxslim==0.1.98"],
+    dependencies: true,
+  },
+
   // TensorFlow and PaddlePaddle, for which PyTorch's NumPy and protobuf are too new.
   frameworks: {
     packages: ["python=3.11", "pip", "setuptools"],

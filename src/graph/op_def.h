@@ -62,6 +62,7 @@ struct OpDef {
   ///   any           any type, unrelated to the others; a result's is set by the shape rule
   ///   seq(T)        a sequence
   ///   @to, @to|T    for a result: the dtype in that attribute or, if it is absent or 0, the next
+  ///   N|F           for a result: the first variable or, if no given operand has it, the second
   /// A final `!` marks a parameter, an operand that the rule or expansion reads with ints() or
   /// reals(). While a parameter is not a constant, the node is deferred.
   std::string_view signature;

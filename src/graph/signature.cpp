@@ -220,8 +220,11 @@ std::vector<ValueType> Signature::resultTypes(std::span<const ValueInfo* const> 
       results[i].dtype = attributes.dtype(spec.dtypeAttribute);
     } else if (!isVariable(spec.type)) {
       results[i].dtype = dtypeNamed(spec.type).value_or(DType::Undefined);
-    } else if (const size_t source = firstUse(spec.type); source < operands.size()) {
-      results[i].dtype = operands[source]->type.dtype;
+    } else {
+      const auto [variable, otherwise] = cut(spec.type, "|");
+      size_t source = firstUse(variable);
+      if (source == operands.size()) source = firstUse(otherwise);
+      if (source < operands.size()) results[i].dtype = operands[source]->type.dtype;
     }
   }
   return results;

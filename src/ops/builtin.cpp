@@ -14,6 +14,7 @@ const OpRegistry& builtinOps() {
     ops::addCastOps(registry);
     ops::addContribAttentionOps(registry);
     ops::addContribExpertsOps(registry);
+    ops::addContribGatedDeltaOps(registry);
     ops::addContribGroupQueryOps(registry);
     ops::addContribImageOps(registry);
     ops::addContribLinearAttentionOps(registry);

@@ -9,15 +9,17 @@ namespace heddle::ops {
 namespace {
 
 /// Which keys a padding mask shows, as bools [batch, 1, 1 or queries, keys]. A vector holds the end
-/// of each sequence and then, optionally, the start of each.
+/// of each sequence and then, optionally, the start of each. A longer vector goes on with
+/// cumulative lengths, which say nothing new.
 Value visibleKeys(Value mask, Value batch, Value keyCount) {
   refuseIf(mask.rank() < 1 || mask.rank() > 3, "a padding mask of this rank");
   if (mask.rank() > 1) {
     const Extent rows = mask.rank() == 3 ? Extent(dimOf(mask, 1)) : Extent(1);
     return greater(reshape(mask, {batch, 1, rows, keyCount}), 0);
   }
-  const Value hasStarts = minimum(maximum(dimOf(mask, 0) - batch, 0), 1);
-  const Value given = reshape(cast(mask, DType::Int64), {hasStarts + 1, batch, 1, 1, 1});
+  const Value hasStarts = 1 - minimum(abs(dimOf(mask, 0) - batch * 2), 1);
+  const Value given = reshape(slice(cast(mask, DType::Int64), 0, 0, (hasStarts + 1) * batch),
+                              {hasStarts + 1, batch, 1, 1, 1});
   const Value bounds = padTo(given, 0, mask.builder().ints({2}), 0);
   const auto before = [&](int64_t row) {
     return less(iota(mask.builder(), keyCount), gather(bounds, mask.builder().integer(row), 0));
@@ -25,22 +27,33 @@ Value visibleKeys(Value mask, Value batch, Value keyCount) {
   return emit("And", {before(0), emit("Not", {before(1)})});
 }
 
+/// The keys and values of earlier tokens. With a `length`, only so many rows are in use.
+struct Past {
+  Value key;
+  Value value;
+  Value length;
+};
+
 /// What Attention and MultiHeadAttention have in common. The past joins the keys and values.
-Value attendWithPadding(Expansion& call, Heads& heads, Value pastKey, Value pastValue, Value mask,
-                        Value bias) {
+std::pair<Value, Value> attendWithPadding(Expansion& call, Heads& present, const Past& past,
+                                          Value mask, Value bias) {
   Builder& builder = call.builder;
-  const Value zero = builder.scalar(heads.query.dtype(), 0);
-  if (pastKey) {
-    heads.key = concat({pastKey, heads.key}, 2);
-    heads.value = concat({pastValue, heads.value}, 2);
+  const Value zero = builder.scalar(present.query.dtype(), 0);
+  Heads heads = present;
+  const Value freshCount = dimOf(present.key, 2);
+  if (past.key) {
+    const Value used = past.length ? reshape(cast(past.length, DType::Int64), {1}) : Value();
+    const auto join = [&](Value earlier, Value& seen, Value& kept) {
+      kept = seen = concat({used ? slice(earlier, 2, 0, used) : earlier, seen}, 2);
+      if (used) kept = concat({seen, slice(earlier, 2, dimOf(seen, 2), dimOf(earlier, 2))}, 2);
+    };
+    join(past.key, heads.key, present.key);
+    join(past.value, heads.value, present.value);
   }
   const Value queryCount = dimOf(heads.query, 2);
   const Value keyCount = dimOf(heads.key, 2);
   if (bias) bias = reshape(bias, {shapeOf(bias, 0, 3), keyCount});
   if (mask) {
-    if (mask.rank() == 1) {
-      refuseIf(mask.dim(0) == heads.query.dim(0) * 3 + 2, "a mask of cumulative lengths");
-    }
     const Value padding = where(visibleKeys(mask, dimOf(heads.query, 0), keyCount), zero,
                                 call.attributes.real("mask_filter_value"));
     bias = bias ? bias + padding : padding;
@@ -48,16 +61,15 @@ Value attendWithPadding(Expansion& call, Heads& heads, Value pastKey, Value past
   if (call.attributes.flag("unidirectional")) {
     // A lone query sees every key, also where a cache is passed as the keys themselves.
     const Value lone = maximum(2 - queryCount, 0) * keyCount;
-    const Value start = pastKey ? dimOf(pastKey, 2) + lone : lone;
+    const Value start = past.key ? keyCount - freshCount + lone : lone;
     bias = causalBias(bias ? bias : zero, start, queryCount, keyCount);
   }
-  return attend(call, heads, bias);
+  return attend(call, heads, bias, call.outputCount() > 3 ? Scores::Biased : Scores::None);
 }
 
 /// Attention and QAttention after their product. Operand `past` holds the keys and the values.
 Values attendToProjections(Expansion& call, Value projected, Value mask, size_t past, Value bias) {
-  refuseIf(call.attributes.flag("do_rotary"), "do_rotary");
-  refuseIf(call.attributes.flag("past_present_share_buffer"), "past_present_share_buffer");
+  refuseOptions(call, {"do_rotary", "past_present_share_buffer"});
   Builder& builder = call.builder;
   Value keySize = dimOf(projected, -1) / 3;
   if (const Ints sizes = call.attributes.intsOr("qkv_hidden_sizes", {}); !sizes.empty()) {
@@ -78,7 +90,7 @@ Values attendToProjections(Expansion& call, Value projected, Value mask, size_t 
   const auto cached = [&](int64_t half) {
     return call[past] ? gather(call[past], builder.integer(half), 0) : Value();
   };
-  const Value output = attendWithPadding(call, heads, cached(0), cached(1), mask, bias);
+  const Value output = attendWithPadding(call, heads, {cached(0), cached(1), {}}, mask, bias).first;
   if (call.outputCount() == 1) return {output};
   return {output, concat({unsqueeze(heads.key, {0}), unsqueeze(heads.value, {0})}, 0)};
 }
@@ -124,15 +136,13 @@ Values multiHeadAttention(Expansion& call) {
     kPastLength,
     kBeams
   };
-  refuseIf(call.has(kPastLength) || call.has(kBeams), "past_sequence_length or cache_indirection");
-  refuseIf(call.outputCount() > 3, "the result qk");
+  refuseIf(call.has(kBeams), "cache_indirection");
   refuseIf(!call.has(kKey) || !call.has(kValue), "a packed query or key");
   if (call.has(kPastKey) != call.has(kPastValue)) {
     fail(ErrorCode::InvalidArgument, "past_key and past_value must be given together");
   }
   // Cross-attention may pass keys and values as its cache holds them: in heads, and biased already.
   const bool cached = call.rank(kKey) == 4;
-  refuseIf(cached && call.has(kPastKey), "a past beside keys of rank 4");
   Heads biases;
   if (call[kBias]) {
     call.expectRank(kBias, 1);
@@ -144,9 +154,10 @@ Values multiHeadAttention(Expansion& call) {
   Heads heads = {split(call[kQuery], biases.query),
                  cached ? call[kKey] : split(call[kKey], biases.key),
                  cached ? call[kValue] : split(call[kValue], biases.value)};
-  const Value output = attendWithPadding(call, heads, call[kPastKey], call[kPastValue], call[kMask],
-                                         call[kAttentionBias]);
-  return {output, heads.key, heads.value};
+  const Past past = {call[kPastKey], call[kPastValue], call[kPastLength]};
+  const auto [output, scores] =
+      attendWithPadding(call, heads, past, call[kMask], call[kAttentionBias]);
+  return {output, heads.key, heads.value, scores};
 }
 
 }  // namespace
@@ -157,9 +168,14 @@ Attributes scoreAttributes(const Expansion& call) {
   return attributes;
 }
 
-Value attend(const Expansion& call, const Heads& heads, Value bias) {
-  return mergeHeads(
-      emit("Attention", {heads.query, heads.key, heads.value, bias}, scoreAttributes(call)));
+std::pair<Value, Value> attend(const Expansion& call, const Heads& heads, Value bias,
+                               Scores shown) {
+  Values results = call.builder.multiOp(
+      "Attention", {heads.query, heads.key, heads.value, bias},
+      scoreAttributes(call).set("qk_matmul_output_mode", static_cast<int64_t>(shown)),
+      shown == Scores::None ? 1 : 4);
+  results.resize(4);
+  return {mergeHeads(results[0]), results[3]};
 }
 
 Heads splitProjections(Value packed, Value querySize, Value keySize) {

@@ -2,6 +2,7 @@
 // projections, the key/value cache, and attention itself.
 
 #include "ops/attention.h"
+#include "ops/cache_format.h"
 #include "ops/contrib.h"
 #include "ops/families.h"
 #include "ops/fused_attention.h"
@@ -36,7 +37,8 @@ enum Input : uint8_t {
   kKeyScale,
   kValueScale,
   kQueryNorm,
-  kKeyNorm
+  kKeyNorm,
+  kQueryCounts
 };
 
 /// Each is [batch, length, heads * size].
@@ -60,14 +62,16 @@ void normalizeProjections(Expansion& call, Heads& parts) {
   if (!call[kQueryNorm] || !call[kKeyNorm]) {
     fail(ErrorCode::InvalidArgument, "q_norm_weight and k_norm_weight must be given together");
   }
-  const auto normalized = [&](Value x, std::string_view heads, Input weight) {
+  const auto normalized = [&](Value x, std::string_view heads, Input weight,
+                              std::string_view epsilon) {
     const Value y =
         emit("RMSNormalization", {unpackHeads(call, x, call.count(heads)), call[weight]},
-             {{"epsilon", call.attributes.real("qk_norm_epsilon")}});
+             {{"epsilon",
+               call.attributes.real(call.attributes.has(epsilon) ? epsilon : "qk_norm_epsilon")}});
     return reshape(y, {shapeOf(x)});
   };
-  parts.query = normalized(parts.query, "num_heads", kQueryNorm);
-  parts.key = normalized(parts.key, "kv_num_heads", kKeyNorm);
+  parts.query = normalized(parts.query, "num_heads", kQueryNorm, "q_norm_epsilon");
+  parts.key = normalized(parts.key, "kv_num_heads", kKeyNorm, "k_norm_epsilon");
 }
 
 void rotateProjections(Expansion& call, Heads& parts, Value start, Value total) {
@@ -90,13 +94,16 @@ void rotateProjections(Expansion& call, Heads& parts, Value start, Value total) 
   parts.key = rotated(parts.key, "kv_num_heads");
 }
 
+/// The length of a sliding cache. One that starts empty, as a session's state does, gets the least.
+Value slidingCapacity(const Expansion& call) {
+  return maximum(dimOf(call[kPastKey], 2), call.count("local_window_size"));
+}
+
 /// How many of a sequence's first `tokens` a sliding cache has dropped. Each time that it
 /// overflows, it drops all but the rows that the next token's window needs.
 Value droppedTokens(Expansion& call, Value tokens) {
-  const int64_t window = call.count("local_window_size");
-  call.expectAtLeast(call.dim(kPastKey, 2), window, "the length of a sliding cache");
-  const Value capacity = dimOf(call[kPastKey], 2);
-  const Value atOnce = capacity - (window - 1);
+  const Value capacity = slidingCapacity(call);
+  const Value atOnce = capacity - (call.count("local_window_size") - 1);
   return (maximum(tokens - capacity, 0) + atOnce - 1) / atOnce * atOnce;
 }
 
@@ -109,12 +116,13 @@ Value rowsFrom(Value cache, Value first, Value count) {
   return transpose(picked, {0, 2, 1, 3});
 }
 
-/// The result of attention. Each sequence has its first query at `start` among the keys, and its
-/// last key at `last`.
-Value attendToCache(Expansion& call, Heads heads, Value start, Value last) {
+/// The result of attention, and any scores. Each sequence has its first query at `start` among the
+/// keys, and its last key at `last`.
+std::pair<Value, Value> attendToCache(Expansion& call, Heads heads, Value bias, Value start,
+                                      Value last) {
   checkHeads(call, heads.query, heads.key, heads.value);
   const Value capacity = dimOf(heads.key, 2);
-  const Value bias = call[kBias] ? padTo(call[kBias], -1, capacity, 0) : Value();
+  if (bias) bias = padTo(bias, -1, capacity, 0);
   if (bias) {
     call.expectBroadcastsTo(bias.shape(), {heads.query.dim(0), heads.query.dim(1),
                                            heads.query.dim(2), heads.key.dim(2)});
@@ -122,13 +130,15 @@ Value attendToCache(Expansion& call, Heads heads, Value start, Value last) {
   const int64_t window = call.attributes.integer("local_window_size");
   const bool causal = call.attributes.flag("causal");
   const bool hasSink = call[kSink] || call.attributes.integer("smooth_softmax") == 1;
-  if (causal && !hasSink) {
+  const bool showsScores = call.outputCount() > 3;
+  if (causal && !hasSink && !showsScores) {
     const Attributes attributes =
         scoreAttributes(call)
             .set("undefined_rows", static_cast<int64_t>(UndefinedRows::ZeroIfAllHidden))
             .set("window", window);
-    return mergeHeads(
-        fusedAttention({heads.query, heads.key, heads.value, bias, start}, attributes));
+    return {
+        mergeHeads(fusedAttention({heads.query, heads.key, heads.value, bias, start}, attributes)),
+        {}};
   }
   const Value zero = call.builder.scalar(call.dtype(), 0);
   // Without causality, every query sees what one query at the last key would.
@@ -138,25 +148,26 @@ Value attendToCache(Expansion& call, Heads heads, Value start, Value last) {
     const Value sink = call[kSink] ? reshape(call[kSink], {dimOf(heads.query, 1), 1, 1}) : zero;
     mask = addSink(heads, mask, sink);
   }
-  return attend(call, heads, mask);
+  if (!showsScores) return attend(call, heads, mask, Scores::None);
+  const Scores shown = call.attributes.integer("qk_output") == 1 ? Scores::Biased : Scores::Weights;
+  const auto [output, scores] = attend(call, heads, mask, shown);
+  // A hidden key has a score of zero.
+  const Value total = reshape(cast(call[kTotal], DType::Int64), {1});
+  return {output, slice(where(equal(scores, kHidden), 0, scores), 3, 0, total)};
 }
 
-void refuseOptions(const Expansion& call) {
+void checkOptions(const Expansion& call) {
   const Attributes& attributes = call.attributes;
-  refuseIf(attributes.flag("qk_output") || call.outputCount() > 3, "the result output_qk");
-  refuseIf(
-      attributes.string("k_quant_type") != "NONE" || attributes.string("v_quant_type") != "NONE" ||
-          attributes.flag("kv_cache_bit_width") || call.has(kKeyScale) || call.has(kValueScale),
-      "a quantised cache");
+  refuseIf(call.has(kQueryCounts), "query_seqlens");
   refuseIf(!attributes.flag("causal") && attributes.integer("local_window_size") >= 0,
            "local_window_size with causal=0");
   if (!attributes.flag("sliding_window_cache")) return;
-  refuseIf(call.has(kBias), "attention_bias with sliding_window_cache");
+  refuseIf(call.outputCount() > 3, "output_qk with sliding_window_cache");
   if (!call.has(kPastKey)) fail(ErrorCode::InvalidArgument, "sliding_window_cache needs a past");
 }
 
 Values attention(Expansion& call) {
-  refuseOptions(call);
+  checkOptions(call);
   call.expectRank(kQuery, 3);
   Heads parts = projections(call);
   const Value total = reshape(cast(call[kTotal], DType::Int64), {1});
@@ -168,35 +179,50 @@ Values attention(Expansion& call) {
   if (call[kQueryNorm] || call[kKeyNorm]) normalizeProjections(call, parts);
   if (call.attributes.flag("do_rotary")) rotateProjections(call, parts, start, total);
 
+  const CacheFormat keys(call, call[kPastKey], call[kKeyScale], "k_quant_type");
+  const CacheFormat values(call, call[kPastValue], call[kValueScale], "v_quant_type");
+
   // The fresh keys and values go to the rows from `row` on, in caches of at least `length` rows.
   const auto joinedHeads = [&](Value row, Value length) -> Heads {
-    const auto joined = [&](Value past, Value part) {
-      const Value fresh = splitHeads(call, part, call.count("kv_num_heads"));
+    const auto joined = [&](const CacheFormat& format, Value past, Value part) {
+      const Value fresh = format.quantized(splitHeads(call, part, call.count("kv_num_heads")));
       if (!past) return padTo(fresh, 2, length, 0);
+      past = format.unpacked(past);
       for (const int64_t axis : {0, 1, 3}) {
         call.expectEqual(past.dim(axis), fresh.dim(axis),
                          "the sizes of the past and of what joins it");
       }
       return appendToCache({past, fresh, row, length});
     };
-    const Value key = joined(call[kPastKey], parts.key);
-    const Value value = joined(call[kPastValue], parts.value);
+    const Value key = joined(keys, call[kPastKey], parts.key);
+    const Value value = joined(values, call[kPastValue], parts.value);
     return {splitHeads(call, parts.query, call.count("num_heads")), key, value};
+  };
+  const auto dequantized = [&](const Heads& heads) -> Heads {
+    return {heads.query, keys.dequantized(heads.key), values.dequantized(heads.value)};
   };
   if (!call.attributes.flag("sliding_window_cache")) {
     // The cache is either exactly as long as its tokens, or a buffer with room to spare.
     const Heads heads = joinedHeads(keyStart, total);
-    return {attendToCache(call, heads, start, last), heads.key, heads.value};
+    const auto [output, scores] = attendToCache(call, dequantized(heads), call[kBias], start, last);
+    return {output, keys.packed(heads.key), values.packed(heads.value), scores};
   }
 
   // A sliding cache keeps its length. The queries read a longer copy, which has dropped nothing
   // yet.
-  const Value capacity = dimOf(call[kPastKey], 2);
+  const Value capacity = slidingCapacity(call);
   const Value dropped = droppedTokens(call, keyStart);
   const Heads heads = joinedHeads(keyStart - dropped, capacity + dimOf(parts.key, 1));
   const Value firstKept = droppedTokens(call, last + 1) - dropped;
-  return {attendToCache(call, heads, start - dropped, last - dropped),
-          rowsFrom(heads.key, firstKept, capacity), rowsFrom(heads.value, firstKept, capacity)};
+  Value bias = call[kBias];
+  if (bias) {
+    // Its columns count from the first token, dropped or not.
+    const Value columns = transpose(expand(bias, {dimOf(last, 0), 1, 1, 1}), {0, 1, 3, 2});
+    bias = transpose(rowsFrom(columns, dropped, dimOf(heads.key, 2)), {0, 1, 3, 2});
+  }
+  return {attendToCache(call, dequantized(heads), bias, start - dropped, last - dropped).first,
+          keys.packed(rowsFrom(heads.key, firstKept, capacity)),
+          values.packed(rowsFrom(heads.value, firstKept, capacity))};
 }
 
 }  // namespace group_query
@@ -204,19 +230,20 @@ Values attention(Expansion& call) {
 
 void addContribGroupQueryOps(OpRegistry& registry) {
   registry.add({.name = "com.microsoft.GroupQueryAttention",
-                .signature =
-                    "query:F, key?:F, value?:F, past_key?:F, past_value?:F, "
-                    "seqlens_k:int32, total_sequence_length:int32, cos_cache?:F, "
-                    "sin_cache?:F, position_ids?:int64, attention_bias?:F, head_sink?:F, "
-                    "k_scale?:float32, v_scale?:float32, q_norm_weight?:F, k_norm_weight?:F -> "
-                    "output:F, present_key?:F, present_value?:F, output_qk?:F",
-                .attributes = "causal:int=1, do_rotary:int=0, k_quant_type:string=NONE, "
+                .signature = "query:F, key?:F, value?:F, past_key?:N, past_value?:N, "
+                             "seqlens_k:int32, total_sequence_length:int32, cos_cache?:F, "
+                             "sin_cache?:F, position_ids?:int64, attention_bias?:F, head_sink?:F, "
+                             "k_scale?:float32, v_scale?:float32, q_norm_weight?:F, "
+                             "k_norm_weight?:F, query_seqlens?:int32 -> "
+                             "output:F, present_key?:N|F, present_value?:N|F, output_qk?:F",
+                .attributes = "causal:int=1, do_rotary:int=0, k_norm_epsilon?:float, "
+                              "k_quant_type:NONE|PER_TENSOR|PER_CHANNEL=NONE, "
                               "kv_cache_bit_width:int=0, kv_num_heads:int, "
                               "local_window_size:int=-1, num_heads:int, "
-                              "qk_norm_epsilon:float=1e-6, qk_output:int=0, "
+                              "q_norm_epsilon?:float, qk_norm_epsilon:float=1e-6, qk_output:int=0, "
                               "rotary_interleaved:int=0, scale:float=0, "
                               "sliding_window_cache:int=0, smooth_softmax:int=-1, "
-                              "softcap:float=0, v_quant_type:string=NONE",
+                              "softcap:float=0, v_quant_type:NONE|PER_TENSOR|PER_CHANNEL=NONE",
                 .expand = group_query::attention});
 }
 

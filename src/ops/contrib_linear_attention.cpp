@@ -17,7 +17,7 @@ Value withRepeatedHeads(Value x, Value size, int64_t wanted) {
 
 /// Unlike in ONNX's operator, several value heads may share a query head or a key head.
 Values contribLinearAttention(Expansion& call) {
-  refuseIf(call.attributes.flag("state_window"), "state_window");
+  refuseOptions(call, {"state_window"});
   Attributes attributes = Attributes(call.attributes).erase("state_window");
   const int64_t queryHeads = call.count("q_num_heads");
   const int64_t heads = call.count("kv_num_heads");
@@ -43,7 +43,9 @@ Value dilatedTaps(Value weights, int64_t dilation) {
 
 Values contribCausalConv(Expansion& call) {
   refuseIf(call.attributes.integer("ndim") != 1, "an ndim other than 1");
-  refuseIf(call.attributes.flag("state_window"), "state_window");
+  refuseIf(call.attributes.integer("state_channels_last") >= 0, "state_channels_last");
+  refuseOptions(call, {"state_window", "state_length", "state_update_capacity", "input_channels",
+                       "input_channel_offset"});
   call.expectRank(1, 3);
   const Value weights = dilatedTaps(call[1], call.count("dilation"));
   const auto convolved = [&](Value x, Value past) {
@@ -100,7 +102,9 @@ void addContribLinearAttentionOps(OpRegistry& registry) {
       {.name = "com.microsoft.CausalConvWithState",
        .signature = "input:F, weight:F, bias?:F, past_state?:F -> output:F, present_state:F",
        .attributes = "activation:none|silu|swish=none, channels_last:int=0, dilation:int=1, "
-                     "ndim:int=1, state_window:int=0",
+                     "input_channel_offset:int=0, input_channels:int=0, ndim:int=1, "
+                     "state_channels_last:int=-1, state_length:int=0, state_update_capacity:int=0, "
+                     "state_window:int=0",
        .expand = contribCausalConv});
   registry.add({.name = "com.microsoft.LinearAttentionGate",
                 .signature = "a:F, dt_bias:F2, decay_scale:F2, b?:F -> decay:F, beta?:F",

@@ -11,7 +11,6 @@ namespace {
 enum RotaryInput : uint8_t { kRotated, kPositionIds, kCosineCache, kSineCache };
 
 Attributes standardRotaryAttributes(const Expansion& call) {
-  refuseIf(call.attributes.flag("is_packed_batching"), "is_packed_batching");
   call.expectRank(kRotated, 3, 4);
   Attributes attributes =
       call.attributes.select({"interleaved", "num_heads", "rotary_embedding_dim"});
@@ -33,8 +32,8 @@ Value narrowedCache(const Expansion& call, RotaryInput input) {
   return reshape(slice(reshape(call[input], {-1}), 0, 0, rows * pairs), {rows, pairs});
 }
 
+/// ONNX Runtime takes no notice of this operator's `scale`.
 Values contribRotaryEmbedding(Expansion& call) {
-  refuseIf(call.attributes.real("scale") != 1, "a scale other than 1");
   const Attributes attributes = standardRotaryAttributes(call);
   const Value given = call[kPositionIds];
   const Value positions =
@@ -89,6 +88,7 @@ Value positionsFrom(Value start, Value count) {
 }
 
 void addContribRotaryOps(OpRegistry& registry) {
+  // is_packed_batching only lets a sequence be longer than the caches, which it may always be here.
   constexpr std::string_view kSignature =
       "input:F, position_ids:int64, cos_cache:F, sin_cache:F -> output:F";
   registry.add({.name = "com.microsoft.RotaryEmbedding",

@@ -12,6 +12,7 @@ void addBlockQuantizedOps(OpRegistry& registry);
 void addCastOps(OpRegistry& registry);
 void addContribAttentionOps(OpRegistry& registry);
 void addContribExpertsOps(OpRegistry& registry);
+void addContribGatedDeltaOps(OpRegistry& registry);
 void addContribGroupQueryOps(OpRegistry& registry);
 void addContribImageOps(OpRegistry& registry);
 void addContribLinearAttentionOps(OpRegistry& registry);

@@ -50,15 +50,53 @@ test("an expert that no token chooses is not computed", async () => {
   );
 });
 
+test("experts take no tokens at all", async () => {
+  const operands = floatExperts(6)
+    .with(0, tensor([], [0, 4]))
+    .with(1, tensor([], [0, 4]));
+  const item = contrib("MoE", "", operands, { k: 2 });
+  const feeds = { x0: operands[0], x1: operands[1] };
+  await forEachRun(modelOf(item, feeds, freeBatch), feeds, ({ y0 }) =>
+    assert.deepEqual(y0.shape, [0, 4]),
+  );
+});
+
+test("experts whose operands do not fit each other are refused", async () => {
+  const whole = cases.find(({ name }) => name === "QMoE, zero points");
+  const { tensors } = whole;
+  for (const [name, { data, shape }] of Object.entries(tensors).slice(2)) {
+    const fewer = tensor(data.slice(0, (data.length / 4) * 3), shape.with(0, 3));
+    const item = { ...whole, tensors: { ...tensors, [name]: fewer } };
+    await assert.rejects(loadOnnx(modelOf(item, item.tensors)), /QMoE node/, name);
+  }
+});
+
+test("a sliding cache whose sizes are all free starts by itself as state", async (t) => {
+  const item = cases.find(({ name }) => name.endsWith("a sliding cache of 3"));
+  const { x0, key0, value0 } = item.tensors;
+  const free = (shape, name) => (name === "x0" ? freeBatch(shape) : ["batch", 1, "length", "size"]);
+  const model = modelOf(
+    { ...item, outputs: ["y0", "y1", "y2", "key3", "value3"] },
+    { x0, key0, value0 },
+    free,
+  );
+  const session = await Session.create(model, { state: { key0: "key3", value0: "value3" } });
+  t.after(() => session.dispose());
+  const { value3: _, ...expected } = expectedOf(item);
+  assertSameResults(await session.run({ x0 }), expected);
+});
+
 test("an option without an implementation is refused by name", async () => {
   const heads = { num_heads: 2, kv_num_heads: 1 };
   const operandsOf = (op) => Object.values(cases.find(({ name }) => name.startsWith(op)).tensors);
   for (const [op, operands, attributes, mention] of [
-    ["GroupQueryAttention", DECODING, { ...heads, k_quant_type: "PER_TENSOR" }, /quantised cache/],
+    [
+      "GroupQueryAttention",
+      [...DECODING, ...Array(9).fill(null), DECODING[5]],
+      heads,
+      /query_seqlens/,
+    ],
     ["GroupQueryAttention", DECODING, { ...heads, causal: 0, local_window_size: 2 }, /causal=0/],
-    ["MoE", floatExperts(6), { use_sparse_mixer: 1 }, /use_sparse_mixer/],
-    ["MoE", floatExperts(12), { activation_type: "swiglu", swiglu_fusion: 2 }, /swiglu_fusion/],
-    ["MoE", [...floatExperts(6), floatExperts(6)[2]], {}, /fc3/],
     ["QMoE", operandsOf("QMoE"), { quant_type: "fp4" }, /quant_type/],
     ["QMoE", operandsOf("QMoE"), { weights_prepacked: 1 }, /weights_prepacked/],
     ["CausalConvWithState", operandsOf("CausalConv"), { state_window: 2 }, /state_window/],

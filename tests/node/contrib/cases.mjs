@@ -277,9 +277,66 @@ const states = [
   ),
 ];
 
+/** Two key heads and four value heads, under the leading axes `tokens`. */
+const deltaHeads = (...tokens) => [
+  wave(1, ...tokens, 2, 2),
+  wave(2, ...tokens, 2, 2),
+  wave(3, ...tokens, 4, 3),
+];
+const DELTA_STATE = wave(6, 2, 4, 3, 2);
+const RATES = [wave(7, 4), wave(8, 4)];
+const BOUNDS = int32s([0, 3, 4]);
+const ACTIVATED = { qk_l2_norm: 1, beta_activation: "sigmoid" };
+
+const gatedDelta = [
+  contrib(
+    "GatedDeltaNet",
+    "as the builder writes it",
+    [...deltaHeads(2, 2), null, wave(4, 2, 2, 4), wave(5, 2, 2, 4), DELTA_STATE, ...RATES],
+    { ...ACTIVATED, gate_activation: "softplus" },
+    TWO,
+  ),
+  contrib(
+    "GatedDeltaNet",
+    "sequences of two lengths, and a decay for each element of a key",
+    [...deltaHeads(4), BOUNDS, wave(4, 4, 4, 2), wave(5, 4, 4), DELTA_STATE, RATES[0], wave(8, 8)],
+    { ...ACTIVATED, gate_activation: "sigmoid", gate_lower_bound: -1.5 },
+    { ...TWO, onCpu: true },
+  ),
+  contrib(
+    "GatedDeltaNet",
+    "packed projections",
+    [wave(1, 4, 20), null, null, null, wave(4, 4, 4), wave(5, 4, 4), DELTA_STATE],
+    { scale: 0.5 },
+    TWO,
+  ),
+  contrib(
+    "GatedDeltaNet",
+    "no gates and no state",
+    deltaHeads(1, 3),
+    { update_rule: "linear" },
+    TWO,
+  ),
+  ...[1, 2].map((dilation) =>
+    contrib(
+      "VarlenCausalConvWithState",
+      `dilation ${dilation}`,
+      [wave(1, 4, 4), TAPS[0], BOUNDS, TAPS[1], wave(4, 2, 4, 2 * dilation)],
+      { dilation, activation: dilation > 1 ? "silu" : "none" },
+      { ...TWO, onCpu: true },
+    ),
+  ),
+];
+
 const STREAMS = ints([[[0, 1]], [[2, 3]], [[4, 2]]]);
 
 const rotary = [
+  contrib(
+    "RotaryEmbedding",
+    "attributes that change nothing",
+    [wave(1, 1, 2, 8), ints([[1, 3]]), wave(2, 4, 4), wave(3, 4, 4)],
+    { scale: 1.5, is_packed_batching: 1 },
+  ),
   contrib(
     "RotaryEmbedding",
     "caches wider than the rotated part",
@@ -342,11 +399,29 @@ function sliding(capacity, counts) {
   return { name: `GroupQueryAttention, a sliding cache of ${capacity}`, nodes, tensors, outputs };
 }
 
-const normOfHeads = (x, weight, y) => [
+const normOfHeads = (x, weight, y, epsilon) => [
   step("Reshape", `${x} split`, `${y}Heads`),
-  step("SimplifiedLayerNormalization", `${y}Heads ${weight}`, `${y}Normal`, { epsilon: 0.01 }),
+  step("SimplifiedLayerNormalization", `${y}Heads ${weight}`, `${y}Normal`, { epsilon }),
   step("Reshape", `${y}Normal merged`, y),
 ];
+const normsOutside = (keyEpsilon) => ({
+  ...THREE,
+  extra: { split: ints([0, 0, -1, 8]), merged: ints([0, 0, -1]) },
+  reference: [
+    ...normOfHeads("x0", "x14", "q", 0.01),
+    ...normOfHeads("x1", "x15", "k", keyEpsilon),
+    step("com.microsoft.GroupQueryAttention", "q k x2 x3 x4 x5 x6", "y0 y1 y2", HEADS),
+  ],
+});
+
+const quantizedCache = (kv_cache_bit_width, type, cache, scale) =>
+  contrib(
+    "GroupQueryAttention",
+    `a cache of ${kv_cache_bit_width} bits, ${type}`,
+    [...DECODING.with(3, cache).with(4, cache), ...Array(5).fill(null), scale, scale],
+    { ...HEADS, kv_cache_bit_width, k_quant_type: type, v_quant_type: type },
+    { ...THREE, onCpu: true },
+  );
 
 const groupQuery = [
   contrib(
@@ -376,19 +451,57 @@ const groupQuery = [
     "norms of queries and keys",
     [...DECODING, ...Array(7).fill(null), wave(6, 8), wave(7, 8)],
     { ...HEADS, qk_norm_epsilon: 0.01 },
-    {
-      ...THREE,
-      extra: { split: ints([0, 0, -1, 8]), merged: ints([0, 0, -1]) },
-      reference: [
-        ...normOfHeads("x0", "x14", "q"),
-        ...normOfHeads("x1", "x15", "k"),
-        step("com.microsoft.GroupQueryAttention", "q k x2 x3 x4 x5 x6", "y0 y1 y2", HEADS),
-      ],
-    },
+    normsOutside(0.01),
+  ),
+  contrib(
+    "GroupQueryAttention",
+    "an epsilon for each norm",
+    [...DECODING, ...Array(7).fill(null), wave(6, 8), wave(7, 8)],
+    { ...HEADS, q_norm_epsilon: 0.01, k_norm_epsilon: 0.5 },
+    normsOutside(0.5),
+  ),
+  ...[1, 2].map((qk_output) =>
+    contrib(
+      "GroupQueryAttention",
+      `qk_output ${qk_output}`,
+      [...DECODING, null, null, null, wave(6, 1, 1, 2, 4), wave(7, 2)],
+      { ...HEADS, qk_output, softcap: 1.5, local_window_size: 3 },
+      { results: 4 },
+    ),
+  ),
+  quantizedCache(8, "PER_TENSOR", signedBytes(1, 1, 2, 8), tensor([0.007])),
+  quantizedCache(8, "PER_CHANNEL", signedBytes(1, 1, 2, 8), scales(1, 1, 1, 8)),
+  quantizedCache(4, "PER_TENSOR", bytes(1, 1, 2, 4), tensor([0.11])),
+  contrib(
+    "GroupQueryAttention",
+    "a bias beside a sliding cache",
+    [...DECODING.slice(0, 5), int32s([5]), int32s(6), null, null, null, wave(6, 1, 2, 2, 6)],
+    { ...HEADS, local_window_size: 2, sliding_window_cache: 1 },
+    THREE,
   ),
   sliding(3, [4, 1, 2]),
   sliding(5, [2, 3, 1, 4, 1]),
 ];
+
+const ONE_TOKEN = [1, 2, 3].map((phase) => wave(phase, 1, 1, 8));
+const pastOf = (length) => [4, 5].map((phase) => wave(phase, 1, 2, length, 4));
+
+const multiHead = [
+  ["the result qk", [...ONE_TOKEN, null, MASK, wave(6, 1, 2, 1, 3), ...pastOf(2)], { results: 4 }],
+  ["a past with room to spare", [...ONE_TOKEN, null, null, null, ...pastOf(5), int32s([2])], THREE],
+  [
+    "a past beside keys in heads",
+    [ONE_TOKEN[0], ...pastOf(3), null, null, null, ...pastOf(2)],
+    THREE,
+  ],
+  [
+    "a mask with cumulative lengths",
+    [TOKENS, wave(2, 1, 3, 4), wave(3, 1, 3, 4), null, int32s([2, 0, 3, 0, 3])],
+    { onCpu: true },
+  ],
+].map(([title, operands, rest]) =>
+  contrib("MultiHeadAttention", title, operands, { num_heads: 2 }, rest),
+);
 
 const LOGITS = wave(9, 3, 4);
 const SWIGLU = {
@@ -409,18 +522,131 @@ export const floatExperts = (width) => [
 ];
 
 /** Four experts with SwiGLU, whose layers both take `size` elements. */
-function quantizedExperts(size, bits, blocks) {
+function quantizedExperts(size, bits, blocks, tokens = 2) {
   const layer = (width) => [
     bytes(4, width, (size * bits) / 8),
     blocks ? scales(4, width, blocks) : scales(4, width),
     wave(width, 4, width),
   ];
-  return [wave(1, 2, size), wave(9, 2, 4), ...layer(2 * size), ...layer(size)];
+  return [wave(1, tokens, size), wave(9, tokens, 4), ...layer(2 * size), ...layer(size)];
 }
 const QMOE = { ...SWIGLU, k: 2, normalize_routing_weights: 1 };
 const NO_THIRD_LAYER = [null, null, null];
 
+/**
+ * Experts in a form that only ONNX Runtime's GPU kernels take. Its CPU computes every expert on every
+ * token with standard operators instead. `activation` makes `hidden` from `first`.
+ */
+const spelledOut = (title, operands, attributes, activation) =>
+  contrib(
+    "MoE",
+    title,
+    operands,
+    { k: 4, ...attributes },
+    {
+      extra: { low: tensor(-0.8), high: tensor(0.8) },
+      reference: [
+        step("Einsum", "x0 x2", "product", { equation: "bti,eoi->teo" }),
+        step("Add", "product x3", "first"),
+        ...activation,
+        step("Einsum", "hidden x4", "down", { equation: "tei,eoi->teo" }),
+        step("Add", "down x5", "results"),
+        step("Softmax", "x1", "weights"),
+        step("Einsum", "results weights", "sums", { equation: "teo,te->to" }),
+        step("Shape", "x0", "shape"),
+        step("Reshape", "sums shape", "y0"),
+      ],
+    },
+  );
+const HALVES = step("Split", "first", "gate value", { axis: 2, num_outputs: 2 });
+const THIRD = [
+  step("Identity", "first", "gate"),
+  step("Einsum", "x0 x6", "third", { equation: "bti,eoi->teo" }),
+  step("Add", "third x7", "value"),
+];
+const SWISH = [step("Sigmoid", "gate", "sigmoid"), step("Mul", "gate sigmoid", "opened")];
+const GATED = step("Mul", "opened value", "hidden");
+
 const experts = [
+  ...["silu", "swiglu"].map((activation_type) =>
+    spelledOut(
+      `fc3 with ${activation_type}`,
+      [...floatExperts(6), wave(6, 4, 6, 4), wave(7, 4, 6)],
+      { activation_type },
+      [...THIRD, ...SWISH, GATED],
+    ),
+  ),
+  spelledOut("GeGLU in halves", floatExperts(12), { activation_type: "geglu", swiglu_fusion: 2 }, [
+    HALVES,
+    step("Gelu", "gate", "opened", { approximate: "tanh" }),
+    GATED,
+  ]),
+  spelledOut(
+    "SwiGLU in halves, limited after its activation",
+    floatExperts(12),
+    {
+      activation_type: "swiglu",
+      swiglu_fusion: 2,
+      swiglu_limit: 0.8,
+      swiglu_limit_after_activation: 1,
+    },
+    [
+      HALVES,
+      ...SWISH,
+      step("Min", "opened high", "limited"),
+      step("Clip", "value low high", "clipped"),
+      step("Mul", "limited clipped", "hidden"),
+    ],
+  ),
+  spelledOut("relu2", floatExperts(6), { activation_type: "relu2" }, [
+    step("Relu", "first", "positive"),
+    step("Mul", "positive positive", "hidden"),
+  ]),
+  contrib(
+    "MoE",
+    "a prompt",
+    floatExperts(6)
+      .with(0, wave(1, 2, 9, 4))
+      .with(1, wave(9, 18, 4)),
+    { k: 2 },
+  ),
+  contrib("QMoE", "a prompt", quantizedExperts(16, 4, 1, 18), { ...QMOE, block_size: 16 }),
+  contrib("QMoE", "2 bits", quantizedExperts(16, 2, 1, 9), {
+    ...QMOE,
+    block_size: 16,
+    expert_weight_bits: 2,
+  }),
+  contrib("QMoE", "columns that fill no panel", quantizedExperts(6, 4, 0, 9), QMOE),
+  contrib(
+    "QMoE",
+    "a zero point for each row",
+    [...quantizedExperts(8, 4), ...NO_THIRD_LAYER, bytes(4, 8), bytes(4, 4)],
+    QMOE,
+  ),
+  // ONNX Runtime's CPU kernel ignores the attribute. The weights are those of transformers' PhiMoE.
+  contrib(
+    "QMoE",
+    "use_sparse_mixer",
+    quantizedExperts(8, 4, 0, 3).with(
+      1,
+      tensor([1, 2, 1.99, 1.96, -1, -1.01, -3, -1.025, 3, 0, 1, 0.99], [3, 4]),
+    ),
+    { ...QMOE, use_sparse_mixer: 1 },
+    {
+      extra: {
+        mixer: tensor(
+          [0, 0.3388866, 0.5074994, 0, 0.5025, 0.5037499, 0, 0, 1, 0, 0.5025, 0],
+          [3, 4],
+        ),
+      },
+      reference: [
+        step("com.microsoft.QMoE", "x0 x1 x2 x3 x4 x5 x6 x7       mixer", "y0", {
+          ...SWIGLU,
+          k: 2,
+        }),
+      ],
+    },
+  ),
   ...["relu", "gelu", "silu", "identity"].map((activation_type) =>
     contrib("MoE", activation_type, floatExperts(6), { activation_type, k: 2 }),
   ),
@@ -461,4 +687,14 @@ const experts = [
   ),
 ];
 
-export const cases = [matrices, images, quantized, states, rotary, groupQuery, experts].flat();
+export const cases = [
+  matrices,
+  images,
+  quantized,
+  states,
+  gatedDelta,
+  rotary,
+  groupQuery,
+  multiHead,
+  experts,
+].flat();

@@ -1,25 +1,23 @@
-// Writes expected.json: what onnxruntime-web gives for each case, with its optimiser off. It takes
-// that package from the benchmark's dependencies, so run `npm ci` in bench/ first.
+// Writes expected.json: what native ONNX Runtime gives for each case, with its optimiser off.
 
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { fileURLToPath } from "node:url";
+import { python } from "../../../scripts/lib/pythons.mjs";
 import { cases } from "./cases.mjs";
 import { modelOf } from "./models.mjs";
 
-const ort = createRequire(new URL("../../../bench/", import.meta.url))("onnxruntime-web");
-ort.env.wasm.numThreads = 1;
+const script = fileURLToPath(new URL("run_natively.py", import.meta.url));
 
-async function resultsOf({ nodes, reference = nodes, tensors, extra, outputs }) {
-  const model = modelOf({ nodes: reference, tensors: { ...tensors, ...extra }, outputs }, {});
-  const session = await ort.InferenceSession.create(model, { graphOptimizationLevel: "disabled" });
-  const results = await session.run({});
-  return outputs.map((name) => ({
-    dtype: results[name].type,
-    shape: results[name].dims,
-    data: Array.from(results[name].data, (x) => Number(x.toPrecision(7))).join(" "),
+function resultsOf({ nodes, reference = nodes, tensors, extra, outputs }) {
+  const input = modelOf({ nodes: reference, tensors: { ...tensors, ...extra }, outputs }, {});
+  const results = JSON.parse(execFileSync(python("genai"), [script], { input }));
+  return results.map(([dtype, shape, data]) => ({
+    dtype,
+    shape,
+    data: data.map((x) => Number(x.toPrecision(7))).join(" "),
   }));
 }
 
-const expected = {};
-for (const item of cases) expected[item.name] = await resultsOf(item);
+const expected = Object.fromEntries(cases.map((item) => [item.name, resultsOf(item)]));
 writeFileSync(new URL("expected.json", import.meta.url), `${JSON.stringify(expected, null, 2)}\n`);

@@ -269,6 +269,7 @@ const products = [
       [3, 3, 2],
     ],
     { k: 2, activation_type: "silu" },
+    FIXED,
   ),
   contrib(
     "QMoE",
@@ -477,6 +478,18 @@ const sequences = [
     [[1, 1, 1, 4], ints([[[1]], [[0]], [[2]]]), [3, 2], [3, 2]],
     { mrope_section: [1, 0, 1] },
     FIXED,
+  ),
+  contrib(
+    "GatedDeltaNet",
+    [[1, 2, 1, 2], [1, 2, 1, 2], [1, 2, 2, 2], null, [1, 2, 2], [1, 2, 2]],
+    { qk_l2_norm: 1 },
+    FIXED,
+  ),
+  contrib(
+    "VarlenCausalConvWithState",
+    [[3, 2], [2, 1, 2], int32s([0, 2, 3]), [2], [2, 2, 1]],
+    {},
+    { outputs: 2 },
   ),
   contrib("LinearAttention", [TOKENS, TOKENS, TOKENS], {
     q_num_heads: 2,
