@@ -36,7 +36,7 @@ await main(async (args) => {
   /**
    * @param {string} node
    * @param {string} file
-   * @param {{ simd: string, chromium?: string, python?: string, mnist?: string }} host
+   * @param {{ simd: string, chromium?: string, python?: string, genai?: string, mnist?: string }} host
    * @param {NodeJS.ProcessEnv} [env]
    */
   function test(node, file, host, env = {}) {
@@ -57,7 +57,11 @@ await main(async (args) => {
         python: python("exporters"),
       });
     steps["Frozen models in native ONNX Runtime"] = () =>
-      test(toolchain.node, "frozen.test.mjs", { simd: "relaxed", python: python("judges") });
+      test(toolchain.node, "frozen.test.mjs", {
+        simd: "relaxed",
+        python: python("judges"),
+        genai: models.some((model) => model.endsWith("_genai")) ? python("genai") : undefined,
+      });
   }
   if (hosts.includes("relaxed") && positionals.length === 0) {
     steps["Layers as TensorFlow and Paddle export them"] = () =>

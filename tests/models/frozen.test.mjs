@@ -10,7 +10,9 @@ import { pathToFileURL } from "node:url";
 import { compareOutputs, parseRecording } from "./compare.mjs";
 import { runScenario, scenariosOf } from "./scenarios.mjs";
 
-const { entry, modelsFolder, models, simd, python } = JSON.parse(process.env.HEDDLE_MODEL_TESTS);
+const { entry, modelsFolder, models, simd, python, genai } = JSON.parse(
+  process.env.HEDDLE_MODEL_TESTS,
+);
 const url = pathToFileURL(entry).href;
 const { freeze, loadOnnx } = await import(url);
 
@@ -28,16 +30,18 @@ const RUN_NATIVELY = [
 ];
 const SLIMMED = ["minilm", "resnet50"];
 
-function judge(...args) {
+function judgeIn(interpreter, ...args) {
   const script = join(import.meta.dirname, "judge_frozen.py");
   const options = { encoding: "utf8", maxBuffer: 2 ** 28 };
-  return parseRecording(execFileSync(python, [script, ...args], options));
+  return parseRecording(execFileSync(interpreter, [script, ...args], options));
 }
 
 for (const model of models) {
   describe(`${model}, frozen`, () => {
     const source = join(modelsFolder, model);
     const files = new Map();
+    // The builder writes operators that only its own, newer ONNX Runtime has.
+    const judge = (...args) => judgeIn(model.endsWith("_genai") ? genai : python, ...args);
     let folder;
 
     before(async () => {
@@ -94,7 +98,7 @@ for (const model of models) {
       });
     }
 
-    if (model === "smollm2_optimum") {
+    if (["smollm2_optimum", "smollm2_genai"].includes(model)) {
       it("keeps its metadata", () => {
         const [own, original] = [folder, source].map((each) =>
           judge("metadata", join(each, "model.onnx")),
@@ -120,6 +124,23 @@ for (const model of models) {
         for (const file of ["model.onnx", "standard.onnx"]) {
           compareOutputs(judge("prompt", join(folder, file), recording), { logits });
         }
+      });
+    }
+
+    if (model === "smollm2_genai") {
+      it("is no larger than its source with its external weights", async () => {
+        const size = async (...path) => (await stat(join(...path))).size;
+        const original =
+          (await size(source, "model.onnx")) + (await size(source, "model.onnx.data"));
+        assert.ok((await size(folder, "model.onnx")) <= original);
+      });
+    }
+
+    if (model.endsWith("_genai")) {
+      it("gives the original's logits for its prompt in ONNX Runtime", async () => {
+        const recording = join(source, "recording.json");
+        const [{ outputs }] = parseRecording(await readFile(recording, "utf8")).runs;
+        compareOutputs(judge("first", join(folder, "model.onnx"), recording), outputs);
       });
     }
 

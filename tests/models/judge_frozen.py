@@ -3,6 +3,7 @@
 check FILE             fails unless FILE is valid and ONNX Runtime loads it
 run FILE RECORDING     ONNX Runtime's outputs for each recorded run, with its optimiser off
 prompt FILE RECORDING  a decoder's logits for its recorded prompt
+first FILE RECORDING   a decoder's logits for its first recorded run
 count FILE             the number of nodes that are not Constants
 metadata FILE          its metadata_props, as ONNX Runtime reads them
 slim FILE RESULT       saves what onnxslim makes of FILE
@@ -58,6 +59,12 @@ def prompt(file: str, recording: str) -> dict[str, np.ndarray]:
     return {"logits": logits}
 
 
+def first(file: str, recording: str) -> dict[str, np.ndarray]:
+    recorded = json.loads(Path(recording).read_bytes(), object_hook=decode)
+    [logits] = load(file).run(["logits"], recorded["runs"][0]["feeds"] | recorded["emptyCache"])
+    return {"logits": logits}
+
+
 def count(file: str) -> int:
     return sum(node.op_type != "Constant" for node in onnx.load(file).graph.node)
 
@@ -70,5 +77,6 @@ def slim(file: str, result: str) -> None:
     onnx.save(onnxslim.slim(file), result)
 
 
-command = {each.__name__: each for each in (check, run, prompt, count, metadata, slim)}[sys.argv[1]]
+commands = (check, run, prompt, first, count, metadata, slim)
+command = {each.__name__: each for each in commands}[sys.argv[1]]
 print(json.dumps(command(*sys.argv[2:]), default=encode))

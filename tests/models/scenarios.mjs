@@ -48,14 +48,18 @@ async function streamWithState(context) {
   await stream(context, (feeds) => session.run(feeds, { outputs }));
 }
 
+function greedyToken({ data, shape }) {
+  const last = data.subarray(-shape.at(-1));
+  return last.indexOf(last.reduce((a, b) => Math.max(a, b)));
+}
+
 /** Decodes greedily, checking each step's logits and token. `step` maps all tokens to logits. */
 async function decode({ recording, check }, step) {
   const tokens = [...recording.prompt];
   for (const [index, expected] of recording.tokens.entries()) {
     const logits = await step(tokens);
     check({ logits }, { logits: recording.logits[index] });
-    const last = logits.data.subarray(-logits.shape.at(-1));
-    const token = last.indexOf(last.reduce((a, b) => Math.max(a, b)));
+    const token = greedyToken(logits);
     if (token !== expected) {
       throw new Error(`token ${index} of "${recording.text}" is ${token}, not ${expected}`);
     }
@@ -96,6 +100,32 @@ async function generateWithState(context) {
   const session = await context.open("model.onnx", { state: context.recording.state });
   const feeds = unseenFeeds(context.heddle);
   await decode(context, async (tokens) => (await session.run(feeds(tokens))).logits);
+}
+
+/** Follows a recorded prompt and the tokens after it. `step` maps their feeds to the outputs. */
+async function follow({ recording, tensors, check }, step) {
+  for (const { feeds, outputs, tolerance } of recording.runs) {
+    const { logits } = await step(tensors(feeds));
+    check({ logits }, outputs, tolerance);
+    const [token, expected] = [logits, outputs.logits].map(greedyToken);
+    if (token !== expected) throw new Error(`a greedy token is ${token}, not ${expected}`);
+  }
+}
+
+async function followByFeeding(context) {
+  const { open, recording, tensors } = context;
+  const session = await open("model.onnx");
+  let cache = tensors(recording.emptyCache);
+  await follow(context, async (feeds) => {
+    const outputs = await session.run({ ...feeds, ...cache });
+    cache = carry(recording.state, outputs);
+    return outputs;
+  });
+}
+
+async function followWithState(context) {
+  const session = await context.open("model.onnx", { state: context.recording.state });
+  await follow(context, (feeds) => session.run(feeds));
 }
 
 async function transcribe(context) {
@@ -144,6 +174,12 @@ const DECODER = {
   "gives the same greedy tokens with its cache as state": generateWithState,
 };
 
+/** For the models of onnxruntime-genai's builder, whose names end in "_genai". */
+const BUILT_DECODER = {
+  "gives the same logits and tokens when fed its cache": followByFeeding,
+  "gives the same logits and tokens with its cache as state": followWithState,
+};
+
 const SPECIAL = {
   distilgpt2: DECODER,
   smollm2_optimum: DECODER,
@@ -158,7 +194,10 @@ const SPECIAL = {
 };
 
 /** A model's scenarios by title. */
-export const scenariosOf = (model) => SPECIAL[model] ?? { "matches ONNX Runtime": replay };
+export function scenariosOf(model) {
+  if (model.endsWith("_genai")) return BUILT_DECODER;
+  return SPECIAL[model] ?? { "matches ONNX Runtime": replay };
+}
 
 /**
  * Runs one scenario, and throws if it fails.
