@@ -47,7 +47,7 @@ file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.cpp)
 # These parts of the CPU backend run while a graph is compiled or bound, or serve rare operators.
 list(FILTER cpu_sources EXCLUDE REGEX
-  "/src/cpu/(lower[a-z_]*|backend|kernel_list|conv_geometry|conv_kernel|resize_taps|sequences|strings|tf_idf|determinant)\\.cpp$")
+  "/src/cpu/(lower[a-z_]*|ml/[a-z_]*|backend|kernel_list|conv_geometry|conv_kernel|resize_taps|sequences|strings|tf_idf|determinant)\\.cpp$")
 list(REMOVE_ITEM core_sources ${cpu_sources} "")
 list(REMOVE_ITEM cpu_sources ${kernel_sources} "")
 

@@ -1,7 +1,7 @@
 // A model's folder, in Node and in a page.
 
 import { parseRecording } from "../tests/models/compare.mjs";
-import { MODELS } from "./models.mjs";
+import { modelNamed } from "./models.mjs";
 
 /** @typedef {import("./engines/index.mjs").Files} Files */
 
@@ -27,11 +27,10 @@ async function openFolder(folder) {
 
 /**
  * @param {string} modelsFolder
- * @param {string} name a key of MODELS
+ * @param {string} name a key of MODELS or of TREE_RACES
  */
 export async function openModel(modelsFolder, name) {
-  const files = await openFolder(`${modelsFolder}/${name}`);
+  const files = await openFolder(`${modelsFolder}/${name.split(":")[0]}`);
   const recording = parseRecording(new TextDecoder().decode(await files.read("recording.json")));
-  const { plan } = /** @type {import("./models.mjs").Model} */ (MODELS[name]);
-  return { files, workload: plan(recording) };
+  return { files, workload: modelNamed(name).plan(recording) };
 }

@@ -1,6 +1,6 @@
 // The models that can be timed. Each is named after its recipe in tests/models/recipes.
 
-import { decoding, encoding, firstRun, streaming } from "./workload.mjs";
+import { decoding, encoding, firstRun, manyRows, rowByRow, streaming } from "./workload.mjs";
 
 /**
  * @typedef {object} Model
@@ -20,6 +20,28 @@ import { decoding, encoding, firstRun, streaming } from "./workload.mjs";
 function model(group, title, { plan = firstRun, peers = [] } = {}) {
   return { title, group, plan, peers: ["onnxruntime-web", ...peers] };
 }
+
+/** The tree ensembles' titles, by recipe. */
+export const ENSEMBLES = {
+  sklearn_forest: "Random forest, 100 trees",
+  sklearn_boosting: "Gradient boosting, 100 trees",
+  lightgbm_ranges: "LightGBM, 300 trees",
+  xgboost_classes: "XGBoost, 1,000 trees",
+};
+
+/**
+ * What the section on trees times. The part of a name before the colon is its recipe.
+ * @type {Record<string, Model>}
+ */
+export const TREE_RACES = Object.fromEntries(
+  Object.entries(ENSEMBLES).flatMap(([recipe, title]) => [
+    [`${recipe}:one`, model("extra", `${title}, one row`, { plan: rowByRow })],
+    [`${recipe}:many`, model("extra", `${title}, 10,000 rows`, { plan: manyRows })],
+  ]),
+);
+
+/** @param {string} name a key of MODELS or of TREE_RACES */
+export const modelNamed = (name) => /** @type {Model} */ (MODELS[name] ?? TREE_RACES[name]);
 
 /** @type {Record<string, Model>} */
 export const MODELS = {

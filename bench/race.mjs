@@ -4,7 +4,7 @@
 import { step } from "../scripts/lib/process.mjs";
 import { checkThreads, listContenders, onBehalfOf } from "./contenders.mjs";
 import { untilIdle } from "./hosts/host.mjs";
-import { MODELS } from "./models.mjs";
+import { modelNamed } from "./models.mjs";
 import { sum } from "./statistics.mjs";
 
 /** Enough for V8 to have optimised the hot functions. */
@@ -78,7 +78,7 @@ async function race({ host, options }, model, lanes, gauges) {
     // Back and forth, so that no engine always follows the same one.
     for (const { lane, entry } of round % 2 === 0 ? runners : runners.toReversed()) {
       entry.ms.push(await turn(lane, (sandbox) => sandbox.call("takeTurn", TURN_MS)));
-      if (entry.engine !== "heddle" || MODELS[model]?.group !== "kernel") continue;
+      if (entry.engine !== "heddle" || modelNamed(model).group !== "kernel") continue;
       // The machine's speed changes within a round, so each run gets a peak of its own length.
       for (let run = 0; run < INSIDE_RUNS; run++) {
         const ms = await turn(lane, (sandbox) => sandbox.call("timeInside"));
@@ -97,7 +97,7 @@ async function race({ host, options }, model, lanes, gauges) {
  */
 export async function raceModels(context) {
   const { host, reference, options, multiplyAdds } = context;
-  const peersOf = (/** @type {string} */ model) => MODELS[model]?.peers ?? [];
+  const peersOf = (/** @type {string} */ model) => modelNamed(model).peers;
   /** @type {Lane[]} */
   const lanes = [];
   /** @type {Sandbox[]} */

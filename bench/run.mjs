@@ -8,6 +8,7 @@ import { measureModels } from "./sections/models.mjs";
 import { measureStartup } from "./sections/startup.mjs";
 import { measureSweep } from "./sections/sweep.mjs";
 import { measureTraining } from "./sections/training.mjs";
+import { measureTrees } from "./sections/trees.mjs";
 import { measureWebGpu } from "./sections/webgpu.mjs";
 import { formatTable } from "./table.mjs";
 
@@ -39,6 +40,7 @@ export const SECTIONS = {
   models: measureModels,
   startup: measureStartup,
   training: measureTraining,
+  trees: measureTrees,
   webgpu: measureWebGpu,
   sweep: measureSweep,
 };

@@ -41,8 +41,14 @@ export async function load(modelsFolder, model) {
 /** @param {number} ms */
 export const warmUp = (ms) => player.warmUp(ms);
 
-/** @param {number} ms */
-export const takeTurn = async (ms) => median(await player.time(ms));
+/**
+ * A step's usual time. The median of brief steps would be a whole number of the clock's ticks.
+ * @param {number} ms
+ */
+export async function takeTurn(ms) {
+  const times = await player.time(ms);
+  return player.workload.isBrief ? sum(times) / times.length : median(times);
+}
 
 /** The time of a run inside the engine, without the copies of its inputs and outputs. */
 export async function timeInside() {

@@ -15,10 +15,13 @@ import { compareOutputs, mapValues } from "../tests/models/compare.mjs";
  * @property {Tensors} initial the state before the first step
  * @property {number} cached the length of a growing state, at the first timed step
  * @property {Recorded} [weights] a lone product's right operand, for peers that read no ONNX
+ * @property {boolean} [isBrief] whether a step takes only a few ticks of a browser's clock
  *
  * @typedef {object} Recording each recipe writes the part that its plan reads
  * @property {[Step, ...Step[]]} runs
  * @property {Step} encoder
+ * @property {Step} batch
+ * @property {Step[]} rows
  * @property {Record<string, string>} state
  * @property {Tensors} initial
  * @property {Tensors} emptyCache
@@ -37,6 +40,20 @@ export const firstRun = ({ runs, weights }) => ({ ...PLAIN, steps: [runs[0]], we
 
 /** @type {Plan} */
 export const encoding = ({ encoder }) => ({ ...PLAIN, file: "encoder.onnx", steps: [encoder] });
+
+/**
+ * Many different rows, so that the processor cannot learn the way through the trees.
+ * @type {Plan}
+ */
+export const rowByRow = ({ rows }) => ({
+  ...PLAIN,
+  file: "scores.onnx",
+  steps: rows,
+  isBrief: true,
+});
+
+/** @type {Plan} */
+export const manyRows = ({ batch }) => ({ ...PLAIN, file: "scores.onnx", steps: [batch] });
 
 /**
  * Chunk after chunk. The state is checked through its effect on later chunks.

@@ -1,5 +1,6 @@
 // `npm run bench -- [names] [options]` times the packed package against its peers. A name is a
-// model, "startup", "training" or "chain". docs/performance.md has the options and the method.
+// model, "startup", "training", "trees" or "chain". docs/performance.md has the options and the
+// method.
 
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -7,7 +8,7 @@ import { parseArgs } from "node:util";
 import { ENGINES } from "../bench/engines/index.mjs";
 import { findAdapter } from "../bench/hosts/host.mjs";
 import { nodeHost } from "../bench/hosts/node.mjs";
-import { MODELS } from "../bench/models.mjs";
+import { ENSEMBLES, MODELS } from "../bench/models.mjs";
 import { runBenchmark } from "../bench/run.mjs";
 import { STARTUP_MODEL } from "../bench/sections/startup.mjs";
 import { adapterEnv } from "./lib/adapters.mjs";
@@ -22,7 +23,7 @@ import { setUp } from "./lib/toolchain.mjs";
 const CHAIN = "chain";
 const GPU_MODELS = ["minilm", "resnet18", "mobilenet_v2", "distilgpt2"];
 /** The sections that are asked for by name. */
-const NAMED_SECTIONS = ["startup", "training"];
+const NAMED_SECTIONS = ["startup", "training", "trees"];
 /** Chromium would round timestamps to more than a small dispatch takes. */
 const GPU_FLAGS = [...WEBGPU_FLAGS, "--disable-dawn-features=timestamp_quantization"];
 
@@ -108,6 +109,7 @@ await main(async (args) => {
 
   installNodeModules(join(root, "bench"));
   if (options.sections.includes("startup")) prepareModel(STARTUP_MODEL);
+  if (options.sections.includes("trees")) Object.keys(ENSEMBLES).forEach(prepareModel);
   for (const model of options.models) {
     prepareModel(model);
     const meetsLiteRt = options.peers.includes("litert") && MODELS[model]?.peers.includes("litert");

@@ -93,6 +93,7 @@ val describe(const std::string& name, const ValueType& type) {
   });
   if (type.sequence) description.set("sequence", true);
   if (type.optional) description.set("optional", true);
+  if (type.isMap()) description.set("key", std::string(dtypeName(type.key)));
   return description;
 }
 

@@ -80,7 +80,8 @@ void describeType(val& description, const ValueType& type,
 /// The reverse. `freeDim` is given each entry of the shape that is no number.
 ValueType typeOf(int dtype, const val& shape, const std::function<Dim(const val&)>& freeDim);
 
-/// An object with `name`, `dtype` and `shape`, and `sequence` and `optional` where they hold.
+/// An object with `name`, `dtype` and `shape`, and `sequence`, `optional` and `key` where they
+/// hold.
 val describe(const std::string& name, const ValueType& type);
 
 }  // namespace heddle::js

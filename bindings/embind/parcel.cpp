@@ -15,6 +15,8 @@ namespace {
 /// What parcelDescribe returns for a datum that is no tensor.
 constexpr int kNone = -1;
 constexpr int kSequence = -2;
+/// Its keys are item 0, and its values item 1.
+constexpr int kMap = -3;
 
 struct Layout {
   std::array<double, kMaxRank> dims;
@@ -65,6 +67,12 @@ void parcelJoinSequence(Parcel& parcel, size_t count) {
   parcel.data.push_back(Datum::sequenceOf(std::move(items)));
 }
 
+/// Replaces the last two tensors by a map with those keys and values.
+void parcelJoinMap(Parcel& parcel) {
+  parcelJoinSequence(parcel, 2);
+  parcel.data.back().holdsMaps = true;
+}
+
 /// Adds a datum of another parcel, whose elements it shares.
 void parcelShare(Parcel& parcel, const Parcel& source, size_t index) {
   parcel.data.push_back(source.data[index]);
@@ -80,6 +88,7 @@ const Tensor& tensorAt(const Parcel& parcel, size_t index, int item) {
 int parcelDescribe(const Parcel& parcel, size_t index, int item) {
   const Datum& datum = parcel.data[index];
   if (datum.isNone()) return kNone;
+  if (datum.isMap() && item < 0) return kMap;
   if (datum.isSequence() && item < 0) {
     layout.extent = static_cast<double>(datum.sequence->size());
     return kSequence;
@@ -115,6 +124,7 @@ EMSCRIPTEN_BINDINGS(parcel) {
   expose<parcelSetString>("parcelSetString");
   expose<parcelAddNone>("parcelAddNone");
   expose<parcelJoinSequence>("parcelJoinSequence");
+  expose<parcelJoinMap>("parcelJoinMap");
   expose<parcelShare>("parcelShare");
   expose<parcelDescribe>("parcelDescribe");
   expose<parcelString>("parcelString");

@@ -53,6 +53,7 @@ export {
 } from "./graph.js";
 export { type InitOptions, type InitResult, init, type Memory, memory, shutdown } from "./init.js";
 export { type LoadOptions, loadOnnx } from "./load.js";
+export type { ValueMap } from "./maps.js";
 export type { Feed, Feeds } from "./parcel.js";
 export type { Profile, ProfileStep } from "./profile.js";
 export { Session } from "./session.js";

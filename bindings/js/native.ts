@@ -67,6 +67,7 @@ export interface Native {
   parcelSetString(parcel: Parcel, element: number, value: string): void;
   parcelAddNone(parcel: Parcel): void;
   parcelJoinSequence(parcel: Parcel, count: number): void;
+  parcelJoinMap(parcel: Parcel): void;
   parcelShare(parcel: Parcel, source: Parcel, index: number): void;
   parcelDescribe(parcel: Parcel, index: number, item: number): number;
   parcelString(parcel: Parcel, index: number, item: number, element: number): string;

@@ -7,16 +7,19 @@ import { type DType, dtypeInfo, dtypeWithCode, storageLength } from "./dtype.js"
 import { engine } from "./engine.js";
 import { HeddleError } from "./error.js";
 import { whenFetched } from "./gpu.js";
+import { packMaps, unpackMaps, type ValueMap } from "./maps.js";
 import type { Handle } from "./native.js";
 import { Owned } from "./owned.js";
+import type { ValueSpec } from "./spec.js";
 import { checkTensor, fills, MAX_RANK, sizeOf, Tensor, tensor } from "./tensor.js";
 import type { Gpu } from "./webgpu/gpu.js";
 
-/** What a value holds: a tensor, a sequence of them, or an empty optional. */
-export type Datum = Tensor | Tensor[] | null;
+/** What a value holds: a tensor or a map, a sequence of either, or an empty optional. */
+export type Datum = Tensor | Tensor[] | ValueMap | ValueMap[] | null;
 
-/** What an input can be fed: a tensor, a sequence of them, or `null` for an empty optional. */
-export type Feed = Tensor | DeviceTensor | readonly Tensor[] | null;
+/** What an input can be fed: a tensor or a map, a sequence of either, or `null` for an empty optional. */
+export type Feed =
+  Tensor | DeviceTensor | readonly Tensor[] | ValueMap | readonly ValueMap[] | null;
 
 /** Feeds by name. */
 export type Feeds = Readonly<Record<string, Feed | undefined>>;
@@ -26,6 +29,7 @@ const RANK = MAX_RANK;
 const EXTENT = MAX_RANK + 1;
 const NONE = -1;
 const SEQUENCE = -2;
+const MAP = -3;
 /** Stands for a datum itself, rather than an item of its sequence. */
 const WHOLE = -1;
 
@@ -58,11 +62,14 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     this.native.parcelClear(this.handle);
   }
 
-  /** Appends a feed. An error names it as `the <role> "<name>"`. */
-  add(feed: Feed, role: string, name: string): void {
+  /** Appends a feed. An error names it as `the <role> "<name>"`. A map needs its type. */
+  add(feed: Feed, role: string, name: string, map?: ValueSpec): void {
     try {
       if (feed === null) {
         this.native.parcelAddNone(this.handle);
+      } else if (map) {
+        for (const part of packMaps(feed, map)) this.#addTensor(part);
+        this.native.parcelJoinMap(this.handle);
       } else if (feed instanceof DeviceTensor) {
         feed.addTo(this);
       } else if (Array.isArray(feed)) {
@@ -149,6 +156,8 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     const { engine, handle } = this;
     const code = engine.native.parcelDescribe(handle, index, item);
     if (code === NONE) return null;
+    if (code === MAP)
+      return unpackMaps(this.read(index, 0) as Tensor, this.read(index, 1) as Tensor);
     const extent = engine.layout[EXTENT]!;
     if (code === SEQUENCE) {
       return Array.from({ length: extent }, (_, i) => this.read(index, i) as Tensor);

@@ -11,6 +11,7 @@ import { type Datum, type Feeds, Parcel } from "./parcel.js";
 import { type Profile, profileOf } from "./profile.js";
 import { nextSlice, unlessAborted } from "./schedule.js";
 import { checkNames, RUN_OPTIONS, type RunOptions } from "./session-options.js";
+import type { ValueSpec } from "./spec.js";
 import type { Tensor } from "./tensor.js";
 import type { Gpu } from "./webgpu/gpu.js";
 
@@ -30,6 +31,9 @@ export interface Run {
   readonly parcel: Parcel;
 }
 
+/** The inputs that take maps, by name. */
+type MapInputs = ReadonlyMap<string, ValueSpec>;
+
 function sameNames(a: readonly string[], b: readonly string[]): boolean {
   if (a === b) return true;
   if (a.length !== b.length) return false;
@@ -38,13 +42,13 @@ function sameNames(a: readonly string[], b: readonly string[]): boolean {
 }
 
 /** Copies the feeds that are not `undefined` into a parcel, and gives their names. */
-function pack(feeds: Feeds, parcel: Parcel, role: string): string[] {
+function pack(feeds: Feeds, parcel: Parcel, role: string, maps?: MapInputs): string[] {
   const names = Object.keys(checkRecord("the feeds", feeds));
   let count = 0;
   for (const name of names) {
     const feed = feeds[name];
     if (feed === undefined) continue;
-    parcel.add(feed, role, name);
+    parcel.add(feed, role, name, maps?.get(name));
     names[count++] = name;
   }
   return count === names.length ? names : names.slice(0, count);
@@ -70,14 +74,16 @@ function disposeKept(results: object): void {
 export class Runner extends Owned<Handle<"Session">> {
   readonly gpu: Gpu | undefined;
   readonly #defaultOutputs: readonly string[];
+  readonly #maps: MapInputs;
   /** The run whose names the engine last saw. */
   #selected: Run | undefined;
   /** An empty parcel, since making one costs more than a small run. */
   #spare: Parcel | undefined;
 
-  constructor(handle: Handle<"Session">, gpu: Gpu | undefined) {
+  constructor(handle: Handle<"Session">, gpu: Gpu | undefined, inputs: readonly ValueSpec[]) {
     super(handle, "Session");
     this.gpu = gpu;
+    this.#maps = new Map(inputs.filter(({ key }) => key).map((input) => [input.name, input]));
     this.#defaultOutputs = this.complete(() => this.native.sessionDefaultOutputs(handle));
   }
 
@@ -99,7 +105,7 @@ export class Runner extends Owned<Handle<"Session">> {
     }
     const parcel = this.#takeParcel(this.gpu ?? gpus.backend?.current);
     try {
-      return { feeds: pack(feeds, parcel, "feed"), outputs, kept, parcel };
+      return { feeds: pack(feeds, parcel, "feed", this.#maps), outputs, kept, parcel };
     } catch (error) {
       this.#returnParcel(parcel);
       throw error;

@@ -74,7 +74,7 @@ export class Session extends Resource {
     if (typeof handle?.delete !== "function") {
       throw new HeddleError("invalid-argument", "a Session comes from `await Session.create()`");
     }
-    this.#runner = new Runner(handle, gpu);
+    this.#runner = new Runner(handle, gpu, model.inputs);
     this.device = gpu ? "webgpu" : "cpu";
     this.gpuDevice = gpu?.device ?? null;
     this.inputs = model.inputs;
@@ -166,7 +166,7 @@ export class Session extends Resource {
   /**
    * Runs the graph, and gives its outputs by name. The feeds are read before this returns, and runs
    * that overlap take turns. Outputs are tensors unless `Outputs` says otherwise: an array for a
-   * sequence, `null` for an empty optional, or a `DeviceTensor` for one in `keepOnDevice`.
+   * sequence, a `Map` for a map, `null` for an empty optional, or a `DeviceTensor` for one in `keepOnDevice`.
    */
   async run<Outputs = Record<string, Tensor>>(
     feeds: Feeds,

@@ -16,9 +16,11 @@ export interface InputSpec {
   readonly optional?: boolean;
 }
 
-/** A value's name and type. Sequences and optionals have a `null` shape. */
+/** A value's name and type. Sequences, optionals and maps have a `null` shape. */
 export interface ValueSpec extends InputSpec {
   readonly name: string;
+  /** The value is a `Map` from such keys to values of `dtype`; with `sequence`, an array of them. */
+  readonly key?: DType;
 }
 
 /** Freezes plain data all the way down, so that one description can be handed to every caller. */

@@ -66,6 +66,23 @@ export const PYTHONS = {
     dependencies: true,
   },
 
+  // scikit-learn and the boosting libraries, with their converters.
+  classical: {
+    packages: ["python=3.12", "pip"],
+    wheels: [
+      "scikit-learn==1.7.2",
+      "skl2onnx==1.20.0",
+      "lightgbm==4.6.0",
+      "xgboost-cpu==3.2.0",
+      "onnxmltools==1.16.0",
+      "pandas==2.3.3",
+      "huggingface-hub==0.36.0",
+      "onnx==1.21.0",
+      "onnxruntime==1.32.0",
+    ],
+    dependencies: true,
+  },
+
   // TensorFlow and PaddlePaddle, for which PyTorch's NumPy and protobuf are too new.
   frameworks: {
     packages: ["python=3.11", "pip", "setuptools"],

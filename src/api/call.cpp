@@ -18,7 +18,7 @@ void expectFits(const Port& input, const ValueType& given) {
     return !a.isConstant() || !b.isConstant() || a == b;
   };
   const bool typed = given.dtype == wanted.dtype && given.sequence == wanted.sequence &&
-                     (wanted.optional || !given.optional);
+                     given.key == wanted.key && (wanted.optional || !given.optional);
   const bool shaped =
       !given.shape || !wanted.shape || std::ranges::equal(*given.shape, *wanted.shape, mayBeEqual);
   if (typed && shaped) return;

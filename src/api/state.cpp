@@ -91,7 +91,8 @@ State::State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
   for (const auto& [inputName, outputName] : links) {
     const Port& input = linkedPort(inputs, inputName, "input");
     const Port& output = linkedPort(outputs, outputName, "output");
-    if (input.type.dtype != output.type.dtype || input.type.sequence != output.type.sequence) {
+    if (input.type.dtype != output.type.dtype || input.type.sequence != output.type.sequence ||
+        input.type.isMap() || output.type.isMap()) {
       fail(ErrorCode::ShapeMismatch, "the output ", output, " is ", output.type,
            ", so it cannot be the state of the input ", input, ", which is ", input.type);
     }

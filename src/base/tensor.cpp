@@ -205,4 +205,10 @@ Datum Datum::sequenceOf(std::vector<Tensor> items) {
   return datum;
 }
 
+Datum Datum::mapOf(Tensor keys, Tensor values) {
+  Datum datum = sequenceOf({std::move(keys), std::move(values)});
+  datum.holdsMaps = true;
+  return datum;
+}
+
 }  // namespace heddle

@@ -168,23 +168,29 @@ class Tensor {
 /// Prints the dtype and shape, as in "float32[2, 3]".
 void appendText(std::string& out, const Tensor& tensor);
 
-/// What a value holds at run time: a tensor, a sequence of tensors, or nothing (an empty optional).
+/// What a value holds at run time: a tensor, a sequence of tensors, maps, or nothing (an empty
+/// optional).
 struct Datum {
   Datum() = default;
   Datum(Tensor value) : tensor(std::move(value)) {}
 
   /// The items must own their elements.
   static Datum sequenceOf(std::vector<Tensor> items);
+  /// A map of n keys and n values or, if the values are [count, n], a sequence of maps with the
+  /// same keys. `sequence` holds the two tensors, which must own their elements.
+  static Datum mapOf(Tensor keys, Tensor values);
 
   bool isTensor() const { return static_cast<bool>(tensor); }
-  bool isSequence() const { return sequence != nullptr; }
-  bool isNone() const { return !isTensor() && !isSequence(); }
+  bool isSequence() const { return sequence != nullptr && !holdsMaps; }
+  bool isMap() const { return sequence != nullptr && holdsMaps; }
+  bool isNone() const { return !isTensor() && sequence == nullptr; }
 
   /// A datum that borrows nothing.
   Datum owned() const { return isTensor() ? Datum(tensor.owned()) : *this; }
 
   Tensor tensor;
   std::shared_ptr<const std::vector<Tensor>> sequence;
+  bool holdsMaps = false;
 };
 
 }  // namespace heddle

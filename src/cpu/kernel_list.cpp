@@ -15,12 +15,15 @@ void addAllKernels(KernelTable& table) {
   addCacheKernels(table);
   addCastKernels(table);
   addConvKernels(table);
+  addCouplingKernels(table);
   addDeterminantKernels(table);
   addDftKernels(table);
   addElementwiseKernels(table);
+  addForestKernels(table);
   addGridSampleKernels(table);
   addImageGradientKernels(table);
   addIndexingKernels(table);
+  addLookUpKernels(table);
   addMatMulKernels(table);
   addMovementKernels(table);
   addIntegerProductKernels(table);

@@ -198,9 +198,9 @@ std::vector<ValueType> Signature::resultTypes(std::span<const ValueInfo* const> 
     }
     if (spec.type == "any") continue;
     const ValueType& type = operands[i]->type;
-    if (type.optional || type.sequence != spec.sequence) {
+    if (type.optional || type.isMap() || type.sequence != spec.sequence) {
       fail(ErrorCode::InvalidArgument, spec.name, " must be a ",
-           spec.sequence ? "sequence" : "tensor");
+           spec.sequence ? "sequence of tensors" : "tensor");
     }
     if (const std::optional<std::string_view> wanted = refusal(spec.type, type.dtype)) {
       fail(ErrorCode::InvalidArgument, spec.name, " must be ", *wanted);

@@ -5,7 +5,9 @@
 namespace heddle {
 
 void appendText(std::string& out, const ValueType& type) {
-  out += text(type.optional ? "optional " : "", type.sequence ? "sequence of " : "", type.dtype);
+  out += text(type.optional ? "optional " : "", type.sequence ? "sequence of " : "");
+  if (type.isMap()) out += text("map from ", type.key, " to ");
+  out += text(type.dtype);
   if (type.isTensor()) out += type.shape ? text(*type.shape) : "[...]";
 }
 

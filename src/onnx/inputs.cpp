@@ -29,7 +29,7 @@ Values addInputs(const std::vector<ValueProto>& inputs, const NamedSizes& sizes,
     }
     if (declared.dtype == DType::Undefined) {
       fail(ErrorCode::Unsupported, "the input \"", name,
-           "\" is not declared as a tensor, a sequence of tensors or an optional one");
+           "\" is not declared as a tensor or a map, a sequence of those, or an optional one");
     }
     ValueType type = declared;
     if (type.shape) {

@@ -28,19 +28,34 @@ ValueType parseTensorType(Fields fields) {
   return type;
 }
 
+/// Only a map of numbers or strings has a type here.
+ValueType parseMapType(Fields fields) {
+  ValueType value;
+  DType key = DType::Undefined;
+  while (fields.next()) {
+    if (fields.tag() == map_field::kKey) key = dtypeFromOnnx(fields.integer());
+    if (fields.tag() == map_field::kValue) value = parseType(fields.message());
+  }
+  if (key == DType::Undefined || !value.isTensor()) return {};
+  return {.dtype = value.dtype, .key = key};
+}
+
 }  // namespace
 
 ValueType parseType(Fields fields) {
   while (fields.next()) {
     if (fields.tag() == type_field::kTensor) return parseTensorType(fields.message());
+    if (fields.tag() == type_field::kMap) return parseMapType(fields.message());
     const bool sequence = fields.tag() == type_field::kSequence;
     if (!sequence && fields.tag() != type_field::kOptional) continue;
     for (Fields container = fields.message(); container.next();) {
       if (container.tag() != type_field::kElement) continue;
       const ValueType element = parseType(container.message());
       if (element.optional || (element.sequence && sequence)) return {};
-      return {
-          .dtype = element.dtype, .sequence = sequence || element.sequence, .optional = !sequence};
+      return {.dtype = element.dtype,
+              .sequence = sequence || element.sequence,
+              .optional = !sequence,
+              .key = element.key};
     }
   }
   return {};

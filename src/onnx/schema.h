@@ -48,7 +48,10 @@ inline constexpr Tag kName = 1, kType = 2;
 }
 /// TypeProto, then the messages in it, of which each has its element's type first.
 namespace type_field {
-inline constexpr Tag kTensor = 1, kSequence = 4, kOptional = 9, kElement = 1, kShape = 2;
+inline constexpr Tag kTensor = 1, kSequence = 4, kMap = 5, kOptional = 9, kElement = 1, kShape = 2;
+}
+namespace map_field {
+inline constexpr Tag kKey = 1, kValue = 2;
 }
 /// TensorShapeProto, then its Dimension.
 namespace shape_field {

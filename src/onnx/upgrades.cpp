@@ -320,6 +320,19 @@ std::string_view successorOf(std::string_view op) {
   return op;
 }
 
+void upgradeLabelEncoder(Call& call) {
+  if (!call.attributes.has("classes_strings")) return;
+  std::vector<std::string> classes = call.attributes.strings("classes_strings");
+  // Of equal strings the last counted, and now the first does.
+  std::ranges::reverse(classes);
+  Ints positions;
+  for (int64_t i = std::ssize(classes); i-- > 0;) positions.push_back(i);
+  const bool fromText = call.operand(0).dtype() == DType::String;
+  call.attributes.erase("classes_strings")
+      .set(fromText ? "keys_strings" : "values_strings", std::move(classes))
+      .set(fromText ? "values_int64s" : "keys_int64s", std::move(positions));
+}
+
 Values addUpgraded(Call call, int64_t opset) {
   const std::string written = call.op;
   call.op = successorOf(written);

@@ -28,6 +28,9 @@ struct Call {
 /// The operator that took the place of one that the default domain no longer has; otherwise `op`.
 std::string_view successorOf(std::string_view op);
 
+/// Version 1 of ai.onnx.ml.LabelEncoder maps between strings and their positions in one list.
+void upgradeLabelEncoder(Call& call);
+
 /// Adds a node of the default domain, written for `opset`. It may leave out trailing results that
 /// the newest form lacks.
 Values addUpgraded(Call call, int64_t opset);

@@ -94,6 +94,12 @@ Message typeMessage(const ValueType& type) {
   const auto wrap = [&](Tag container) {
     message = Message().message(container, Message().message(type_field::kElement, message));
   };
+  if (type.isMap()) {
+    message = Message().message(type_field::kMap,
+                                Message()
+                                    .integer(map_field::kKey, static_cast<int64_t>(type.key))
+                                    .message(map_field::kValue, message));
+  }
   if (type.sequence) wrap(type_field::kSequence);
   if (type.optional) wrap(type_field::kOptional);
   return message;

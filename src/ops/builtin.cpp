@@ -34,6 +34,7 @@ const OpRegistry& builtinOps() {
     ops::addLogicOps(registry);
     ops::addLossOps(registry);
     ops::addMatMulOps(registry);
+    ops::addMlOps(registry);
     ops::addMovementOps(registry);
     ops::addNormalizationOps(registry);
     ops::addPoolOps(registry);

@@ -70,7 +70,7 @@ class OuterTypes {
 
 /// The narrowest type that covers both. `what` is their plural, for the error.
 ValueType coveringType(ValueType a, const ValueType& b, const char* what) {
-  if (a.dtype != b.dtype || a.sequence != b.sequence) {
+  if (a.dtype != b.dtype || a.sequence != b.sequence || a.key != b.key) {
     fail(ErrorCode::InvalidArgument, what, " differ in type: ", a, " and ", b);
   }
   a.optional = a.optional || b.optional;

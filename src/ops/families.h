@@ -32,6 +32,7 @@ void addLinearAttentionOps(OpRegistry& registry);
 void addLogicOps(OpRegistry& registry);
 void addLossOps(OpRegistry& registry);
 void addMatMulOps(OpRegistry& registry);
+void addMlOps(OpRegistry& registry);
 void addMovementOps(OpRegistry& registry);
 void addNormalizationOps(OpRegistry& registry);
 void addPoolOps(OpRegistry& registry);

@@ -1,6 +1,7 @@
 // What is done with each model, the same in Node and in a browser.
 
 import { compareOutputs, mapValues, parseRecording } from "./compare.mjs";
+import { PIPELINES, predict } from "./pipelines.mjs";
 
 /** Feeds every recorded input to one session. */
 async function replay({ open, recording, tensors, check }) {
@@ -181,6 +182,7 @@ const BUILT_DECODER = {
 };
 
 const SPECIAL = {
+  ...Object.fromEntries(PIPELINES.map((name) => [name, { "matches ONNX Runtime": predict }])),
   distilgpt2: DECODER,
   smollm2_optimum: DECODER,
   smollm2_q4: DECODER,

@@ -3,8 +3,10 @@
 import { messageOf } from "../check.js";
 import { init, memory } from "../init.js";
 import { withModel } from "../load.js";
+import { holdsMaps } from "../maps.js";
 import type { ProfileStep } from "../profile.js";
 import { Session } from "../session.js";
+import type { Tensor } from "../tensor.js";
 import {
   bytesText,
   type Command,
@@ -55,7 +57,8 @@ function prepare(model: string, flags: Flags) {
   return withModel(model, {}, false, async (graph) => {
     const readMs = performance.now() - start;
     const given = await readFeeds(graph.inputs, (flags.input ?? []) as string[]);
-    const choice = new SizeChoice(graph, given, dimensionsOf(flags));
+    const tensors = [...given].filter((feed): feed is [string, Tensor] => !holdsMaps(feed[1]));
+    const choice = new SizeChoice(graph, new Map(tensors), dimensionsOf(flags));
     const inputs = completeFeeds(graph.inputs, given, choice.sizes);
     const compileStart = performance.now();
     const session = await Session.compile(graph, true, DEFAULTS);

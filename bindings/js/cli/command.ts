@@ -3,8 +3,9 @@
 import type { ParseArgsConfig } from "node:util";
 import { dtypeInfo, storageLength } from "../dtype.js";
 import { HeddleError } from "../error.js";
+import { holdsMaps } from "../maps.js";
 import type { Datum } from "../parcel.js";
-import type { InputSpec } from "../spec.js";
+import type { ValueSpec } from "../spec.js";
 import { Tensor } from "../tensor.js";
 
 const SHOWN_ELEMENTS = 6;
@@ -51,9 +52,16 @@ export function dimensionsOf(flags: Flags): Record<string, number> {
 }
 
 /** As in `float32[batch, 3]`. */
-export function typeText({ dtype, shape, sequence, optional }: InputSpec): string {
+export function typeText({
+  dtype,
+  shape,
+  sequence,
+  optional,
+  key,
+}: Omit<ValueSpec, "name">): string {
   const dims = shape ? `[${shape.map((dim) => dim ?? "?").join(", ")}]` : "";
-  return `${optional ? "optional " : ""}${sequence ? "sequence of " : ""}${dtype}${dims}`;
+  const map = key ? `map from ${key} to ` : "";
+  return `${optional ? "optional " : ""}${sequence ? "sequence of " : ""}${map}${dtype}${dims}`;
 }
 
 /** As in `90.4 MB`. */
@@ -72,13 +80,26 @@ export function columns(rows: readonly (readonly (string | number)[])[]): string
   );
 }
 
+const rounded = (x: unknown) => (typeof x === "number" && x % 1 ? +x.toPrecision(5) : x);
+
+/** The first elements of `size` in all, as one line. */
+const listed = (first: readonly unknown[], size: number) =>
+  [...first, ...(size > first.length ? ["..."] : [])].join(", ");
+
 function preview(value: Datum): string[] {
+  if (holdsMaps(value)) {
+    const map = Array.isArray(value) ? value[0]! : value;
+    const first = [...map].slice(0, SHOWN_ELEMENTS).map(([key, x]) => `${key}: ${rounded(x)}`);
+    const text = `{${listed(first, map.size)}}`;
+    return Array.isArray(value)
+      ? [`a sequence of ${value.length}`, listed([text], value.length)]
+      : ["a map", text];
+  }
   if (!(value instanceof Tensor)) return [value ? `a sequence of ${value.length}` : "nothing"];
   const size = Math.min(value.size, SHOWN_ELEMENTS);
   const data = value.data.slice(0, storageLength(dtypeInfo(value.dtype), size));
   const first = new Tensor(value.dtype, [size], data).toArray() as unknown[];
-  const shown = first.map((x) => (typeof x === "number" && x % 1 ? +x.toPrecision(5) : x));
-  return [typeText(value), [...shown, ...(value.size > size ? ["..."] : [])].join(", ")];
+  return [typeText(value), listed(first.map(rounded), value.size)];
 }
 
 /** A line for each value, with its name, its type and its first elements. */

@@ -5,14 +5,17 @@ import { convertFloats } from "../convert-floats.js";
 import { type DType, dtypeInfo } from "../dtype.js";
 import { elementReader, encodeElements } from "../element.js";
 import { ones, rand } from "../fill.js";
+import type { ValueMap } from "../maps.js";
 import type { ValueSpec } from "../spec.js";
 import { sizeOf, Tensor, tensor } from "../tensor.js";
 import { reject } from "./command.js";
 import { parseFile } from "./files.js";
-import { parseJson, tensorFromJson } from "./json.js";
+import { mapFromJson, parseJson, tensorFromJson } from "./json.js";
 import { decodeNpy } from "./npy.js";
 import { type Sizes, shapeAt } from "./sizes.js";
 import { decodeZip } from "./zip.js";
+
+type Given = Tensor | ValueMap;
 
 /** Explains `--input`. */
 export const INPUT_HELP = [
@@ -76,14 +79,14 @@ function feedsOfJson(
   value: unknown,
   inputs: readonly ValueSpec[],
   only: ValueSpec | undefined,
-): [string, Tensor][] {
+): [string, Given][] {
   const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
   const isOne = only || !isObject || ("data" in value && !inputs.some((i) => i.name === "data"));
   const named = isOne ? { [(only ?? loneInput(inputs)).name]: value } : value;
   return Object.entries(checkRecord("the inputs", named)).map(([name, each]) => {
-    const { dtype } = inputNamed(inputs, name);
+    const { dtype, key } = inputNamed(inputs, name);
     try {
-      return [name, tensorFromJson(each, dtype)];
+      return [name, key ? mapFromJson(each, key, dtype) : tensorFromJson(each, dtype)];
     } catch (error) {
       return reject(`the input "${name}": ${messageOf(error)}`);
     }
@@ -94,8 +97,8 @@ function feedsOfJson(
 export async function readFeeds(
   inputs: readonly ValueSpec[],
   settings: readonly string[],
-): Promise<Map<string, Tensor>> {
-  const feeds = new Map<string, Tensor>();
+): Promise<Map<string, Given>> {
+  const feeds = new Map<string, Given>();
   for (const setting of settings) {
     // A name or a path may have "=" in it too.
     const [, name] = /^([^=/\\]+)=/.exec(setting) ?? [];
@@ -103,7 +106,7 @@ export async function readFeeds(
       inputs.find((input) => setting.startsWith(`${input.name}=`)) ??
       (name === undefined ? undefined : inputNamed(inputs, name));
     const path = only ? setting.slice(only.name.length + 1) : setting;
-    const found = await parseFile(path, (bytes): [string, Tensor][] => {
+    const found = await parseFile(path, (bytes): [string, Given][] => {
       if (/\.npy$/i.test(path)) return [feedOfNpy(bytes, only ?? loneInput(inputs))];
       if (/\.npz$/i.test(path)) return feedsOfNpz(bytes, inputs, only);
       return feedsOfJson(parseJson(bytes), inputs, only);
@@ -125,11 +128,11 @@ function makeUp(shape: number[], dtype: DType): Tensor {
 /** The given feeds, and made-up ones of those sizes for the other inputs. */
 export function completeFeeds(
   inputs: readonly ValueSpec[],
-  given: ReadonlyMap<string, Tensor>,
+  given: ReadonlyMap<string, Given>,
   sizes: Sizes,
-): [string, Tensor][] {
+): [string, Given][] {
   return inputs.map((input) => [
     input.name,
-    given.get(input.name) ?? makeUp(shapeAt(input, sizes), input.dtype),
+    given.get(input.name) ?? (input.key ? new Map() : makeUp(shapeAt(input, sizes), input.dtype)),
   ]);
 }

@@ -1,8 +1,10 @@
 // Tensors in JSON: nested arrays, or `{ dtype, shape, data }`. What a JSON number cannot hold is a
 // string: "NaN", "Infinity", "-Infinity", and integers past 2^53.
 
-import { checkOptions, show } from "../check.js";
+import { checkOptions, checkRecord, show } from "../check.js";
 import type { DType } from "../dtype.js";
+import type { ValueMap } from "../maps.js";
+import type { Datum } from "../parcel.js";
 import { type Nested, type Scalar, type Tensor, tensor } from "../tensor.js";
 import { reject } from "./command.js";
 
@@ -40,14 +42,25 @@ export function tensorFromJson(value: unknown, dtype: DType): Tensor {
   return tensor(data as Nested<Scalar>, described.shape, actual);
 }
 
-/** An output as JSON data. A sequence is an array, and an empty optional `null`. */
-export function outputToJson(output: Tensor | Tensor[] | null): unknown {
+/** The map that a JSON object stands for, given the dtypes of its keys and values. */
+export function mapFromJson(value: unknown, key: DType, dtype: DType): ValueMap {
+  const entries = Object.entries(checkRecord("a map", value as object));
+  return new Map(entries.map(([name, x]) => [revive(name, key), revive(x, dtype)])) as ValueMap;
+}
+
+function leafToJson(leaf: unknown): unknown {
+  if (typeof leaf === "bigint")
+    return Number.isSafeInteger(Number(leaf)) ? Number(leaf) : `${leaf}`;
+  return typeof leaf === "number" && !Number.isFinite(leaf) ? `${leaf}` : leaf;
+}
+
+/** An output as JSON data. A sequence is an array, a map an object, and an empty optional `null`. */
+export function outputToJson(output: Datum): unknown {
   if (output === null) return null;
   if (Array.isArray(output)) return output.map(outputToJson);
-  const data = mapNested(output.toArray(), (leaf) => {
-    if (typeof leaf === "bigint")
-      return Number.isSafeInteger(Number(leaf)) ? Number(leaf) : `${leaf}`;
-    return typeof leaf === "number" && !Number.isFinite(leaf) ? `${leaf}` : leaf;
-  });
+  if (output instanceof Map) {
+    return Object.fromEntries(Array.from(output, ([key, value]) => [key, leafToJson(value)]));
+  }
+  const data = mapNested(output.toArray(), leafToJson);
   return { dtype: output.dtype, shape: output.shape, data };
 }

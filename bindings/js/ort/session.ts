@@ -5,6 +5,7 @@ import { checkInteger, checkRecord, refuse, show } from "../check.js";
 import { DeviceTensor } from "../device-tensor.js";
 import type { DType, NumericData } from "../dtype.js";
 import { HeddleError } from "../error.js";
+import { holdsMaps, type ValueMap } from "../maps.js";
 import type { Session } from "../session.js";
 import type { ValueSpec } from "../spec.js";
 import { type Tensor as HostTensor, tensor } from "../tensor.js";
@@ -17,7 +18,8 @@ export declare namespace InferenceSession {
   type ExecutionProviderConfig = NonNullable<CreateOptions["executionProviders"]>[number];
   /** All are ignored. */
   type RunOptions = Readonly<Record<string, unknown>>;
-  type FeedsType = Readonly<Record<string, TensorLike>>;
+  /** Unlike onnxruntime-web, this also takes a `Map` for an input that is a map. */
+  type FeedsType = Readonly<Record<string, TensorLike | ValueMap>>;
   /** Names of outputs; or for each, `null` or a tensor on the CPU to fill. */
   type FetchesType = readonly string[] | Readonly<Record<string, TensorLike | null>>;
   type OnnxValueMapType = Readonly<Record<string, Tensor>>;
@@ -50,7 +52,7 @@ function checkOverrides(input: ValueSpec, shape: readonly number[], overrides: S
 
 function metadataOf(spec: ValueSpec, sizes: Sizes): InferenceSession.ValueMetadata {
   const { name, dtype, shape } = spec;
-  if (spec.sequence || spec.optional) return { name, isTensor: false };
+  if (spec.sequence || spec.optional || spec.key) return { name, isTensor: false };
   const dims = (shape ?? []).map((dim) => (typeof dim === "string" ? sizes.get(dim) : dim) ?? dim);
   return { name, isTensor: true, type: dtype, shape: dims.map((dim) => dim ?? "") };
 }
@@ -151,10 +153,14 @@ export class InferenceSession {
     try {
       const fed = Object.entries(checkRecord("the feeds", feeds))
         .filter(([, value]) => value !== undefined)
-        .map(([name, value]) => [name, toFeed(value, name, temporaries)] as const);
+        .map(
+          ([name, value]) =>
+            [name, holdsMaps(value) ? value : toFeed(value, name, temporaries)] as const,
+        );
       const inputs = Object.fromEntries(fed);
       for (const input of this.#overrides.size > 0 ? this.#session.inputs : []) {
-        checkOverrides(input, inputs[input.name]?.shape ?? [], this.#overrides);
+        const feed = inputs[input.name];
+        if (feed && !holdsMaps(feed)) checkOverrides(input, feed.shape, this.#overrides);
       }
 
       const outputs = await this.#session.run<Record<string, HostTensor | DeviceTensor>>(inputs, {
@@ -163,6 +169,7 @@ export class InferenceSession {
       });
       const present = (name: string, target: TensorLike | null) => {
         const output = outputs[name];
+        if (this.#session.outputs.some((spec) => spec.key && spec.name === name)) return output;
         if (!output || Array.isArray(output)) {
           throw new HeddleError("unsupported", `the output "${name}" is no tensor: use "heddle"`);
         }

@@ -4,6 +4,7 @@ import { checkRecord, messageOf, refuse } from "../check.js";
 import { DeviceTensor } from "../device-tensor.js";
 import type { DType } from "../dtype.js";
 import { HeddleError } from "../error.js";
+import { holdsMaps } from "../maps.js";
 import type { Feed, Feeds } from "../parcel.js";
 import { copyOf, type Tensor } from "../tensor.js";
 import type { Remote } from "./link.js";
@@ -56,6 +57,7 @@ function copy(given: Tensor): BareTensor {
 function pack(feed: Feed): SentFeed | Promise<Tensor> {
   if (feed instanceof WorkerTensor) return { key: WorkerTensor.keyOf(feed) };
   if (feed instanceof DeviceTensor) return feed.read();
+  if (holdsMaps(feed)) return { datum: structuredClone(feed) };
   return {
     datum: Array.isArray(feed) ? feed.map(copy) : feed === null ? null : copy(feed as Tensor),
   };

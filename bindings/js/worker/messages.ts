@@ -2,6 +2,7 @@
 
 import { messageOf } from "../check.js";
 import { type ErrorCode, HeddleError } from "../error.js";
+import { holdsMaps, type ValueMap } from "../maps.js";
 import type { Datum } from "../parcel.js";
 import { Tensor } from "../tensor.js";
 
@@ -28,7 +29,7 @@ export interface Failure {
 export type BareTensor = Pick<Tensor, "dtype" | "shape" | "data">;
 
 /** The same for any datum. */
-export type BareDatum = BareTensor | BareTensor[] | null;
+export type BareDatum = BareTensor | BareTensor[] | ValueMap | ValueMap[] | null;
 
 /** A feed: a datum, a tensor that the worker has kept, or why the page could not read it. */
 export type SentFeed = { datum: BareDatum } | { key: Key } | { failure: Failure };
@@ -52,6 +53,7 @@ export function errorOf({ code, message }: Failure): HeddleError {
 
 /** A datum with its tensors' class restored. */
 export function revive(datum: BareDatum): Datum {
+  if (holdsMaps(datum)) return datum;
   if (Array.isArray(datum)) return datum.map(revive) as Tensor[];
   return datum && new Tensor(datum.dtype, datum.shape, datum.data);
 }

@@ -26,16 +26,6 @@ export const exclusions = [
        export_monday_insensintive_upper_twodim nostopwords_nochangecase`,
     ),
   ),
-  refused(
-    "the ai.onnx.ml domain holds classical models, not neural networks",
-    named(
-      "test_ai_onnx_ml",
-      `array_feature_extractor binarizer label_encoder_string_int
-       label_encoder_string_int_no_default label_encoder_tensor_mapping
-       label_encoder_tensor_value_only_mapping tree_ensemble_set_membership
-       tree_ensemble_single_tree`,
-    ),
-  ),
   refused("the preview domains are not part of the standard", [
     ...named(
       "test",

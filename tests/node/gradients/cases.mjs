@@ -520,6 +520,14 @@ const sequences = [
   ),
 ];
 
+const classical = [
+  node("ai.onnx.ml.ArrayFeatureExtractor", [[2, 3], ints([2, 0, 2])]),
+  node("ai.onnx.ml.Imputer", [[2, 3]], {
+    imputed_value_floats: [1, 2, 3],
+    replaced_value_float: 9,
+  }),
+];
+
 export const cases = [
   elementwise,
   reductions,
@@ -530,6 +538,7 @@ export const cases = [
   sampling,
   sequences,
   controlFlow,
+  classical,
 ].flat();
 
 /** The operators that have no case, by reason. Those whose results are never floats need none. */
@@ -549,5 +558,12 @@ export const withoutCase = {
   "gradients are tensors, so one through a sequence or an optional is refused": `ConcatFromSequence
     Optional OptionalGetElement SequenceAt SequenceConstruct SequenceErase SequenceInsert
     SequenceMap SplitToSequence`,
+  "it is a step function, a look-up or works on maps": `ai.onnx.ml.Binarizer ai.onnx.ml.CastMap
+    ai.onnx.ml.CategoryMapper ai.onnx.ml.DictVectorizer ai.onnx.ml.LabelEncoder
+    ai.onnx.ml.OneHotEncoder ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleClassifier
+    ai.onnx.ml.TreeEnsembleRegressor ai.onnx.ml.ZipMap`,
+  "its scores are float32 for any input, too coarse for differences; its parts have cases": `ai.onnx.ml.FeatureVectorizer
+    ai.onnx.ml.LinearClassifier ai.onnx.ml.LinearRegressor ai.onnx.ml.Normalizer
+    ai.onnx.ml.SVMClassifier ai.onnx.ml.SVMRegressor ai.onnx.ml.Scaler`,
   "it does not tell which element won a bin": "MaxRoiPool",
 };

@@ -9,7 +9,7 @@ import { assertClose } from "./nn.mjs";
 export function parse(graph, opset = 17) {
   const script = `import sys, onnx.parser
 print(onnx.parser.parse_model(sys.argv[1]).SerializeToString().hex())`;
-  const header = `<ir_version: 9, opset_import: ["": ${opset}, "com.microsoft": 1]>`;
+  const header = `<ir_version: 9, opset_import: ["": ${opset}, "com.microsoft": 1, "ai.onnx.ml": 3]>`;
   return Buffer.from(python("-c", script, header + graph).trim(), "hex");
 }
 
