@@ -3,6 +3,7 @@
 import { GraphBuilder, manualSeed, rand, Tensor, tensor } from "heddle";
 import { cases } from "../node/gradients/cases.mjs";
 import { ints } from "../node/gradients/operands.mjs";
+import { cases as pipelineCases } from "../node/ml/recorded.mjs";
 import { randomGraph } from "../node/random-graphs/generate.mjs";
 import { operatorCases } from "./operator-cases.mjs";
 import { functionProto, graphProto, modelOf, nodeProto, tensorProto } from "./protos.mjs";
@@ -105,7 +106,7 @@ function writtenModels() {
 /** The bytes of each model. The engine has to be running. */
 export async function seedModels() {
   manualSeed(1);
-  const models = writtenModels();
+  const models = [...writtenModels(), ...pipelineCases.map(({ model }) => model)];
   for (const given of [...cases, ...operatorCases]) models.push(await modelOfCase(given));
   for (let seed = 1; seed <= RANDOM_GRAPHS; seed++) {
     models.push(await exported(randomGraph(seed).graph));
