@@ -1,5 +1,5 @@
 // GroupQueryAttention, a decoder's whole attention step: norms and rotary embedding of the
-// projections, the key/value cache, and attention itself.
+// projections, the key/value cache, and attention itself. SparseAttention is the same with a mask.
 
 #include "ops/attention.h"
 #include "ops/cache_format.h"
@@ -226,6 +226,61 @@ Values attention(Expansion& call) {
 }
 
 }  // namespace group_query
+
+namespace sparse {
+
+enum Input : uint8_t { kRowStarts = 5, kColumns, kTotal, kLengths, kCosines, kSines };
+
+/// A bias [batch, layouts, queries, blocks] that hides the blocks of keys that a query's row of the
+/// layout does not list. Each layout is a matrix of blocks in compressed sparse rows. `rows` has
+/// the row of each query.
+Value blockBias(Expansion& call, Value rows, Value blocks) {
+  const Value columns = cast(call[kColumns], DType::Int64);
+  const auto startOf = [&](Value row) {
+    return unsqueeze(gather(cast(call[kRowStarts], DType::Int64), row, 1), {3});
+  };
+  const Value entries = startOf(rows) + iota(call.builder, blocks);
+  const Value inRange = minimum(entries, dimOf(columns, 1) - 1);
+  const Value listed = emit("GatherND", {columns, unsqueeze(inRange, {4})}, {{"batch_dims", 1}});
+  // The entries past a row's end go to a spare block.
+  const Value shown = where(less(entries, startOf(rows + 1)), minimum(listed, blocks), blocks);
+  const Value hidden =
+      full(call.builder, {shapeOf(shown, 0, 3), blocks + 1}, call.dtype(), kHidden);
+  const Value zeros = full(call.builder, {shapeOf(shown)}, call.dtype(), 0);
+  return transpose(emit("ScatterElements", {hidden, shown, zeros}, {{"axis", 3}}), {1, 0, 2, 3});
+}
+
+Values attention(Expansion& call) {
+  call.expectRank(kRowStarts, 2);
+  call.expectRank(kColumns, 2);
+  call.expectRank(kLengths, 1);
+  const int64_t blockSize = call.count("sparse_block_size");
+  const Value total = reshape(cast(call[kTotal], DType::Int64), {1});
+  const Value count = dimOf(call[0], 1);
+  const Value start = maximum(cast(call[kLengths], DType::Int64) - count, 0);
+  const Value positions = unsqueeze(start, {1}) + iota(call.builder, count);
+  const Value ofLayouts = blockBias(call, positions / blockSize, total / blockSize + 1);
+  // The heads take the layouts in turn.
+  const Value layouts =
+      binary("Mod", iota(call.builder, call.count("num_heads")), dimOf(call[kColumns], 0));
+  const Value bias =
+      gather(gather(ofLayouts, layouts, 1), iota(call.builder, total) / blockSize, 3);
+  return call.builder.multiOp("com.microsoft.GroupQueryAttention",
+                              {call[0],
+                               call[1],
+                               call[2],
+                               call[3],
+                               call[4],
+                               call[kLengths] - 1,
+                               call[kTotal],
+                               call[kCosines],
+                               call[kSines],
+                               {},
+                               bias},
+                              Attributes(call.attributes).erase("sparse_block_size"), 3);
+}
+
+}  // namespace sparse
 }  // namespace
 
 void addContribGroupQueryOps(OpRegistry& registry) {
@@ -245,6 +300,15 @@ void addContribGroupQueryOps(OpRegistry& registry) {
                               "sliding_window_cache:int=0, smooth_softmax:int=-1, "
                               "softcap:float=0, v_quant_type:NONE|PER_TENSOR|PER_CHANNEL=NONE",
                 .expand = group_query::attention});
+  registry.add({.name = "com.microsoft.SparseAttention",
+                .signature = "query:F, key?:F, value?:F, past_key:F, past_value:F, "
+                             "block_row_indices:int32, block_col_indices:int32, "
+                             "total_sequence_length:int32, key_total_sequence_lengths:int32, "
+                             "cos_cache?:F, sin_cache?:F -> "
+                             "output:F, present_key:F, present_value:F",
+                .attributes = "do_rotary:int=0, kv_num_heads:int, num_heads:int, "
+                              "rotary_interleaved:int=0, scale:float=0, sparse_block_size:int",
+                .expand = sparse::attention});
 }
 
 }  // namespace heddle::ops

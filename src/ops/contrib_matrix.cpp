@@ -1,4 +1,4 @@
-// The matrix operators of the com.microsoft domain that come down to ONNX's.
+// The matrix and tensor operators of the com.microsoft domain that come down to ONNX's.
 
 #include <array>
 
@@ -83,9 +83,61 @@ Values matMulBnb4(Expansion& call) {
   return {matmul(call[0], transpose(weights, {1, 0}))};
 }
 
+/// The distance from each row of A to each row of B. Rounding could make a square negative.
+Values distances(Expansion& call) {
+  call.expectRank(0, 2);
+  call.expectRank(1, 2);
+  const Value other = transpose(call[1], {1, 0});
+  const Value lengths =
+      reduce("ReduceSumSquare", call[0], {1}, true) + reduce("ReduceSumSquare", other, {0}, true);
+  const Value squares = maximum(lengths - matmul(call[0], other) * 2, 0);
+  return {call.attributes.string("metric") == "euclidean" ? sqrt(squares) : squares};
+}
+
+/// The operators that ONNX took over, and that older models still have in this domain.
+void addForerunners(OpRegistry& registry) {
+  registry.add({.name = "com.microsoft.ExpandDims",
+                .signature = "X:T, axis:int32 -> Y:T",
+                .expand = [](Expansion& call) -> Values {
+                  return {emit("Unsqueeze", {call[0], reshape(cast(call[1], DType::Int64), {1})})};
+                }});
+  registry.add(
+      {.name = "com.microsoft.GatherND",
+       .signature = "data:T, indices:index -> output:T",
+       .expand = [](Expansion& call) -> Values { return {emit("GatherND", call.inputs())}; }});
+  registry.add({.name = "com.microsoft.Pad",
+                .signature = "data:T, pads:int64, value?:T -> output:T",
+                .attributes = "mode:constant|reflect|edge=constant",
+                .expand = [](Expansion& call) -> Values {
+                  return {emit("Pad", {call[0], reshape(call[1], {-1}), call[2]}, call.attributes)};
+                }});
+  registry.add({.name = "com.microsoft.Range",
+                .signature = "start:N, limit:N, delta?:N -> Y:N",
+                .expand = [](Expansion& call) -> Values {
+                  const Value delta = call[2] ? call[2] : call.builder.scalar(call.dtype(), 1);
+                  return {emit("Range", {call[0], call[1], delta})};
+                }});
+  registry.add({.name = "com.microsoft.Trilu",
+                .signature = "X:T, k?:int64 -> Y:T",
+                .attributes = "upper:int=1",
+                .expand = [](Expansion& call) -> Values {
+                  return {emit("Trilu", call.inputs(), call.attributes)};
+                }});
+}
+
 }  // namespace
 
 void addContribMatrixOps(OpRegistry& registry) {
+  addForerunners(registry);
+  registry.add({.name = "com.microsoft.CDist",
+                .signature = "A:F, B:F -> C:F",
+                .attributes = "metric:euclidean|sqeuclidean=sqeuclidean",
+                .expand = distances});
+  registry.add({.name = "com.microsoft.MatMulInteger16",
+                .signature = "A:int16, B:int16 -> Y:int32",
+                .expand = [](Expansion& call) -> Values {
+                  return {matmul(cast(call[0], DType::Int32), cast(call[1], DType::Int32))};
+                }});
   registry.add({.name = "com.microsoft.FusedGemm",
                 .signature = "A:F, B:F, C?:F -> Y:F",
                 .attributes = "activation?:Elu|HardSigmoid|LeakyRelu|Relu|ScaledTanh|Selu|Sigmoid|"

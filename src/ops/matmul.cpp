@@ -84,11 +84,14 @@ void addMatMulOps(OpRegistry& registry) {
                 .signature = "A:N, B:N, C?:N -> Y:N",
                 .attributes = "alpha:float=1, beta:float=1, transA:int=0, transB:int=0",
                 .expand = expandGemm});
-  registry.add({.name = "com.microsoft.FusedMatMul",
-                .signature = "A:F, B:F -> Y:F",
-                .attributes = "alpha:float=1, transA:int=0, transB:int=0, transBatchA:int=0, "
-                              "transBatchB:int=0",
-                .expand = expandFusedMatMul});
+  // TransposeMatMul is the name that older optimisers gave it.
+  for (const char* name : {"com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul"}) {
+    registry.add({.name = name,
+                  .signature = "A:F, B:F -> Y:F",
+                  .attributes = "alpha:float=1, transA:int=0, transB:int=0, transBatchA:int=0, "
+                                "transBatchB:int=0",
+                  .expand = expandFusedMatMul});
+  }
 }
 
 }  // namespace heddle::ops
