@@ -44,12 +44,16 @@ Value sparseMixerWeights(Value logits, Value chosen) {
   return 1 / reduce("ReduceSum", where(isTaken, 0, shares), {2}, false);
 }
 
+/// A layer's weights must have every expert that the router can choose.
+void expectAllExperts(Expansion& call, size_t weights) {
+  call.expectRank(weights, 3);
+  call.expectEqual(call.dim(1, 1), call.dim(weights, 0), "the numbers of logits and of experts");
+}
+
 /// The experts with the largest logits. Their weights come from `scores`, or else from a softmax.
 Routes chooseRoutes(Expansion& call, Value scores, bool normalize) {
   call.expectRank(0, 2, 3);
   call.expectRank(1, 2);
-  call.expectRank(2, 3);
-  call.expectEqual(call.dim(1, 1), call.dim(2, 0), "the numbers of logits and of experts");
   const Value logits = call[1];
   // Of experts with equal logits, ONNX Runtime takes the last, and TopK the first.
   const Value last = dimOf(logits, 1) - 1;
@@ -120,7 +124,7 @@ Values mixFloats(Expansion& call) {
   return {mix(call, routes, [&](Layer layer, Value rows, Value experts) {
     const size_t weights = 2 + 2 * size_t{layer};
     if (!call[weights]) return Value();
-    call.expectRank(weights, 3);
+    expectAllExperts(call, weights);
     // Older models declare the two sizes in the other order, for the same elements.
     const int64_t depth = OpCall::fixed(rows.dim(1));
     const Dim columns = floorDiv(call.dim(weights, 1) * call.dim(weights, 2), depth);
@@ -142,6 +146,7 @@ Value quantizedLayer(Expansion& call, Layer layer, Value rows, Value experts) {
   const size_t offset = size_t{layer} * kInputsPerLayer;
   Value packed = call[kPacked + offset];
   if (!packed) return {};
+  expectAllExperts(call, kPacked + offset);
   if (!call[kScales + offset]) fail(ErrorCode::InvalidArgument, "fc3 needs its scales");
   const int64_t bits = call.attributes.integerOr(text("fc", layer + 1, "_expert_weight_bits"),
                                                  call.attributes.integer("expert_weight_bits"));

@@ -1,6 +1,7 @@
 // The operators that ONNX Runtime's quantiser writes in place of a float one. Each dequantises its
 // operands, applies that one, and quantises the result.
 #include "graph/expressions.h"
+#include "ops/attention.h"
 #include "ops/channels.h"
 #include "ops/families.h"
 #include "ops/quantization.h"
@@ -18,14 +19,30 @@ Values requantized(Value y, const Expansion& call, size_t first) {
   return {quantize(y, call[first], call[first + 1], call.dtype())};
 }
 
+/// With count_include_pad, this pool divides by the whole window, also where ceil_mode lets that
+/// reach past the padding. AveragePool does not, so such a window gets more zeros to count.
+Value pool(std::string_view op, Value x, const Attributes& attributes) {
+  const Value y = emit(op, {x}, attributes);
+  if (attributes.integerOr("ceil_mode", 0) == 0 || !attributes.flag("count_include_pad") ||
+      attributes.string("auto_pad").starts_with("SAME")) {
+    return y;
+  }
+  int64_t axis = 2;
+  for (const int64_t size : attributes.ints("kernel_shape")) {
+    x = padTo(x, axis, dimOf(x, axis) + size, 0);
+    ++axis;
+  }
+  return emit("Slice", {emit(op, {x}, attributes), x.builder().ints(Ints(x.rank())), shapeOf(y)});
+}
+
 Values expandPool(Expansion& call, std::string_view op) {
   const Attributes attributes = Attributes(call.attributes).erase("channels_last");
   if (!call.attributes.flag("channels_last")) {
-    return requantized(emit(op, {real(call, 0)}, attributes), call, 3);
+    return requantized(pool(op, real(call, 0), attributes), call, 3);
   }
   call.expectRank(0, 3, kMaxRank);
   const Ints axes = allAxes(call.rank());
-  const Value pooled = emit(op, {transpose(real(call, 0), channelsFirst(axes))}, attributes);
+  const Value pooled = pool(op, transpose(real(call, 0), channelsFirst(axes)), attributes);
   return requantized(transpose(pooled, channelsLast(axes)), call, 3);
 }
 

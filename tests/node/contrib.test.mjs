@@ -71,6 +71,19 @@ test("experts whose operands do not fit each other are refused", async () => {
   }
 });
 
+test("a layer that lacks an expert is refused, whether it is a weight or is fed", async () => {
+  const [x, logits, first, , second] = floatExperts(6);
+  const fewer = tensor(second.data.slice(second.size / 4), second.shape.with(0, 3));
+  const item = contrib("MoE", "", [x, logits, first, null, fewer], { k: 2 });
+  const refusal = failure("shape-mismatch", /numbers of logits and of experts/);
+  await assert.rejects(loadOnnx(modelOf(item, { x0: x })), refusal);
+  const session = await Session.create(modelOf(item, { x4: fewer }, freeBatch));
+  await assert.rejects(
+    session.run({ x4: fewer }).finally(() => session.dispose()),
+    refusal,
+  );
+});
+
 test("a sliding cache whose sizes are all free starts by itself as state", async (t) => {
   const item = cases.find(({ name }) => name.endsWith("a sliding cache of 3"));
   const { x0, key0, value0 } = item.tensors;

@@ -67,6 +67,37 @@ const matrices = [
   }),
 ];
 
+const shorts = (...shape) =>
+  tensor(
+    [...signedBytes(...shape).data].map((x) => x * 7),
+    shape,
+    "int16",
+  );
+
+const forerunners = [
+  contrib("TransposeMatMul", "both transposed", [wave(1, 2, 4, 3), wave(2, 5, 4)], {
+    transA: 1,
+    transB: 1,
+    alpha: 0.5,
+  }),
+  contrib("MatMulInteger16", "a product", [shorts(2, 5), shorts(5, 3)], {}, { onCpu: true }),
+  ...["euclidean", "sqeuclidean"].map((metric) =>
+    contrib("CDist", metric, [wave(1, 3, 4), wave(2, 2, 4)], { metric }),
+  ),
+  contrib("ExpandDims", "a negative axis", [wave(1, 2, 3), int32s(-2)]),
+  contrib("GatherND", "int32 indices", [
+    wave(1, 2, 3, 2),
+    int32s([
+      [1, 2],
+      [0, 1],
+    ]),
+  ]),
+  contrib("Pad", "a value", [wave(1, 2, 3), ints([0, 2, 1, 0]), tensor([0.5])]),
+  contrib("Pad", "reflected", [wave(1, 2, 3), ints([0, 2, 1, 0])], { mode: "reflect" }),
+  contrib("Range", "no delta", [tensor([1.5]), tensor([5])], {}, { onCpu: true }),
+  contrib("Trilu", "lower", [wave(1, 2, 3, 4), tensor(1n)], { upper: 0 }),
+];
+
 const IMAGE = wave(1, 2, 2, 3, 4);
 const NORM = [IMAGE, wave(2, 4), wave(3, 4)];
 const toFirst = (from, to) => step("Transpose", from, to, { perm: [0, 3, 1, 2] });
@@ -159,6 +190,18 @@ const MASK = int32s([[1, 1, 0]]);
 const PROJECTION = [bytes(1, 3, 4), signedBytes(4, 12), wave(1, 12), tensor(0.005)];
 
 const quantized = [
+  contrib(
+    "QLinearAveragePool",
+    "windows that reach past the padding",
+    [bytes(1, 2, 4, 5), ...Q, tensor(0.031), bytes()],
+    {
+      kernel_shape: [2, 3],
+      strides: [3, 3],
+      pads: [1, 0, 1, 0],
+      ceil_mode: 1,
+      count_include_pad: 1,
+    },
+  ),
   contrib("QAttention", "a mask", [...PROJECTION, scales(), MASK, bytes(), signedBytes()], {
     num_heads: 2,
   }),
@@ -369,6 +412,60 @@ const projections = (batch, count) => [
 const caches = (batch, length) => [wave(4, batch, 1, length, 8), wave(5, batch, 1, length, 8)];
 /** Two new tokens, after a cache of two. */
 export const DECODING = [...projections(1, 2), ...caches(1, 2), int32s([3]), int32s(4)];
+
+/** Two layouts of 4 blocks: the first block and the latest, and the latest two. */
+const LAYOUTS = [
+  int32s([
+    [0, 1, 3, 5, 7],
+    [0, 1, 3, 5, 7],
+  ]),
+  int32s([
+    [0, 0, 1, 0, 2, 0, 3],
+    [0, 0, 1, 1, 2, 2, 3],
+  ]),
+];
+const SPARSE = { num_heads: 4, kv_num_heads: 1, sparse_block_size: 2 };
+/** Caches with room for 8 tokens, which hold `length` and then zeros. */
+const buffers = (batch, size, length) =>
+  [4, 5].map((phase) => {
+    const { data, shape } = wave(phase, batch, 1, 8, size);
+    return filled(Float32Array, shape, (i) => (i % (8 * size) < length * size ? data[i] : 0));
+  });
+
+// The sequences of a batch have one length: ONNX Runtime misreads its own weights otherwise.
+const sparse = [
+  contrib(
+    "SparseAttention",
+    "a prompt, packed and rotated",
+    [
+      wave(1, 1, 7, 96),
+      null,
+      null,
+      ...buffers(1, 16, 0),
+      ...LAYOUTS,
+      int32s(7),
+      int32s([7]),
+      wave(6, 8, 8),
+      wave(7, 8, 8),
+    ],
+    { ...SPARSE, do_rotary: 1 },
+    { ...THREE, onCpu: true },
+  ),
+  contrib(
+    "SparseAttention",
+    "a token for two sequences, in caches with room to spare",
+    [
+      wave(1, 2, 1, 32),
+      ...projections(2, 1).slice(1),
+      ...buffers(2, 8, 6),
+      ...LAYOUTS,
+      int32s(7),
+      int32s([7, 7]),
+    ],
+    { ...SPARSE, scale: 0.5 },
+    { ...THREE, onCpu: true },
+  ),
+];
 
 /** Feeds `counts` tokens at a time through a sliding cache, and gives each step's attention. */
 function sliding(capacity, counts) {
@@ -689,12 +786,14 @@ const experts = [
 
 export const cases = [
   matrices,
+  forerunners,
   images,
   quantized,
   states,
   gatedDelta,
   rotary,
   groupQuery,
+  sparse,
   multiHead,
   experts,
 ].flat();
