@@ -67,19 +67,6 @@ struct Spelled {
   bool guarded;
 };
 
-Value asStandardAttention(const Spelled& spelled) {
-  const auto& [q, transposedKey, v, mask, scale, guarded] = spelled;
-  if (q.rank() != 4) return {};
-  const Value k = transposeOnce(transposedKey, {0, 1, 3, 2});
-  const auto sameHeads = [&](Value other) {
-    return other.dim(0).asNamed() == q.dim(0).asNamed() && other.dim(1) == q.dim(1);
-  };
-  const Value bias = mask ? fullMask(mask, q, k) : Value();
-  if (!sameHeads(k) || !sameHeads(v) || (mask && !bias)) return {};
-  // Like PyTorch's guard, Attention gives zeros for a query that sees no key.
-  return emit("Attention", {q, k, v, bias}, {{"scale", scale}});
-}
-
 /// A stack of matrices with one head each. A Transpose stays outermost, where it can be absorbed.
 Value withOneHead(Value x) {
   const Node* before = x.producer("Transpose");
@@ -107,6 +94,34 @@ Value beforeRepetition(Value x) {
   shape[2] = repeated.dim(2);
   const Dims joined{shape[0], shape[1] * shape[2], shape[3], shape[4]};
   return repeated.shape() == shape && x.shape() == joined ? heads : Value();
+}
+
+/// Grouped attention reads a head several times, so it need not be repeated first.
+void dropRepetition(Value& keys, Value& values) {
+  const Value fewerKeys = beforeRepetition(keys);
+  const Value fewerValues = beforeRepetition(values);
+  if (!fewerKeys || !fewerValues || fewerKeys.dim(1) != fewerValues.dim(1)) return;
+  keys = fewerKeys;
+  values = fewerValues;
+}
+
+Value asStandardAttention(const Spelled& spelled) {
+  auto [q, k, v, mask, scale, guarded] = spelled;
+  if (q.rank() != 4) return {};
+  k = transposeOnce(k, {0, 1, 3, 2});
+  // Attention stretches no batch. Keys from an input of their own, such as an encoder's result that
+  // several beams share, may need that whatever the names say.
+  const auto sameHeads = [&](Value other) {
+    const Dim batch = broadcastDim(q.dim(0), other.dim(0));
+    return (batch == q.dim(0) || batch == other.dim(0)) &&
+           other.dim(0).asNamed() == q.dim(0).asNamed() && other.dim(1) == q.dim(1);
+  };
+  if (!sameHeads(k) || !sameHeads(v)) return {};
+  dropRepetition(k, v);
+  const Value bias = mask ? fullMask(mask, q, k) : Value();
+  if (mask && !bias) return {};
+  // Like PyTorch's guard, Attention gives zeros for a query that sees no key.
+  return emit("Attention", {q, k, v, bias}, {{"scale", scale}});
 }
 
 /// Decoders cut their one mask to the number of keys in each layer, and then turn its booleans into
@@ -140,12 +155,7 @@ Value asFusedAttention(const Spelled& spelled) {
     return !x || x.rank() < 3 || x.dim(-3) == 1 || x.dim(-3) == q.dim(1);
   };
   if (k.dim(1) != v.dim(1) || !addsNoHeads(k) || !addsNoHeads(mask)) return {};
-  const Value fewerKeys = beforeRepetition(k);
-  const Value fewerValues = beforeRepetition(v);
-  if (fewerKeys && fewerValues && fewerKeys.dim(1) == fewerValues.dim(1)) {
-    k = fewerKeys;
-    v = fewerValues;
-  }
+  dropRepetition(k, v);
   const auto undefined = guarded ? ops::UndefinedRows::ZeroWeights : ops::UndefinedRows::Stay;
   Attributes attributes{{"scale", scale}, {"undefined_rows", static_cast<int64_t>(undefined)}};
   if (const Value uncut = mask ? beforeCutting(mask, k.dim(2)) : Value()) {

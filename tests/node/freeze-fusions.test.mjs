@@ -165,6 +165,17 @@ describe("fuse", () => {
       "Attention",
       (b, x) => b.matmul(swapped(b, b.softmax(b.matmul(x, swapped(b, x)), { axis: 2 })), x),
     ],
+    "attention whose heads share their keys": [
+      [2, 1, 3, 4],
+      "Concat Attention",
+      (b, x) => {
+        const keys = b.reshape(
+          b.expand(b.reshape(x, [2, 1, 1, 3, 4]), [2, 1, 2, 3, 4]),
+          [2, 2, 3, 4],
+        );
+        return b.matmul(b.softmax(b.matmul(b.concat([x, x], 1), swapped(b, keys))), keys);
+      },
+    ],
     attention: [
       IMAGE,
       "Attention",
