@@ -41,6 +41,13 @@ std::vector<bool> growingAxes(const ValueType& input, const ValueType& output,
   return grows;
 }
 
+/// Whether a file gives one name to a state's length and to the length that a run appends to it.
+/// The name then says nothing about the state.
+bool isNamedAfterItsGrowth(const Dim& before, const Dim& after) {
+  const Dim growth = after - before;
+  return growth != before && growth.asNamed() == before.asNamed();
+}
+
 /// The size that the feeds give to a free dimension, or to another of its name.
 std::optional<int64_t> sizeInFeeds(const Dim& dim, std::span<const Port> ports,
                                    std::span<const Datum> feeds) {
@@ -157,8 +164,9 @@ Datum State::valueFor(size_t link, std::span<const Port> ports,
   Shape shape;
   for (const Dim& dim : input.type.shape.value_or(Dims())) {
     auto size = dim.isConstant() ? dim.value() : sizeInFeeds(dim, ports, feeds);
-    // An input may leave a size free, such as that of a head, which its output shows to be fixed.
     const auto& after = output.type.shape;
+    if (grows[shape.size()] && isNamedAfterItsGrowth(dim, (*after)[shape.size()])) size = 0;
+    // An input may leave a size free, such as that of a head, which its output shows to be fixed.
     if (!size && after && after->size() == grows.size() && (*after)[shape.size()].isConstant()) {
       size = (*after)[shape.size()].value();
     }

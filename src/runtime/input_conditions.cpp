@@ -58,6 +58,7 @@ void InputConditions::addSite(const Graph& graph, const Node& node, Moment momen
     operand.variable = nullptr;
     if (operand.constant.size() > kMaxContents) operand.constant = {};
   }
+  if (node.output() != kNoValue) site.result = graph.value(node.output()).type;
 }
 
 void InputConditions::restrictTo(std::set<SymbolId> found) {
@@ -114,7 +115,7 @@ void InputConditions::inferAgain(const Site& site, const SymbolValues& valueOf) 
                        : operand.isConstant()                 ? builder.constant(operand.constant)
                                                               : builder.placeholder(operand.type));
   }
-  builder.addCopy(site.node, operands);
+  const Value result = builder.addCopy(site.node, operands)[0];
 
   for (const Condition& condition : site.node.conditions) {
     if (condition.kind != Condition::Kind::AsNamed || holds(condition, valueOf)) continue;
@@ -122,6 +123,17 @@ void InputConditions::inferAgain(const Site& site, const SymbolValues& valueOf) 
          "feeds give it as ", condition.a.evaluate(valueOf), " and as ",
          condition.b.evaluate(valueOf), ". If that is meant, load the model with dims: { ",
          condition.b, ": null }");
+  }
+
+  // The operator accepts these sizes, as Concat does an empty operand of any. What was derived from
+  // its inferred shape is then right only if the result still has that shape.
+  ValueType inferred = site.result;
+  settle(inferred.shape);
+  const std::optional<Shape> expected = inferred.fixedShape();
+  const std::optional<Shape> actual = expected ? result.info().type.fixedShape() : std::nullopt;
+  if (actual && actual != expected) {
+    fail(ErrorCode::ShapeMismatch, site.node, ": the result has the shape ", *actual, ", where ",
+         site.result, " was inferred");
   }
 }
 

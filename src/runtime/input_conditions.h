@@ -40,6 +40,8 @@ class InputConditions {
     /// Without their weights. An omitted one has no dtype.
     std::vector<ValueInfo> operands;
     Moment moment;
+    /// The first result's type.
+    ValueType result = {};
   };
 
   void addSite(const Graph& graph, const Node& node, Moment moment);

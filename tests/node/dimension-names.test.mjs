@@ -4,6 +4,7 @@
 import assert from "node:assert/strict";
 import { before, describe, it } from "node:test";
 import { freeze, init, loadOnnx, Session, tensor, zeros } from "heddle";
+import { OnnxModule } from "heddle/nn";
 import { decoder, LAYERS, STATE } from "./support/decoders.mjs";
 import { failure, floats, graphOf, initOptions } from "./support/helpers.mjs";
 import { assertClose, signed, stepsOf } from "./support/numbers.mjs";
@@ -84,6 +85,31 @@ for (const [way, open] of Object.entries(WAYS)) {
         const { z } = await session.run({ past: zeros([1, 0]), x: tensor([1, 2], [2, 1]) });
         assert.deepEqual(listed(z).flat(), [2, 1, -1, -2]);
       }
+    });
+
+    it("gives no size of a join from an empty operand that breaks its name", async () => {
+      const specs = { past: floats("size_1", "seen"), x: floats("size_2", "count") };
+      const session = await sessionOf(specs, (b, { past, x }) => ({
+        z: b.op("Shape", [b.concat([past, b.neg(x)], 1)])[0],
+      }));
+      const { z } = await session.run({ past: zeros([2, 1]), x: zeros([2, 0]) });
+      assert.deepEqual(z.toArray(), [2n, 1n]);
+      await assert.rejects(
+        session.run({ past: zeros([2, 1]), x: zeros([1, 0]) }),
+        failure("shape-mismatch", /Concat.*shape \[2, 1\]/),
+      );
+    });
+
+    it("lets a batch of queries share the keys of one sequence", async () => {
+      const specs = { q: floats("size_1", 2, 3, 4), k: floats("size_2", 2, 5, 4) };
+      const attend = (b, { q, k }) => {
+        const scores = b.matmul(q, b.transpose(k, { permutation: [0, 1, 3, 2] }));
+        return { y: b.matmul(b.softmax(scores), k) };
+      };
+      const feeds = { q: signed(3, 2, 3, 4), k: signed(1, 2, 5, 4) };
+      const plain = await Session.create(graphOf(specs, attend), { optimize: false });
+      const session = await sessionOf(specs, attend);
+      assertSame((await session.run(feeds)).y, (await plain.run(feeds)).y);
     });
   });
 }
@@ -193,6 +219,21 @@ describe("a decoder's file", () => {
       assertSame((await session.run({ ...feeds, ...cacheOf(1) })).y, await expected(LAYERS.Concat));
     }
   });
+});
+
+it("a state starts empty if its length has the name of what is appended to it", async () => {
+  const graph = graphOf(pair, (b, { x, y }) => ({ z: b.concat([x, y], 0) }));
+  const session = await Session.create(await withOneName(graph), { state: { x: "z" } });
+  const append = async (y) => (await session.run({ y: tensor(y) }, { outputs: ["z"] })).z.toArray();
+  assert.deepEqual(await append([1, 2]), [1, 2]);
+  assert.deepEqual(await append([3]), [1, 2, 3]);
+});
+
+it("an OnnxModule takes a file's names as hints too", async () => {
+  const graph = graphOf(pair, (b, { x, y }) => ({ z: b.concat([x, y], 0) }));
+  const module = new OnnxModule(await loadOnnx(await withOneName(graph)));
+  const z = await module.run({ x: tensor([1]), y: tensor([2, 3]) });
+  assert.deepEqual(z.toArray(), [1, 2, 3]);
 });
 
 it("a GraphBuilder's names are promises", async () => {

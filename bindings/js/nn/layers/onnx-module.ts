@@ -24,8 +24,12 @@ export interface OnnxModuleOptions {
 function withVariables(graph: Graph, options: CallOptions): Graph {
   const b = new GraphBuilder();
   try {
+    // In a builder, a name would be a promise of equal sizes, which a file's names are not.
     const inputs = Object.fromEntries(
-      graph.inputs.map((input) => [input.name, b.input(input.name, input)]),
+      graph.inputs.map((input) => {
+        const shape = input.shape?.map((dim) => (typeof dim === "number" ? dim : null)) ?? null;
+        return [input.name, b.input(input.name, { ...input, shape })];
+      }),
     );
     return b.build(b.call(graph, inputs, options));
   } finally {
