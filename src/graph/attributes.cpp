@@ -5,15 +5,24 @@
 #include "base/error.h"
 
 namespace heddle {
+namespace {
 
-Attribute::Attribute(double value) : value_(value) {}
-Attribute::Attribute(const char* value) : value_(std::string(value)) {}
-Attribute::Attribute(std::string value) : value_(std::move(value)) {}
-Attribute::Attribute(Ints values) : value_(std::move(values)) {}
-Attribute::Attribute(std::vector<double> values) : value_(std::move(values)) {}
-Attribute::Attribute(std::vector<std::string> values) : value_(std::move(values)) {}
-Attribute::Attribute(Tensor value) : value_(std::move(value)) {}
-Attribute::Attribute(GraphRef value) : value_(std::move(value)) {}
+[[gnu::noinline]] std::shared_ptr<const Attribute::Variant> sharedValue(
+    Attribute::Variant&& value) {
+  return std::make_shared<const Attribute::Variant>(std::move(value));
+}
+
+}  // namespace
+
+Attribute::Attribute(int64_t value) : value_(sharedValue(value)) {}
+Attribute::Attribute(double value) : value_(sharedValue(value)) {}
+Attribute::Attribute(const char* value) : value_(sharedValue(std::string(value))) {}
+Attribute::Attribute(std::string value) : value_(sharedValue(std::move(value))) {}
+Attribute::Attribute(Ints values) : value_(sharedValue(std::move(values))) {}
+Attribute::Attribute(std::vector<double> values) : value_(sharedValue(std::move(values))) {}
+Attribute::Attribute(std::vector<std::string> values) : value_(sharedValue(std::move(values))) {}
+Attribute::Attribute(Tensor value) : value_(sharedValue(std::move(value))) {}
+Attribute::Attribute(GraphRef value) : value_(sharedValue(std::move(value))) {}
 
 Attribute::Attribute(const Attribute& other) = default;
 Attribute::Attribute(Attribute&& other) noexcept = default;
@@ -21,7 +30,7 @@ Attribute& Attribute::operator=(const Attribute& other) = default;
 Attribute& Attribute::operator=(Attribute&& other) noexcept = default;
 Attribute::~Attribute() = default;
 
-bool Attribute::operator==(const Attribute& other) const { return value_ == other.value_; }
+bool Attribute::operator==(const Attribute& other) const { return *value_ == *other.value_; }
 
 void appendText(std::string& out, const Attribute& attribute) {
   switch (attribute.kind()) {
@@ -104,6 +113,16 @@ const std::vector<std::string>& Attributes::strings(std::string_view name) const
 const Tensor& Attributes::tensor(std::string_view name) const { return get<Tensor>(name); }
 
 const GraphRef& Attributes::graph(std::string_view name) const { return get<GraphRef>(name); }
+
+[[gnu::noinline]] bool Attributes::has(const char* name) const { return find(name) != nullptr; }
+
+[[gnu::noinline]] int64_t Attributes::integer(const char* name) const { return get<int64_t>(name); }
+
+[[gnu::noinline]] double Attributes::real(const char* name) const { return get<double>(name); }
+
+[[gnu::noinline]] const std::string& Attributes::string(const char* name) const {
+  return get<std::string>(name);
+}
 
 Attributes Attributes::select(std::initializer_list<std::string_view> names) const {
   Attributes selected;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -20,14 +21,16 @@ using GraphRef = std::shared_ptr<const Graph>;
 /// The kinds, in the order of Attribute's alternatives.
 enum class AttributeKind : uint8_t { Int, Float, String, Ints, Floats, Strings, Tensor, Graph };
 
+/// Copies share the value, since the lists of a forest or of a vocabulary run to megabytes.
 class Attribute {
  public:
   using Variant = std::variant<int64_t, double, std::string, Ints, std::vector<double>,
                                std::vector<std::string>, Tensor, GraphRef>;
 
   template <std::integral T>
-  Attribute(T value) : value_(static_cast<int64_t>(value)) {}
-  Attribute(DType dtype) : value_(static_cast<int64_t>(dtype)) {}
+  Attribute(T value) : Attribute(static_cast<int64_t>(value)) {}
+  Attribute(DType dtype) : Attribute(static_cast<int64_t>(dtype)) {}
+  Attribute(int64_t value);
   Attribute(double value);
   Attribute(const char* value);
   Attribute(std::string value);
@@ -37,19 +40,19 @@ class Attribute {
   Attribute(Tensor value);
   Attribute(GraphRef value);
 
-  // Out of line: inlined at each use, a variant's special members would cost kilobytes.
+  // Out of line: inlined at each use, these would cost kilobytes.
   Attribute(const Attribute& other);
   Attribute(Attribute&& other) noexcept;
   Attribute& operator=(const Attribute& other);
   Attribute& operator=(Attribute&& other) noexcept;
   ~Attribute();
 
-  AttributeKind kind() const { return static_cast<AttributeKind>(value_.index()); }
+  AttributeKind kind() const { return static_cast<AttributeKind>(value_->index()); }
 
   /// The value if it is a T, else null.
   template <class T>
   const T* as() const {
-    return std::get_if<T>(&value_);
+    return std::get_if<T>(value_.get());
   }
 
   /// Graphs are equal only if they are the same object.
@@ -59,7 +62,7 @@ class Attribute {
   friend void appendText(std::string& out, const Attribute& attribute);
 
  private:
-  Variant value_;
+  std::shared_ptr<const Variant> value_;
 };
 
 /// Attributes by name, in name order. A node's attributes have been checked against its operator's
@@ -69,6 +72,11 @@ class Attributes {
  public:
   struct Entry {
     Entry(std::string_view entryName, Attribute entryValue);
+    /// Spares each `{"axis", 1}` the code that makes and destroys an Attribute.
+    template <class T>
+      requires std::is_scalar_v<T>
+    [[gnu::noinline]] Entry(const char* entryName, T entryValue)
+        : Entry(std::string_view(entryName), Attribute(entryValue)) {}
     bool operator==(const Entry&) const = default;
 
     std::string name;
@@ -95,6 +103,13 @@ class Attributes {
   const std::vector<std::string>& strings(std::string_view name) const;
   const Tensor& tensor(std::string_view name) const;
   const GraphRef& graph(std::string_view name) const;
+
+  // For literals. Making a string_view at each of some 500 calls would cost kilobytes.
+  bool has(const char* name) const;
+  int64_t integer(const char* name) const;
+  bool flag(const char* name) const { return integer(name) != 0; }
+  double real(const char* name) const;
+  const std::string& string(const char* name) const;
 
   /// Those of the named attributes that are present.
   Attributes select(std::initializer_list<std::string_view> names) const;

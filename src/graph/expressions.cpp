@@ -15,6 +15,12 @@ Value emit(std::string_view op, ListOf<Value> inputs, const Attributes& attribut
   return inputs[0].builder().op(op, inputs, attributes);
 }
 
+[[gnu::noinline]] Value emit(const char* op, ListOf<Value> inputs) { return emit(op, inputs, {}); }
+
+[[gnu::noinline]] Value emit(const char* op, ListOf<Value> inputs, const Attributes& attributes) {
+  return emit(std::string_view(op), inputs, attributes);
+}
+
 Value binary(std::string_view op, Term a, Term b) { return emit(op, {a.beside(b), b.beside(a)}); }
 
 Value operator-(Value x) { return emit("Neg", {x}); }

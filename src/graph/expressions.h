@@ -28,6 +28,9 @@ class Term {
 /// Any operator with one result, in the builder of its first operand.
 Value emit(std::string_view op, ListOf<Value> inputs);
 Value emit(std::string_view op, ListOf<Value> inputs, const Attributes& attributes);
+/// The same for a literal, which makes each call smaller.
+Value emit(const char* op, ListOf<Value> inputs);
+Value emit(const char* op, ListOf<Value> inputs, const Attributes& attributes);
 /// A binary operator. At least one operand is a Value.
 Value binary(std::string_view op, Term a, Term b);
 

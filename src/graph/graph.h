@@ -73,6 +73,8 @@ enum class Resolution : uint8_t {
 struct Node {
   /// Whether this is the built-in or backend operator of that name, rather than a user's.
   bool is(std::string_view opName) const;
+  /// The same for a literal, which makes each call smaller.
+  [[gnu::noinline]] bool is(const char* opName) const { return is(std::string_view(opName)); }
   /// Whether it is Static, or would be if sizes of one name were equal.
   bool fitsAsNamed() const;
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNoValue; }
