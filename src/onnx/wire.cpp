@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <protozero/varint.hpp>
 
 #include "base/error.h"
@@ -17,6 +18,9 @@ constexpr uint64_t kBufferBytes = uint64_t{16} * 1024;
 
 }  // namespace
 
+BufferedSource::BufferedSource(const ByteSource& source)
+    : source_(source), buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes)) {}
+
 void BufferedSource::read(Range range, void* destination) {
   const size_t length = static_cast<size_t>(range.length);
   if (length == 0) return;
@@ -24,13 +28,14 @@ void BufferedSource::read(Range range, void* destination) {
     source_.read(range.offset, {static_cast<std::byte*>(destination), length});
     return;
   }
-  if (range.offset < bufferOffset_ || range.offset + length > bufferOffset_ + buffer_.size()) {
-    bufferOffset_ = range.offset;
-    buffer_.resize(static_cast<size_t>(std::min(kBufferBytes, size() - range.offset)));
-    source_.read(range.offset, std::as_writable_bytes(std::span(buffer_)));
-  }
-  buffer_.copy(static_cast<char*>(destination), length,
-               static_cast<size_t>(range.offset - bufferOffset_));
+  std::memcpy(destination, peek(range), length);
+}
+
+void BufferedSource::fill(uint64_t offset) {
+  const auto length = static_cast<size_t>(std::min(kBufferBytes, size() - offset));
+  bufferOffset_ = bufferEnd_ = offset;
+  source_.read(offset, std::as_writable_bytes(std::span(buffer_.get(), length)));
+  bufferEnd_ += length;
 }
 
 Fields::Fields(BufferedSource& source, Range message, int depth)
@@ -44,14 +49,23 @@ Fields::Fields(BufferedSource& source, Range message, int depth)
   }
 }
 
+/// Exporters write a forest's millions of numbers as one field each, and most take one byte.
+[[gnu::always_inline]] inline uint64_t Fields::takeVarint() {
+  if (position_ == end_) return takeLongVarint();
+  const auto first = static_cast<uint8_t>(*source_.peek({position_, 1}));
+  if (first >= 0x80) return takeLongVarint();
+  ++position_;
+  return first;
+}
+
 bool Fields::next() {
   if (position_ == end_) return false;
-  const uint64_t key = takeNumber(WireType::varint);
+  const uint64_t key = takeVarint();
   if (key < 8 || key > UINT32_MAX) refuse("a field has no valid number");
   tag_ = static_cast<Tag>(key >> 3);
   wireType_ = static_cast<WireType>(key & 7);
   if (wireType_ == WireType::length_delimited) {
-    range_ = take(takeNumber(WireType::varint));
+    range_ = take(takeVarint());
   } else {
     number_ = takeNumber(wireType_);
   }
@@ -90,22 +104,29 @@ void Fields::forEachNumber(WireType type, const std::function<void(uint64_t)>& v
 }
 
 void Fields::appendIntegers(Ints& values) const {
+  if (wireType_ == WireType::varint) {
+    values.push_back(static_cast<int64_t>(number_));
+    return;
+  }
   forEachNumber(WireType::varint,
                 [&](uint64_t bits) { values.push_back(static_cast<int64_t>(bits)); });
 }
 
 uint64_t Fields::takeNumber(WireType type) {
+  if (type == WireType::varint) return takeVarint();
+  if (type != WireType::fixed32 && type != WireType::fixed64)
+    refuse("a field has an unknown wire type");
   uint64_t number = 0;
-  if (type == WireType::fixed32 || type == WireType::fixed64) {
-    source_.read(take(type == WireType::fixed32 ? 4 : 8), &number);
-    return number;
-  }
-  if (type != WireType::varint) refuse("a field has an unknown wire type");
+  source_.read(take(type == WireType::fixed32 ? 4 : 8), &number);
+  return number;
+}
 
+uint64_t Fields::takeLongVarint() {
   // Zeros past the message's end stop the decoding, and take() then finds the overrun.
   std::array<char, protozero::max_varint_length> bytes{};
   source_.read({position_, std::min<uint64_t>(bytes.size(), end_ - position_)}, bytes.data());
   const char* cursor = bytes.data();
+  uint64_t number = 0;
   try {
     number = protozero::decode_varint(&cursor, bytes.data() + bytes.size());
   } catch (const protozero::exception&) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <protozero/types.hpp>
 #include <string>
 
@@ -26,16 +27,25 @@ struct Range {
 /// A source with a small buffer before it, since each read from JavaScript has a price.
 class BufferedSource {
  public:
-  explicit BufferedSource(const ByteSource& source) : source_(source) {}
+  explicit BufferedSource(const ByteSource& source);
 
   uint64_t size() const { return source_.size(); }
   /// The range must lie within the source.
   void read(Range range, void* destination);
+  /// The bytes of a short range, which stay valid until the next call.
+  [[gnu::always_inline]] const char* peek(Range range) {
+    if (range.offset < bufferOffset_ || range.offset + range.length > bufferEnd_)
+      fill(range.offset);
+    return buffer_.get() + (range.offset - bufferOffset_);
+  }
 
  private:
+  void fill(uint64_t offset);
+
   const ByteSource& source_;
-  std::string buffer_;
+  std::unique_ptr<char[]> buffer_;
   uint64_t bufferOffset_ = 0;
+  uint64_t bufferEnd_ = 0;
 };
 
 /// The fields of one message, in turn. Whatever is malformed is an `invalid-model` error.
@@ -63,6 +73,8 @@ class Fields {
   Fields(BufferedSource& source, Range message, int depth);
 
   uint64_t takeNumber(WireType type);
+  uint64_t takeVarint();
+  uint64_t takeLongVarint();
   Range take(uint64_t length);
   void expect(WireType type) const;
   [[noreturn]] void refuse(const char* cause) const;

@@ -15,6 +15,17 @@ constexpr size_t kSampledBytes = 256;
 size_t hashOf(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
 size_t mix(size_t hash, size_t word) { return hash * 1000003 + word; }
 
+/// A list is not printed, since that of a forest has millions of elements.
+size_t hashOfAttribute(const Attribute& value) {
+  const auto ofNumbers = [](const auto& list) {
+    return hashOf({reinterpret_cast<const char*>(list.data()), list.size() * sizeof list[0]});
+  };
+  if (const auto* list = value.as<Ints>()) return ofNumbers(*list);
+  if (const auto* list = value.as<std::vector<double>>()) return ofNumbers(*list);
+  if (const auto* list = value.as<std::vector<std::string>>()) return list->size();
+  return hashOf(text(value));
+}
+
 /// Finds, for each value of a graph, the first that is sure to equal it. Only the constructor reads
 /// the graph.
 class Duplicates {
@@ -92,7 +103,7 @@ class Duplicates {
   ValueId firstEqualNode(const Node& node) {
     size_t hash = std::hash<OpRef>()(node.op);
     for (const ValueId input : node.inputs) hash = mix(hash, first(input));
-    for (const auto& [name, value] : node.attributes) hash = mix(hash, hashOf(text(value)));
+    for (const auto& [name, value] : node.attributes) hash = mix(hash, hashOfAttribute(value));
     return intern(nodes_, hash, node.output(), [&](ValueId result) {
       const Node& other = *graph_.producer(result);
       const auto same = [&](ValueId a, ValueId b) { return first(a) == first(b); };
