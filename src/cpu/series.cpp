@@ -46,18 +46,36 @@ size_t stepsToExtreme(const T* x, size_t offset, const Series& series, bool larg
   return steps;
 }
 
+/// ArgMax of rows as short as a classifier's scores. A processor would mispredict a branch on the
+/// comparison about once a row, so there is none.
+void findLargestOfFew(const float* row, size_t rows, size_t length, int64_t* indices) {
+  for (const int64_t* end = indices + rows; indices != end; ++indices, row += length) {
+    const float* best = row;
+    for (const float* each = row + 1; each != row + length; ++each) {
+      const bool isBetter = !(*each <= *best) && !std::isnan(*best);
+      best = isBetter ? each : best;
+    }
+    *indices = best - row;
+  }
+}
+
 void findExtremes(const Operands& operands, const Attributes& attributes, bool largest) {
+  constexpr size_t kFew = 16;
   const Tensor& x = operands.in();
   const bool backwards = attributes.flag("select_last_index");
   const Series series(x, attributes.integer("axis"), backwards);
+  int64_t* indices = operands.out().data<int64_t>();
+  if (largest && series.step == 1 && series.length <= kFew && x.dtype() == DType::Float32) {
+    findLargestOfFew(x.data<float>(), series.count, series.length, indices);
+    return;
+  }
   for (size_t i = 0; i < series.count; ++i) {
     size_t steps = 0;
     dispatch<float, double, int64_t, int32_t, int16_t, int8_t, uint64_t, uint32_t, uint16_t,
              uint8_t>(x.dtype(), [&]<class T>(T) {
       steps = stepsToExtreme(x.data<T>(), series.start(i), series, largest);
     });
-    operands.out().data<int64_t>()[i] =
-        static_cast<int64_t>(backwards ? series.length - 1 - steps : steps);
+    indices[i] = static_cast<int64_t>(backwards ? series.length - 1 - steps : steps);
   }
 }
 

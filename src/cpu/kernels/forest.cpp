@@ -24,18 +24,19 @@ template <class Real>
 [[gnu::noinline]] void loadKeys(const PackedForest<Real>& forest, const Real* x, size_t stride,
                                 Line<Real>* lines) {
   using Limits = std::numeric_limits<OrderKey<Real>>;
-  for (size_t column = 0; column < forest.columnCount; ++column) {
-    const auto [feature, missingIsHigh] = forest.columns[column];
+  Line<Real>* line = lines + kFirstColumnLine;
+#pragma clang loop unroll(disable)
+  for (const auto [feature, missingIsHigh] : std::span(forest.columns, forest.columnCount)) {
     const OrderKey<Real> missing = missingIsHigh ? Limits::max() : Limits::min();
     const auto keyOf = [=](Real value) { return std::isnan(value) ? missing : orderKey(value); };
-    Line<Real>& line = lines[kFirstColumnLine + column];
     if (stride == 0) {
-      line.fill(keyOf(x[feature]));
+      line++->fill(keyOf(x[feature]));
       continue;
     }
     std::array<Real, kWalks> values;
     for (size_t walk = 0; walk < kWalks; ++walk) values[walk] = x[walk * stride + feature];
-    for (size_t walk = 0; walk < kWalks; ++walk) line[walk] = keyOf(values[walk]);
+    for (size_t walk = 0; walk < kWalks; ++walk) (*line)[walk] = keyOf(values[walk]);
+    ++line;
   }
 }
 
@@ -104,7 +105,7 @@ template <class Real>
 
 template <class Real>
 size_t treesIn(const PackedForest<Real>& forest, size_t chain) {
-  return std::min<size_t>(kTreesInChain, forest.trees - chain * kTreesInChain);
+  return std::min(forest.treesInChain, forest.trees - chain * forest.treesInChain);
 }
 
 }  // namespace
@@ -112,7 +113,7 @@ size_t treesIn(const PackedForest<Real>& forest, size_t chain) {
 template <class Real>
 void scoreRows(const PackedForest<Real>& forest, const Real* x, size_t features, size_t rows,
                Real* scores, std::byte* scratch) {
-  const size_t chains = (forest.trees + kTreesInChain - 1) / kTreesInChain;
+  const size_t chains = forest.chains();
   const size_t blocks = rows / kWalks;
   const size_t blockLines = kFirstColumnLine + forest.columnCount;
   const size_t width = forest.targets + 1;
@@ -124,7 +125,7 @@ void scoreRows(const PackedForest<Real>& forest, const Real* x, size_t features,
   for (size_t block = 0; block < blocks; ++block)
     loadKeys(forest, x + block * kWalks * features, features, lines + block * blockLines);
   for (size_t chain = 0; chain < chains && blocks > 0; ++chain) {
-    const std::span trees(forest.smallTrees + chain * kTreesInChain, treesIn(forest, chain));
+    const std::span trees(forest.smallTrees + chain * forest.treesInChain, treesIn(forest, chain));
     const bool areSmall = std::ranges::all_of(trees, &SmallTree<Real>::testCount);
     for (size_t block = 0; block < blocks; ++block) {
       Line<Real>* own = lines + block * blockLines;
@@ -147,10 +148,16 @@ void scoreRows(const PackedForest<Real>& forest, const Real* x, size_t features,
     }
   }
 
+  // As integers, since a choice between floats would become a branch.
+  using Bits = OrderKey<Real>;
+  const size_t targets = forest.targets;
+  const Bits change = std::bit_cast<Bits>(forest.unscored) ^ std::numeric_limits<Bits>::min();
   for (size_t row = 0; row < rows; ++row, sums += width) {
 #pragma clang loop vectorize(disable) unroll(disable)
-    for (size_t target = 0; target < forest.targets; ++target)
-      *scores++ = isUnscored(sums[target]) ? forest.unscored : sums[target];
+    for (size_t target = 0; target < targets; ++target) {
+      const Bits bits = std::bit_cast<Bits>(sums[target]);
+      *scores++ = std::bit_cast<Real>(bits ^ (isUnscored(sums[target]) ? change : 0));
+    }
   }
 }
 

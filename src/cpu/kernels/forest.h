@@ -16,7 +16,7 @@
 namespace heddle::cpu {
 
 inline constexpr uint32_t kWalks = 8;
-inline constexpr uint32_t kTreesInChain = 16;
+inline constexpr uint32_t kMostTreesInChain = 16;
 
 /// Numbers are compared as integers of the same order, among which NaN can have either end.
 template <class Real>
@@ -32,7 +32,7 @@ template <class Real>
 
 /// The walks' working memory is a list of lines, each with a key for each walk: one line for each
 /// tree of a chain, then one that is never read, and then one for each ForestColumn.
-inline constexpr uint32_t kUnreadLine = kTreesInChain;
+inline constexpr uint32_t kUnreadLine = kMostTreesInChain;
 inline constexpr uint32_t kFirstColumnLine = kUnreadLine + 1;
 template <class Real>
 inline constexpr uint32_t kLineBytes = kWalks * sizeof(Real);
@@ -98,10 +98,14 @@ struct PackedForest {
   const ForestColumn* columns;
   size_t columnCount;
   size_t trees;
+  /// The last chain may have fewer.
+  size_t treesInChain;
   size_t targets;
   ForestJoin join;
   /// The score of a target that no weight reaches.
   Real unscored;
+
+  size_t chains() const { return (trees + treesInChain - 1) / treesInChain; }
 
   /// The scratch for each block of up to kWalks rows: its lines, and its scores with a further
   /// target, which takes the weight of a leaf that has none.

@@ -13,6 +13,15 @@ namespace {
 using ops::TreeNode;
 using ops::TreeNumber;
 
+/// A single row takes kWalks chains at a time, so their number is best a multiple of that. In very
+/// short chains, the walks of a block of rows would not even out.
+size_t chainLengthFor(size_t trees) {
+  constexpr size_t kFewest = 4;
+  const size_t rounds = (std::max<size_t>(trees, 1) - 1) / (kWalks * kMostTreesInChain) + 1;
+  return std::clamp<size_t>((trees + rounds * kWalks - 1) / (rounds * kWalks), kFewest,
+                            kMostTreesInChain);
+}
+
 template <class Real>
 class ForestPacker {
  public:
@@ -26,14 +35,14 @@ class ForestPacker {
 
   /// From the last tree to the first, since a leaf repeats the root that follows it.
   void pack() {
-    const size_t trees = tables_.forest.trees = bounds_.size() - 1;
-    tables_.starts.resize((trees + kTreesInChain - 1) / kTreesInChain + kWalks);
-    tables_.smallTrees.resize(trees);
+    const size_t trees = tables_.forest.trees = tables_.smallTrees.size();
+    const size_t chainLength = tables_.forest.treesInChain = chainLengthFor(trees);
+    tables_.starts.resize(tables_.forest.chains() + kWalks);
     const Part end{{kHighest, lineOf(kUnreadLine), 0, lineOf(kUnreadLine)}};
     place(end);
     Part root = end;
     for (size_t tree = trees; tree-- > 0;) {
-      const auto slot = static_cast<uint32_t>(tree % kTreesInChain);
+      const auto slot = static_cast<uint32_t>(tree % chainLength);
       for (size_t i = bounds_[tree]; i < bounds_[tree + 1]; ++i) {
         const TreeNode& node = nodes_[order_[i]];
         parts_[order_[i]] =
@@ -45,7 +54,7 @@ class ForestPacker {
         root = split(kHighest, end.step.keyLine, root, root);
       SmallTree<Real>& small = tables_.smallTrees[tree];
       if (uint32_t leaves = 0; !listTests(root.step, small, leaves)) small.testCount = 0;
-      if (slot == 0) tables_.starts[tree / kTreesInChain] = place(std::exchange(root, end));
+      if (slot == 0) tables_.starts[tree / chainLength] = place(std::exchange(root, end));
     }
     // Only now is it known where the weights that follow a leaf's first will start.
     const auto steps = static_cast<uint32_t>(tables_.steps.size());
@@ -177,7 +186,8 @@ class ForestPacker {
 }  // namespace
 
 template <class Real>
-ForestTables<Real>::ForestTables(const Attributes& attributes) {
+ForestTables<Real>::ForestTables(const Attributes& attributes)
+    : smallTrees(ops::arrayIn<uint32_t>(attributes.tensor("bounds")).size() - 1) {
   const auto aggregate = static_cast<ops::Aggregate>(attributes.integer("aggregate"));
   forest.join = aggregate == ops::Aggregate::Min   ? ForestJoin::Min
                 : aggregate == ops::Aggregate::Max ? ForestJoin::Max
