@@ -183,7 +183,7 @@ class Importer final : public Job<Graph> {
     Call call{builder_, node.op, std::move(inputs), std::move(attributes), count, scope.inLoop};
     if (node.op == "Identity" && node.isOnlyInTraining)
       return {ops::onlyInTraining(call.operand(0))};
-    if (node.op == "ai.onnx.ml.LabelEncoder") upgradeLabelEncoder(call);
+    if (node.op == "ai.onnx.ml.LabelEncoder") upgradeLabelEncoder(call, model_.mlOpset);
     if (!node.domain.empty()) return call.add();
     expectKnownOpset(scope.invocation.opset);
     if (!bodies.empty()) return addControlFlow(std::move(call), bodies, scope.invocation.opset);

@@ -108,6 +108,8 @@ struct Model {
   Metadata metadata;
   /// The version of the default domain, or 0 if the model imports none.
   int64_t opset = 0;
+  /// The version of ai.onnx.ml, or 0 if the model states none.
+  int64_t mlOpset = 0;
   /// By operator and overload.
   std::map<std::pair<std::string, std::string>, FunctionProto> functions;
   /// The initializers and the tensors in attributes, of all graphs and functions.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "onnx/opsets.h"
 #include "onnx/order.h"
 #include "onnx/parse_tensors.h"
 #include "onnx/parse_types.h"
@@ -22,15 +23,15 @@ std::string qualifiedName(const std::string& domain, const std::string& name) {
   return domain.empty() ? name : text(domain, ".", name);
 }
 
-/// Sets `opset` if this import is of the default domain.
-void parseOpset(Fields fields, int64_t& opset) {
+/// Sets `opset` if this import is of the `wanted` domain.
+void parseOpset(Fields fields, std::string_view wanted, int64_t& opset) {
   std::string domain;
   int64_t version = 0;
   while (fields.next()) {
     if (fields.tag() == opset_field::kDomain) domain = parseDomain(fields);
     if (fields.tag() == opset_field::kVersion) version = fields.integer();
   }
-  if (domain.empty()) opset = version;
+  if (domain == wanted) opset = version;
 }
 
 /// What is done to a graph when all of its fields have been read.
@@ -58,7 +59,10 @@ class Parser final : public Job<Model> {
         model_.graph = {};
         graphFields_.emplace(modelFields_.message());
         break;
-      case model_field::kOpset: parseOpset(modelFields_.message(), model_.opset); break;
+      case model_field::kOpset:
+        parseOpset(modelFields_.message(), "", model_.opset);
+        parseOpset(modelFields_.message(), kMlDomain, model_.mlOpset);
+        break;
       case model_field::kDocString: model_.metadata.docString = modelFields_.string(); break;
       case model_field::kMetadata:
         addEntry(modelFields_.message(), model_.metadata.properties);
@@ -94,7 +98,7 @@ class Parser final : public Job<Model> {
         case function_field::kDefault:
           function.defaults.push_back(attribute(fields.message()));
           break;
-        case function_field::kOpset: parseOpset(fields.message(), function.opset); break;
+        case function_field::kOpset: parseOpset(fields.message(), "", function.opset); break;
         default: break;
       }
     }

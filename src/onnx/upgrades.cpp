@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "graph/expressions.h"
 #include "onnx/experimental.h"
@@ -320,7 +321,15 @@ std::string_view successorOf(std::string_view op) {
   return op;
 }
 
-void upgradeLabelEncoder(Call& call) {
+void upgradeLabelEncoder(Call& call, int64_t version) {
+  if (version > 0 && version < 4 && call.attributes.has("keys_floats")) {
+    double noKey = -1;
+    for (const double key : call.attributes.reals("keys_floats")) {
+      if (std::isfinite(key)) noKey = std::min(noKey, 2 * key);
+    }
+    const Value x = call.operand(0);
+    call.inputs[0] = where(emit("IsNaN", {x}), noKey, x);
+  }
   if (!call.attributes.has("classes_strings")) return;
   std::vector<std::string> classes = call.attributes.strings("classes_strings");
   // Of equal strings the last counted, and now the first does.

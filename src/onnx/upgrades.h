@@ -29,7 +29,8 @@ struct Call {
 std::string_view successorOf(std::string_view op);
 
 /// Version 1 of ai.onnx.ml.LabelEncoder maps between strings and their positions in one list.
-void upgradeLabelEncoder(Call& call);
+/// Before version 4, NaN matches no key in ONNX Runtime.
+void upgradeLabelEncoder(Call& call, int64_t version);
 
 /// Adds a node of the default domain, written for `opset`. It may leave out trailing results that
 /// the newest form lacks.

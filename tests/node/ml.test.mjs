@@ -92,10 +92,10 @@ test("an ensemble may have no trees", async (t) => {
   assert.deepEqual(session.runSync({ x: tensor([[1, 2]]) }).y.toArray(), [[0]]);
 });
 
-test("a tree may be deeper than the stack", async (t) => {
-  const depth = 50_000;
+/** One tree, in which each branch leads to a leaf or to the next branch. */
+function ladder(depth) {
   const each = (element) => Array.from({ length: depth }, (_, i) => element(i));
-  const session = await sessionOfNode("TreeEnsemble", {
+  return {
     ...ENSEMBLE,
     nodes_modes: tensor(new Uint8Array(depth)),
     nodes_featureids: each(() => 1),
@@ -104,10 +104,39 @@ test("a tree may be deeper than the stack", async (t) => {
     nodes_truenodeids: each(() => 0),
     nodes_falseleafs: each((i) => +(i === depth - 1)),
     nodes_falsenodeids: each((i) => (i === depth - 1 ? 1 : i + 1)),
-  });
+  };
+}
+
+test("a tree may be deeper than the stack", async (t) => {
+  const depth = 50_000;
+  const session = await sessionOfNode("TreeEnsemble", ladder(depth));
   t.after(() => session.dispose());
   const x = tensor([0, depth - 1, 0, depth], [2, 2]);
   assert.deepEqual(session.runSync({ x }).y.toArray(), [[10], [20]]);
+});
+
+test("trees may not repeat shared nodes without end", async () => {
+  const count = 3000;
+  const roots = new Array(count).fill(0);
+  const repeated = sessionOfNode("TreeEnsemble", { ...ladder(count), tree_roots: roots });
+  await assert.rejects(repeated, failure("limit-exceeded", /repeat shared nodes/));
+});
+
+test("trees that know one class give its label", async (t) => {
+  const { n_targets: _, ...stump } = STUMP;
+  const renamed = Object.entries(stump).map(([name, x]) => [name.replace("target", "class"), x]);
+  const attributes = { ...Object.fromEntries(renamed), classlabels_int64s: [7] };
+  const session = await sessionOfNode("TreeEnsembleClassifier", attributes);
+  t.after(() => session.dispose());
+  assert.deepEqual(session.runSync({ x: tensor([[1, 2]]) }).y.toArray(), [7n]);
+});
+
+test("ArgMax of short rows gives the first highest score, or the first NaN", async (t) => {
+  const body = (b, { x }) => ({ y: b.op("ArgMax", [x], { axis: 1, keepdims: 0 })[0] });
+  const session = await sessionOf({ x: floats("n", 3) }, body);
+  t.after(() => session.dispose());
+  const x = tensor([1, 2, 2, -0, 0, -1, 1, NaN, 3, NaN, 5, NaN, -Infinity, -2, Infinity], [5, 3]);
+  assert.deepEqual(session.runSync({ x }).y.toArray(), [1n, 0n, 1n, 0n, 2n]);
 });
 
 describe("malformed attributes are refused", () => {

@@ -45,8 +45,8 @@ Value softmaxOfNonZero(Value scores) {
 
 }  // namespace
 
-void addMlOp(OpRegistry& registry, const char* name, std::string_view signature,
-             std::string_view attributes, Values (*expand)(Expansion&)) {
+void addMlOp(OpRegistry& registry, const char* name, const char* signature, const char* attributes,
+             Values (*expand)(Expansion&)) {
   registry.add({.name = text("ai.onnx.ml.", name),
                 .signature = signature,
                 .attributes = attributes,
@@ -63,8 +63,8 @@ void addMlOps(OpRegistry& registry) {
   addMlTreeOps(registry);
 }
 
-Tensor listOf(const Attributes& attributes, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
+Tensor listOf(const Attributes& attributes, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
     const Attribute* attribute = attributes.find(name);
     if (attribute == nullptr) continue;
     if (Tensor list = elementsOf(*attribute); list.size() > 0) return list;
@@ -72,19 +72,19 @@ Tensor listOf(const Attributes& attributes, std::initializer_list<std::string_vi
   return {};
 }
 
-Tensor requiredListOf(const Attributes& attributes, std::initializer_list<std::string_view> names) {
+Tensor requiredListOf(const Attributes& attributes, std::initializer_list<const char*> names) {
   if (Tensor list = listOf(attributes, names)) return list;
   std::string wanted;
-  for (const std::string_view name : names) wanted += text(wanted.empty() ? "" : " or ", name);
+  for (const char* name : names) wanted += text(wanted.empty() ? "" : " or ", name);
   fail(ErrorCode::InvalidArgument, "the attribute ", wanted, " is missing or empty");
 }
 
-void expectLength(std::string_view name, size_t length, size_t wanted) {
+void expectLength(const char* name, size_t length, size_t wanted) {
   if (length != wanted)
     fail(ErrorCode::InvalidArgument, name, " must have ", wanted, " elements, not ", length);
 }
 
-Value matrixOf(Expansion& call, std::string_view name, size_t rows) {
+Value matrixOf(Expansion& call, const char* name, size_t rows) {
   const Tensor list = requiredListOf(call.attributes, {name});
   if (rows == 0 || list.size() % rows != 0) {
     fail(ErrorCode::InvalidArgument, "the ", list.size(), " elements of ", name, " do not make ",

@@ -11,8 +11,8 @@ namespace heddle::ops {
 
 /// Registers the composite "ai.onnx.ml.<name>". Its expansion also takes operands of unknown rank,
 /// since the dtypes of its results may follow from its attributes alone.
-void addMlOp(OpRegistry& registry, const char* name, std::string_view signature,
-             std::string_view attributes, Values (*expand)(Expansion&));
+void addMlOp(OpRegistry& registry, const char* name, const char* signature, const char* attributes,
+             Values (*expand)(Expansion&));
 
 void addMlEncoderOps(OpRegistry& registry);
 void addMlFeatureOps(OpRegistry& registry);
@@ -23,15 +23,15 @@ void addMlTreeOps(OpRegistry& registry);
 
 /// The first of these attributes that has elements, as a vector of int64, float32, strings or a
 /// tensor's own dtype. A single number or string is one element. An empty Tensor if there is none.
-Tensor listOf(const Attributes& attributes, std::initializer_list<std::string_view> names);
+Tensor listOf(const Attributes& attributes, std::initializer_list<const char*> names);
 /// The same, but having none is an error.
-Tensor requiredListOf(const Attributes& attributes, std::initializer_list<std::string_view> names);
+Tensor requiredListOf(const Attributes& attributes, std::initializer_list<const char*> names);
 
 /// Fails unless the attribute `name`, which has `length` elements, has as many as are `wanted`.
-void expectLength(std::string_view name, size_t length, size_t wanted);
+void expectLength(const char* name, size_t length, size_t wanted);
 
 /// A list of floats as a constant of `rows` rows of equal length.
-Value matrixOf(Expansion& call, std::string_view name, size_t rows);
+Value matrixOf(Expansion& call, const char* name, size_t rows);
 
 /// An operand as [rows, features]. A vector is one row.
 Value rowsOf(Expansion& call, size_t input = 0);

@@ -1,4 +1,5 @@
 // The operators of ai.onnx.ml that prepare numeric features.
+#include <cfloat>
 #include <cmath>
 
 #include "ops/ml/common.h"
@@ -55,17 +56,20 @@ Values expandImputer(Expansion& call) {
   return {where(isMissing, perFeature(call, x, imputed, what), x)};
 }
 
-/// A row whose norm is zero stays as it is. MAX is of the elements, not of their magnitudes.
+/// A row whose norm is zero stays as it is. MAX is of the elements, not of their magnitudes,
+/// and passes over NaN.
 Values expandNormalizer(Expansion& call) {
   const Value x = cast(call[0], DType::Float32);
   const std::string& kind = call.attributes.string("norm");
-  const Value norm = reduce(kind == "MAX" ? "ReduceMax" : text("Reduce", kind), x, {-1}, true);
+  const bool isMax = kind == "MAX";
+  const Value counted = isMax ? where(emit("IsNaN", {x}), -FLT_MAX, x) : x;
+  const Value norm = reduce(isMax ? "ReduceMax" : text("Reduce", kind), counted, {-1}, true);
   return {x / where(equal(norm, 0), 1, norm)};
 }
 
 Values expandScaler(Expansion& call) {
   const Value x = call.dtype() == DType::Float64 ? call[0] : cast(call[0], DType::Float32);
-  const auto setting = [&](std::string_view name) {
+  const auto setting = [&](const char* name) {
     return perFeature(call, x, requiredListOf(call.attributes, {name}),
                       "the numbers of features and of offsets or scales");
   };

@@ -44,6 +44,8 @@ class TreeOrder {
   std::vector<uint32_t> bounds{0};
 
  private:
+  static constexpr size_t kMostRepeatedNodes = size_t{1} << 22;
+
   void addTree(uint32_t root) {
     const auto listed = static_cast<uint32_t>(2 * bounds.size());
     const uint32_t onPath = listed - 1;
@@ -64,6 +66,9 @@ class TreeOrder {
         path.push_back(child);
       }
     }
+    // Trees that share their branches could make a small file into billions of nodes.
+    if (order.size() > std::max(kMostRepeatedNodes, 16 * forest_.nodes.size()))
+      fail(ErrorCode::LimitExceeded, "the trees repeat shared nodes too often");
     bounds.push_back(static_cast<uint32_t>(order.size()));
   }
 

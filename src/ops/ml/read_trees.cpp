@@ -19,9 +19,11 @@ constexpr auto kModeNames =
 /// An attribute with an element for each node, or for each weight.
 class TreeColumn {
  public:
-  TreeColumn(const Attributes& attributes, std::string name, size_t length)
-      : name_(std::move(name)), list_(listOf(attributes, {text(name_, "_as_tensor"), name_})) {
-    expectLength(name_, list_.size(), length);
+  /// The attribute's name is `name` and then `suffix`.
+  TreeColumn(const Attributes& attributes, const char* name, size_t length, const char* suffix = "")
+      : name_(text(name, suffix)),
+        list_(listOf(attributes, {text(name_, "_as_tensor").c_str(), name_.c_str()})) {
+    expectLength(name_.c_str(), list_.size(), length);
     if (list_.dtype() == DType::String) fail(ErrorCode::InvalidArgument, name_, " must be numbers");
   }
 
@@ -69,8 +71,12 @@ class NodeIds {
   }
 
   uint32_t find(int64_t tree, int64_t id) {
+    // Most exporters number a tree's nodes in a row, and then the table is seldom read.
+    const uint32_t guess = origin_ + static_cast<uint32_t>(id);
+    if (guess < ids_.size() && trees_[guess] == tree && ids_[guess] == id) return guess;
     const uint32_t position = slotOf(tree, id);
     if (position == kFree) fail(ErrorCode::InvalidArgument, "tree ", tree, " has no node ", id);
+    origin_ = position - static_cast<uint32_t>(id);
     return position;
   }
 
@@ -89,9 +95,12 @@ class NodeIds {
   const Ints& trees_;
   const Ints& ids_;
   std::vector<uint32_t> slots_;
+  /// The position of the node that the table last gave, less its id.
+  uint32_t origin_ = 0;
 };
 
-TreeNode::Mode modeNamed(const std::string& name) {
+TreeNode::Mode modeNamed(std::string_view name) {
+  if (name == kModeNames[TreeNode::Leaf]) return TreeNode::Leaf;
   const auto mode = std::ranges::find(kModeNames, name) - kModeNames.begin();
   if (mode == TreeNode::Member || mode == std::ssize(kModeNames))
     fail(ErrorCode::InvalidArgument, "nodes_modes has the unknown mode \"", name, "\"");
@@ -132,8 +141,8 @@ Forest readTreesByPosition(const Attributes& attributes, int64_t targets) {
 
   for (const bool passes : {true, false}) {
     const char* side = passes ? "nodes_true" : "nodes_false";
-    const TreeColumn isLeaf(attributes, text(side, "leafs"), branches);
-    const TreeColumn children(attributes, text(side, "nodeids"), branches);
+    const TreeColumn isLeaf(attributes, side, branches, "leafs");
+    const TreeColumn children(attributes, side, branches, "nodeids");
     for (size_t i = 0; i < branches; ++i) {
       (passes ? forest.nodes[i].pass : forest.nodes[i].fail) = static_cast<uint32_t>(
           isLeaf.integer(i) != 0 ? branches + children.index(i, static_cast<int64_t>(leaves))
@@ -153,9 +162,9 @@ Forest readTreesByPosition(const Attributes& attributes, int64_t targets) {
   return forest;
 }
 
-Forest readTreesById(const Attributes& attributes, std::string_view prefix, int64_t targets) {
+Forest readTreesById(const Attributes& attributes, const char* prefix, int64_t targets) {
   const std::vector<std::string>& modes = attributes.strings("nodes_modes");
-  const auto perNode = [&](std::string_view name) -> const Ints& {
+  const auto perNode = [&](const char* name) -> const Ints& {
     expectLength(name, attributes.ints(name).size(), modes.size());
     return attributes.ints(name);
   };
@@ -179,10 +188,10 @@ Forest readTreesById(const Attributes& attributes, std::string_view prefix, int6
   readFeatures(attributes, forest.nodes);
 
   const size_t count = attributes.ints(text(prefix, "_ids")).size();
-  const TreeColumn columns(attributes, text(prefix, "_ids"), count);
-  const TreeColumn ownTrees(attributes, text(prefix, "_treeids"), count);
-  const TreeColumn ownNodes(attributes, text(prefix, "_nodeids"), count);
-  const TreeColumn weights(attributes, text(prefix, "_weights"), count);
+  const TreeColumn columns(attributes, prefix, count, "_ids");
+  const TreeColumn ownTrees(attributes, prefix, count, "_treeids");
+  const TreeColumn ownNodes(attributes, prefix, count, "_nodeids");
+  const TreeColumn weights(attributes, prefix, count, "_weights");
   for (size_t i = 0; i < count; ++i) {
     const uint32_t node = ids.find(ownTrees.integer(i), ownNodes.integer(i));
     // Old converters also give weights to branches, where they mean nothing.

@@ -1,8 +1,6 @@
 // Reads the attributes of the tree operators, and checks their lengths and indices.
 #pragma once
 
-#include <string_view>
-
 #include "ops/ml/forest.h"
 
 namespace heddle::ops {
@@ -12,6 +10,6 @@ Forest readTreesByPosition(const Attributes& attributes, int64_t targets);
 
 /// Those of the two older operators, whose nodes have ids. The attributes of their leaves' weights
 /// start with `prefix`, which is "class" or "target".
-Forest readTreesById(const Attributes& attributes, std::string_view prefix, int64_t targets);
+Forest readTreesById(const Attributes& attributes, const char* prefix, int64_t targets);
 
 }  // namespace heddle::ops

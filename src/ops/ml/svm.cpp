@@ -1,14 +1,16 @@
 // SVMClassifier and SVMRegressor, in libsvm's layout. Without support vectors they are linear.
 #include <algorithm>
+#include <cfloat>
 
 #include "ops/ml/common.h"
 
 namespace heddle::ops {
 namespace {
 
-/// In float64, since the three terms cancel where a row is near a support vector.
+/// In float64, since the three terms cancel where a row is near a support vector. For an infinite
+/// feature they would cancel to NaN, so that is made finite.
 Value squaredDistances(Value x, Value vectors) {
-  x = cast(x, DType::Float64);
+  x = cast(maximum(minimum(x, FLT_MAX), -FLT_MAX), DType::Float64);
   vectors = cast(vectors, DType::Float64);
   const Value lengths = reduce("ReduceSumSquare", x, {1}, true);
   const Value others = reduce("ReduceSumSquare", vectors, {1}, false);
@@ -55,7 +57,7 @@ struct ClassPairs {
 };
 
 /// An attribute with an element for each pair of classes.
-Value perPair(Expansion& call, std::string_view name, size_t classes) {
+Value perPair(Expansion& call, const char* name, size_t classes) {
   const Tensor list = listOf(call.attributes, {name});
   const auto count = static_cast<int64_t>(classes);
   expectLength(name, list.size(), checkedSize(count * (count - 1) / 2));

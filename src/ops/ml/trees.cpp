@@ -27,7 +27,7 @@ Value featuresOf(Expansion& call) {
 }
 
 /// An attribute that stands for one of `count` choices.
-size_t choiceOf(const Expansion& call, std::string_view name, size_t count) {
+size_t choiceOf(const Expansion& call, const char* name, size_t count) {
   const int64_t choice = call.attributes.integer(name);
   if (choice < 0 || choice >= static_cast<int64_t>(count))
     fail(ErrorCode::InvalidArgument, name, " must be from 0 to ", count - 1, ", not ", choice);

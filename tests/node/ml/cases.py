@@ -303,8 +303,27 @@ def ensembles() -> Iterator[Case]:
         yield case("TreeEnsemble", title, SAMPLES.astype(dtype), opset=5, **settings, **model)
 
 
+def not_finite() -> Iterator[Case]:
+    """skl2onnx writes a NaN key for an OrdinalEncoder or a TargetEncoder that has seen one."""
+    table = {"keys_floats": [NAN, -1.0, -INF, 2.0], "values_int64s": [5, 6, 7, 8]}
+    yield case("LabelEncoder", "2, a NaN key", HOLES, opset=2, default_int64=-4, **table)
+    yield case("Normalizer", "MAX with NaN", np.vstack([HOLES, floats(NAN, NAN, NAN)]), norm="MAX")
+    far = floats([INF, 0, 1], [0, -INF, INF], [0, NAN, INF])
+    yield case("SVMClassifier", "infinite features", far[:2], **machine([2, 1, 3]))
+    model = machine([2, 2])
+    del model["vectors_per_class"], model["classlabels_ints"]
+    yield case("SVMRegressor", "infinite features", far, n_supports=4, **model)
+
+
+def chains() -> Iterator[Case]:
+    """The number of trees sets how many of them the kernel joins into a chain."""
+    for count in [33, 50, 128, 129]:
+        model = grown("target", [0], count, deepest=7)
+        yield case("TreeEnsembleRegressor", f"{count} trees", SAMPLES, n_targets=1, **model)
+
+
 FAMILIES = [features, encoders, maps, linear, svms, regressors, categories, classifiers, ensembles]
-CASES = [each for family in FAMILIES for each in family()]
+CASES = [each for family in [*FAMILIES, not_finite, chains] for each in family()]
 
 
 def as_json(value: Feed | list[dict]) -> dict[str, object]:
