@@ -11,8 +11,8 @@
 namespace heddle::ops {
 namespace {
 
-/// Before a Loop's carried values stand the trip count (in the body, the iteration) and the
-/// condition.
+/// The position of a Loop's first carried value. The node's operands start with the trip count and
+/// the condition, and the body's with the iteration number and the condition.
 constexpr size_t kFirstCarried = 2;
 
 constexpr const char* kCarriedEnds = "a carried value and its replacement";
@@ -68,7 +68,7 @@ class OuterTypes {
   std::unordered_map<SymbolId, Dim> outer_;
 };
 
-/// The narrowest type that covers both. `what` is their plural, for the error.
+/// The narrowest type that covers both. `what` names the two in an error message.
 ValueType coveringType(ValueType a, const ValueType& b, const char* what) {
   if (a.dtype != b.dtype || a.sequence != b.sequence || a.key != b.key) {
     fail(ErrorCode::InvalidArgument, what, " differ in type: ", a, " and ", b);
@@ -84,11 +84,11 @@ ValueType coveringType(ValueType a, const ValueType& b, const char* what) {
   return a;
 }
 
-/// Takes the type of a carried value, round by round, from its initial one to one that holds in
-/// every iteration.
+/// Widens the type of one carried value, starting from the type of its initial value.
 class Widening {
  public:
-  /// Frees in `type` what a body was seen to change, and tells whether any of that was news.
+  /// A body was given the value as `before` and returned it as `result`. Each size that differs
+  /// becomes a new symbol in `type`, at most once. Returns whether `type` changed.
   bool apply(ValueType& type, const ValueType& before, const ValueType& result) {
     const ValueType after = coveringType(before, result, kCarriedEnds);
     if (!after.shape || !before.shape || !type.shape) return std::exchange(type, after) != after;
@@ -105,6 +105,30 @@ class Widening {
  private:
   std::array<bool, kMaxRank> freed_{};
 };
+
+const ValueType& inputType(const Region& body, size_t index) {
+  return body.parameters[index].type();
+}
+const ValueType& outputType(const Region& body, size_t index) { return body.results[index].type(); }
+
+/// Builds a body again and again, widening the types of its carried parameters, until those types
+/// hold in every iteration. `parameterType(i)` refers to the type that the next build gives its
+/// parameter `i`. `build(isFinal)` returns a Graph or a Region, and may set `isFinal` to accept it.
+template <class ParameterType, class Build>
+auto buildUntilTypesHold(Carried carried, ParameterType parameterType, Build build) {
+  std::vector<Widening> widenings(carried.count);
+  while (true) {
+    bool isFinal = false;
+    auto body = build(isFinal);
+    bool changed = false;
+    for (size_t i = 0; i < carried.count && !isFinal; ++i) {
+      const size_t parameter = carried.firstParameter + i;
+      changed |= widenings[i].apply(parameterType(parameter), inputType(body, parameter),
+                                    outputType(body, carried.firstResult + i));
+    }
+    if (!changed) return body;
+  }
+}
 
 void expectOneElement(const ValueType& type, DType dtype, const char* what) {
   const auto exceedsOne = [](const Dim& dim) { return dim.isConstant() && dim != 1; };
@@ -153,7 +177,7 @@ void ifShape(ShapeCall& call) {
 
 bool isTrue(const ValueInfo& condition) { return condition.contents == Dims{1}; }
 
-/// The number of iterations, where no condition can cut it short.
+/// The number of iterations. It is known only if no condition can end the loop early.
 Dim iterationCount(ShapeCall& call, const Graph& body) {
   ValueId next = body.outputs()[0].value;
   while (body.producer(next) != nullptr && body.producer(next)->is("Identity")) {
@@ -173,7 +197,7 @@ void loopShape(ShapeCall& call) {
   const Graph body = fitLoopBody(call.attributes, operandsOf(call));
   expectOneElement(outputType(body, 0), DType::Bool, "the body's condition");
 
-  // Only what stays the same in every iteration can be told in the outer graph's symbols.
+  // A size can be expressed in the outer graph's symbols only if no iteration changes it.
   OuterTypes outer;
   for (size_t i = kFirstCarried; i < call.inputCount(); ++i) {
     const ValueType& inner = inputType(body, i);
@@ -213,17 +237,9 @@ size_t carriedCount(const Attributes& attributes) {
 
 Graph fitBody(const Graph& stored, std::vector<ValueInfo> arguments, Carried carried) {
   for (size_t i = 0; i < carried.count; ++i) arguments[carried.firstParameter + i].constant = {};
-  std::vector<Widening> widenings(carried.count);
-  while (true) {
-    Graph body = specialize(stored, arguments);
-    bool changed = false;
-    for (size_t i = 0; i < carried.count; ++i) {
-      const size_t parameter = carried.firstParameter + i;
-      changed |= widenings[i].apply(arguments[parameter].type, inputType(body, parameter),
-                                    outputType(body, carried.firstResult + i));
-    }
-    if (!changed) return body;
-  }
+  return buildUntilTypesHold(
+      carried, [&](size_t i) -> ValueType& { return arguments[i].type; },
+      [&](bool& /*isFinal*/) { return specialize(stored, arguments); });
 }
 
 Graph fitLoopBody(const Attributes& attributes, std::span<const ValueInfo> operands) {
@@ -237,21 +253,18 @@ Graph fitLoopBody(const Attributes& attributes, std::span<const ValueInfo> opera
 
 Region loopRegion(Builder& builder, std::vector<ValueType> parameters, Carried carried,
                   const BodyFunction& body) {
-  std::vector<Widening> widenings(carried.count);
-  while (true) {
+  std::optional<ValueId> previousStart;
+  const auto build = [&](bool& isFinal) {
+    if (previousStart) builder.releaseNames(*previousStart);
     const size_t reliances = builder.shapeReliances();
     Region region(builder, parameters, body);
+    previousStart = region.first;
+    // A body with too few results is refused later, by the node's shape rule.
     const bool isWhole = region.results.size() >= carried.firstResult + carried.count;
-    if (!isWhole || builder.shapeReliances() == reliances) return region;
-    bool changed = false;
-    for (size_t i = 0; i < carried.count; ++i) {
-      const size_t parameter = carried.firstParameter + i;
-      changed |= widenings[i].apply(parameters[parameter], region.parameters[parameter].type(),
-                                    region.results[carried.firstResult + i].type());
-    }
-    if (!changed) return region;
-    builder.releaseNames(region.first);
-  }
+    isFinal = !isWhole || builder.shapeReliances() == reliances;
+    return region;
+  };
+  return buildUntilTypesHold(carried, [&](size_t i) -> ValueType& { return parameters[i]; }, build);
 }
 
 Values makeIf(Value condition, const std::function<Values()>& thenBranch,
