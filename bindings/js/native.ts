@@ -115,7 +115,13 @@ export interface Native {
     inputs: [string, number][],
     weights: [number, Variable][],
   ): number[];
-  builderGradients(builder: Builder, y: number, wrt: number[], seed: number): number[];
+  builderGradients(
+    builder: Builder,
+    y: number,
+    wrt: number[],
+    seed: number,
+    fillsZeros: boolean,
+  ): number[];
   builderEvaluate(builder: Builder, ids: number[], fed: number[], parcel: Parcel): void;
   builderBuild(builder: Builder, names: Names, ids: number[]): Graph;
 

@@ -58,34 +58,47 @@ Values sweepFrom(Value y, const Values& wrt, Value seed) {
   for (const Value value : wrt) {
     Value sum;
     for (const Value read : readsOf(value)) sum = plus(sum, sweep.gradientOf(read));
-    results.push_back(sum ? sum : filledLike(value, 0));
+    results.push_back(sum);
   }
   return results;
 }
 
 }  // namespace
 
-Values gradients(Value y, const Values& wrt, Value seed) try {
+Values reachedGradients(Value y, const Values& wrt, Value seed) try {
   expectFloats(y, "y");
   for (const Value value : wrt) expectFloats(value, "each of wrt");
 
-  // Rules build freely, and a sweep may fail half-way. So it works in a region, which no graph
-  // keeps, and only what the results need is copied out.
+  // Rules add nodes that may go unused, and a sweep may fail half-way. So the sweep works in a
+  // region that belongs to no graph, and only the nodes that the results need are copied out.
   Builder& builder = y.builder();
   const Graph& graph = builder.graph();
   const size_t forwardNodes = graph.nodes().size();
-  const Region region(builder, {}, [&](const Values&) { return sweepFrom(y, wrt, seed); });
+  Values results;
+  const Region region(builder, {}, [&](const Values&) {
+    results = sweepFrom(y, wrt, seed);
+    return Values();
+  });
   GraphCopier copier(graph, builder);
   const auto isForward = [&](Value v) {
     return v.id() < region.first || v.info().producer < forwardNodes;
   };
-  for (const Value value : frontierOf(region.results, isForward)) copier.bind(value.id(), value);
-  Values results;
-  for (const Value result : region.results) results.push_back(copier.copy(result.id()));
+  for (const Value value : frontierOf(results, isForward)) copier.bind(value.id(), value);
+  for (Value& result : results) {
+    if (result) result = copier.copy(result.id());
+  }
   builder.relyOnShapes();
   return results;
 } catch (const Error& error) {
   fail(error.code(), "gradients: ", error.what());
+}
+
+Values gradients(Value y, const Values& wrt, Value seed) {
+  Values results = reachedGradients(y, wrt, seed);
+  for (size_t i = 0; i < wrt.size(); ++i) {
+    if (!results[i]) results[i] = filledLike(wrt[i], 0);
+  }
+  return results;
 }
 
 }  // namespace heddle

@@ -12,4 +12,8 @@ namespace heddle {
 /// heddle.StopGradient.
 Values gradients(Value y, const Values& wrt, Value seed = {});
 
+/// The same, but a result is omitted where the sweep does not reach that value. An optimiser needs
+/// to tell such a weight from one whose gradient happens to be zero.
+Values reachedGradients(Value y, const Values& wrt, Value seed = {});
+
 }  // namespace heddle

@@ -7,6 +7,7 @@
 import { GraphBuilder } from "../../builder/builder.js";
 import { checkScanned } from "../../builder/control-flow.js";
 import { OMITTED } from "../../builder/draft.js";
+import { reachedGradients } from "../../builder/gradients.js";
 import type { LabelOptions, ScanResult } from "../../builder/options.js";
 import { type Operand, Value } from "../../builder/value.js";
 import { checkArray, refuse } from "../../check.js";
@@ -65,6 +66,11 @@ export class Tracer extends GraphBuilder {
   /** The key, an int32 vector of any length. */
   get key(): Value {
     return this.input(KEY, { dtype: "int32", shape: [null] });
+  }
+
+  /** The gradient of each weight that the loss depends on. The other weights are left out. */
+  weightGradients(loss: Value, weights: readonly Variable[]): [Variable, Value][] {
+    return reachedGradients(this.draft, loss, weights);
   }
 
   /** The events that have happened, as an int32 vector. */

@@ -2,13 +2,13 @@
 
 import type { Value } from "../../builder/value.js";
 import type { DType } from "../../dtype.js";
-import { ones, zeros } from "../../fill.js";
+import { zeros } from "../../fill.js";
 import { tensor } from "../../tensor.js";
 import { Variable } from "../../variable.js";
 import type { Tracer } from "../tracing/tracer.js";
 import { type Optimizer, STATE_SHAPES, UPDATE } from "./optimizers.js";
 
-/** Whether it is of floats, and so can have a gradient. */
+/** Whether the elements are floats. Only those can have a gradient. */
 export function isFloat({ dtype }: Variable | Value): boolean {
   return dtype.includes("float");
 }
@@ -22,25 +22,6 @@ function cast(b: Tracer, value: Value, dtype: DType): Value {
   return value.dtype === dtype ? value : b.cast(value, dtype);
 }
 
-/**
- * The gradient of each weight that the loss depends on. The others, such as those of an unused head
- * or behind a `stopGradient`, must not decay. Their zeros are all that does not follow from the seed.
- */
-function gradientsOf(b: Tracer, loss: Value, weights: readonly Variable[]): [Variable, Value][] {
-  // As results of nodes of their own, these have the names that they are given as outputs.
-  const seed = b.stopGradient(ones([], loss.dtype));
-  const gradients = b.gradients(loss, [...weights], { seed });
-  const graph = b.buildTree({ seed, gradient: gradients.map((value) => b.stopGradient(value)) });
-  const reached = new Set(["seed"]);
-  for (const { inputs, outputs } of graph.owned.complete(() => graph.nodes)) {
-    if (inputs.some((name) => reached.has(name))) for (const name of outputs) reached.add(name);
-  }
-  graph.dispose();
-  return weights.flatMap((weight, i): [Variable, Value][] =>
-    reached.has(`gradient.${i}`) ? [[weight, gradients[i]!]] : [],
-  );
-}
-
 /** PyTorch's `clip_grad_norm_`. */
 function clip(b: Tracer, gradients: Value[], limit: number, dtype: DType): Value[] {
   const squares = gradients.map((gradient) => cast(b, b.reduceSumSquare(gradient), dtype));
@@ -49,8 +30,8 @@ function clip(b: Tracer, gradients: Value[], limit: number, dtype: DType): Value
 }
 
 /**
- * Whether a run has used a weight, or nothing if every run does. One that a branch of the engine's
- * passed by must not drift with its momentum or decay.
+ * A bool value that says whether a run used the weight, or `undefined` if every run does. A weight
+ * in a branch that the run did not take must not be changed by momentum or weight decay.
  */
 function wasUsed(b: Tracer, weight: Variable, gradient: Value): Value | undefined {
   const uses = [...b.events.entries()].filter(([, event]) => event.variables?.has(weight));
@@ -60,7 +41,7 @@ function wasUsed(b: Tracer, weight: Variable, gradient: Value): Value | undefine
     [uses.length, 1],
   );
   const visits = b.reduceSum(b.cast(b.equal(b.eventLog, ids), "int32"));
-  // It may also be tied to a weight outside the network.
+  // The weight may also be used outside the network. Its gradient is then not zero.
   return b.logicalOr(b.greater(visits, 0), b.greater(b.reduceL1(gradient), 0));
 }
 
@@ -73,7 +54,7 @@ export class Updates {
     this.#optimizer = optimizer;
   }
 
-  /** The optimiser's settings that a plan has built in: its numeric fields, which `lr` is not among. */
+  /** The optimiser's numeric fields, which are compiled into a plan. `lr` is fed, so it is not one. */
   get settings(): [name: string, value: unknown][] {
     const fields = Object.entries(this.#optimizer);
     return fields.filter(([, value]) => [value].flat().every((item) => typeof item === "number"));
@@ -101,7 +82,8 @@ export class Updates {
 
   /** Adds one step of the optimiser down the gradient of `loss`. */
   assign(b: Tracer, loss: Value, weights: readonly Variable[], lr: Value): void {
-    const trained = gradientsOf(b, loss, weights);
+    // A weight of an unused head, or behind a `stopGradient`, is left out so that it does not decay.
+    const trained = b.weightGradients(loss, weights);
     if (trained.length === 0) return;
     const { clipNorm } = this.#optimizer;
     let gradients = trained.map(([weight, gradient]) => cast(b, gradient, workingDType([weight])));
