@@ -1,8 +1,8 @@
 // Mutates a model, and above all its numbers, since sizes are what WebAssembly, with its 32-bit
 // `size_t`, treats differently from the native build.
 
+import { untyped, node as writeNode } from "../node/support/protos.mjs";
 import { decode, encode, fieldsOf, messagesOf } from "./message.mjs";
-import { nodeProto, valueProto } from "./protos.mjs";
 
 const [INT32, INT64] = [6n, 7n];
 
@@ -105,9 +105,9 @@ function insertNode(random, { graph: [graph] = [], node = [] }) {
       ["Mul", {}, [from, from]],
     ],
   ]);
-  graph.push([1, nodeProto(op, inputs, [name], attributes)]);
+  graph.push([1, decode(writeNode(op, inputs, [name], attributes), "node")]);
   if (reader) reader[1] = Buffer.from(name);
-  else random.pick(fieldsOf(graph, 12))[1] = valueProto(Buffer.from(name));
+  else random.pick(fieldsOf(graph, 12))[1] = decode(untyped(name), "value");
 }
 
 /** Cuts or repeats the elements of a tensor to fit its shape and dtype, unless that is large. */

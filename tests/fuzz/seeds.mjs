@@ -5,10 +5,22 @@ import { cases } from "../node/gradients/cases.mjs";
 import { ints } from "../node/gradients/operands.mjs";
 import { cases as pipelineCases } from "../node/ml/recorded.mjs";
 import { randomGraph } from "../node/random-graphs/generate.mjs";
+import {
+  FLOAT,
+  float,
+  localFunction,
+  message,
+  model,
+  namedTensor,
+  node,
+  graph as subgraph,
+  typed,
+  untyped,
+} from "../node/support/protos.mjs";
 import { operatorCases } from "./operator-cases.mjs";
-import { functionProto, graphProto, modelOf, nodeProto, tensorProto } from "./protos.mjs";
 
 const RANDOM_GRAPHS = 150;
+const NEWEST_OPSET = 25;
 
 async function exported(graph) {
   const bytes = await graph.toOnnx();
@@ -34,64 +46,75 @@ function modelOfCase({ name, operands, attributes, build }) {
   const names = tensors.map((each, i) => (each ? `x${i}` : ""));
   const weights = names.map((each, i) => [each, tensors[i]]).filter(([each], i) => each && i);
   const outputs = results.map((_, i) => `y${i}`);
-  const nodes = [nodeProto(name, names, outputs, attributes)];
-  const constants = Object.fromEntries(weights);
-  return modelOf(graphProto({ inputs: { x0: spec }, constants, nodes, outputs }));
+  const nodes = [node(name, names, outputs, attributes)];
+  const initializers = weights.map(([each, weight]) => namedTensor(each, weight));
+  const inputs = typed("x0", spec.dtype, spec.shape);
+  return model({ opsets: { "": NEWEST_OPSET }, inputs, initializers, nodes, outputs });
 }
 
 /** What no builder makes: functions, sparse and typed tensors, sequences, and old opsets. */
 function writtenModels() {
-  const inputs = { x: { shape: ["n", 3] } };
-  const model = (nodes, { constants, extra = [], ...options } = {}) =>
-    modelOf([...graphProto({ inputs, constants, nodes }), ...extra], options);
-  const body = (names, nodes, outputs) => ({
-    graph: graphProto({ inputs: Object.fromEntries(names.map((n) => [n, {}])), nodes, outputs }),
+  const inputs = typed("x", FLOAT, ["n", 3]);
+  const modelOf = (nodes, { opset = NEWEST_OPSET, functions, ...parts } = {}) =>
+    model({ opsets: { "": opset }, inputs, nodes, outputs: ["y"], ...parts }, functions);
+  const sparse = message({
+    1: namedTensor("w", tensor([1, 2])),
+    2: namedTensor("", ints([0, 2])),
+    3: 3,
   });
-  const sparse = [
-    [1, tensorProto("w", tensor([1, 2]))],
-    [2, tensorProto("", ints([0, 2]))],
-    [3, 3n],
-  ];
-  const typed = (dtype, ...elements) => [[8, "w"], [1, 1n], [2, dtype], ...elements];
-  const addW = [nodeProto("CastLike", ["w", "x"], ["v"]), nodeProto("Add", ["x", "v"], ["y"])];
+  // Tensors of float32, int32 and int64, with the element in the field for that dtype.
+  const weights = [
+    { 2: 1, 4: float(0.5) },
+    { 2: 6, 5: 2 },
+    { 2: 7, 7: 2 },
+  ].map((fields) => message({ 1: 1, 8: "w", ...fields }));
+  const addW = [node("CastLike", ["w", "x"], ["v"]), node("Add", ["x", "v"], ["y"])];
   const sequences = [
-    nodeProto("SplitToSequence", ["x"], ["rows"]),
-    nodeProto("SequenceInsert", ["rows", "x", "at"], ["more"]),
-    nodeProto("SequenceErase", ["more"], ["fewer"]),
-    nodeProto("SequenceMap", ["fewer"], ["mapped"], {
-      body: body(["item"], [nodeProto("Neg", ["item"], ["y"])]),
+    node("SplitToSequence", ["x"], ["rows"]),
+    node("SequenceInsert", ["rows", "x", "at"], ["more"]),
+    node("SequenceErase", ["more"], ["fewer"]),
+    node("SequenceMap", ["fewer"], ["mapped"], {
+      body: {
+        graph: subgraph({
+          inputs: untyped("item"),
+          nodes: node("Neg", ["item"], ["y"]),
+          outputs: ["y"],
+        }),
+      },
     }),
-    nodeProto("ConcatFromSequence", ["mapped"], ["y"], { axis: 0 }),
+    node("ConcatFromSequence", ["mapped"], ["y"], { axis: 0 }),
   ];
   const optionals = [
-    nodeProto("SequenceConstruct", ["x", "x"], ["pair"]),
-    nodeProto("Optional", ["pair"], ["maybe"]),
-    nodeProto("OptionalHasElement", ["maybe"], ["has"]),
-    nodeProto("OptionalGetElement", ["maybe"], ["got"]),
-    nodeProto("SequenceEmpty", [], ["none"]),
-    nodeProto("SequenceLength", ["none"], ["zero"]),
-    nodeProto("SequenceAt", ["got", "zero"], ["first"]),
-    nodeProto("Where", ["has", "first", "x"], ["y"]),
+    node("SequenceConstruct", ["x", "x"], ["pair"]),
+    node("Optional", ["pair"], ["maybe"]),
+    node("OptionalHasElement", ["maybe"], ["has"]),
+    node("OptionalGetElement", ["maybe"], ["got"]),
+    node("SequenceEmpty", [], ["none"]),
+    node("SequenceLength", ["none"], ["zero"]),
+    node("SequenceAt", ["got", "zero"], ["first"]),
+    node("Where", ["has", "first", "x"], ["y"]),
   ];
-  const old = (opset, op, attributes) =>
-    model([nodeProto(op, ["x"], ["y"], attributes)], { opset });
+  const old = (opset, op, attributes) => modelOf([node(op, ["x"], ["y"], attributes)], { opset });
   return [
-    model([nodeProto("local.outer", ["x"], ["y"], { slope: 0.5 })], {
+    modelOf([node("local.outer", ["x"], ["y"], { slope: 0.5 })], {
       functions: [
-        functionProto("outer", [
-          nodeProto("LeakyRelu", ["x"], ["t"], { alpha: { reference: "slope" } }),
-          nodeProto("local.inner", ["t"], ["y"]),
-        ]),
-        functionProto("inner", [nodeProto("Neg", ["x"], ["y"])]),
+        localFunction(
+          "local.outer",
+          ["x"],
+          ["y"],
+          [
+            node("LeakyRelu", ["x"], ["t"], { alpha: { reference: "slope" } }),
+            node("local.inner", ["t"], ["y"]),
+          ],
+        ),
+        localFunction("local.inner", ["x"], ["y"], [node("Neg", ["x"], ["y"])]),
       ],
     }),
-    model(addW, { extra: [[15, sparse]] }),
-    ...[typed(1n, [4, 0.5]), typed(6n, [5, 2n]), typed(7n, [7, 2n])].map((w) =>
-      model(addW, { extra: [[5, w]] }),
-    ),
-    model([nodeProto("Constant", [], ["w"], { value_ints: [1, 2, 3] }), ...addW]),
-    model(sequences, { constants: { at: ints(0) } }),
-    model(optionals),
+    modelOf(addW, { sparse }),
+    ...weights.map((w) => modelOf(addW, { initializers: w })),
+    modelOf([node("Constant", [], ["w"], { value_ints: [1, 2, 3] }), ...addW]),
+    modelOf(sequences, { initializers: namedTensor("at", ints(0)) }),
+    modelOf(optionals),
     old(1, "Reshape", { shape: [3, -1] }),
     old(2, "Pad", { pads: [0, 1, 0, 1] }),
     old(6, "Clip", { min: 0.5 }),

@@ -13,7 +13,7 @@ import { contribGraphs, ramp } from "./support/contrib.mjs";
 import { checkRulesOfState, LAYERS } from "./support/decoders.mjs";
 import { failure, floats, graphOf, python } from "./support/helpers.mjs";
 import { stepsOf } from "./support/numbers.mjs";
-import { FLOAT, message, model, typed } from "./support/protos.mjs";
+import { FLOAT, model, node, typed } from "./support/protos.mjs";
 
 before(start);
 
@@ -51,7 +51,7 @@ it("names a node's domain, imports it, and leaves out the results that a model s
   const graph = await loadOnnx(
     model({
       inputs: [typed("x", FLOAT, [1, 2, 4]), typed("gain", FLOAT, [4])],
-      nodes: message({ 1: ["x", "x", "gain"], 2: outputs, 4: op, 7: "com.microsoft" }),
+      nodes: node(`com.microsoft.${op}`, ["x", "x", "gain"], outputs),
       outputs: ["y", "sum"],
     }),
   );

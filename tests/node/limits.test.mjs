@@ -4,9 +4,17 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { freeze, GraphBuilder, loadOnnx, memory, ones, Session, tensor } from "heddle";
-import { graphProto, modelOf, nodeProto } from "../fuzz/protos.mjs";
 import { ints } from "./gradients/operands.mjs";
 import { failure, floats, graphOf, sessionOf } from "./support/helpers.mjs";
+import {
+  FLOAT,
+  model,
+  namedTensor,
+  node,
+  graph as subgraph,
+  typed,
+  untyped,
+} from "./support/protos.mjs";
 
 const exceeded = (...mentions) => failure("limit-exceeded", ...mentions);
 const filled = (b, ...shape) => b.op("ConstantOfShape", [ints(shape)], { value: ones([1]) })[0];
@@ -58,14 +66,19 @@ describe("branches and loops", () => {
   it("do not take exponential time to infer", async () => {
     // Each loop lengthens what it carries, and so infers the one inside it twice.
     const loopAround = (nodes) => {
-      const inputs = { i: {}, go: {}, v: {} };
-      const lengthen = nodeProto("Concat", ["v", "y"], ["longer"], { axis: 0 });
-      const graph = graphProto({ inputs, nodes: [...nodes, lengthen], outputs: ["go", "longer"] });
-      return [nodeProto("Loop", ["n", "", "x"], ["y"], { body: { graph } })];
+      const inputs = ["i", "go", "v"].map(untyped);
+      const lengthen = node("Concat", ["v", "y"], ["longer"], { axis: 0 });
+      const graph = subgraph({ inputs, nodes: [...nodes, lengthen], outputs: ["go", "longer"] });
+      return [node("Loop", ["n", "", "x"], ["y"], { body: { graph } })];
     };
     const nest = (depth) => {
-      const nodes = repeat(depth, [nodeProto("Neg", ["x"], ["y"])], loopAround);
-      return modelOf(graphProto({ inputs: { x: floats(1) }, constants: { n: ints(1) }, nodes }));
+      const nodes = repeat(depth, [node("Neg", ["x"], ["y"])], loopAround);
+      return model({
+        inputs: typed("x", FLOAT, [1]),
+        initializers: namedTensor("n", ints(1)),
+        nodes,
+        outputs: ["y"],
+      });
     };
     const session = await Session.create(nest(5));
     assert.deepEqual((await session.run({ x: tensor([2]) })).y.toArray(), [2, 2, 2, 2, 2, -2]);

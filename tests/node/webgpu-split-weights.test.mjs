@@ -8,10 +8,9 @@ import { plainDevice, skip } from "./support/gpu.mjs";
 import { devicesOf, graphFor, onGpu } from "./support/gpu-sessions.mjs";
 import { failure } from "./support/helpers.mjs";
 import { below } from "./support/numbers.mjs";
-import { FLOAT, message, model, rawTensor, typed } from "./support/protos.mjs";
+import { FLOAT, model, namedTensor, node, typed } from "./support/protos.mjs";
 
 const LIMIT = 32 << 10;
-const UINT8 = 2;
 
 const ids = (numbers, shape) => tensor(BigInt64Array.from(numbers, BigInt), shape);
 const bytes = (...shape) =>
@@ -57,20 +56,9 @@ async function check(feeds, body, options) {
 function blockProduct(attributes, weights) {
   const names = weights.map((tensor, i) => (tensor ? `w${i}` : ""));
   const initializers = weights.flatMap((tensor, i) =>
-    tensor
-      ? rawTensor(names[i], tensor.dtype === "uint8" ? UINT8 : FLOAT, tensor.shape, tensor.data)
-      : [],
+    tensor ? namedTensor(names[i], tensor) : [],
   );
-  const integers = Object.entries(attributes).map(([name, value]) =>
-    message({ 1: name, 3: value, 20: 2 }),
-  );
-  const nodes = message({
-    1: ["x", ...names],
-    2: "y",
-    4: "MatMulNBits",
-    5: integers,
-    7: "com.microsoft",
-  });
+  const nodes = node("com.microsoft.MatMulNBits", ["x", ...names], ["y"], attributes);
   return model({
     inputs: typed("x", FLOAT, [2, attributes.K]),
     initializers,
