@@ -37,12 +37,28 @@ function instantiate(text) {
     .flatMap((word) => instantiate(text.slice(header.length).replace(variable, word)));
 }
 
+/**
+ * A fused program may hold any fusible opcode, so the library needs a function for each.
+ * @param {Record<string, string>} declarations
+ */
+function expectFusibleOpcodes(declarations) {
+  const header = readFileSync(join(root, "src/passes/opcode.h"), "utf8");
+  const rows = [...header.matchAll(/^ +X\((\w+), (\w+),/gm)];
+  if (rows.length === 0) throw new Failure("src/passes/opcode.h no longer lists the opcodes.");
+  for (const [, opcode, kind] of rows) {
+    const name = `${opcode}_${kind === "Connective" ? "bool" : "float32"}`;
+    if (kind !== "Unfused" && !(name in declarations)) {
+      throw new Failure(`The opcode ${opcode} needs ${name} in src/webgpu/shaders/library.`);
+    }
+  }
+}
+
 /** The text of the module. */
 export function bundleShaders() {
   /** @type {Record<string, string>} */
   const declarations = {};
   for (const [file, source] of readFolder(join(shaderFolder, "library"))) {
-    // One ends with a line that closes it, and the next is not indented.
+    // A declaration ends with `;` or `}`, and the next one starts without indentation.
     for (const text of source.split(/(?<=[;}])\n(?=[^\s}])/).flatMap(instantiate)) {
       const name = /\b(?:fn|const|alias|struct|var<.*?>) (\w+)/.exec(text)?.[1];
       if (!name || name in declarations) {
@@ -51,6 +67,7 @@ export function bundleShaders() {
       declarations[name] = text;
     }
   }
+  expectFusibleOpcodes(declarations);
   const shaders = Object.fromEntries(readFolder(shaderFolder));
   return Object.entries({ shaders, declarations })
     .map(([name, texts]) => `export const ${name} = ${JSON.stringify(texts)};\n`)

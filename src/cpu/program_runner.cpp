@@ -42,7 +42,7 @@ ProgramRunner::ProgramRunner(const Program& program, size_t position) : position
   // bools and floats differ in width.
   std::vector<size_t> busyUntil;
   for (const auto& [opcode, arguments] : program.instructions) {
-    Step step{.loop = findElementLoop(opcode, isConnective(opcode) ? DType::Bool : DType::Float32),
+    Step step{.loop = findElementLoop(opcode, fusedDType(opcode)),
               .arguments = {},
               .result = kResultSlot};
     for (size_t k = 0; k < arguments.size(); ++k) {

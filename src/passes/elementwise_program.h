@@ -19,7 +19,8 @@ struct ElementwiseProgram {
   struct Argument {
     enum class Kind : uint8_t { Operand, Constant, Instruction };
     Kind kind;
-    /// Among those of its kind. An instruction reads only earlier ones.
+    /// The position among the operands, constants or instructions. An instruction can read only
+    /// instructions that come before it.
     uint32_t index;
   };
 
@@ -39,18 +40,18 @@ struct ElementwiseProgram {
   void addTo(Attributes& attributes) const;
 
   std::vector<float> constants;
-  /// The last gives the result.
+  /// The last instruction gives the result.
   std::vector<Instruction> instructions;
 };
 
-/// A program alone. The node's operands are the program's.
+/// The operator that runs a program as a step of its own. Its operands are the program's operands.
 inline constexpr std::string_view kFusedElementwise = "FusedElementwise";
 const OpRef& fusedElementwiseOp();
 
 /// Says whether a backend's node can run a program on its own result, as an epilogue. If so, gives
 /// the position from which the node accepts any further operands; otherwise 0.
 ///
-/// The program's operand 0 is what the node gave before, and its operand `k` is the node's operand
+/// The program's operand 0 is the node's own result, and its operand `k` is the node's operand
 /// `position + k - 1`. Those are proved to broadcast to the result, so the shape rule ignores them.
 using EpiloguePosition = std::function<size_t(const Node&)>;
 

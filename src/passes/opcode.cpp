@@ -10,33 +10,25 @@ namespace {
 
 using enum Opcode;
 
-struct Spelling {
-  std::string_view name;
-  /// Before the node's attributes and constants have refined it.
-  Opcode opcode;
+struct OpcodeNames {
+  std::string_view opcode;
+  std::string_view operators[2];
 };
 
-// clang-format off
-constexpr Spelling kSpellings[] = {
-    {"Abs", Abs}, {"Neg", Neg}, {"Sign", Sign}, {"Floor", Floor}, {"Ceil", Ceil}, {"Round", Round},
-    {"Reciprocal", Reciprocal}, {"Sqrt", Sqrt}, {"Exp", Exp}, {"Log", Log}, {"Erf", Erf},
-    {"Sin", Sin}, {"Cos", Cos}, {"Tan", Tan}, {"Asin", Asin}, {"Acos", Acos}, {"Atan", Atan},
-    {"Sinh", Sinh}, {"Cosh", Cosh}, {"Tanh", Tanh},
-    {"Asinh", Asinh}, {"Acosh", Acosh}, {"Atanh", Atanh},
-    {"Add", Add}, {"Sub", Sub}, {"Mul", Mul}, {"Div", Div}, {"Mod", Mod}, {"Pow", Pow},
-    {"Min", Min}, {"Max", Max},
-    {"BitwiseNot", BitwiseNot}, {"BitwiseAnd", BitwiseAnd}, {"BitwiseOr", BitwiseOr},
-    {"BitwiseXor", BitwiseXor}, {"BitShift", ShiftLeft},
-    {"Not", Not}, {"And", And}, {"Or", Or}, {"Xor", Xor}, {"Where", Where},
-    {"IsNaN", IsNaN}, {"Equal", Equal}, {"Less", Less}, {"LessOrEqual", LessOrEqual},
-    {"Greater", Less}, {"GreaterOrEqual", LessOrEqual},
-    {"Relu", Relu}, {"Sigmoid", Sigmoid}, {"Gelu", Gelu}, {"HardSwish", HardSwish},
-    {"PRelu", PRelu}, {"LeakyRelu", PRelu}, {"Swish", Swish}, {"Clip", Clip},
-    {"HardSigmoid", HardSigmoid}};
-// clang-format on
+/// Indexed by Opcode.
+constexpr OpcodeNames kOpcodeNames[] = {
+#define HEDDLE_OPCODE(name, kind, ...) {#name, {__VA_ARGS__}},
+    HEDDLE_OPCODES(HEDDLE_OPCODE)
+#undef HEDDLE_OPCODE
+};
 
-bool isActivation(Opcode opcode) {
-  return (opcode >= Relu && opcode <= HardSwish) || (opcode >= PRelu && opcode <= HardSigmoid);
+/// An operator's opcode, before a node's attributes and constants select a special case.
+std::optional<Opcode> listedOpcode(std::string_view op) {
+  for (const OpcodeNames& names : kOpcodeNames) {
+    if (std::ranges::count(names.operators, op) > 0)
+      return static_cast<Opcode>(&names - kOpcodeNames);
+  }
+  return std::nullopt;
 }
 
 Operation ofFirstOperand(Opcode opcode) { return {opcode, {{.input = 0}}}; }
@@ -52,24 +44,26 @@ std::optional<Opcode> simplePower(const Tensor& exponent) {
 
 }  // namespace
 
+std::string_view opcodeName(Opcode code) { return kOpcodeNames[static_cast<size_t>(code)].opcode; }
+
 std::optional<Operation> operationOf(const Graph& graph, const Node& node) {
   if (!node.op->has(kElementwise) || node.op->has(kCustom)) return std::nullopt;
-  const Spelling* spelling = std::ranges::find(kSpellings, node.op->name, &Spelling::name);
-  if (spelling == std::end(kSpellings)) return std::nullopt;
-  // A device computes in float32 with what it stores as float16.
+  const std::optional<Opcode> listed = listedOpcode(node.op->name);
+  if (!listed) return std::nullopt;
+  // A GPU may store a value as float16, but it still computes in float32.
   const DType dtype = graph.value(node.inputs[0]).type.dtype;
   const bool isFloat32 =
       dtype == DType::Float32 || (dtype == DType::Float16 && node.op->has(kOnDevice));
-  if (isActivation(spelling->opcode) && !isFloat32) return std::nullopt;
+  if (kindOf(*listed) == OpcodeKind::Activation && !isFloat32) return std::nullopt;
 
-  Operation operation{spelling->opcode};
+  Operation operation{*listed};
   auto& [opcode, arguments] = operation;
   const Attributes& attributes = node.attributes;
   for (size_t i = 0; i < node.inputs.size(); ++i) arguments.push_back({i});
   for (const char* name : {"alpha", "beta"}) {
     if (attributes.has(name)) arguments.push_back({.literal = attributes.real(name)});
   }
-  if (spelling->name.starts_with("Greater")) std::swap(arguments[0], arguments[1]);
+  if (node.op->name.starts_with("Greater")) std::swap(arguments[0], arguments[1]);
 
   if ((opcode == Min || opcode == Max) && arguments.size() != 2) return std::nullopt;
   if (opcode == Mod && attributes.flag("fmod")) opcode = Fmod;
@@ -92,7 +86,11 @@ std::optional<Operation> operationOf(const Graph& graph, const Node& node) {
 
 std::vector<std::string_view> operatorsWithOpcodes() {
   std::vector<std::string_view> names;
-  for (const Spelling& spelling : kSpellings) names.push_back(spelling.name);
+  for (const OpcodeNames& row : kOpcodeNames) {
+    for (const std::string_view name : row.operators) {
+      if (!name.empty()) names.push_back(name);
+    }
+  }
   return names;
 }
 

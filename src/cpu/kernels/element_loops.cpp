@@ -34,7 +34,7 @@ template <class Function, class Fetch>
 
 /// The loop for a function of single elements.
 template <class T, class Function>
-ElementLoop scalarLoop(Function /*function*/) {
+constexpr ElementLoop scalarLoop(Function /*function*/) {
   return [](const Strip& given) {
     const Strip strip = given;  // A copy cannot alias the result, so it stays in registers.
     for (size_t i = 0; i < strip.count; ++i) {
@@ -45,9 +45,10 @@ ElementLoop scalarLoop(Function /*function*/) {
   };
 }
 
-/// The loop for a function of F32x4. A compiler's own vectorising gives up on work in place.
+/// The loop for a function of F32x4. The compiler does not vectorise a loop whose result may
+/// overwrite an operand, so this one is vectorised by hand.
 template <class Function>
-ElementLoop vectorLoop(Function /*function*/) {
+constexpr ElementLoop vectorLoop(Function /*function*/) {
   return [](const Strip& given) {
     const Strip strip = given;
     auto* result = static_cast<float*>(strip.result);
@@ -63,7 +64,7 @@ ElementLoop vectorLoop(Function /*function*/) {
   };
 }
 
-/// The masks of two comparisons as one, whose lanes are half as wide.
+/// Packs the masks of two comparisons into one vector, whose lanes are half as wide.
 simd::I32x4 narrowed(simd::I32x4 first, simd::I32x4 second) {
 #ifdef __wasm_simd128__
   return wasm_i8x16_narrow_i16x8(first, second);
@@ -75,9 +76,9 @@ simd::I32x4 narrowed(simd::I32x4 first, simd::I32x4 second) {
 #endif
 }
 
-/// The loop for a comparison of floats, with a whole vector of bools a turn.
+/// The loop for a comparison of floats, which writes 16 bools in each iteration.
 template <class Compare>
-ElementLoop floatComparisonLoop(Compare /*compare*/) {
+constexpr ElementLoop floatComparisonLoop(Compare /*compare*/) {
   return [](const Strip& given) {
     using Bools = int8_t __attribute__((vector_size(16)));
     const auto* a = static_cast<const float*>(given.operands[0]);
@@ -133,7 +134,7 @@ ElementLoop selectLoop(DType dtype) {
 }
 
 template <class T>
-ElementLoop comparisonLoop(Opcode opcode) {
+constexpr ElementLoop comparisonLoop(Opcode opcode) {
   switch (opcode) {
     case Opcode::Equal: return scalarLoop<T>([](T a, T b) { return a == b; });
     case Opcode::Less: return scalarLoop<T>([](T a, T b) { return a < b; });
@@ -142,7 +143,7 @@ ElementLoop comparisonLoop(Opcode opcode) {
   }
 }
 
-// A NaN on either side passes on.
+// These return NaN if either argument is NaN.
 F32x4 lesser(F32x4 a, F32x4 b) {
   return b <= simd::constant(simd::kInfinity) ? simd::atMost(a, b) : b;
 }
@@ -150,7 +151,7 @@ F32x4 greater(F32x4 a, F32x4 b) {
   return b <= simd::constant(simd::kInfinity) ? simd::atLeast(a, b) : b;
 }
 
-ElementLoop float32Loop(Opcode opcode) {
+constexpr ElementLoop float32Loop(Opcode opcode) {
   using enum Opcode;
   using V = F32x4;
   switch (opcode) {
@@ -199,7 +200,7 @@ ElementLoop float32Loop(Opcode opcode) {
   }
 }
 
-ElementLoop float64Loop(Opcode opcode) {
+constexpr ElementLoop float64Loop(Opcode opcode) {
   using enum Opcode;
   using T = double;
   switch (opcode) {
@@ -241,7 +242,7 @@ ElementLoop float64Loop(Opcode opcode) {
 
 /// The operations for which signed and unsigned integers have the same bits.
 template <std::unsigned_integral T>
-ElementLoop wrappingLoop(Opcode opcode) {
+constexpr ElementLoop wrappingLoop(Opcode opcode) {
   using enum Opcode;
   switch (opcode) {
     case Neg: return scalarLoop<T>([](T x) -> T { return 0 - x; });
@@ -293,7 +294,7 @@ T powerOf(T base, T exponent) {
 
 /// For int64_t and uint64_t.
 template <class T>
-ElementLoop wideIntegerLoop(Opcode opcode) {
+constexpr ElementLoop wideIntegerLoop(Opcode opcode) {
   using enum Opcode;
   switch (opcode) {
     case Abs:
@@ -313,8 +314,8 @@ ElementLoop wideIntegerLoop(Opcode opcode) {
   }
 }
 
-/// A model's bytes may hold any number for true.
-ElementLoop boolLoop(Opcode opcode) {
+/// Any byte other than 0 counts as true, since a model file may hold such bytes.
+constexpr ElementLoop boolLoop(Opcode opcode) {
   using T = uint8_t;
   switch (opcode) {
     case Opcode::Not: return scalarLoop<T>([](T x) { return x == 0; });
@@ -335,6 +336,19 @@ ElementLoop stringLoop(Opcode opcode) {
   if (opcode != Opcode::Equal) return nullptr;
   return scalarLoop<uint64_t>([](uint64_t a, uint64_t b) { return stringOf(a) == stringOf(b); });
 }
+
+/// A fused program has only float32 and bool. An unfused opcode needs a loop for the widest floats
+/// or the widest integers, to which narrower dtypes are converted.
+constexpr bool hasLoop(Opcode opcode) {
+  if (opcode == Opcode::Where) return true;
+  if (isConnective(opcode)) return boolLoop(opcode) != nullptr;
+  if (isFusible(opcode)) return float32Loop(opcode) != nullptr;
+  return float64Loop(opcode) != nullptr || wideIntegerLoop<int64_t>(opcode) != nullptr;
+}
+
+#define HEDDLE_OPCODE(name, ...) static_assert(hasLoop(Opcode::name), #name " needs a loop");
+HEDDLE_OPCODES(HEDDLE_OPCODE)
+#undef HEDDLE_OPCODE
 
 }  // namespace
 
