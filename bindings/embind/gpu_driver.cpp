@@ -25,13 +25,16 @@ class ScriptedDriver final : public webgpu::Driver {
 
   Object createPipeline(const webgpu::ShaderUse& use) override {
     val described = val::object();
-    described.set("shader", use.shader);
-    described.set("defines", use.defines);
+    val defines = val::object();
+    for (const auto& [word, replacement] : use.defines)
+      defines.set(stringFor(word), stringFor(replacement));
+    described.set("shader", stringFor(use.shader));
+    described.set("defines", defines);
     described.set("reads", describeBindings(use.reads));
     described.set("terms", describeBindings(use.terms));
     described.set("writes", describeBindings(use.writes));
     described.set("checksIndices", use.checksIndices);
-    described.set("program", use.program);
+    described.set("program", stringFor(use.program));
     described.set("firstTermView", use.firstTermView);
     return own(driver_.call<uintptr_t>("createPipeline", described));
   }

@@ -133,6 +133,14 @@ Signature::Signature(std::string_view operands, std::string_view attributes)
   }
 }
 
+std::shared_ptr<const Signature> Signature::extendedBy(const OperandSpec& operand) const {
+  auto extended = std::make_shared<Signature>(std::string_view(), std::string_view("*"));
+  extended->inputs_ = inputs_;
+  extended->inputs_.push_back(operand);
+  extended->outputs_ = outputs_;
+  return extended;
+}
+
 const OperandSpec& Signature::input(size_t index) const {
   return inputs_[std::min(index, inputs_.size() - 1)];
 }

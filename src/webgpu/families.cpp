@@ -4,10 +4,18 @@
 #include <ranges>
 
 #include "graph/op_def.h"
+#include "graph/signature.h"
 #include "webgpu/programs.h"
 
 namespace heddle::webgpu {
 namespace {
+
+/// The operands that an epilogue adds to a signature.
+constexpr OperandSpec kTerms{.name = "terms", .type = "any", .optional = true, .variadic = true};
+
+bool listsWord(std::string_view words, std::string_view word) {
+  return std::ranges::count(splitText(words, ' '), word) > 0;
+}
 
 void planProgram(Launch& launch) {
   // A small tensor gains nothing from quads, and without them one pipeline serves all its sizes.
@@ -27,6 +35,22 @@ void planProgram(Launch& launch) {
 }
 
 }  // namespace
+
+bool isHostOperand(const Shaded& shaded, const Node& node, size_t input) {
+  return listsWord(shaded.hostOperands, node.op->parsed().input(input).name);
+}
+
+OpDef deviceOp(OpDef op, const Shaded& shaded) {
+  op.traits |= kOnDevice;
+  if (shaded.takesEpilogue) op.parsedCache = op.parsed().extendedBy(kTerms);
+  return op;
+}
+
+size_t firstTerm(const Node& node) {
+  if (!node.op->has(kOnDevice)) return 0;
+  const std::vector<OperandSpec>& inputs = node.op->parsed().inputs();
+  return inputs.back().name == kTerms.name ? inputs.size() - 1 : 0;
+}
 
 DType computedDtype(const Graph& graph, const Node& node, ValueId id) {
   const DType stored = graph.value(id).type.dtype;
@@ -53,15 +77,13 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
       !std::ranges::all_of(node.inputs, hasRank) || !std::ranges::all_of(node.outputs, hasRank)) {
     return nullptr;
   }
-  if (node.op->has(kElementwise) && printProgram(graph, node, 0, library)) return &kProgram;
+  if (node.op->has(kElementwise) && printProgram(graph, node, library)) return &kProgram;
 
-  const std::string word = text(" ", node.op->name, " ");
   for (const auto family : {attentionShaders, byteProductShaders, cacheShaders, convolutionShaders,
                             indexingShaders, movementShaders, productShaders, quantizationShaders,
                             reductionShaders, samplingShaders, selectionShaders, windowShaders}) {
     for (const Shaded& entry : family()) {
-      if (text(" ", entry.operators, " ").find(word) == std::string::npos) continue;
-      if ((entry.accepts != nullptr ? entry.accepts : isFloat32)(graph, node)) return &entry;
+      if (listsWord(entry.operators, node.op->name) && entry.accepts(graph, node)) return &entry;
     }
   }
   return nullptr;

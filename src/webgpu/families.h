@@ -1,7 +1,7 @@
 // The operators that have shaders, in a table for each family.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <span>
 #include <string_view>
 
@@ -9,24 +9,39 @@
 
 namespace heddle::webgpu {
 
+// Common conditions for Shaded::accepts.
+
+/// Whether the first operand's elements are numbers or bools that fill whole bytes.
+bool isMovable(const Graph& graph, const Node& node);
+/// Whether the first operand is float32.
+bool readsFloat32(const Graph& graph, const Node& node);
+/// Whether the first operand and the first result are float32.
+bool isFloat32(const Graph& graph, const Node& node);
+
+/// A row of a family's table: how the GPU computes some operators.
 struct Shaded {
-  /// Separated by spaces.
+  /// The names of the operators, separated by spaces.
   std::string_view operators;
+  /// Turns a node's shapes into dispatches.
   void (*plan)(Launch&);
-  /// A bit for each operand that the shape rule or the planner reads. These are not uploaded.
-  uint8_t hostOperands = 0;
-  /// Without it, the first operand and the first result must be float32.
-  bool (*accepts)(const Graph&, const Node&) = nullptr;
-  /// For an operator that takes an epilogue, its signature with `terms*:any` as the last operand.
-  /// Its shader must store each element of the first result once.
-  std::string_view withEpilogue;
-  /// The position of `terms`.
-  uint8_t epiloguePosition = 0;
+  /// The operands whose elements the shape rule or the planner reads, by their names in the
+  /// operator's signature, separated by spaces. They are not uploaded.
+  std::string_view hostOperands;
+  /// Whether this row can compute a node.
+  bool (*accepts)(const Graph&, const Node&) = isFloat32;
+  /// Whether an elementwise program can be fused after the operator. The shader must then store
+  /// each element of the first result exactly once.
+  bool takesEpilogue = false;
 };
 
-inline bool isHostOperand(const Shaded& shaded, size_t input) {
-  return input < 8 && (shaded.hostOperands >> input & 1) != 0;
-}
+bool isHostOperand(const Shaded& shaded, const Node& node, size_t input);
+
+/// The GPU's counterpart of an operator, which has the same name. If the row takes an epilogue, the
+/// counterpart accepts the epilogue's terms after the operator's own operands.
+OpDef deviceOp(OpDef op, const Shaded& shaded);
+
+/// The position of the first term among a node's operands, or 0 if the node takes no epilogue.
+size_t firstTerm(const Node& node);
 
 std::span<const Shaded> attentionShaders();
 std::span<const Shaded> byteProductShaders();
@@ -41,17 +56,12 @@ std::span<const Shaded> samplingShaders();
 std::span<const Shaded> selectionShaders();
 std::span<const Shaded> windowShaders();
 
-/// The entry that can compute a node, or null.
+/// The first row that can compute a node, or null.
 const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibrary& library);
 
-/// The dtype in which a node computes with one of its operands or results, which for a node of the
-/// GPU may be stored narrower.
+/// The dtype in which a node computes with one of its operands or results. It is float32 for a
+/// value that the GPU only stores as float16.
 DType computedDtype(const Graph& graph, const Node& node, ValueId id);
-
-/// For `accepts`: the first operand's elements are whole bytes, and no strings.
-bool isMovable(const Graph& graph, const Node& node);
-bool readsFloat32(const Graph& graph, const Node& node);
-bool isFloat32(const Graph& graph, const Node& node);
 
 /// Copies an operand to the start of a result.
 Dispatch& planCopy(Launch& launch, Slot input, Slot output);

@@ -3,11 +3,13 @@
 #include "graph/expressions.h"
 #include "ops/matmul.h"
 #include "passes/elementwise_program.h"
+#include "webgpu/device/device.h"
+#include "webgpu/families.h"
 
 namespace heddle::webgpu {
 
 Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const ValueInfo> operands,
-               const Operands& bound, const Shaded& shaded) {
+               const Operands& bound) {
   Builder builder(registry);
   builder.setNodeName(node.name);
   InputTypeMaker inputType;
@@ -31,11 +33,11 @@ Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const Val
       values[i] = transpose(values[i], attributes.ints(ops::kFactorPermutations[i]));
       attributes.erase(ops::kFactorPermutations[i]);
     }
-    const size_t position = shaded.epiloguePosition;
+    const size_t position = firstTerm(node);
     const auto terms = position > 0 && position < values.size()
                            ? values.begin() + static_cast<ptrdiff_t>(position)
                            : values.end();
-    // What is in no registry has the operands and attributes that it had on the host.
+    // The backend's own operators are in no registry, so the node's record serves for those.
     OpDef op = *node.op;
     op.traits &= ~kOnDevice;
     const OpRef registered = registry.find(op.name);

@@ -4,7 +4,8 @@
 
 #include <span>
 
-#include "webgpu/families.h"
+#include "graph/op_def.h"
+#include "runtime/kernel.h"
 
 namespace heddle::webgpu {
 
@@ -14,6 +15,6 @@ inline bool isOnHost(const Tensor& tensor) { return tensor && tensor.device() ==
 /// The graph has an input for each operand, except for the constants that are on the host. A
 /// constant may be narrower than its operand's type. The results have the dtypes of those `bound`.
 Graph hostForm(const OpRegistry& registry, const Node& node, std::span<const ValueInfo> operands,
-               const Operands& bound, const Shaded& shaded);
+               const Operands& bound);
 
 }  // namespace heddle::webgpu

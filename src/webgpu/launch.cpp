@@ -17,7 +17,10 @@ constexpr int64_t kLaneThreads = 256;
 constexpr int64_t kPlentyOfGroups = 256;
 constexpr int64_t kPlentyOfThreads = kPlentyOfGroups * kLaneThreads;
 
-/// Shaders add a few of these without overflow.
+/// Room for the defines of a tiled product, so that planning one allocates their list once.
+constexpr size_t kUsualDefines = 24;
+
+/// A number as a uniform. The limit lets a shader add a few such numbers without overflow.
 uint32_t wordOf(int64_t value) {
   if (value >= 1 << 30 || value <= -(1 << 30)) throw Declined();
   return static_cast<uint32_t>(value);
@@ -47,7 +50,8 @@ std::vector<ViewAxis> mergedAxes(const ops::StridedView& view) {
 }  // namespace
 
 Dispatch& Dispatch::define(std::string_view word, std::string_view replacement) {
-  use_.defines.append(word).append(1, '=').append(replacement).append(1, ' ');
+  use_.defines.reserve(kUsualDefines);
+  use_.defines.push_back({word, std::string(replacement)});
   return *this;
 }
 
@@ -77,7 +81,8 @@ Dispatch& Dispatch::writesQuads(size_t write, bool aligned) {
 }
 
 void Dispatch::addTerm(Slot slot, const ops::StridedView& broadcast) {
-  // The innermost axis tells what lies under a quad of the result.
+  // The innermost axis decides whether a quad of the result reads four adjacent elements of the
+  // term, one element four times, or neither.
   const auto [size, stride] = mergedAxes(broadcast).back();
   const bool isWhole = use_.writes[0].width == 4 && (size % 4 == 0 || size == 1);
   slots_.insert(slots_.begin() + static_cast<ptrdiff_t>(firstWrite()), slot);
@@ -162,7 +167,7 @@ size_t Launch::axis(std::string_view name) const {
   return normalizeAxis(attributes.integer(name), in().rank());
 }
 
-// Operands have the slots below these, with room for any that the node omits at the end.
+// The results' slots follow the operands', after a gap for optional operands that the node omits.
 Slot Launch::result(size_t output) const {
   return output < operands.outputCount() ? operands.inputCount() + kMaxRank + output : kAbsent;
 }
@@ -183,7 +188,7 @@ Slot Launch::table(const Tensor& tensor) {
 
 Dispatch& Launch::dispatch(std::string_view shader, Slots reads, Slots writes) {
   Dispatch& added = dispatches_.emplace_back();
-  added.use_ = {.shader = std::string(shader),
+  added.use_ = {.shader = shader,
                 .reads = std::vector<Binding>(reads.size()),
                 .writes = std::vector<Binding>(writes.size())};
   for (const Slot slot : reads) {

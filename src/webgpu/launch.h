@@ -21,7 +21,8 @@
 
 namespace heddle::webgpu {
 
-/// The number of a tensor that a dispatch binds: an operand's position, or what Launch gives.
+/// Identifies a tensor that a dispatch binds. It is an operand's position, or a number from
+/// Launch::result, Launch::temporary or Launch::table.
 using Slot = size_t;
 using Slots = std::initializer_list<Slot>;
 
@@ -36,7 +37,7 @@ struct Declined {};
 
 class Dispatch {
  public:
-  /// Has a word of the shader's text stand for another.
+  /// Replaces a word in the shader's text. The word must be a string literal.
   Dispatch& define(std::string_view word, std::string_view replacement);
   Dispatch& define(std::string_view word, int64_t number) { return define(word, text(number)); }
   Dispatch& flag(std::string_view word, bool value) {
@@ -86,7 +87,7 @@ class Dispatch {
   /// Binds the terms of an epilogue, given how each is broadcast to the result.
   void addTerm(Slot slot, const ops::StridedView& broadcast);
 
-  /// Among the slots.
+  /// The position of the first write in `slots_`.
   size_t firstWrite() const { return slots_.size() - use_.writes.size(); }
 
   /// The kernel fills in its dtypes.
@@ -128,8 +129,8 @@ class Launch {
   /// A tensor that the planner has computed.
   Slot table(const Tensor& tensor);
 
-  /// Adds a dispatch of shaders/`shader`.wgsl. The reference lasts until the next call. An operand
-  /// that the node omits is absent.
+  /// Adds a dispatch of shaders/`shader`.wgsl, where `shader` is a string literal. The reference
+  /// lasts until the next call. An operand that the node omits is absent.
   Dispatch& dispatch(std::string_view shader, Slots reads, Slots writes);
 
   const Node& node;

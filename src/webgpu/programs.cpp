@@ -1,4 +1,5 @@
-// An opcode is the library's function of that name and dtype, such as Add_float32.
+// An opcode is printed as a call of the library function that is named after it and its dtype,
+// such as Add_float32.
 #include "webgpu/programs.h"
 
 #include <bit>
@@ -11,32 +12,13 @@
 namespace heddle::webgpu {
 namespace {
 
-/// In the order of Opcode.
-constexpr std::string_view kOpcodeNames =
-    "Abs Neg Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sin Cos Tanh "
-    "Square Cube PowHalf Relu Sigmoid Silu Gelu GeluTanh HardSwish "
-    "Add Sub Mul Div Min Max PRelu Swish Clip HardSigmoid Where "
-    "IsNaN Equal Less LessOrEqual Not And Or Xor "
-    "Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh BitwiseNot "
-    "Mod Fmod Pow BitwiseAnd BitwiseOr BitwiseXor ShiftLeft ShiftRight";
-
-constexpr size_t countWords(std::string_view words) {
-  size_t count = 1;
-  for (const char letter : words) count += letter == ' ' ? 1 : 0;
-  return count;
-}
-static_assert(countWords(kOpcodeNames) == static_cast<size_t>(Opcode::ShiftRight) + 1);
-
-std::string functionFor(Opcode opcode, DType dtype) {
-  static const std::vector<std::string_view> kNames = splitText(kOpcodeNames, ' ');
-  return text(kNames[static_cast<size_t>(opcode)], "_", dtype);
-}
+std::string functionFor(Opcode opcode, DType dtype) { return text(opcodeName(opcode), "_", dtype); }
 
 /// Constants are uniforms while there is room, so that layers which differ in one share a pipeline.
 std::string addConstant(PrintedProgram& printed, double value) {
   const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
   const size_t index = printed.constants.size();
-  // By its bits, since WGSL cannot spell an infinity.
+  // Any further constant is written as its bits, since WGSL has no literal for infinity.
   if (index == kViews - kConstants) return text("fromBits(", bits, "u),");
   printed.constants.push_back(bits);
   return text("u.constants[", index / 4, "][", index % 4, "],");
@@ -47,7 +29,8 @@ std::string addTerm(PrintedProgram& printed, size_t input) {
   return text("term", printed.terms.size() - 1);
 }
 
-PrintedProgram printFused(const Node& node, size_t epiloguePosition) {
+PrintedProgram printFused(const Node& node) {
+  const size_t epiloguePosition = firstTerm(node);
   using Kind = ElementwiseProgram::Argument::Kind;
   const ElementwiseProgram program = ElementwiseProgram::from(node.attributes);
   PrintedProgram printed;
@@ -58,8 +41,7 @@ PrintedProgram printFused(const Node& node, size_t epiloguePosition) {
   }
   size_t result = 0;
   for (const auto& [opcode, arguments] : program.instructions) {
-    const DType dtype = isConnective(opcode) ? DType::Bool : DType::Float32;
-    printed.code += text("let r", result++, "=", functionFor(opcode, dtype), "(");
+    printed.code += text("let r", result++, "=", functionFor(opcode, fusedDType(opcode)), "(");
     for (const auto& [kind, index] : arguments) {
       printed.code += kind == Kind::Constant ? addConstant(printed, program.constants[index])
                                              : text(kind == Kind::Operand ? "a" : "r", index, ",");
@@ -73,8 +55,8 @@ PrintedProgram printFused(const Node& node, size_t epiloguePosition) {
 }  // namespace
 
 std::optional<PrintedProgram> printProgram(const Graph& graph, const Node& node,
-                                           size_t epiloguePosition, const ShaderLibrary& library) {
-  if (ElementwiseProgram::isIn(node.attributes)) return printFused(node, epiloguePosition);
+                                           const ShaderLibrary& library) {
+  if (ElementwiseProgram::isIn(node.attributes)) return printFused(node);
   const auto dtypeOf = [&](size_t input) { return computedDtype(graph, node, node.inputs[input]); };
   PrintedProgram printed;
   std::string function;

@@ -15,13 +15,13 @@ struct PrintedProgram {
   std::vector<size_t> terms;
   /// The bits of the floats that it reads from the uniforms.
   std::vector<uint32_t> constants;
-  /// Statements that return an element. In an epilogue, `x` is what the node gave before.
+  /// Statements that return an element. In an epilogue, `x` is the node's own result.
   std::string code;
 };
 
-/// The program of an elementwise node or, given the position of its terms, a node's epilogue.
+/// The program of an elementwise node, or the epilogue of any other node.
 /// Absent if there is none, or if the library lacks a function for these dtypes.
 std::optional<PrintedProgram> printProgram(const Graph& graph, const Node& node,
-                                           size_t epiloguePosition, const ShaderLibrary& library);
+                                           const ShaderLibrary& library);
 
 }  // namespace heddle::webgpu

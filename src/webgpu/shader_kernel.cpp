@@ -14,7 +14,7 @@
 namespace heddle::webgpu {
 namespace {
 
-/// What recording a dispatch is taken to cost.
+/// The share of a time slice that recording one dispatch is assumed to use.
 constexpr uint64_t kDispatchWork = TimeSlice::kWorkBetweenClockReads / 32;
 
 /// What the copies of a kernel share.
@@ -25,11 +25,14 @@ struct Compiled {
   Node node;
   Label label;
   std::optional<PrintedProgram> program;
-  /// Each operand's type and, if it is one, the constant: on the device unless the host reads it.
+  /// Each operand's type, and its value if it is a constant. A constant is on the device unless
+  /// the host reads it.
   std::vector<ValueInfo> operands;
+  /// For each operand, whether it is read on the host. A run asks this, so it is worked out once.
+  std::vector<bool> hostOperands;
   /// Whether the planner reads elements that may differ from run to run.
   bool readsValues = false;
-  /// Whether an operand's size may, so that a shader which has no work now may get some.
+  /// Whether an operand's size may change, so that a shader which has no work now may get some.
   bool varies = false;
 };
 
@@ -41,7 +44,7 @@ class ShaderKernel final : public Kernel {
       : compiled_(std::move(compiled)), device_(*compiled_->device) {}
 
   Place place() const override { return Place::Device; }
-  bool readsOnHost(size_t input) const override { return isHostOperand(*compiled_->shaded, input); }
+  bool readsOnHost(size_t input) const override { return compiled_->hostOperands[input]; }
 
   /// All the steps of a segment are bound before any runs, so their pipelines compile together.
   void bind(const Operands& operands) override {
@@ -79,7 +82,7 @@ class ShaderKernel final : public Kernel {
     return true;
   }
 
-  /// The slots are numbered as Launch does.
+  /// The tensor in a slot. Slots are numbered as in Launch: operands, results, then extras.
   const Tensor& tensorIn(const Operands& operands, std::span<const Tensor> extras,
                          Slot slot) const {
     if (slot < operands.inputCount()) return operand(operands, slot);
@@ -136,7 +139,8 @@ class ShaderKernel final : public Kernel {
     }
   }
 
-  /// New sizes mostly need the pipelines of the last, which are quicker to find here.
+  /// A plan for new sizes usually needs the previous plan's pipelines. Searching those is quicker
+  /// than building a key for the device's cache.
   Object pipelineFor(const ShaderUse& use) {
     for (const Dispatch& earlier : dispatches_) {
       if (earlier.use_ == use) return earlier.pipeline_;
@@ -153,7 +157,8 @@ class ShaderKernel final : public Kernel {
     return !mayBeCompiling_;
   }
 
-  /// A result in the buffer of the operand that it starts with, if that buffer allows it.
+  /// For a result that starts with a copy of an operand: a tensor that continues that operand in
+  /// its own buffer, or an empty one if the buffer cannot be extended.
   Tensor extend(const Operands& operands, size_t input, size_t output) const {
     const Tensor& start = operand(operands, input);
     // A dispatch may not read the buffer that it writes.
@@ -197,9 +202,9 @@ class ShaderKernel final : public Kernel {
 
   Status runOnHost(const Operands& operands, TimeSlice& slice) {
     if (!host_) {
-      host_.emplace(heddle::compile(hostForm(*compiled_->registry, compiled_->node,
-                                             compiled_->operands, operands, *compiled_->shaded),
-                                    {cpuBackend(), false}));
+      host_.emplace(heddle::compile(
+          hostForm(*compiled_->registry, compiled_->node, compiled_->operands, operands),
+          {cpuBackend(), false}));
     }
     if (!onHost_) {
       std::vector<Datum> inputs;
@@ -225,7 +230,7 @@ class ShaderKernel final : public Kernel {
   Device& device_;
   bool planned_ = false;
   bool mayBeCompiling_ = false;
-  /// The device's, when the plan was made.
+  /// How often the device had recovered from an error when the plan was made.
   uint32_t recoveries_ = 0;
   std::vector<Dispatch> dispatches_;
   std::vector<Tensor> extras_;
@@ -240,13 +245,15 @@ KernelFactory shaderKernel(KernelRequest& request, const Shaded& shaded,
   const Node& node = request.node;
   Compiled compiled{device, &shaded, request.graph.registry(), node,
                     std::make_shared<const std::string>(text(node))};
-  compiled.program = printProgram(request.graph, node, shaded.epiloguePosition, device->library());
+  compiled.program = printProgram(request.graph, node, device->library());
+  compiled.hostOperands.resize(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     ValueInfo& operand = compiled.operands.emplace_back();
     if (!request.has(i)) continue;
     operand.type = request.input(i).type;
     compiled.varies |= !toInts(operand.type.shape.value());
-    if (isHostOperand(shaded, i)) {
+    if (isHostOperand(shaded, node, i)) {
+      compiled.hostOperands[i] = true;
       operand.constant = request.input(i).constant;
       compiled.readsValues |= !operand.isConstant();
     } else if (request.constant(i) != nullptr) {

@@ -16,14 +16,15 @@ import { declarations, shaders } from "./wgsl.js";
 /** `ShaderUse`, of src/webgpu/device/shader_use.h. */
 export interface ShaderUse extends Bindings {
   readonly shader: string;
-  readonly defines: string;
+  /** The replacement for each word of the shader's text that has one. */
+  readonly defines: Readonly<Record<string, string>>;
   readonly checksIndices: boolean;
 }
 
 const WORD = /\b[A-Za-z_]\w*/g;
 const DECLARED = /^(?:@.*? )?(?:fn|const|alias|struct|var<.*?>) (\w+)/gm;
 
-/** What a source must begin with, if it holds some text. */
+/** Pairs of a text and the directive that a source must begin with if it contains that text. */
 const DIRECTIVES = [
   ["<f16>", "enable f16;"],
   ["subgroup_size", "enable subgroups;"],
@@ -36,7 +37,7 @@ const DIRECTIVES = [
 
 const namesIn = (text: string) => Array.from(text.matchAll(DECLARED), (match) => match[1]!);
 
-/** Where the block that opens at `start` has ended. */
+/** The position after the closing brace of the block that opens at `start`. */
 function endOfBlock(text: string, start: number): number {
   let end = start + 1;
   for (let depth = 1; depth > 0; end++)
@@ -66,14 +67,16 @@ function entryOf(shader: string, { subgroupSize }: Variants): string {
   return subgroupSize > 1 ? "eachWorkgroupOfSubgroups" : "eachWorkgroup";
 }
 
-/** The whole source. */
+/** The WGSL source of the pipeline for one use of a shader. */
 export function link(use: ShaderUse, variants: Variants): string {
   const { subgroupSize, halves } = variants;
   const replacements = new Map(
-    use.defines.split(" ").map((pair) => pair.split("=") as [string, string]),
+    Object.entries({
+      ...use.defines,
+      SUBGROUP_SIZE: `${subgroupSize}u`,
+      SUBGROUPS: `${subgroupSize > 1}`,
+    }),
   );
-  replacements.set("SUBGROUP_SIZE", `${subgroupSize}u`);
-  replacements.set("SUBGROUPS", `${subgroupSize > 1}`);
   const define = (text: string) =>
     expandBlocks(text.replace(WORD, (word) => replacements.get(word) ?? word));
 
@@ -99,7 +102,7 @@ export function link(use: ShaderUse, variants: Variants): string {
 /** Whether the library declares this name. */
 export const isInLibrary = (name: string) => Object.hasOwn(declarations, name);
 
-/** Of each binding, by its number. */
+/** The type of each binding, indexed by its binding number. */
 export function bindingTypesOf(use: ShaderUse): GPUBufferBindingType[] {
   const present = (bindings: Bindings["reads"], type: GPUBufferBindingType) =>
     bindings.filter(({ dtype }) => dtype).map(() => type);

@@ -1,9 +1,11 @@
-// All that the source of a pipeline depends on. bindings/js/webgpu/linker.ts writes that source.
+// The description of one use of a shader, from which bindings/js/webgpu/linker.ts writes the source
+// of a pipeline.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/dtype.h"
@@ -22,24 +24,35 @@ struct Binding {
   bool repeats = false;
 };
 
+/// A word of a shader's text that the linker replaces.
+struct Define {
+  bool operator==(const Define&) const = default;
+
+  /// A string literal.
+  std::string_view word;
+  std::string replacement;
+};
+
 struct ShaderUse {
   bool operator==(const ShaderUse&) const = default;
 
-  /// A text that differs between any two uses.
+  /// Identifies the pipeline in the device's cache: two uses have the same key only if they are
+  /// equal.
   std::string key() const;
 
-  /// The name of a file in shaders/.
-  std::string shader;
-  /// As in "WORD=replacement ".
-  std::string defines;
-  /// In the order of their binding numbers, which start at 1 and skip what is absent.
+  /// The name of a file in shaders/, as a string literal.
+  std::string_view shader;
+  std::vector<Define> defines;
+  /// These three are in the order of their binding numbers, which start at 1 and skip absent
+  /// tensors.
   std::vector<Binding> reads;
   std::vector<Binding> terms;
   std::vector<Binding> writes;
   /// Whether a last binding follows, in which the shader reports a bad index.
   bool checksIndices = false;
-  /// The epilogue, as in programs.h, and the view of its first term.
-  std::string program;
+  /// The body of the epilogue's WGSL function. It points into the kernel's PrintedProgram.
+  std::string_view program;
+  /// The number of the view that locates the first term. The other terms' views follow it.
   size_t firstTermView = 0;
 };
 

@@ -93,7 +93,8 @@ class HalfStorage {
 
   Need needOf(const Node& node, size_t input) const {
     if (isView(node) && input == 0) return needs_[node.output()];
-    if (!isShaded(node) || isHostOperand(*findShaded(graph_, node, device_.library()), input)) {
+    if (!isShaded(node) ||
+        isHostOperand(*findShaded(graph_, node, device_.library()), node, input)) {
       return Need::Float32;
     }
     if (node.is("Cast") && dtypeOf(node.output()) == DType::Float16) return Need::Half;

@@ -22,13 +22,7 @@ class DeviceOps {
   const OpRef& of(const OpRef& op, const Shaded& shaded) {
     OpRef& known = ops_[op->name];
     if (known) return known;
-    OpDef copy = *op;
-    copy.traits |= kOnDevice;
-    if (shaded.epiloguePosition > 0) {
-      copy.signature = shaded.withEpilogue;
-      copy.attributes = "*";
-      copy.parsedCache = nullptr;
-    }
+    OpDef copy = deviceOp(*op, shaded);
     if (op->name == "MatMul") copy.shape = ops::permutedMatMulShape;
     return known = makeOp(copy);
   }
@@ -39,10 +33,9 @@ class DeviceOps {
 
 /// Lets products take epilogues, and has matrix products absorb the Transposes before them.
 Graph fuse(Graph graph, const ShaderLibrary& library, DeviceOps& ops) {
-  std::map<const OpDef*, size_t> positions;
   graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
     const Shaded* shaded = findShaded(rewriter.source(), node, library);
-    if (shaded == nullptr || shaded->epiloguePosition == 0) return {};
+    if (shaded == nullptr || !shaded->takesEpilogue) return {};
     Values inputs = rewriter.inputsOf(node);
     Attributes attributes = node.attributes;
     for (size_t i = 0; i < 2 && node.is("MatMul"); ++i) {
@@ -52,11 +45,9 @@ Graph fuse(Graph graph, const ShaderLibrary& library, DeviceOps& ops) {
       inputs[i] = rewriter[producer->input(0)];
     }
     const OpRef& op = ops.of(node.op, *shaded);
-    positions[op.get()] = shaded->epiloguePosition;
     return rewriter.builder().add(op, inputs, attributes);
   });
-  return fuseElementwise(std::move(graph),
-                         [&](const Node& node) { return positions[node.op.get()]; });
+  return fuseElementwise(std::move(graph), firstTerm);
 }
 
 class Placement {
@@ -129,7 +120,7 @@ class Placement {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];
       if (input == kNoValue || hostNeeds_[input]) continue;
-      hostNeeds_[input] = shaded != nullptr     ? isHostOperand(*shaded, i)
+      hostNeeds_[input] = shaded != nullptr     ? isHostOperand(*shaded, node, i)
                           : isNested(node)      ? !holdsFloats(input)
                           : node.op->has(kView) ? i > 0 || isNeeded
                                                 : true;
@@ -170,7 +161,7 @@ Graph partition(Graph graph, bool optimize, const ShaderLibrary& library) {
     if (shaded == nullptr) return {};
     Values inputs = rewriter.inputsOf(node);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!inputs[i] || isHostOperand(*shaded, i) || inputs[i].info().isConstant() ||
+      if (!inputs[i] || isHostOperand(*shaded, node, i) || inputs[i].info().isConstant() ||
           isComputedOnDevice(inputs[i])) {
         continue;
       }

@@ -186,9 +186,11 @@ void planRotary(Launch& launch) {
 }  // namespace
 
 std::span<const Shaded> attentionShaders() {
-  static constexpr Shaded kTable[] = {{ops::kFusedAttention, planAttention, 0, hasSmallHeads},
-                                      {kRotateColumns, planRotary},
-                                      {"RotaryEmbedding", planRotary}};
+  static constexpr Shaded kTable[] = {
+      {.operators = ops::kFusedAttention, .plan = planAttention, .accepts = hasSmallHeads},
+      {.operators = kRotateColumns, .plan = planRotary},
+      {.operators = "RotaryEmbedding", .plan = planRotary},
+  };
   return kTable;
 }
 

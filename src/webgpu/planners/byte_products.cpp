@@ -77,8 +77,12 @@ bool acceptsAny(const Graph& /*graph*/, const Node& /*node*/) { return true; }
 
 std::span<const Shaded> byteProductShaders() {
   static constexpr Shaded kTable[] = {
-      {kByteMatMul, planByteMatMul, 0, acceptsAny, kByteSignature, kByteTerms},
-      {kByteConv, planByteConv, 0, acceptsAny, kByteSignature, kByteTerms}};
+      {.operators = kByteMatMul,
+       .plan = planByteMatMul,
+       .accepts = acceptsAny,
+       .takesEpilogue = true},
+      {.operators = kByteConv, .plan = planByteConv, .accepts = acceptsAny, .takesEpilogue = true},
+  };
   return kTable;
 }
 

@@ -120,9 +120,20 @@ bool mayGrowInPlace(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::span<const Shaded> cacheShaders() {
-  static constexpr Shaded kTable[] = {{ops::kAppendToCache, planAppend, 0b1100, mayGrowInPlace},
-                                      {kAppendToCaches, planAppend, 0b1100, mayGrowInPlace},
-                                      {ops::kAppendToCache, planAppend, 0b1000, hasKnownLength}};
+  static constexpr Shaded kTable[] = {
+      {.operators = ops::kAppendToCache,
+       .plan = planAppend,
+       .hostOperands = "starts total",
+       .accepts = mayGrowInPlace},
+      {.operators = kAppendToCaches,
+       .plan = planAppend,
+       .hostOperands = "starts total",
+       .accepts = mayGrowInPlace},
+      {.operators = ops::kAppendToCache,
+       .plan = planAppend,
+       .hostOperands = "total",
+       .accepts = hasKnownLength},
+  };
   return kTable;
 }
 

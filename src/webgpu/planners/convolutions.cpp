@@ -152,11 +152,14 @@ Graph packFilters(Graph graph) {
 }
 
 std::span<const Shaded> convolutionShaders() {
-  constexpr std::string_view kWithEpilogue = "X:F, W:F, B?:F, terms*:any -> Y:F";
   static constexpr Shaded kTable[] = {
-      {"Conv", planConv, 0, hasFewAxes, kWithEpilogue, 3},
-      {kPackedConv, planConv, 0, hasFewAxes, kWithEpilogue, 3},
-      {"ConvTranspose", planConvTranspose, 0, hasFewAxes, kWithEpilogue, 3}};
+      {.operators = "Conv", .plan = planConv, .accepts = hasFewAxes, .takesEpilogue = true},
+      {.operators = kPackedConv, .plan = planConv, .accepts = hasFewAxes, .takesEpilogue = true},
+      {.operators = "ConvTranspose",
+       .plan = planConvTranspose,
+       .accepts = hasFewAxes,
+       .takesEpilogue = true},
+  };
   return kTable;
 }
 

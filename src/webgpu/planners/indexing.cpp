@@ -126,10 +126,16 @@ bool canScatter(const Graph& graph, const Node& node) {
 
 std::span<const Shaded> indexingShaders() {
   static constexpr Shaded kTable[] = {
-      {"Gather GatherElements GatherND", planGather, 0, isMovable},
-      {"com.microsoft.GatherBlockQuantized", planGatherBlocks, 0, givesFloats},
-      {"ScatterElements ScatterND", planScatter, 0, canScatter},
-      {"heddle.ExpectClass", planExpectClass, 0b10, isMovable}};
+      {.operators = "Gather GatherElements GatherND", .plan = planGather, .accepts = isMovable},
+      {.operators = "com.microsoft.GatherBlockQuantized",
+       .plan = planGatherBlocks,
+       .accepts = givesFloats},
+      {.operators = "ScatterElements ScatterND", .plan = planScatter, .accepts = canScatter},
+      {.operators = "heddle.ExpectClass",
+       .plan = planExpectClass,
+       .hostOperands = "count",
+       .accepts = isMovable},
+  };
   return kTable;
 }
 

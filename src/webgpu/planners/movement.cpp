@@ -139,15 +139,26 @@ Dispatch& planCopy(Launch& launch, Slot input, Slot output) {
 }
 
 std::span<const Shaded> movementShaders() {
-  static constexpr Shaded kTable[] = {{"Transpose", planTranspose, 0, isMovable},
-                                      {"Expand", planExpand, 0b10, isMovable},
-                                      {"Tile", planTile, 0b10, isMovable},
-                                      {"Slice", planSlice, 0b11110, isMovable},
-                                      {"Concat", planConcat, 0, isMovable},
-                                      {"Split", planSplit, 0b10, isMovable},
-                                      {"Pad", planPad, 0b1010, isMovable},
-                                      {"Range", planRange, 0b111, countsIntegers},
-                                      {"heddle.KeyedUniform", planKeyedUniform, 0b10, isMovable}};
+  static constexpr Shaded kTable[] = {
+      {.operators = "Transpose", .plan = planTranspose, .accepts = isMovable},
+      {.operators = "Expand", .plan = planExpand, .hostOperands = "shape", .accepts = isMovable},
+      {.operators = "Tile", .plan = planTile, .hostOperands = "repeats", .accepts = isMovable},
+      {.operators = "Slice",
+       .plan = planSlice,
+       .hostOperands = "starts ends axes steps",
+       .accepts = isMovable},
+      {.operators = "Concat", .plan = planConcat, .accepts = isMovable},
+      {.operators = "Split", .plan = planSplit, .hostOperands = "split", .accepts = isMovable},
+      {.operators = "Pad", .plan = planPad, .hostOperands = "pads axes", .accepts = isMovable},
+      {.operators = "Range",
+       .plan = planRange,
+       .hostOperands = "start limit delta",
+       .accepts = countsIntegers},
+      {.operators = "heddle.KeyedUniform",
+       .plan = planKeyedUniform,
+       .hostOperands = "shape",
+       .accepts = isMovable},
+  };
   return kTable;
 }
 

@@ -149,12 +149,15 @@ void planMatrices(Launch& launch, Slots reads, const Matrices& matrices) {
 
 std::span<const Shaded> productShaders() {
   static constexpr Shaded kTable[] = {
-      {"MatMul", planMatMul, 0, nullptr, "A:F, B:F, terms*:any -> Y:F", 2},
-      {"com.microsoft.MatMulNBits", planMatMulNBits, 0, hasPlainBlocks,
-       "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F, terms*:any -> Y:F", 6},
-      {ops::kExpertProduct, planExpertProduct},
-      {kGatedMatMul, planMatMul},
-      {kGatedMatMulNBits, planMatMulNBits}};
+      {.operators = "MatMul", .plan = planMatMul, .takesEpilogue = true},
+      {.operators = "com.microsoft.MatMulNBits",
+       .plan = planMatMulNBits,
+       .accepts = hasPlainBlocks,
+       .takesEpilogue = true},
+      {.operators = ops::kExpertProduct, .plan = planExpertProduct},
+      {.operators = kGatedMatMul, .plan = planMatMul},
+      {.operators = kGatedMatMulNBits, .plan = planMatMulNBits},
+  };
   return kTable;
 }
 

@@ -69,9 +69,10 @@ Dispatch& describeScaling(Dispatch& dispatch, const Shape& shape, size_t axis, i
 
 std::span<const Shaded> quantizationShaders() {
   static constexpr Shaded kTable[] = {
-      {"QuantizeLinear", planQuantize, 0, scalesIntegers},
-      {"DequantizeLinear", planDequantize, 0, scalesIntegers},
-      {"DynamicQuantizeLinear", planDynamicQuantize, 0, readsFloat32}};
+      {.operators = "QuantizeLinear", .plan = planQuantize, .accepts = scalesIntegers},
+      {.operators = "DequantizeLinear", .plan = planDequantize, .accepts = scalesIntegers},
+      {.operators = "DynamicQuantizeLinear", .plan = planDynamicQuantize, .accepts = readsFloat32},
+  };
   return kTable;
 }
 

@@ -133,13 +133,21 @@ bool hasOnlyFloat32(const Graph& graph, const Node& node) {
 
 std::span<const Shaded> reductionShaders() {
   static constexpr Shaded kTable[] = {
-      {"ReduceSum", planReduce, 0b10, isSummable},
-      {"ReduceMean ReduceMax ReduceMin ReduceProd", planReduce, 0b10},
-      {"ArgMax ArgMin", planArgExtreme, 0, readsFloat32},
-      {"Softmax LogSoftmax", planSoftmax},
-      {"LayerNormalization RMSNormalization", planNormalization, 0, hasOnlyFloat32},
-      {"CumSum", planCumulative, 0b10, isSummable},
-      {"CumProd", planCumulative, 0b10}};
+      {.operators = "ReduceSum", .plan = planReduce, .hostOperands = "axes", .accepts = isSummable},
+      {.operators = "ReduceMean ReduceMax ReduceMin ReduceProd",
+       .plan = planReduce,
+       .hostOperands = "axes"},
+      {.operators = "ArgMax ArgMin", .plan = planArgExtreme, .accepts = readsFloat32},
+      {.operators = "Softmax LogSoftmax", .plan = planSoftmax},
+      {.operators = "LayerNormalization RMSNormalization",
+       .plan = planNormalization,
+       .accepts = hasOnlyFloat32},
+      {.operators = "CumSum",
+       .plan = planCumulative,
+       .hostOperands = "axis",
+       .accepts = isSummable},
+      {.operators = "CumProd", .plan = planCumulative, .hostOperands = "axis"},
+  };
   return kTable;
 }
 

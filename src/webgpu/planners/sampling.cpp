@@ -28,7 +28,9 @@ bool samplesFewAxes(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::span<const Shaded> samplingShaders() {
-  static constexpr Shaded kTable[] = {{"GridSample", planGridSample, 0, samplesFewAxes}};
+  static constexpr Shaded kTable[] = {
+      {.operators = "GridSample", .plan = planGridSample, .accepts = samplesFewAxes},
+  };
   return kTable;
 }
 

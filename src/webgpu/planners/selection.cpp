@@ -66,11 +66,14 @@ class TopKPlanner {
   bool isDone_ = false;
 };
 
+void planTopK(Launch& launch) { TopKPlanner(launch).plan(); }
+
 }  // namespace
 
 std::span<const Shaded> selectionShaders() {
   static constexpr Shaded kTable[] = {
-      {"TopK", [](Launch& launch) { TopKPlanner(launch).plan(); }, 0b10}};
+      {.operators = "TopK", .plan = planTopK, .hostOperands = "K"},
+  };
   return kTable;
 }
 

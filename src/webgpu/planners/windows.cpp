@@ -75,8 +75,10 @@ bool hasFewAxes(const Graph& graph, const Node& node) {
 }
 
 std::span<const Shaded> windowShaders() {
-  static constexpr Shaded kTable[] = {{"MaxPool AveragePool LpPool", planPool, 0, hasFewAxes},
-                                      {"Resize", planResize, 0b1110}};
+  static constexpr Shaded kTable[] = {
+      {.operators = "MaxPool AveragePool LpPool", .plan = planPool, .accepts = hasFewAxes},
+      {.operators = "Resize", .plan = planResize, .hostOperands = "roi scales sizes"},
+  };
   return kTable;
 }
 
