@@ -146,9 +146,8 @@ void builderRelyOnShapes(Builder& builder) { builder.relyOnShapes(); }
 /// Without `fillsZeros`, the id is -1 for each of `wrt` that `y` does not depend on.
 val builderGradients(Builder& builder, int y, const val& wrt, int seed, bool fillsZeros) {
   const auto differentiate = fillsZeros ? gradients : reachedGradients;
-  return arrayOf(
-      differentiate(valueAt(builder, y), valuesOf(builder, wrt), valueAt(builder, seed)),
-      [](Value gradient) { return gradient ? static_cast<int>(publish(gradient)) : -1; });
+  return publishAll(
+      differentiate(valueAt(builder, y), valuesOf(builder, wrt), valueAt(builder, seed)));
 }
 
 std::unique_ptr<GraphHandle> builderBuild(Builder& builder, const val& names, const val& ids) {

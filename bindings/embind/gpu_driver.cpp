@@ -15,6 +15,14 @@ val describeBindings(const std::vector<webgpu::Binding>& bindings) {
   });
 }
 
+val describeDefines(const webgpu::Defines& defines) {
+  val described = val::object();
+  for (size_t i = 0; i < defines.words.size(); ++i) {
+    described.set(stringFor(defines.words[i]), stringFor(defines.replacements[i]));
+  }
+  return described;
+}
+
 class ScriptedDriver final : public webgpu::Driver {
  public:
   explicit ScriptedDriver(val driver) : driver_(std::move(driver)) {}
@@ -25,11 +33,8 @@ class ScriptedDriver final : public webgpu::Driver {
 
   Object createPipeline(const webgpu::ShaderUse& use) override {
     val described = val::object();
-    val defines = val::object();
-    for (const auto& [word, replacement] : use.defines)
-      defines.set(stringFor(word), stringFor(replacement));
     described.set("shader", stringFor(use.shader));
-    described.set("defines", defines);
+    described.set("defines", describeDefines(use.defines));
     described.set("reads", describeBindings(use.reads));
     described.set("terms", describeBindings(use.terms));
     described.set("writes", describeBindings(use.writes));

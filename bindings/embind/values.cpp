@@ -23,6 +23,8 @@ ValueId publish(Value value) {
   return value.id();
 }
 
-val publishAll(const Values& values) { return arrayOf(values, publish); }
+val publishAll(const Values& values) {
+  return arrayOf(values, [](Value value) { return value ? static_cast<int>(publish(value)) : -1; });
+}
 
 }  // namespace heddle::js

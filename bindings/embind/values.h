@@ -12,6 +12,7 @@ Values valuesOf(Builder& builder, const val& ids);
 /// The value's id. Each value that JavaScript sees has a name, so that a session can be asked for
 /// it.
 ValueId publish(Value value);
+/// An omitted value has the id -1.
 val publishAll(const Values& values);
 
 }  // namespace heddle::js

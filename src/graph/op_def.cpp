@@ -4,8 +4,21 @@
 
 namespace heddle {
 
+namespace {
+
+std::shared_ptr<const Signature> parseSignature(const OpDef& op, std::string_view furtherInputs) {
+  return std::make_shared<const Signature>(op.signature, op.attributes, furtherInputs);
+}
+
+}  // namespace
+
+void OpDef::extend(std::string_view furtherInputs) {
+  attributes = "*";
+  parsedCache = parseSignature(*this, furtherInputs);
+}
+
 const Signature& OpDef::parsed() const {
-  if (!parsedCache) parsedCache = std::make_shared<const Signature>(signature, attributes);
+  if (!parsedCache) parsedCache = parseSignature(*this, {});
   return *parsedCache;
 }
 

@@ -90,6 +90,10 @@ struct OpDef {
 
   bool has(OpTraits trait) const { return (traits & trait) != 0; }
 
+  /// Lets this copy of a record take further operands, such as "terms*:any", and any attributes. A
+  /// backend does that to fuse more work into an operator.
+  void extend(std::string_view furtherInputs);
+
   /// `signature` and `attributes`, parsed at first use.
   const Signature& parsed() const;
   mutable std::shared_ptr<const Signature> parsedCache;

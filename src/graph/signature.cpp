@@ -27,8 +27,7 @@ std::pair<std::string_view, std::string_view> cut(std::string_view input,
   return {input.substr(0, at), input.substr(at + separator.size())};
 }
 
-std::vector<OperandSpec> parseOperands(std::string_view list) {
-  std::vector<OperandSpec> specs;
+void appendOperands(std::vector<OperandSpec>& specs, std::string_view list) {
   for (const std::string_view item : splitText(list, ',')) {
     if (item.empty()) continue;
     OperandSpec& spec = specs.emplace_back();
@@ -40,7 +39,6 @@ std::vector<OperandSpec> parseOperands(std::string_view list) {
     spec.sequence = strip(spec.type, "seq(", ")");
     if (strip(spec.type, "@", "")) std::tie(spec.dtypeAttribute, spec.type) = cut(spec.type, "|");
   }
-  return specs;
 }
 
 /// Whole numbers within the range of int64_t, as integers.
@@ -122,23 +120,17 @@ std::optional<std::string_view> refusal(std::string_view type, DType dtype) {
 
 }  // namespace
 
-Signature::Signature(std::string_view operands, std::string_view attributes)
+Signature::Signature(std::string_view operands, std::string_view attributes,
+                     std::string_view furtherInputs)
     : anyAttributes_(attributes == "*") {
   const auto [inputs, outputs] = cut(operands, "->");
-  inputs_ = parseOperands(inputs);
-  outputs_ = parseOperands(outputs);
+  appendOperands(inputs_, inputs);
+  appendOperands(inputs_, furtherInputs);
+  appendOperands(outputs_, outputs);
   if (anyAttributes_) return;
   for (const std::string_view item : splitText(attributes, ',')) {
     attributes_.push_back(parseAttribute(item));
   }
-}
-
-std::shared_ptr<const Signature> Signature::extendedBy(const OperandSpec& operand) const {
-  auto extended = std::make_shared<Signature>(std::string_view(), std::string_view("*"));
-  extended->inputs_ = inputs_;
-  extended->inputs_.push_back(operand);
-  extended->outputs_ = outputs_;
-  return extended;
 }
 
 const OperandSpec& Signature::input(size_t index) const {

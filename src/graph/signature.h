@@ -1,7 +1,6 @@
 // The parsed form of an OpDef's `signature` and `attributes`, and the checks that follow from them.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -34,11 +33,9 @@ struct AttributeSpec {
 
 class Signature {
  public:
-  Signature(std::string_view operands, std::string_view attributes);
-
-  /// A copy that has one more operand and accepts any attributes, for a backend that fuses further
-  /// work into an operator.
-  std::shared_ptr<const Signature> extendedBy(const OperandSpec& operand) const;
+  /// `furtherInputs` follow the inputs that `operands` lists.
+  Signature(std::string_view operands, std::string_view attributes,
+            std::string_view furtherInputs = {});
 
   const std::vector<OperandSpec>& inputs() const { return inputs_; }
   const std::vector<OperandSpec>& outputs() const { return outputs_; }

@@ -25,7 +25,7 @@ constexpr OpcodeNames kOpcodeNames[] = {
 /// An operator's opcode, before a node's attributes and constants select a special case.
 std::optional<Opcode> listedOpcode(std::string_view op) {
   for (const OpcodeNames& names : kOpcodeNames) {
-    if (std::ranges::count(names.operators, op) > 0)
+    if (names.operators[0] == op || names.operators[1] == op)
       return static_cast<Opcode>(&names - kOpcodeNames);
   }
   return std::nullopt;

@@ -10,11 +10,8 @@
 namespace heddle::webgpu {
 namespace {
 
-/// The operands that an epilogue adds to a signature.
-constexpr OperandSpec kTerms{.name = "terms", .type = "any", .optional = true, .variadic = true};
-
 bool listsWord(std::string_view words, std::string_view word) {
-  return std::ranges::count(splitText(words, ' '), word) > 0;
+  return text(" ", words, " ").find(text(" ", word, " ")) != std::string::npos;
 }
 
 void planProgram(Launch& launch) {
@@ -42,14 +39,14 @@ bool isHostOperand(const Shaded& shaded, const Node& node, size_t input) {
 
 OpDef deviceOp(OpDef op, const Shaded& shaded) {
   op.traits |= kOnDevice;
-  if (shaded.takesEpilogue) op.parsedCache = op.parsed().extendedBy(kTerms);
+  if (shaded.takesEpilogue) op.extend("terms*:any");
   return op;
 }
 
 size_t firstTerm(const Node& node) {
   if (!node.op->has(kOnDevice)) return 0;
   const std::vector<OperandSpec>& inputs = node.op->parsed().inputs();
-  return inputs.back().name == kTerms.name ? inputs.size() - 1 : 0;
+  return inputs.back().name == "terms" ? inputs.size() - 1 : 0;
 }
 
 DType computedDtype(const Graph& graph, const Node& node, ValueId id) {

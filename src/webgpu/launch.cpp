@@ -17,9 +17,6 @@ constexpr int64_t kLaneThreads = 256;
 constexpr int64_t kPlentyOfGroups = 256;
 constexpr int64_t kPlentyOfThreads = kPlentyOfGroups * kLaneThreads;
 
-/// Room for the defines of a tiled product, so that planning one allocates their list once.
-constexpr size_t kUsualDefines = 24;
-
 /// A number as a uniform. The limit lets a shader add a few such numbers without overflow.
 uint32_t wordOf(int64_t value) {
   if (value >= 1 << 30 || value <= -(1 << 30)) throw Declined();
@@ -50,8 +47,8 @@ std::vector<ViewAxis> mergedAxes(const ops::StridedView& view) {
 }  // namespace
 
 Dispatch& Dispatch::define(std::string_view word, std::string_view replacement) {
-  use_.defines.reserve(kUsualDefines);
-  use_.defines.push_back({word, std::string(replacement)});
+  use_.defines.words.push_back(word);
+  use_.defines.replacements.emplace_back(replacement);
   return *this;
 }
 

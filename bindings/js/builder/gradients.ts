@@ -2,7 +2,7 @@
 
 import { checkArray, checkOptions, refuse } from "../check.js";
 import { Variable } from "../variable.js";
-import { type Draft, OMITTED } from "./draft.js";
+import { OMITTED } from "./draft.js";
 import { type Operand, Value } from "./value.js";
 import { VariableMethods } from "./variables.js";
 
@@ -10,24 +10,6 @@ import { VariableMethods } from "./variables.js";
 export interface GradientOptions {
   /** The gradient of `y` itself, which broadcasts to its shape. The default is 1. */
   seed?: Operand;
-}
-
-/** The gradients of `y` for those of `variables` that it depends on, in their order. */
-export function reachedGradients(
-  draft: Draft,
-  y: Value,
-  variables: readonly Variable[],
-): [Variable, Value][] {
-  const { id } = draft.value(y);
-  const sources = variables.map((variable) => draft.value(variable).id);
-  draft.expectRoomFor(1);
-  let reached: Variable[] = [];
-  const gradients = draft.adding((native, handle) => {
-    const ids = native.builderGradients(handle, id, sources, OMITTED, false);
-    reached = variables.filter((_, i) => ids[i] !== OMITTED);
-    return ids.filter((gradient) => gradient !== OMITTED);
-  });
-  return reached.map((variable, i) => [variable, gradients[i]!]);
 }
 
 /** Gradients, as further values of the graph. */

@@ -5,10 +5,7 @@
 namespace heddle::webgpu {
 
 std::string ShaderUse::key() const {
-  std::string key = text(shader, "\n", program, "\n", firstTermView);
-  for (const auto& [word, replacement] : defines) {
-    key.append(1, ' ').append(word).append(1, '=').append(replacement);
-  }
+  std::string key = text(shader, defines.words, defines.replacements, program, firstTermView);
   for (const std::vector<Binding>* bindings : {&reads, &terms, &writes}) {
     key += '\n';
     for (const auto [dtype, width, repeats] : *bindings) {

@@ -24,13 +24,14 @@ struct Binding {
   bool repeats = false;
 };
 
-/// A word of a shader's text that the linker replaces.
-struct Define {
-  bool operator==(const Define&) const = default;
+/// The words of a shader's text that the linker replaces.
+struct Defines {
+  bool operator==(const Defines&) const = default;
 
-  /// A string literal.
-  std::string_view word;
-  std::string replacement;
+  /// String literals.
+  std::vector<std::string_view> words;
+  /// One for each word.
+  std::vector<std::string> replacements;
 };
 
 struct ShaderUse {
@@ -42,7 +43,7 @@ struct ShaderUse {
 
   /// The name of a file in shaders/, as a string literal.
   std::string_view shader;
-  std::vector<Define> defines;
+  Defines defines;
   /// These three are in the order of their binding numbers, which start at 1 and skip absent
   /// tensors.
   std::vector<Binding> reads;

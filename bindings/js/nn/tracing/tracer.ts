@@ -7,7 +7,6 @@
 import { GraphBuilder } from "../../builder/builder.js";
 import { checkScanned } from "../../builder/control-flow.js";
 import { OMITTED } from "../../builder/draft.js";
-import { reachedGradients } from "../../builder/gradients.js";
 import type { LabelOptions, ScanResult } from "../../builder/options.js";
 import { type Operand, Value } from "../../builder/value.js";
 import { checkArray, refuse } from "../../check.js";
@@ -70,7 +69,17 @@ export class Tracer extends GraphBuilder {
 
   /** The gradient of each weight that the loss depends on. The other weights are left out. */
   weightGradients(loss: Value, weights: readonly Variable[]): [Variable, Value][] {
-    return reachedGradients(this.draft, loss, weights);
+    const { draft } = this;
+    const y = draft.value(loss).id;
+    const sources = weights.map((weight) => draft.value(weight).id);
+    let reached: Variable[] = [];
+    draft.expectRoomFor(1);
+    const gradients = draft.adding((native, handle) => {
+      const ids = native.builderGradients(handle, y, sources, OMITTED, false);
+      reached = weights.filter((_, i) => ids[i] !== OMITTED);
+      return ids.filter((id) => id !== OMITTED);
+    });
+    return reached.map((weight, i) => [weight, gradients[i]!]);
   }
 
   /** The events that have happened, as an int32 vector. */
