@@ -11,13 +11,14 @@ namespace {
 using enum Opcode;
 
 struct OpcodeNames {
-  std::string_view opcode;
-  std::string_view operators[2];
+  const char* opcode;
+  const char* op;
+  const char* otherOp = "";
 };
 
 /// Indexed by Opcode.
 constexpr OpcodeNames kOpcodeNames[] = {
-#define HEDDLE_OPCODE(name, kind, ...) {#name, {__VA_ARGS__}},
+#define HEDDLE_OPCODE(name, kind, ...) {#name, __VA_ARGS__},
     HEDDLE_OPCODES(HEDDLE_OPCODE)
 #undef HEDDLE_OPCODE
 };
@@ -25,8 +26,7 @@ constexpr OpcodeNames kOpcodeNames[] = {
 /// An operator's opcode, before a node's attributes and constants select a special case.
 std::optional<Opcode> listedOpcode(std::string_view op) {
   for (const OpcodeNames& names : kOpcodeNames) {
-    if (names.operators[0] == op || names.operators[1] == op)
-      return static_cast<Opcode>(&names - kOpcodeNames);
+    if (op == names.op || op == names.otherOp) return static_cast<Opcode>(&names - kOpcodeNames);
   }
   return std::nullopt;
 }
@@ -87,7 +87,7 @@ std::optional<Operation> operationOf(const Graph& graph, const Node& node) {
 std::vector<std::string_view> operatorsWithOpcodes() {
   std::vector<std::string_view> names;
   for (const OpcodeNames& row : kOpcodeNames) {
-    for (const std::string_view name : row.operators) {
+    for (const std::string_view name : {row.op, row.otherOp}) {
       if (!name.empty()) names.push_back(name);
     }
   }

@@ -28,9 +28,9 @@ enum class OpcodeKind : uint8_t {
   Unfused,
 };
 
-/// The one list of opcodes. A row holds the opcode, its kind, and the operators that it computes.
-/// The arguments are the operator's operands, followed by its attributes `alpha` and `beta` if it
-/// has them. A row without an operator is a special case that operationOf recognises.
+/// The one list of opcodes. A row holds the opcode, its kind, and the one or two operators that it
+/// computes. The arguments are the operator's operands, followed by its attributes `alpha` and
+/// `beta` if it has them. A row without an operator is a special case that operationOf recognises.
 ///
 /// The build fails if an opcode has no loop in cpu/kernels/element_loops.cpp, or if a fusible one
 /// has no function in webgpu/shaders/library.

@@ -48,7 +48,7 @@ std::vector<ViewAxis> mergedAxes(const ops::StridedView& view) {
 
 Dispatch& Dispatch::define(std::string_view word, std::string_view replacement) {
   use_.defines.words.push_back(word);
-  use_.defines.replacements.emplace_back(replacement);
+  use_.defines.replacements.push_back(std::string(replacement));
   return *this;
 }
 
