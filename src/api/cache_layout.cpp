@@ -3,33 +3,9 @@
 #include <algorithm>
 
 #include "graph/expressions.h"
-#include "passes/cache_appends.h"
 
 namespace heddle {
 namespace {
-
-ValueId beforeCopies(const Graph& graph, ValueId id) {
-  for (const Node* node = nullptr; id != kNoValue && (node = graph.producer(id)) != nullptr;) {
-    if (!node->is("Identity") && !(node->is("Concat") && node->inputs.size() == 1)) break;
-    id = node->input(0);
-  }
-  return id;
-}
-
-/// The operand that a result extends along axis 2, or kNoValue.
-ValueId extendedBy(const Graph& graph, const Node& node, ValueId result) {
-  if (const std::optional<CacheAppend> append = matchCacheAppend(graph, node)) return append->past;
-  if (node.is("Concat")) {
-    const int64_t axis = node.attributes.integer("axis");
-    return node.inputs.size() == 2 && (axis == 2 || axis == -2) ? node.input(0) : kNoValue;
-  }
-  const size_t pastKey = node.is("Attention")                           ? 4
-                         : node.is("com.microsoft.GroupQueryAttention") ? 3
-                         : node.is("com.microsoft.MultiHeadAttention")  ? 6
-                                                                        : 0;
-  if (pastKey == 0 || (result != node.output(1) && result != node.output(2))) return kNoValue;
-  return node.input(result == node.output(1) ? pastKey : pastKey + 1);
-}
 
 /// Transposes a matrix whose elements are rows of the tensor's last axis.
 Tensor transposeRows(Tensor tensor, size_t firstColumnAxis, Shape shape) {
@@ -47,15 +23,6 @@ Tensor transposeRows(Tensor tensor, size_t firstColumnAxis, Shape shape) {
 }
 
 }  // namespace
-
-bool appendsToCache(const Graph& graph, ValueId input, ValueId output) {
-  const ValueType& type = graph.value(input).type;
-  if (!type.shape || type.shape->size() != 4 || (*type.shape)[2].isConstant()) return false;
-  const ValueId result = beforeCopies(graph, output);
-  const Node* node = graph.producer(result);
-  return node != nullptr && node->resolution != Resolution::Deferred &&
-         beforeCopies(graph, extendedBy(graph, *node, result)) == input;
-}
 
 Graph withLengthMajorPorts(Graph graph, const std::vector<bool>& inputs,
                            const std::vector<bool>& outputs) {

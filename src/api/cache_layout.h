@@ -8,11 +8,8 @@
 
 namespace heddle {
 
-/// Whether `output` is the cache `input` with more positions, by one node.
-bool appendsToCache(const Graph& graph, ValueId input, ValueId output);
-
-/// The same graph with the marked inputs and outputs length-major. Lowering absorbs the Transposes
-/// that this adds.
+/// The same graph with the marked inputs and outputs length-major. This only adds Transposes.
+/// recognizeCacheAppends knows a cache by them, and lowering then absorbs them.
 Graph withLengthMajorPorts(Graph graph, const std::vector<bool>& inputs,
                            const std::vector<bool>& outputs);
 

@@ -4,6 +4,7 @@
 
 #include "api/cache_layout.h"
 #include "base/error.h"
+#include "passes/cache_appends.h"
 #include "runtime/feeding.h"
 
 namespace heddle {

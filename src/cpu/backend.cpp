@@ -15,8 +15,8 @@ class CpuBackend final : public Backend {
     return kernels_.find(graph, node) != nullptr;
   }
 
-  Graph lower(Graph graph, bool optimize) const override {
-    return cpu::lower(std::move(graph), optimize);
+  Graph lower(Graph graph, bool optimize, NearMisses* report) const override {
+    return cpu::lower(std::move(graph), optimize, report);
   }
 
   KernelFactory createKernel(KernelRequest& request) const override {

@@ -12,7 +12,7 @@
 
 namespace heddle::cpu {
 
-Graph lower(Graph graph, bool optimize) {
+Graph lower(Graph graph, bool optimize, NearMisses* report) {
   if (optimize) graph = absorbHeadLayouts(std::move(graph));
   graph = lowerRecurrent(std::move(graph));
   graph = lowerQuantized(std::move(graph), optimize);
@@ -22,10 +22,10 @@ Graph lower(Graph graph, bool optimize) {
   if (!optimize) return graph;
   // Each reader of a value has been given a Transpose of its own.
   graph = mergeDuplicates(sinkTransposes(std::move(graph)));
-  // Only now that those between them have cancelled is a convolution next to its epilogue.
+  // The Transposes between a convolution and its epilogue have cancelled, so the two can fuse.
   graph = fuseIntoIntegerProducts(std::move(graph));
   graph = fuseIntoIntegerProducts(fuseIntoProducts(std::move(graph)));
-  return fuseExpansions(fuseElementwise(std::move(graph), epiloguePosition));
+  return fuseExpansions(fuseElementwise(std::move(graph), epiloguePosition), report);
 }
 
 }  // namespace heddle::cpu

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle::cpu {
 
 /// See Backend::lower.
-Graph lower(Graph graph, bool optimize);
+Graph lower(Graph graph, bool optimize, NearMisses* report);
 
 }  // namespace heddle::cpu

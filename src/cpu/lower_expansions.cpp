@@ -6,7 +6,7 @@
 #include "cpu/kernels/depthwise.h"
 #include "cpu/lower_products.h"
 #include "ops/conv.h"
-#include "passes/rewriter.h"
+#include "passes/pattern.h"
 
 namespace heddle::cpu {
 namespace {
@@ -23,31 +23,23 @@ bool allAre(const Node& node, std::string_view attribute, int64_t wanted) {
 }
 
 /// The weights of a convolution of two spatial axes, if they are constant; else null.
-const Tensor* weightsOf(const Graph& graph, const Node* node) {
-  if (node == nullptr || !node->is(kChannelsLastConv) || node->resolution == Resolution::Deferred) {
-    return nullptr;
-  }
-  const Tensor& weights = graph.value(node->input(1)).constant;
+const Tensor* weightsOf(const Graph& graph, const Node& conv) {
+  const Tensor& weights = graph.value(conv.input(1)).constant;
   return weights && weights.rank() == 4 && weights.size() > 0 ? &weights : nullptr;
 }
 
-bool readsExpansion(const Graph& graph, const Node& node) {
-  const Tensor* filters = weightsOf(graph, &node);
-  if (filters == nullptr) return false;
-  const Node* before = graph.producer(node.input(0));
-  const Tensor* matrix = weightsOf(graph, before);
-  if (matrix == nullptr) return false;
-  const Dims& input = graph.value(before->input(0)).type.shape.value();
-  const int64_t channels = matrix->dim(0);
-  const bool isDepthwise = node.attributes.integer("group") == channels &&
-                           filters->dim(0) == channels && channels >= int64_t{kDepthwiseBundle};
-  const bool isPointwise = before->attributes.integer("group") == 1 && matrix->dim(2) == 1 &&
-                           matrix->dim(3) == 1 && input[3] == matrix->dim(1) &&
-                           allAre(*before, "strides", 1) && allAre(*before, "pads", 0);
-  return isDepthwise && isPointwise && allAre(node, "dilations", 1) &&
-         node.inputs.size() <= Epilogue::kProgramOperands &&
-         before->inputs.size() <= Epilogue::kResidual && matrix->dim(1) <= kMostInputs &&
-         input[2].upperBound() >= kShortestLine;
+bool isPointwiseConv(const Graph& graph, const Node& conv) {
+  const Tensor* matrix = weightsOf(graph, conv);
+  return matrix != nullptr && conv.attributes.integer("group") == 1 && matrix->dim(2) == 1 &&
+         matrix->dim(3) == 1 && graph.value(conv.input(0)).type.dims()[3] == matrix->dim(1) &&
+         allAre(conv, "strides", 1) && allAre(conv, "pads", 0);
+}
+
+bool isDepthwiseConv(const Graph& graph, const Node& conv) {
+  const Tensor* filters = weightsOf(graph, conv);
+  return filters != nullptr && filters->dim(0) >= int64_t{kDepthwiseBundle} &&
+         conv.attributes.integer("group") == filters->dim(0) &&
+         graph.value(conv.input(0)).type.dims()[3] == filters->dim(0);
 }
 
 void expandedShape(ShapeCall& call) {
@@ -56,16 +48,12 @@ void expandedShape(ShapeCall& call) {
   call.setShape({y[0], y[2], y[3], y[1]});
 }
 
-Values fuse(Rewriter& rewriter, const Node& node) {
+Value convolveExpanded(Rewriter& rewriter, const Node& before, const Node& node) {
   static const OpRef kOp =
       makeOp({.name = std::string(kExpandedDepthwiseConv),
               .signature = "X:F, W:F, bias?:F, residual?:F, expansion:F, expansionBias?:F -> Y:F",
               .attributes = "*",
               .shape = expandedShape});
-  const Graph& graph = rewriter.source();
-  const Uses& uses = rewriter.uses();
-  if (uses.isOutput(node.input(0)) || uses.readers(node.input(0)).size() > 1) return {};
-  const Node& before = *graph.producer(node.input(0));
   Values inputs = rewriter.inputsOf(node);
   inputs[0] = rewriter[before.input(0)];
   inputs.resize(kExpansionWeights);
@@ -73,7 +61,7 @@ Values fuse(Rewriter& rewriter, const Node& node) {
   inputs.push_back(rewriter[before.input(Epilogue::kBias)]);
   Attributes attributes = node.attributes;
   for (const auto& [name, value] : before.attributes) attributes.set(text(kPrefix, name), value);
-  return rewriter.builder().add(kOp, inputs, attributes);
+  return rewriter.builder().add(kOp, inputs, attributes)[0];
 }
 
 }  // namespace
@@ -86,6 +74,22 @@ Attributes expansionAttributes(const Attributes& attributes) {
   return own;
 }
 
-Graph fuseExpansions(Graph graph) { return rewriteWhere(std::move(graph), readsExpansion, fuse); }
+Graph fuseExpansions(Graph graph, NearMisses* report) {
+  using namespace pattern;
+  const Pattern x = any();
+  const Pattern residual = any();
+  const Pattern pointwise = op(kChannelsLastConv, {x, any(), any()}, isPointwiseConv);
+  const Pattern depthwise =
+      op(kChannelsLastConv, {pointwise, any(), any(), residual}, isDepthwiseConv);
+
+  const auto replace = [&](Match& m) -> Outcome {
+    if (m.dims(x)[3].value() > kMostInputs || m.dims(x)[2].upperBound() < kShortestLine) return {};
+    if (!allAre(m.node(depthwise), "dilations", 1) || m.id(residual) == m.id(pointwise)) {
+      return decline("the depthwise convolution is dilated, or adds its own input");
+    }
+    return convolveExpanded(m.rewriter(), m.node(pointwise), m.node(depthwise));
+  };
+  return applyRules(std::move(graph), {{kExpandedDepthwiseConv, depthwise, replace}}, report);
+}
 
 }  // namespace heddle::cpu

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle::cpu {
 
@@ -20,6 +21,6 @@ inline constexpr size_t kExpansionBias = 5;
 Attributes expansionAttributes(const Attributes& attributes);
 
 /// Follows the fusion of epilogues.
-Graph fuseExpansions(Graph graph);
+Graph fuseExpansions(Graph graph, NearMisses* report);
 
 }  // namespace heddle::cpu

@@ -50,11 +50,10 @@ Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
 }
 
 Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
-  if (node.resolution == Resolution::Deferred) return {};
   if (node.is(kChooseQuantization)) {
-    // The order of the elements is nothing to their range.
-    const Node* producer = rewriter.source().producer(node.input(0));
-    if (producer == nullptr || !producer->is("Transpose")) return {};
+    // A Transpose does not change the range of the elements, so the node can read what it reads.
+    const Node* producer = producerOf(rewriter.source(), node.input(0), "Transpose");
+    if (producer == nullptr) return {};
     return rewriter.copy(node, {rewriter[producer->input(0)]});
   }
   const bool binary = node.is("Add") || node.is("Mul");

@@ -22,7 +22,7 @@ Value poolChannelsLast(Value x, Attributes attributes, const char* reduction) {
 
 bool isTunablePool(const Graph& graph, const Node& node) {
   return (node.is("MaxPool") || node.is("AveragePool") || node.is("LpPool")) &&
-         node.resolution != Resolution::Deferred &&
+
          graph.value(node.input(0)).type.dtype != DType::Float64;
 }
 
@@ -38,7 +38,7 @@ Values lowerPool(Rewriter& rewriter, const Node& node) {
   const ValueId indices = node.output(1);
   const Uses& uses = rewriter.uses();
   if (indices != kNoValue && (uses.isOutput(indices) || !uses.readers(indices).empty())) return {};
-  // The copy only stands in for Indices, which nothing reads, so it is left behind.
+  // Each result needs a replacement. The copy gives one for Indices, and is dropped as unread.
   Values results = rewriter.copy(node);
   results[0] = poolChannelsLast(x, node.attributes, "max");
   return results;

@@ -29,10 +29,9 @@ void channelsLastShape(ShapeCall& call) {
       ops::channelsLast(kRule(call, planar ? call.shape() : ops::channelsFirst(call.shape()))));
 }
 
-/// Whether the node is float32 arithmetic on operands of known rank.
+/// Whether the node is float32 arithmetic.
 bool isTunable(const Graph& graph, const Node& node) {
-  return node.resolution != Resolution::Deferred && node.input(0) != kNoValue &&
-         graph.value(node.input(0)).type.dtype == DType::Float32;
+  return node.input(0) != kNoValue && graph.value(node.input(0)).type.dtype == DType::Float32;
 }
 
 bool isTunableConvolution(const Graph& graph, const Node& node) {
@@ -57,8 +56,8 @@ Values lowerConvolution(Rewriter& rewriter, const Node& node) {
       transpose(rewriter.builder().add(op, inputs, node.attributes)[0], ops::channelsFirst(axes))};
 }
 
-/// The operands and attributes of a product in the new graph, to be added again with more to do.
-/// The first copy is then left behind, since its only reader has gone.
+/// A product in the new graph. Absorbing a node adds the product again, with further operands or
+/// attributes. Nothing reads the first copy any more, so it is dropped.
 class Product {
  public:
   /// The product that gives a source value, if it has one reader and has not been activated.
@@ -66,9 +65,9 @@ class Product {
     if (rewriter.uses().onlyReader(old) == kNoNode) return std::nullopt;
     if (rewriter.source().producer(old) == nullptr) return std::nullopt;
     const Value result = rewriter[old];
-    const Node* node = result.producer();
-    if (node == nullptr || node->resolution == Resolution::Deferred) return std::nullopt;
-    if (!hasEpilogue(*node) || Epilogue::activates(node->attributes)) return std::nullopt;
+    const Node* node = producerOf(result);
+    if (node == nullptr || !hasEpilogue(*node) || Epilogue::activates(node->attributes))
+      return std::nullopt;
     return Product(*node, result);
   }
 
@@ -126,13 +125,7 @@ class Product {
 Values absorbTransposes(Rewriter& rewriter, const Node& node) {
   static const OpRef kOp = makeProduct(kStridedMatMul, ops::permutedMatMulShape);
   Values factors = rewriter.inputsOf(node);
-  Attributes attributes;
-  for (size_t i = 0; i < factors.size(); ++i) {
-    const Node* producer = factors[i].producer("Transpose");
-    if (producer == nullptr || producer->resolution == Resolution::Deferred) continue;
-    attributes.set(ops::kFactorPermutations[i], permutationOf(*producer, factors[i].rank()));
-    factors[i] = factors[i].operand();
-  }
+  const Attributes attributes = absorbFactorTransposes(factors);
   return rewriter.builder().add(kOp, factors, attributes);
 }
 

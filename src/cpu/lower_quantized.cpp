@@ -74,7 +74,7 @@ Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
                                          call.setShape({}, 0);
                                          call.setShape({}, 1);
                                        }});
-  if (node.resolution == Resolution::Deferred) return {};
+
   const Graph& graph = rewriter.source();
   const auto input = [&](size_t index) { return rewriter[node.input(index)]; };
   if (node.is("MatMulInteger") || node.is("ConvInteger")) {

@@ -75,7 +75,7 @@ Values lowerRecurrence(Rewriter& rewriter, const Node& node) {
 
 bool hasRecurrenceKernel(const Graph& graph, const Node& node) {
   if (!node.is("RNN") && !node.is("GRU") && !node.is("LSTM")) return false;
-  if (node.resolution == Resolution::Deferred || !ops::hasUsualCell(node)) return false;
+  if (!ops::hasUsualCell(node)) return false;
   using enum RecurrentOperand;
   return std::ranges::all_of(std::array{kW, kR, kBias}, [&](size_t operand) {
     if (node.input(operand) == kNoValue) return true;

@@ -18,15 +18,9 @@ struct Viewed {
   HeadView view;
 };
 
-/// Null for an input, a constant and a node that is deferred.
-const Node* producerOf(Value value) {
-  const Node* node = value.producer();
-  return node != nullptr && node->resolution != Resolution::Deferred ? node : nullptr;
-}
-
 /// The permutation of a node that is a Transpose of whole rows of rank 4.
 std::optional<Ints> rowPermutation(const Graph& graph, const Node* node) {
-  if (node == nullptr || !node->is("Transpose") || node->resolution == Resolution::Deferred ||
+  if (node == nullptr || !node->is("Transpose") ||
       graph.value(node->output()).type.dims().size() != 4) {
     return std::nullopt;
   }
@@ -40,7 +34,7 @@ HeadView viewThrough(const Ints& permutation) {
   return view;
 }
 
-/// Sees [batch, length, heads, size] that was cut from wider rows as some of those rows' heads.
+/// If [batch, length, heads, size] was cut from wider rows, views it as some heads of those rows.
 Viewed throughCut(const Viewed& operand) {
   const Node* reshaping = producerOf(operand.source);
   if (reshaping == nullptr || !reshaping->op->has(kView)) return operand;
@@ -64,16 +58,11 @@ Viewed throughCut(const Viewed& operand) {
           {axes, *first / size, heads[2].value()}};
 }
 
-/// The node that gives a value, or that gives the float16 from which it is widened.
-const Node* beforeWidening(const Graph& graph, ValueId id) {
-  const Node* node = graph.producer(id);
-  const bool widens = node != nullptr && node->is("Cast") &&
-                      graph.value(node->input(0)).type.dtype == DType::Float16;
-  return widens ? graph.producer(node->input(0)) : node;
-}
-
+/// Looks through a Transpose of whole rows, and through the widening of its result from float16.
 Viewed throughTranspose(Value operand) {
-  const Node* node = beforeWidening(operand.builder().graph(), operand.id());
+  const bool isWidened =
+      producerOf(operand, "Cast") != nullptr && operand.operand().dtype() == DType::Float16;
+  const Node* node = producerOf(isWidened ? operand.operand() : operand);
   const std::optional<Ints> permutation = rowPermutation(operand.builder().graph(), node);
   if (!permutation) return {operand, {}};
   return {cast(Value(operand.builder(), node->input(0)), operand.dtype()),
@@ -86,8 +75,8 @@ std::optional<std::pair<Value, int64_t>> stackBehind(Value part) {
   const Node* node = producerOf(part);
   if (node != nullptr && node->op->has(kView)) {
     const Value piece = part.operand();
-    node = producerOf(piece);
-    if (node == nullptr || !node->is("Split") || node->attributes.integer("axis") != 0) return {};
+    node = producerOf(piece, "Split");
+    if (node == nullptr || node->attributes.integer("axis") != 0) return {};
     Dims shape = part.shape();
     shape.insert(shape.begin(), 1);
     const auto isOne = [&](ValueId output) { return Value(builder, output).shape() == shape; };
@@ -101,13 +90,12 @@ std::optional<std::pair<Value, int64_t>> stackBehind(Value part) {
   return std::pair(part.operand(), index.intAt(0));
 }
 
-/// Sees one of the parts of [batch, length, parts, heads, size], which a Transpose has stacked, as
-/// some of the heads of all parts.
+/// Some models project to [batch, length, parts, heads, size], move the parts to the front, and
+/// pick queries, keys and values by index. This views such a part as some heads of the projection.
 std::optional<Viewed> throughStack(Value operand) {
   const auto stack = stackBehind(operand);
-  const Node* node = stack ? producerOf(stack->first) : nullptr;
-  if (node == nullptr || !node->is("Transpose") || permutationOf(*node, 5) != Ints{2, 0, 3, 1, 4})
-    return {};
+  const Node* node = stack ? producerOf(stack->first, "Transpose") : nullptr;
+  if (node == nullptr || permutationOf(*node, 5) != Ints{2, 0, 3, 1, 4}) return {};
   const Value whole = stack->first.operand();
   const std::optional<Ints> sizes = toInts(std::span(whole.shape()).subspan(2));
   if (!sizes || stack->second < 0 || stack->second >= sizes->front()) return {};
@@ -154,29 +142,15 @@ Value absorbIntoAppend(Values operands) {
   return transpose(ops::appendToCache(operands, attributes), back);
 }
 
-bool isConcatOntoCache(const Graph& graph, const Node& node) {
-  if (!node.is("Concat") || node.inputs.size() != 2 || node.resolution == Resolution::Deferred) {
-    return false;
-  }
-  const Node* transposition = beforeWidening(graph, node.input(0));
-  const std::optional<Ints> permutation = rowPermutation(graph, transposition);
-  return permutation && (*permutation)[2] == 0 && graph.value(transposition->input(0)).isInput() &&
-         graph.value(node.output()).type.dtype == DType::Float32 &&
-         normalizeAxis(node.attributes.integer("axis"), 4) == 2;
-}
-
-bool takesViews(const Graph& graph, const Node& node) {
-  const bool isFused = node.is(ops::kFusedAttention) || node.is(ops::kAppendToCache);
-  return isFused ? node.resolution != Resolution::Deferred : isConcatOntoCache(graph, node);
+bool takesViews(const Graph& /*graph*/, const Node& node) {
+  return node.is(ops::kFusedAttention) || node.is(ops::kAppendToCache);
 }
 
 }  // namespace
 
 std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part) {
-  const Node* cut = graph.producer(part);
-  if (cut == nullptr || cut->resolution == Resolution::Deferred ||
-      !(cut->is("Split") || cut->is("Slice")))
-    return {};
+  const Node* cut = producerOf(graph, part);
+  if (cut == nullptr || !(cut->is("Split") || cut->is("Slice"))) return {};
   const std::span<const Dim> whole = graph.value(cut->input(0)).type.dims();
   const std::span<const Dim> own = graph.value(part).type.dims();
   if (own.size() != 3 || whole[0] != own[0] || whole[1] != own[1] || !whole[2].isConstant())
@@ -202,13 +176,9 @@ std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part) {
 Graph absorbHeadLayouts(Graph graph) {
   if (!anyNode(graph, takesViews)) return graph;
   return rewrite(std::move(graph), [](Rewriter& rewriter, const Node& node) -> Values {
-    const Graph& source = rewriter.source();
-    // This cancels the Transposes that give the results below their former layouts.
-    if (node.is("Transpose") && node.resolution != Resolution::Deferred) {
-      const Value x = rewriter[node.input(0)];
-      return {transposeOnce(x, permutationOf(node, x.rank()))};
-    }
-    if (!takesViews(source, node)) return {};
+    // The operators below end in a Transpose back to their former layout, which this cancels.
+    if (node.is("Transpose")) return {transposeLike(rewriter[node.input(0)], node)};
+    if (!takesViews(rewriter.source(), node)) return {};
     return {node.is(ops::kFusedAttention) ? absorbIntoAttention(rewriter, node)
                                           : absorbIntoAppend(rewriter.inputsOf(node))};
   });

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
+#include "passes/rewriter.h"
+
 namespace heddle {
 
 Value absorbPadding(Value x, size_t firstSpatialAxis, Attributes& attributes) {
   // Far below what a Conv accepts, so that the sums are accepted too.
   constexpr int64_t kLargestAmount = int64_t{1} << 16;
   const Graph& graph = x.builder().graph();
-  const Node* pad = x.producer("Pad");
-  if (pad == nullptr || pad->resolution == Resolution::Deferred ||
-      pad->attributes.string("mode") != "constant") {
-    return x;
-  }
+  const Node* pad = producerOf(x, "Pad");
+  if (pad == nullptr || pad->attributes.string("mode") != "constant") return x;
   const auto isComputed = [&](ValueId id) {
     return id != kNoValue && !graph.value(id).isConstant();
   };

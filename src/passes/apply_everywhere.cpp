@@ -1,4 +1,3 @@
-
 #include "ops/control_flow.h"
 #include "passes/passes.h"
 #include "passes/rewriter.h"
@@ -8,7 +7,7 @@ namespace {
 
 /// Opens a node's bodies with its constant captures inside them, transforms them, and closes them
 /// again, which finds what they capture now.
-Values transformBodies(Rewriter& rewriter, const Node& node, const Pass& pass) {
+Values transformBodies(Rewriter& rewriter, const Node& node, Pass pass) {
   Builder& builder = rewriter.builder();
   Values operands = rewriter.inputsOf(node);
   std::vector<ValueInfo> infos;
@@ -42,21 +41,20 @@ Values transformBodies(Rewriter& rewriter, const Node& node, const Pass& pass) {
 
 }  // namespace
 
-Graph applyEverywhere(Graph graph, const Pass& pass) {
+Graph applyEverywhere(Graph graph, Pass pass) {
   const auto hasBodies = [](const Graph&, const Node& node) {
     return hasSubgraph(node) && !node.op->has(kCustom);
   };
-  return rewriteWhere(pass(std::move(graph)), hasBodies,
-                      [&](Rewriter& rewriter, const Node& node) -> Values {
-                        try {
-                          return transformBodies(rewriter, node, pass);
-                        } catch (const Error& error) {
-                          // A body that does not fit its operands is an error only if it is
-                          // reached.
-                          if (!isAboutOperands(error)) throw;
-                          return {};
-                        }
-                      });
+  const auto transform = [&](Rewriter& rewriter, const Node& node) -> Values {
+    try {
+      return transformBodies(rewriter, node, pass);
+    } catch (const Error& error) {
+      // A body that does not fit its operands is an error only if it is reached.
+      if (!isAboutOperands(error)) throw;
+      return {};
+    }
+  };
+  return rewriteWhere(pass(std::move(graph)), hasBodies, transform, Visits::AllNodes);
 }
 
 }  // namespace heddle

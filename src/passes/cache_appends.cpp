@@ -4,124 +4,150 @@
 
 #include "graph/expressions.h"
 #include "ops/fused_attention.h"
-#include "passes/rewriter.h"
+#include "passes/pattern.h"
+#include "passes/permutation.h"
 
 namespace heddle {
 namespace {
 
-/// Questions about how a graph's values are computed.
-class Origins {
- public:
-  explicit Origins(const Graph& graph) : graph_(graph) {}
+using namespace pattern;
 
-  std::span<const Dim> shape(ValueId id) const { return graph_.value(id).type.dims(); }
+bool isAlongLength(const Graph& graph, const Node& node) {
+  const int64_t axis = node.attributes.integer("axis");
+  return graph.value(node.output()).type.dims().size() == 4 && (axis == 2 || axis == -2);
+}
 
-  /// Null unless it is this operator, with operands of known ranks.
-  const Node* producer(ValueId id, std::string_view op) const {
-    const Node* node = graph_.producer(id);
-    return node != nullptr && node->is(op) && node->resolution != Resolution::Deferred ? node
-                                                                                       : nullptr;
-  }
+/// The two ways to put fresh rows after the past with standard operators.
+struct Appends {
+  Pattern past = any();
+  Pattern fresh = any();
 
-  bool isNumber(ValueId id, double number) const {
-    const Tensor& tensor = graph_.value(id).constant;
-    return tensor.size() == 1 && tensor.doubleAt(0) == number;
-  }
+  Pattern concatenated = op("Concat", {past, fresh}, isAlongLength);
 
-  /// If it is a block of zeros on four axes, the vector that holds its length along the third.
-  ValueId rowsOfZeros(ValueId id) const {
-    const Node* block = producer(id, "Expand");
-    const Node* sizes = block != nullptr ? producer(block->input(1), "Concat") : nullptr;
-    const auto isOneSize = [&](ValueId size) { return std::ranges::equal(shape(size), Dims{1}); };
-    const bool fits = sizes != nullptr && isNumber(block->input(0), 0) &&
-                      sizes->inputs.size() == 4 && std::ranges::all_of(sizes->inputs, isOneSize);
-    return fits ? sizes->input(2) : kNoValue;
-  }
+  // The other way is the expansion of an AppendToCache in which each sequence has its own start.
+  // It clears the past from the starts on, may add rows of zeros, and scatters the fresh rows.
+  Pattern starts = op("Max", {any(), number(0)});
+  Pattern pastStarts = viewOf(starts);
+  Pattern freshStarts = viewOf(starts);
+  Pattern pastRows = viewOf(op("Range", {number(0), any(), number(1)}));
+  Pattern freshRows = viewOf(op("Range", {number(0), any(), number(1)}));
+  Pattern cleared = op("Where", {op("Less", {pastRows, pastStarts}), past, number(0)});
+  Pattern growth = any();
+  Pattern zerosShape = op("Concat", {any(), any(), growth, any()});
+  Pattern grown = op("Concat", {cleared, op("Expand", {number(0), zerosShape})}, isAlongLength);
+  Pattern scattered =
+      op("ScatterElements",
+         {anyOf({grown, cleared}), op("Expand", {freshStarts + freshRows, any()}), fresh},
+         isAlongLength);
 
-  /// Whether it is the column 0, 1, ..., length - 1.
-  bool countsRows(ValueId id, const Dim& length) const {
-    const Node* range = producer(beforeViews(id), "Range");
-    return range != nullptr && isNumber(range->input(0), 0) && isNumber(range->input(2), 1) &&
-           std::ranges::equal(shape(id), Dims{length, 1});
-  }
-
-  /// The int64 vector of which it is a view [batch, 1, 1, 1], if that has no negative element. Here
-  /// and below, batch sizes need only be named alike: AppendToCache refuses any that differ.
-  ValueId startsOf(ValueId id, const Dim& batch) const {
-    const ValueId starts = beforeViews(id);
-    const Node* clamp = producer(starts, "Max");
-    const bool fits =
-        clamp != nullptr && isNumber(clamp->inputs.back(), 0) &&
-        graph_.value(starts).type.dtype == DType::Int64 && shape(starts).size() == 1 &&
-        std::ranges::equal(shape(id), Dims{batch.asNamed(), 1, 1, 1}, {}, &Dim::asNamed);
-    return fits ? starts : kNoValue;
-  }
-
- private:
-  ValueId beforeViews(ValueId id) const {
-    for (const Node* node = nullptr; (node = graph_.producer(id)) != nullptr;) {
-      if (!node->op->has(kView)) break;
-      id = node->input(0);
+  /// Whether a match of `scattered` has the dtypes and the shapes of an append.
+  bool scattersRows(const Found& m) const {
+    const DType dtype = m.info(fresh).type.dtype;
+    const std::span<const Dim> added = m.dims(fresh);
+    const std::span<const Dim> kept = m.dims(past);
+    if (m.node(scattered).attributes.string("reduction") != "none" || !isFloat(dtype) ||
+        bitsOf(dtype) < 16 || m.info(starts).type.dtype != DType::Int64 ||
+        m.dims(starts).size() != 1 || added.size() != 4 || kept.size() != 4) {
+      return false;
     }
-    return id;
+    const auto hasShape = [&](ValueId id, const Dims& shape) {
+      return m.graph().value(id).type.shape == shape;
+    };
+    for (size_t axis = 0; axis < 4 && m.has(grown); ++axis) {
+      const ValueId size = m.node(zerosShape).input(axis);
+      if (size == kNoValue || !hasShape(size, {1})) return false;
+    }
+    // Batch sizes need only be named alike, since AppendToCache refuses any that differ.
+    const Dims eachSequence{added[0].asNamed(), 1, 1, 1};
+    const auto hasOneForEachSequence = [&](const Pattern& part) {
+      return std::ranges::equal(m.dims(part), eachSequence, {}, &Dim::asNamed);
+    };
+    return kept[0].asNamed() == eachSequence[0] && kept[1] == added[1] && kept[3] == added[3] &&
+           hasShape(m.id(pastRows), {kept[2], 1}) && hasShape(m.id(freshRows), {added[2], 1}) &&
+           hasOneForEachSequence(pastStarts) && hasOneForEachSequence(freshStarts);
   }
-
-  const Graph& graph_;
 };
 
-bool isAlongLength(const Node& node) { return node.attributes.integer("axis") == 2; }
+const Appends& appends() {
+  static const Appends kAppends;
+  return kAppends;
+}
+
+/// Whether a cache is an input whose outermost axis is the length, transposed and perhaps widened.
+bool isHeldLengthMajor(const Graph& graph, ValueId cache) {
+  const Node* cast = producerOf(graph, cache, "Cast");
+  if (cast != nullptr && graph.value(cast->input(0)).type.dtype == DType::Float16) {
+    cache = cast->input(0);
+  }
+  const Node* transposition = producerOf(graph, cache, "Transpose");
+  if (transposition == nullptr || !graph.value(transposition->input(0)).isInput()) return false;
+  const Ints permutation = permutationOf(*transposition, 4);
+  return permutation[2] == 0 && permutation[3] == 3;
+}
+
+Outcome appendConcatenated(Match& m) {
+  const Appends& append = appends();
+  if (!m.has(append.fresh)) return {};
+  if (m.info(append.past).isInput() && !m.dims(append.past)[2].isConstant()) {
+    return decline("the past is not held as state, so each run copies it");
+  }
+  if (m.info(append.fresh).type.dtype != DType::Float32 ||
+      !isHeldLengthMajor(m.graph(), m.id(append.past))) {
+    return {};
+  }
+  return ops::appendToCache({m[append.past], m[append.fresh]});
+}
+
+Outcome appendScattered(Match& m) {
+  const Appends& append = appends();
+  if (!append.scattersRows(m)) return {};
+  Value total = dimOf(m[append.past], 2);
+  if (m.has(append.growth)) total = total + m[append.growth];
+  return ops::appendToCache({m[append.past], m[append.fresh], m[append.starts], total});
+}
+
+ValueId beforeCopies(const Graph& graph, ValueId id) {
+  for (const Node* node = nullptr; (node = graph.producer(id)) != nullptr;) {
+    if (!node->is("Identity") && !(node->is("Concat") && node->inputs.size() == 1)) break;
+    id = node->input(0);
+  }
+  return id;
+}
+
+/// If `present` is the keys or values that an attention operator gives, their past; else kNoValue.
+ValueId pastOfAttention(const Graph& graph, ValueId present) {
+  const Node* node = producerOf(graph, present);
+  const size_t pastKey = node == nullptr                                 ? 0
+                         : node->is("Attention")                         ? 4
+                         : node->is("com.microsoft.GroupQueryAttention") ? 3
+                         : node->is("com.microsoft.MultiHeadAttention")  ? 6
+                                                                         : 0;
+  if (pastKey == 0 || (present != node->output(1) && present != node->output(2))) return kNoValue;
+  return node->input(present == node->output(1) ? pastKey : pastKey + 1);
+}
 
 }  // namespace
 
-std::optional<CacheAppend> matchCacheAppend(const Graph& graph, const Node& node) {
-  if (!node.is("ScatterElements") || node.resolution == Resolution::Deferred ||
-      !isAlongLength(node) || node.attributes.string("reduction") != "none") {
-    return {};
-  }
-  const Origins origins(graph);
-  CacheAppend append{.fresh = node.input(2)};
-  const DType dtype = graph.value(append.fresh).type.dtype;
-  const std::span<const Dim> fresh = origins.shape(append.fresh);
-  if (fresh.size() != 4 || !isFloat(dtype) || bitsOf(dtype) < 16) return {};
-
-  // The fresh rows go to starts + 0, 1, 2, ...
-  const Node* spread = origins.producer(node.input(1), "Expand");
-  const Node* sum = spread != nullptr ? origins.producer(spread->input(0), "Add") : nullptr;
-  if (sum == nullptr || !origins.countsRows(sum->input(1), fresh[2])) return {};
-  append.starts = origins.startsOf(sum->input(0), fresh[0]);
-  if (append.starts == kNoValue) return {};
-
-  // They land in the past, which has zeros from the starts on, and may have grown by more zeros.
-  ValueId kept = node.input(0);
-  if (const Node* grown = origins.producer(kept, "Concat")) {
-    if (grown->inputs.size() != 2 || !isAlongLength(*grown)) return {};
-    kept = grown->input(0);
-    append.growth = origins.rowsOfZeros(grown->input(1));
-    if (append.growth == kNoValue) return {};
-  }
-  const Node* choice = origins.producer(kept, "Where");
-  const Node* isKept = choice != nullptr ? origins.producer(choice->input(0), "Less") : nullptr;
-  if (isKept == nullptr || !origins.isNumber(choice->input(2), 0)) return {};
-  append.past = choice->input(1);
-  const std::span<const Dim> past = origins.shape(append.past);
-  if (past.size() != 4 || past[0].asNamed() != fresh[0].asNamed() || past[1] != fresh[1] ||
-      past[3] != fresh[3] || !origins.countsRows(isKept->input(0), past[2]) ||
-      origins.startsOf(isKept->input(1), fresh[0]) != append.starts) {
-    return {};
-  }
-  return append;
+bool appendsToCache(const Graph& graph, ValueId input, ValueId output) {
+  const std::span<const Dim> shape = graph.value(input).type.dims();
+  if (shape.size() != 4 || shape[2].isConstant()) return false;
+  const Appends& append = appends();
+  const ValueId present = beforeCopies(graph, output);
+  const auto extendsInput = [&](const Found& m) {
+    return beforeCopies(graph, m.id(append.past)) == input &&
+           (m.has(append.concatenated) || append.scattersRows(m));
+  };
+  return beforeCopies(graph, pastOfAttention(graph, present)) == input ||
+         matches(graph, present, anyOf({append.concatenated, append.scattered}), extendsInput);
 }
 
-Graph recognizeCacheAppends(Graph graph) {
-  const auto isAppend = [](const Graph& owner, const Node& node) {
-    return matchCacheAppend(owner, node).has_value();
-  };
-  return rewriteWhere(std::move(graph), isAppend, [](Rewriter& rewriter, const Node& node) {
-    const auto [past, fresh, starts, growth] = matchCacheAppend(rewriter.source(), node).value();
-    Value total = dimOf(rewriter[past], 2);
-    if (growth != kNoValue) total = total + rewriter[growth];
-    return Values{ops::appendToCache({rewriter[past], rewriter[fresh], rewriter[starts], total})};
-  });
+Graph recognizeCacheAppends(Graph graph, NearMisses* report) {
+  // The layers of a decoder share the arithmetic that finds the rows.
+  constexpr bool kAllowsSharing = true;
+  return applyRules(std::move(graph),
+                    {{"AppendToCache", appends().concatenated, appendConcatenated},
+                     {"AppendToCache", appends().scattered, appendScattered, kAllowsSharing}},
+                    report);
 }
 
 }  // namespace heddle

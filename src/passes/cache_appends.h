@@ -1,25 +1,17 @@
-// Recognises the expansion of AppendToCache, which is how a model that was exported in standard
-// operators extends the cache of a GroupQueryAttention. The layers of a decoder share its index
-// arithmetic, which the pattern driver would not allow.
+// The one place that knows how a decoder extends its key/value cache, [batch, heads, length, size].
 #pragma once
 
-#include <optional>
-
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle {
 
-struct CacheAppend {
-  ValueId past = kNoValue;
-  ValueId fresh = kNoValue;
-  ValueId starts = kNoValue;
-  /// How many rows longer than the past the result is, if it may be.
-  ValueId growth = kNoValue;
-};
+/// Whether `output` is the cache `input` with more positions. A session asks this of the graph as
+/// it was written, to choose the state that it holds with the length as the outermost axis.
+bool appendsToCache(const Graph& graph, ValueId input, ValueId output);
 
-/// The operands of the append that ends in this node, if one does.
-std::optional<CacheAppend> matchCacheAppend(const Graph& graph, const Node& node);
-
-Graph recognizeCacheAppends(Graph graph);
+/// Makes an AppendToCache of each Concat onto a cache that is held in that way, and of each
+/// expansion of AppendToCache, which a model that was exported in standard operators may hold.
+Graph recognizeCacheAppends(Graph graph, NearMisses* report);
 
 }  // namespace heddle

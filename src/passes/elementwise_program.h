@@ -4,10 +4,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "graph/graph.h"
 #include "passes/opcode.h"
 
@@ -53,7 +53,7 @@ const OpRef& fusedElementwiseOp();
 ///
 /// The program's operand 0 is the node's own result, and its operand `k` is the node's operand
 /// `position + k - 1`. Those are proved to broadcast to the result, so the shape rule ignores them.
-using EpiloguePosition = std::function<size_t(const Node&)>;
+using EpiloguePosition = FunctionRef<size_t(const Node&)>;
 
 /// Makes a kFusedElementwise node of each group of two or more nodes, and an epilogue of each group
 /// that follows a node which takes one. Nothing is computed twice.

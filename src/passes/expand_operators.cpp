@@ -1,3 +1,4 @@
+#include <functional>
 #include <utility>
 
 #include "passes/passes.h"
@@ -5,9 +6,9 @@
 
 namespace heddle {
 
-bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&)>& selects) {
+bool expandOnce(Graph& graph, NodeTest selects) {
   const auto isToBeExpanded = [&](const Graph& owner, const Node& node) {
-    return node.op->expand && node.resolution != Resolution::Deferred && selects(owner, node);
+    return node.op->expand && selects(owner, node);
   };
   bool expanded = false;
   graph = rewriteWhere(
@@ -23,7 +24,7 @@ bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&
   return expanded;
 }
 
-Graph expandOperators(Graph graph, const std::function<bool(const Graph&, const Node&)>& keep) {
+Graph expandOperators(Graph graph, NodeTest keep) {
   // Each round peels one layer. An expansion may cast to a narrow type, so each widens again.
   do {
     graph = widenNarrowTypes(std::move(graph));

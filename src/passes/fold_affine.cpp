@@ -77,9 +77,8 @@ std::optional<Layer> rescaled(Layer layer, Magnitudes scale, double shift) {
 }
 
 bool mayBeLayer(const Node* node) {
-  return node != nullptr && node->resolution != Resolution::Deferred &&
-         (node->is("MatMul") || node->is("Gemm") || node->is("Conv") ||
-          (node->is("ConvTranspose") && node->attributes.integer("group") == 1));
+  return node != nullptr && (node->is("MatMul") || node->is("Gemm") || node->is("Conv") ||
+                             (node->is("ConvTranspose") && node->attributes.integer("group") == 1));
 }
 
 std::optional<Layer> asLayer(Rewriter& rewriter, const Node& node) {
@@ -161,7 +160,7 @@ class AffineFolder {
       return rewriter.constant(id) != nullptr;
     });
     if (layer == nullptr || layer->resultAxis != 1 || !layer->mayScaleWeights || !constant ||
-        node.attributes.flag("training_mode") || node.resolution == Resolution::Deferred) {
+        node.attributes.flag("training_mode")) {
       return {};
     }
     const Tensor& scales = *rewriter.constant(node.input(1));
@@ -218,7 +217,7 @@ class AffineFolder {
 
 Graph foldAffineIntoWeights(Graph graph) {
   const auto mayBeAbsorbed = [&](const Node& node) {
-    const auto isLayers = [&](ValueId id) { return mayBeLayer(graph.producer(id)); };
+    const auto isLayers = [&](ValueId id) { return mayBeLayer(producerOf(graph, id)); };
     return std::ranges::any_of(node.inputs, isLayers) &&
            (node.is("BatchNormalization") || asAffineStep(graph, node));
   };

@@ -98,8 +98,9 @@ class ConstantFolder final : public Job<Graph> {
 
   bool advance() override {
     if (!sweep_) {
-      if (!std::exchange(needsSweep_, false) || !anyNode(graph_, mayFold)) return false;
-      sweep_.emplace(std::move(graph_));
+      if (!std::exchange(needsSweep_, false) || !anyNode(graph_, mayFold, Visits::AllNodes))
+        return false;
+      sweep_.emplace(std::move(graph_), Visits::AllNodes);
     }
     const auto visit = [this](Rewriter& rewriter, const Node& node) {
       return fold(rewriter, node);

@@ -16,7 +16,7 @@ Rule gemm() {
   const Pattern c = any();
   const Pattern transposedB = op("Transpose", {b});
   const Pattern product = op("MatMul", {a, anyOf({transposedB, b})});
-  return {product + c, [=](Match& m) -> Value {
+  return {"Gemm", product + c, [=](Match& m) -> Outcome {
             const auto isMatrix = [&](const Pattern& part) { return m[part].rank() == 2; };
             const auto fits = [](const Dim& bias, const Dim& result) {
               return bias == 1 || bias == result;
@@ -34,9 +34,6 @@ Rule gemm() {
 
 }  // namespace
 
-Graph formGemms(Graph graph) {
-  static const Rule kRule = gemm();
-  return applyRules(std::move(graph), {&kRule, 1});
-}
+Graph formGemms(Graph graph) { return applyRules(std::move(graph), {gemm()}, nullptr); }
 
 }  // namespace heddle

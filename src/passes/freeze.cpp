@@ -12,7 +12,7 @@ namespace {
 /// Rounds end when one changes nothing, which takes two or three. This only bounds the worst case.
 constexpr int kMostRounds = 16;
 
-void forEachGraph(const Graph& graph, const std::function<void(const Graph&)>& visit) {
+void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit) {
   visit(graph);
   for (const Node& node : graph.nodes()) {
     for (const Graph* body : subgraphsOf(node)) forEachGraph(*body, visit);
@@ -59,8 +59,8 @@ void keepFirstOutputs(Graph& graph, size_t count) {
   graph.setOutputs(std::move(outputs));
 }
 
-/// Every pass prunes. What is to survive that becomes an output for the while, after the declared
-/// ones.
+/// A pass drops what no output needs. To keep such values, this makes them further outputs, after
+/// the declared ones, until freezing ends.
 void holdUnneededValues(Graph& graph, size_t declaredOutputs) {
   keepFirstOutputs(graph, declaredOutputs);
   const Uses uses(graph);
@@ -90,8 +90,8 @@ Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate)
   graph = recognizeFusedOps(simplify(std::move(graph)),
                             {.attention = true, .activations = options.dispatchBound});
   graph = formGemms(foldAffineIntoWeights(joinAffineChains(std::move(graph))));
-  // The arithmetic on weights that fusing adds is part of fusing; the author's is left to its own
-  // switch.
+  // Fusing adds arithmetic on weights, which is folded here. The constant arithmetic that the
+  // author wrote is folded only by the option foldConstants.
   return foldConstants(std::move(graph), evaluate, [&](const Node& node) {
     return !written.contains(node.name) && !hasSubgraph(node);
   });
@@ -103,7 +103,7 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
   Frozen frozen{graph, {.nodesBefore = graph.nodes().size(), .bytesBefore = countBytes(graph)}};
   Graph& result = frozen.graph;
   FreezeStats& stats = frozen.stats;
-  const auto apply = [&](size_t& saved, const Pass& pass) {
+  const auto apply = [&](size_t& saved, Pass pass) {
     const size_t before = countNodes(result);
     result = applyEverywhere(std::move(result), pass);
     saved += before - std::min(before, countNodes(result));

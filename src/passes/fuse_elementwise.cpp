@@ -88,7 +88,7 @@ class Grouping {
     for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
       if (std::optional<Operation> operation = instructionFor(graph, *node)) {
         addMember({&*node, *std::move(operation)});
-      } else if (node->resolution != Resolution::Deferred && epiloguePosition(*node) > 0) {
+      } else if (epiloguePosition(*node) > 0) {
         addHead(*node);
       }
     }

@@ -10,7 +10,7 @@ namespace heddle {
 
 /// Has those operators read their operands through the Transposes, and the Splits and Slices of a
 /// joint projection, that come before them, and write their results as the Transpose after them
-/// would. A Concat onto a cache that is fed with its length outermost becomes an AppendToCache.
+/// would.
 Graph absorbHeadLayouts(Graph graph);
 
 /// Makes one product of those that multiply one value by constant weights, with any constant bias,

@@ -56,8 +56,7 @@ class Duplicates {
   }
 
   /// The value with this hash that `matches`. If there is none, `id` is entered and returned.
-  static ValueId intern(Table& table, size_t hash, ValueId id,
-                        const std::function<bool(ValueId)>& matches) {
+  static ValueId intern(Table& table, size_t hash, ValueId id, FunctionRef<bool(ValueId)> matches) {
     for (auto [entry, end] = table.equal_range(hash); entry != end; ++entry) {
       if (matches(entry->second)) return entry->second;
     }
@@ -132,7 +131,10 @@ Graph mergeDuplicates(Graph graph) {
   for (GraphOutput& output : outputs) output.value = duplicates.first(output.value);
   graph.setOutputs(std::move(outputs));
 
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
+  Rewriter rewriter(std::move(graph), Visits::AllNodes);
+  // A duplicate constant has to go even from a graph without nodes.
+  rewriter.startBuilding();
+  return rewriter.run([&](Rewriter&, const Node& node) {
     const bool isFirst = duplicates.first(node.output()) == node.output();
     Values values;
     for (const ValueId id : isFirst ? node.inputs : node.outputs) {

@@ -112,7 +112,6 @@ Values projectTogether(Rewriter& rewriter, const Projections& projections) {
 }  // namespace
 
 Graph mergeProjections(Graph graph, size_t maxBytes) {
-  if (findProjections(graph, maxBytes).empty()) return graph;
   Rewriter rewriter(std::move(graph));
   const auto groups = findProjections(rewriter.source(), maxBytes);
   std::map<ValueId, const Projections*> groupOf;

@@ -4,15 +4,18 @@
 #include <functional>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "base/job.h"
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle {
 
-using Pass = std::function<Graph(Graph)>;
+using Pass = FunctionRef<Graph(Graph)>;
+using NodeTest = FunctionRef<bool(const Graph&, const Node&)>;
 
 /// Applies a pass to a graph, and to the bodies of its control-flow nodes at every depth.
-Graph applyEverywhere(Graph graph, const Pass& pass);
+Graph applyEverywhere(Graph graph, Pass pass);
 
 /// Drops Dropout, has batch norm use its running statistics, and makes variables constants. Adds
 /// the number of nodes that it changed to `removed`.
@@ -34,11 +37,11 @@ JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate, Evaluator computeLat
 /// constant targets where that frees them from shape arithmetic.
 Graph simplify(Graph graph);
 
-/// Has arithmetic read what an Expand reads, where another operand has the result's shape. That
-/// spares the copy behind the gradient of a sum or a mean.
+/// Drops an Expand before arithmetic that would broadcast the operand anyway, because another
+/// operand has the result's shape. That spares the copy behind the gradient of a sum or a mean.
 Graph dropExpands(Graph graph);
 
-/// Takes from each If the results that nothing reads, and from its branches what only those need.
+/// Removes the results of an If that nothing reads, and the nodes that compute only those.
 Graph dropUnreadResults(Graph graph);
 
 /// Merges equal nodes, equal constants, and shape arithmetic that has equal results.
@@ -55,7 +58,7 @@ struct Recognized {
 };
 
 /// Recognises fused operators that a model spells out.
-Graph recognizeFusedOps(Graph graph, const Recognized& wanted = {});
+Graph recognizeFusedOps(Graph graph, const Recognized& wanted = {}, NearMisses* report = nullptr);
 
 /// Shortens each chain of additions, subtractions, multiplications and divisions by constants to at
 /// most a Mul and an Add.
@@ -71,11 +74,11 @@ Graph formGemms(Graph graph);
 /// Keeps quantised weights from being expanded at every run. It makes a MatMulNBits of each float32
 /// or widened MatMul whose right factor is DequantizeLinear of a constant matrix of 4 or 8 bits,
 /// transposed or not, with a scale for each block of the depth, each column, or all.
-Graph formWeightOnlyProducts(Graph graph);
+Graph formWeightOnlyProducts(Graph graph, NearMisses* report);
 
 /// The same for embeddings. It makes a GatherBlockQuantized of each Gather from DequantizeLinear of
 /// a constant table of 4 bits, with a scale for each block.
-Graph formWeightOnlyLookUps(Graph graph);
+Graph formWeightOnlyLookUps(Graph graph, NearMisses* report);
 
 /// Moves each Transpose past the elementwise operators, views, reductions and the like that read
 /// it, where that lets it cancel another. This keeps a region of convolutions channels-last.
@@ -87,10 +90,10 @@ Graph widenNarrowTypes(Graph graph);
 
 /// Replaces the nodes that `selects` picks by their expansions, if that can be done yet, and tells
 /// whether it replaced any.
-bool expandOnce(Graph& graph, const std::function<bool(const Graph&, const Node&)>& selects);
+bool expandOnce(Graph& graph, NodeTest selects);
 
 /// Replaces each node that has an expansion and that `keep` does not accept, until none is left.
 /// Widens narrow types on the way.
-Graph expandOperators(Graph graph, const std::function<bool(const Graph&, const Node&)>& keep);
+Graph expandOperators(Graph graph, NodeTest keep);
 
 }  // namespace heddle

@@ -6,19 +6,24 @@
 namespace heddle::pattern {
 
 struct PatternNode {
-  enum class Kind : uint8_t { Any, Constant, Number, Op, AnyOf };
+  enum class Kind : uint8_t { Any, Constant, Number, Op, Result, AnyOf, ViewOf };
 
   Kind kind;
   std::string_view op;
   std::vector<Pattern> parts;
   double number = 0;
+  size_t index = 0;
+  NodeCondition condition = nullptr;
 };
 
 namespace {
 
 using Kind = PatternNode::Kind;
 
-Pattern make(PatternNode node) { return std::make_shared<const PatternNode>(std::move(node)); }
+Pattern make(PatternNode node, Parts parts = {}) {
+  for (const Part& part : parts) node.parts.push_back(part.pattern);
+  return std::make_shared<const PatternNode>(std::move(node));
+}
 
 bool isNumber(const ValueInfo& value, double number) {
   if (!value.isConstant() || value.constant.size() != 1 || value.type.dtype == DType::String) {
@@ -33,15 +38,13 @@ bool isNumber(const ValueInfo& value, double number) {
 /// A depth-first search with backtracking. It recurses to the size of a pattern, never of a graph.
 class Matcher {
  public:
-  using Accept = std::function<bool()>;
+  using Accept = FunctionRef<bool()>;
 
-  Matcher(const Graph& graph, const Uses& uses) : graph_(graph), uses_(uses) {}
-
-  std::span<const Match::Binding> bindings() const { return bindings_; }
+  explicit Matcher(const Graph& graph) : graph_(graph) {}
 
   /// Calls `accept` for each way in which the pattern matches, until it returns true.
-  bool match(const PatternNode& pattern, ValueId value, const Accept& accept) {
-    const auto bound = std::ranges::find(bindings_, &pattern, &Match::Binding::pattern);
+  bool match(const PatternNode& pattern, ValueId value, Accept accept) {
+    const auto bound = std::ranges::find(bindings_, &pattern, &Found::Binding::pattern);
     if (bound != bindings_.end()) return bound->value == value && accept();
     bindings_.push_back({&pattern, value});
     const bool matched = matchUnbound(pattern, value, accept);
@@ -49,23 +52,40 @@ class Matcher {
     return matched;
   }
 
-  /// Whether replacing the root would leave every other node of the match unneeded.
-  bool isSelfContained() const {
+  // The rest is about the match that is being offered to `accept`.
+
+  Found found() const { return {graph_, bindings_}; }
+
+  /// The first node of the match that passes the test, or null.
+  const Node* findNode(FunctionRef<bool(const Node&)> test) const {
+    for (const auto& [pattern, value] : bindings_) {
+      if (pattern != nullptr && pattern->kind != Kind::Op) continue;
+      const Node* node = graph_.producer(value);
+      if (test(*node)) return node;
+    }
+    return nullptr;
+  }
+
+  const Node* deferredNode() const {
+    return findNode([&](const Node& node) { return producerOf(graph_, node.output()) == nullptr; });
+  }
+
+  /// A node that would still be needed after the match has been replaced, or null.
+  const Node* sharedNode(const Uses& uses) const {
     const auto isInside = [&](NodeId id) {
-      return std::ranges::any_of(bindings_, [&](const Match::Binding& binding) {
-        return binding.pattern->kind == Kind::Op && graph_.value(binding.value).producer == id;
-      });
+      return findNode([&](const Node& node) { return &node == &graph_.node(id); }) != nullptr;
     };
-    return std::ranges::all_of(bindings_, [&](const Match::Binding& binding) {
-      if (binding.pattern->kind != Kind::Op || binding.value == bindings_[0].value) return true;
-      return std::ranges::all_of(graph_.producer(binding.value)->outputs, [&](ValueId inner) {
-        return !uses_.isOutput(inner) && std::ranges::all_of(uses_.readers(inner), isInside);
-      });
+    const auto isShared = [&](ValueId id) {
+      return uses.isOutput(id) || !std::ranges::all_of(uses.readers(id), isInside);
+    };
+    const Node* last = graph_.producer(bindings_[0].value);
+    return findNode([&](const Node& node) {
+      return &node != last && std::ranges::any_of(node.outputs, isShared);
     });
   }
 
  private:
-  bool matchUnbound(const PatternNode& pattern, ValueId value, const Accept& accept) {
+  bool matchUnbound(const PatternNode& pattern, ValueId value, Accept accept) {
     if (pattern.kind == Kind::Any) return accept();
     if (pattern.kind == Kind::AnyOf) {
       return std::ranges::any_of(pattern.parts,
@@ -75,10 +95,15 @@ class Matcher {
     if (pattern.kind == Kind::Constant) return graph_.value(value).isConstant() && accept();
     if (pattern.kind == Kind::Number)
       return isNumber(graph_.value(value), pattern.number) && accept();
+    if (pattern.kind == Kind::ViewOf) return matchBehindViews(*pattern.parts[0], value, accept);
 
     const Node* node = graph_.producer(value);
-    if (node == nullptr || !node->is(pattern.op) || node->output() != value ||
-        node->resolution == Resolution::Deferred || node->inputs.size() > pattern.parts.size()) {
+    if (node == nullptr || node->output(pattern.index) != value) return false;
+    // A node is known by its first result, so that all of its results lead to the same binding.
+    if (pattern.kind == Kind::Result) return match(*pattern.parts[0], node->output(), accept);
+    if (!node->is(pattern.op) || node->inputs.size() > pattern.parts.size()) return false;
+    if (pattern.condition != nullptr &&
+        (producerOf(graph_, value) == nullptr || !pattern.condition(graph_, *node))) {
       return false;
     }
     const bool swappable = node->op->has(kCommutative) && pattern.parts.size() == 2;
@@ -86,8 +111,23 @@ class Matcher {
            (swappable && matchOperands(pattern, *node, 0, true, accept));
   }
 
+  /// Each view that it passes becomes a node of the match, bound to no pattern.
+  bool matchBehindViews(const PatternNode& pattern, ValueId value, Accept accept) {
+    const size_t count = bindings_.size();
+    bool matched = match(pattern, value, accept);
+    while (!matched) {
+      const Node* view = graph_.producer(value);
+      if (view == nullptr || !view->op->has(kView)) break;
+      bindings_.push_back({nullptr, value});
+      value = view->input(0);
+      matched = match(pattern, value, accept);
+    }
+    while (bindings_.size() > count) bindings_.pop_back();
+    return matched;
+  }
+
   bool matchOperands(const PatternNode& pattern, const Node& node, size_t index, bool swapped,
-                     const Accept& accept) {
+                     Accept accept) {
     if (index == pattern.parts.size()) return !numberRaisesRank(node) && accept();
     return match(*pattern.parts[index], node.input(swapped ? 1 - index : index),
                  [&] { return matchOperands(pattern, node, index + 1, swapped, accept); });
@@ -99,8 +139,9 @@ class Matcher {
     for (const ValueId input : node.inputs) {
       if (input == kNoValue) continue;
       const bool isMatchedNumber =
-          std::ranges::any_of(bindings_, [&](const Match::Binding& binding) {
-            return binding.value == input && binding.pattern->kind == Kind::Number;
+          std::ranges::any_of(bindings_, [&](const Found::Binding& binding) {
+            return binding.value == input && binding.pattern != nullptr &&
+                   binding.pattern->kind == Kind::Number;
           });
       size_t& rank = isMatchedNumber ? ofNumbers : ofOthers;
       rank = std::max(rank, graph_.value(input).type.dims().size());
@@ -109,8 +150,99 @@ class Matcher {
   }
 
   const Graph& graph_;
-  const Uses& uses_;
-  std::vector<Match::Binding> bindings_;
+  std::vector<Found::Binding> bindings_;
+};
+
+/// Tries the rules on one value after another, and keeps the report.
+class RuleDriver {
+ public:
+  RuleDriver(Rewriter& rewriter, std::span<const Rule> rules, NearMisses* report)
+      : rewriter_(rewriter),
+        matcher_(rewriter.source()),
+        rules_(rules),
+        report_(report),
+        firstMiss_(report != nullptr ? std::ssize(*report) : 0) {}
+
+  Values visit(const Node& node) {
+    Values results;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Value replacement = replace(node, node.outputs[i]);
+      if (!replacement) continue;
+      // A copy of the node gives the results that no rule replaces.
+      if (results.empty()) results = node.outputs.size() == 1 ? Values(1) : rewriter_.copy(node);
+      results[i] = replacement;
+    }
+    return results;
+  }
+
+ private:
+  Value replace(const Node& node, ValueId value) {
+    for (const Rule& rule : rules_) {
+      outcome_ = {};
+      culprit_ = nullptr;
+      if (matcher_.match(*rule.pattern, value, [&] { return offer(rule); })) {
+        return outcome_.replacement;
+      }
+      if (report_ == nullptr || outcome_.reason == nullptr) continue;
+      report_->push_back(
+          {rule.name, node.name,
+           culprit_ != nullptr ? text(*culprit_, outcome_.reason) : outcome_.reason});
+    }
+    return {};
+  }
+
+  /// Offers the current match to its rule, and tells whether that replaced it.
+  bool offer(const Rule& rule) {
+    if (const Node* node = matcher_.deferredNode()) {
+      return refuse(*node, " has an operand of unknown rank, or a parameter that is not constant");
+    }
+    if (const Node* node = rule.allowsSharing ? nullptr : matcher_.sharedNode(rewriter_.uses())) {
+      return refuse(*node, " has a result that is also needed elsewhere");
+    }
+    Match match(matcher_.found(), rewriter_);
+    Outcome outcome;
+    try {
+      outcome = rule.replace(match);
+    } catch (const Deferral&) {
+      outcome = decline("an operand has an unknown rank");
+    }
+    if (outcome.replacement || !hasDeclined()) {
+      outcome_ = outcome;
+      culprit_ = nullptr;
+    }
+    if (outcome.replacement && report_ != nullptr) forgetMissesInsideMatch();
+    return static_cast<bool>(outcome.replacement);
+  }
+
+  /// A pattern may match one value in several ways. The report gives the first reason of the rule
+  /// itself, or else the driver's last.
+  bool hasDeclined() const { return outcome_.reason != nullptr && culprit_ == nullptr; }
+
+  bool refuse(const Node& culprit, const char* reason) {
+    if (!hasDeclined()) {
+      outcome_ = decline(reason);
+      culprit_ = &culprit;
+    }
+    return false;
+  }
+
+  void forgetMissesInsideMatch() {
+    const auto isInside = [&](const NearMiss& miss) {
+      return matcher_.findNode([&](const Node& node) { return node.name == miss.node; }) != nullptr;
+    };
+    report_->erase(std::remove_if(report_->begin() + firstMiss_, report_->end(), isInside),
+                   report_->end());
+  }
+
+  Rewriter& rewriter_;
+  Matcher matcher_;
+  std::span<const Rule> rules_;
+  NearMisses* report_;
+  /// The entries before this one are from other passes and other graphs.
+  ptrdiff_t firstMiss_;
+  /// Of the rule that is being tried. The culprit is the node for which the driver refused it.
+  Outcome outcome_;
+  const Node* culprit_ = nullptr;
 };
 
 }  // namespace
@@ -118,12 +250,14 @@ class Matcher {
 Pattern any() { return make({Kind::Any}); }
 Pattern constant() { return make({Kind::Constant}); }
 Pattern number(double value) { return make({.kind = Kind::Number, .number = value}); }
-Pattern op(std::string_view name, std::vector<Pattern> inputs) {
-  return make({Kind::Op, name, std::move(inputs)});
+Pattern op(std::string_view name, Parts inputs, NodeCondition condition) {
+  return make({.kind = Kind::Op, .op = name, .condition = condition}, inputs);
 }
-Pattern anyOf(std::vector<Pattern> alternatives) {
-  return make({Kind::AnyOf, {}, std::move(alternatives)});
+Pattern result(const Pattern& node, size_t index) {
+  return make({.kind = Kind::Result, .index = index}, {node});
 }
+Pattern anyOf(Parts alternatives) { return make({Kind::AnyOf}, alternatives); }
+Pattern viewOf(const Pattern& x) { return make({Kind::ViewOf}, {x}); }
 
 Pattern square(const Pattern& x) { return anyOf({op("Pow", {x, number(2)}), x * x}); }
 
@@ -132,39 +266,24 @@ Pattern operator-(const Pattern& a, const Pattern& b) { return op("Sub", {a, b})
 Pattern operator*(const Pattern& a, const Pattern& b) { return op("Mul", {a, b}); }
 Pattern operator/(const Pattern& a, const Pattern& b) { return op("Div", {a, b}); }
 
-ValueId Match::id(const Pattern& pattern) const {
+ValueId Found::id(const Pattern& pattern) const {
   const auto binding = std::ranges::find(bindings_, pattern.get(), &Binding::pattern);
   return binding != bindings_.end() ? binding->value : kNoValue;
 }
 
-Graph applyRules(Graph graph, std::span<const Rule> rules) {
-  // Matching costs less than rebuilding the graph, which most sets of rules have no cause to do.
-  std::vector<bool> matched(graph.values().size());
-  const Uses uses(graph);
-  Matcher scout(graph, uses);
-  for (const Node& node : graph.nodes()) {
-    matched[node.output()] =
-        node.outputs.size() == 1 && std::ranges::any_of(rules, [&](const Rule& rule) {
-          return scout.match(*rule.pattern, node.output(), [&] { return scout.isSelfContained(); });
-        });
-  }
-  if (std::ranges::count(matched, true) == 0) return graph;
-
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    if (!matched[node.output()]) return {};
-    Matcher matcher(rewriter.source(), rewriter.uses());
-    Value replacement;
-    for (const Rule& rule : rules) {
-      const bool applied = matcher.match(*rule.pattern, node.output(), [&] {
-        if (!matcher.isSelfContained()) return false;
-        Match match(rewriter, matcher.bindings());
-        replacement = rule.replace(match);
-        return static_cast<bool>(replacement);
-      });
-      if (applied) return {replacement};
-    }
-    return {};
+bool matches(const Graph& graph, ValueId value, const Pattern& pattern,
+             FunctionRef<bool(const Found&)> accept) {
+  Matcher matcher(graph);
+  return matcher.match(*pattern, value, [&] {
+    return matcher.deferredNode() == nullptr && accept(matcher.found());
   });
+}
+
+Graph applyRules(Graph graph, ListOf<Rule> rules, NearMisses* report) {
+  // Deferred nodes are matched too, so that the report can name them.
+  Rewriter rewriter(std::move(graph), Visits::AllNodes);
+  RuleDriver driver(rewriter, rules, report);
+  return rewriter.run([&](Rewriter&, const Node& node) { return driver.visit(node); });
 }
 
 }  // namespace heddle::pattern

@@ -1,7 +1,9 @@
 #include "passes/permutation.h"
 
 #include "graph/expressions.h"
+#include "ops/matmul.h"
 #include "ops/strided_view.h"
+#include "passes/rewriter.h"
 
 namespace heddle {
 
@@ -26,10 +28,25 @@ Value transposeOnce(Value x, const Ints& permutation) {
   return transpose(x.operand(), both);
 }
 
+Value transposeLike(Value x, const Node& transpose) {
+  return transposeOnce(x, permutationOf(transpose, x.rank()));
+}
+
 Value transposeMatrices(Value x) {
   Ints permutation = allAxes(x.rank());
   std::swap(permutation.end()[-2], permutation.back());
   return transposeOnce(x, permutation);
+}
+
+Attributes absorbFactorTransposes(Values& factors) {
+  Attributes attributes;
+  for (size_t i = 0; i < 2; ++i) {
+    const Node* transposition = producerOf(factors[i], "Transpose");
+    if (transposition == nullptr) continue;
+    attributes.set(ops::kFactorPermutations[i], permutationOf(*transposition, factors[i].rank()));
+    factors[i] = factors[i].operand();
+  }
+  return attributes;
 }
 
 }  // namespace heddle

@@ -26,7 +26,57 @@ bool convertsBytes(const Graph& graph, const Node* node, std::string_view op) {
          isByte(dtype(quantizes ? node->output() : node->input(0)));
 }
 
+bool isProved(const Graph& /*graph*/, const Node& node) {
+  return node.resolution == Resolution::Static;
+}
+
+bool transposesMatrix(const Graph& graph, const Node& node) {
+  return graph.value(node.output()).type.dims().size() == 2 && permutationOf(node, 2)[0] == 1;
+}
+
+/// The factors of a product whose left operand is `left`, and whose weights have been matched.
+std::optional<QuantizedFactors> factorsOf(const pattern::Match& m, const Node& left, bool isConv) {
+  const DequantizedWeights& weights = dequantizedWeights();
+  const Node& right = m.node(weights.dequantized);
+  const Tensor& stored = m.info(weights.integers).constant;
+  if (!convertsBytes(m.graph(), &right, "DequantizeLinear") || stored.size() == 0 ||
+      (!isConv && stored.rank() != 2)) {
+    return {};
+  }
+  const size_t columnAxis = isConv ? 0 : 1 - weights.depthAxis(m);
+  if (stored.size() / static_cast<size_t>(stored.shape()[columnAxis]) > kSafeDepth) return {};
+
+  Value scale = m[weights.scale];
+  Value zeroPoint = m[weights.zeroPoint];
+  if (hasOneElement(scale.info())) {
+    scale = asScalar(scale);
+    zeroPoint = asScalar(zeroPoint);
+  } else if (right.attributes.flag("block_size") ||
+             normalizeAxis(right.attributes.integer("axis"), stored.rank()) != columnAxis) {
+    return {};
+  }
+  const Values operands = m.rewriter().inputsOf(left);
+  const Value integers = m[weights.integers];
+  return QuantizedFactors{
+      operands[0], m.has(weights.transposed) ? transpose(integers, {1, 0}) : integers,
+      asScalar(m.rewriter()[left.input(2)]), zeroPoint, asScalar(operands[1]) * scale};
+}
+
 }  // namespace
+
+DequantizedWeights::DequantizedWeights()
+    : dequantized(pattern::op("DequantizeLinear", {integers, scale, zeroPoint}, isProved)),
+      transposed(pattern::op("Transpose", {dequantized}, transposesMatrix)),
+      factor(pattern::anyOf({transposed, dequantized})) {}
+
+bool DequantizedWeights::hasConstantParameters(const pattern::Found& m) const {
+  return m.info(scale).isConstant() && (!m.has(zeroPoint) || m.info(zeroPoint).isConstant());
+}
+
+const DequantizedWeights& dequantizedWeights() {
+  static const DequantizedWeights kWeights;
+  return kWeights;
+}
 
 bool hasQuantizedNodes(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) {
@@ -51,36 +101,14 @@ std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Nod
   if (!node.is("Conv") && !node.is("MatMul")) return {};
   const Graph& graph = rewriter.source();
   const Node* left = graph.producer(node.input(0));
-  const Node* right = graph.producer(node.input(1));
-  // Gemm's expansion transposes the weights after they have been dequantised.
-  const bool transposed = right != nullptr && right->is("Transpose") && node.is("MatMul") &&
-                          right->resolution == Resolution::Static &&
-                          graph.value(right->output()).type.shape.value().size() == 2 &&
-                          permutationOf(*right, 2) == Ints{1, 0};
-  if (transposed) right = graph.producer(right->input(0));
-  if (!convertsWholeTensor(graph, left, "DequantizeLinear") ||
-      !convertsBytes(graph, right, "DequantizeLinear")) {
-    return {};
-  }
-  const Tensor* weights = rewriter.constant(right->input(0));
-  if (weights == nullptr || weights->size() == 0) return {};
-  if (node.is("MatMul") && weights->rank() != 2) return {};
-  const size_t columnAxis = node.is("Conv") || transposed ? 0 : 1;
-  if (weights->size() / static_cast<size_t>(weights->shape()[columnAxis]) > kSafeDepth) return {};
-
-  Value scale = rewriter[right->input(1)];
-  Value zeroPoint = rewriter[right->input(2)];
-  if (hasOneElement(scale.info())) {
-    scale = asScalar(scale);
-    zeroPoint = asScalar(zeroPoint);
-  } else if (right->attributes.flag("block_size") ||
-             normalizeAxis(right->attributes.integer("axis"), weights->rank()) != columnAxis) {
-    return {};
-  }
-  const Value integers = rewriter[right->input(0)];
-  return QuantizedFactors{
-      rewriter[left->input(0)], transposed ? transpose(integers, {1, 0}) : integers,
-      asScalar(rewriter[left->input(2)]), zeroPoint, asScalar(rewriter[left->input(1)]) * scale};
+  if (!convertsWholeTensor(graph, left, "DequantizeLinear")) return {};
+  std::optional<QuantizedFactors> factors;
+  pattern::matches(graph, node.input(1), dequantizedWeights().factor,
+                   [&](const pattern::Found& found) {
+                     factors = factorsOf({found, rewriter}, *left, node.is("Conv"));
+                     return factors.has_value();
+                   });
+  return factors;
 }
 
 Value dequantizedBias(Rewriter& rewriter, const Node& node) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "passes/rewriter.h"
+#include "passes/pattern.h"
 
 namespace heddle {
 
@@ -24,6 +24,28 @@ Value asScalar(Value value);
 /// A zero point of bytes, omitted if it is known to be zero.
 Value unlessZero(Value zeroPoint);
 
+/// The pattern of constant weights that are stored as integers, for every rule that reads them so.
+struct DequantizedWeights {
+  DequantizedWeights();
+
+  /// Whether the scale and any zero point are constants as well.
+  bool hasConstantParameters(const pattern::Found& m) const;
+  /// For the right factor of a MatMul: the axis of the integers along which the product sums.
+  size_t depthAxis(const pattern::Found& m) const { return m.has(transposed) ? 1 : 0; }
+
+  pattern::Pattern integers = pattern::constant();
+  pattern::Pattern scale = pattern::any();
+  pattern::Pattern zeroPoint = pattern::any();
+  /// A DequantizeLinear of those three that is proved to be valid.
+  pattern::Pattern dequantized;
+  /// Its result as a transposed matrix, which is what the expansion of a Gemm multiplies by.
+  pattern::Pattern transposed;
+  /// Either of the two.
+  pattern::Pattern factor;
+};
+
+const DequantizedWeights& dequantizedWeights();
+
 /// The integers behind a float product, in the new graph. Zero points may be omitted.
 struct QuantizedFactors {
   Value left;
@@ -40,8 +62,8 @@ struct QuantizedFactors {
 /// weights, whose sums fit int32.
 std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Node& node);
 
-/// A bias is small, and as a float no larger. So if the node dequantises one, this spells that in a
-/// way that folds. It is omitted otherwise.
+/// If the node dequantises an int32 bias, this gives the same as arithmetic that constant folding
+/// evaluates, since the floats take no more memory than the integers. Otherwise it is omitted.
 Value dequantizedBias(Rewriter& rewriter, const Node& node);
 
 }  // namespace heddle

@@ -1,20 +1,13 @@
-#include "passes/cache_appends.h"
 #include "passes/passes.h"
 #include "passes/spellings.h"
 
 namespace heddle {
 
-Graph recognizeFusedOps(Graph graph, const Recognized& wanted) {
-  graph = applyRules(std::move(graph), spellings::transposedScores());
-  if (wanted.fusedAttention) graph = recognizeCacheAppends(std::move(graph));
-  std::vector<pattern::Rule> rules = spellings::normalizations();
-  const auto add = [&](const std::vector<pattern::Rule>& more) {
-    rules.insert(rules.end(), more.begin(), more.end());
-  };
-  add(spellings::gelu());
-  if (wanted.activations) add(spellings::gatedActivations());
-  if (wanted.attention || wanted.fusedAttention) add(spellings::attention(wanted.attention));
-  return applyRules(std::move(graph), rules);
+Graph recognizeFusedOps(Graph graph, const Recognized& wanted, NearMisses* report) {
+  graph = pattern::applyRules(std::move(graph), {spellings::transposedScores()}, report);
+  pattern::Rules rules;
+  for (const auto addFamily : spellings::kFamilies) addFamily(rules, wanted);
+  return pattern::applyRules(std::move(graph), rules, report);
 }
 
 }  // namespace heddle

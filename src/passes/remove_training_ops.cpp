@@ -47,7 +47,7 @@ Graph removeTrainingOps(Graph graph, size_t& removed) {
   // What a user's expansion builds may hold training operators too.
   const auto isCustom = [](const Graph&, const Node& node) { return node.op->has(kCustom); };
   while (expandOnce(graph, isCustom)) continue;
-  if (anyNode(graph, needsTraining)) {
+  if (anyNode(graph, needsTraining, Visits::AllNodes)) {
     fail(ErrorCode::Unsupported,
          "the graph holds a gradient through dropout or batch norm in training, which would be "
          "wrong once they are taken out of it: freeze with removeTrainingOps: false, or build the "
@@ -58,7 +58,7 @@ Graph removeTrainingOps(Graph graph, size_t& removed) {
       std::ranges::none_of(graph.values(), isVariable)) {
     return graph;
   }
-  Rewriter rewriter(std::move(graph));
+  Rewriter rewriter(std::move(graph), Visits::AllNodes);
   const Graph& source = rewriter.source();
   for (ValueId id = 0; id < source.values().size(); ++id) {
     if (const VariableRef& variable = source.value(id).variable) {

@@ -1,23 +1,43 @@
 #include "passes/rewriter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace heddle {
+namespace {
 
-Rewriter::Rewriter(Graph source)
-    : source_(std::move(source)),
-      uses_(source_),
-      builder_(*source_.registry()),
-      replacements_(source_.values().size()),
-      constants_(source_.values().size()),
-      copied_(source_.values().size()) {
+bool isVisited(const Node& node, Visits visits = Visits::InferredNodes) {
+  return visits == Visits::AllNodes || node.resolution != Resolution::Deferred;
+}
+
+}  // namespace
+
+Rewriter::Rewriter(Graph source, Visits visits)
+    : source_(std::move(source)), visits_(visits), builder_(*source_.registry()) {}
+
+const Uses& Rewriter::uses() const { return uses_ ? *uses_ : uses_.emplace(source_); }
+
+Builder& Rewriter::builder() {
+  startBuilding();
+  return builder_;
+}
+
+void Rewriter::startBuilding() {
+  if (std::exchange(building_, true)) return;
+  const size_t count = source_.values().size();
+  replacements_ = Values(count);
+  constants_ = std::vector<Tensor>(count);
+  copied_ = std::vector<bool>(count);
   for (const ValueId id : source_.inputs()) {
     replacements_[id] = builder_.input(source_.value(id).name, source_.value(id).type);
   }
+  for (NodeId id = 0; id < next_; ++id) settle(id, {});
+  if (next_ < source_.nodes().size()) builder_.setNodeName(source_.node(next_).name);
 }
 
 Value Rewriter::operator[](ValueId old) {
   if (old == kNoValue) return {};
+  startBuilding();
   if (!replacements_[old]) {
     const Tensor* tensor = constant(old);
     record(old, tensor != nullptr ? builder_.constant(*tensor)
@@ -34,7 +54,8 @@ Values Rewriter::inputsOf(const Node& node) {
 }
 
 Values Rewriter::copy(const Node& node, const Values& inputs) {
-  // Most nodes of most passes come through untouched, and inference is what a pass's time goes on.
+  startBuilding();
+  // Inference takes most of a pass's time, so it is skipped for a node whose operands are the same.
   const bool unchanged = !copied_[node.output()] &&
                          std::ranges::equal(node.inputs, inputs, [this](ValueId old, Value value) {
                            return knowsTheSame(old, value);
@@ -54,12 +75,14 @@ bool Rewriter::knowsTheSame(ValueId old, Value value) const {
 
 const Tensor* Rewriter::constant(ValueId old) const {
   if (old == kNoValue) return nullptr;
-  if (constants_[old]) return &constants_[old];
-  const ValueInfo& info = replacements_[old] ? replacements_[old].info() : source_.value(old);
+  if (building_ && constants_[old]) return &constants_[old];
+  const ValueInfo& info =
+      building_ && replacements_[old] ? replacements_[old].info() : source_.value(old);
   return info.isConstant() ? &info.constant : nullptr;
 }
 
 void Rewriter::replaceWithConstant(ValueId old, Tensor tensor) {
+  startBuilding();
   constants_[old] = std::move(tensor);
   releasing_ = true;
 }
@@ -85,38 +108,44 @@ void Rewriter::noteRenamedSizes(const ValueType& before, const ValueType& after)
 
 void Rewriter::releaseConstantsOf(NodeId id) {
   for (const ValueId input : source_.node(id).inputs) {
-    if (input == kNoValue || uses_.isOutput(input) || uses_.readers(input).back() != id) continue;
+    if (input == kNoValue || uses().isOutput(input) || uses().readers(input).back() != id) continue;
     constants_[input] = {};
     source_.releaseConstant(input);
   }
 }
 
-Graph Rewriter::run(const Visitor& visit) {
-  while (visitNext(visit)) {
-  }
-  return finish();
-}
-
-bool Rewriter::visitNext(const Visitor& visit) {
-  if (next_ == source_.nodes().size()) return false;
-  const NodeId id = next_++;
+void Rewriter::settle(NodeId id, Values results) {
   const Node& node = source_.node(id);
-  builder_.setNodeName(node.name);
-  Values results;
-  try {
-    results = visit(*this, node);
-  } catch (const Deferral&) {
-    results.clear();
-  }
   if (!constants_[node.output()]) {
     if (results.empty()) results = copy(node);
     for (size_t i = 0; i < node.outputs.size(); ++i) record(node.outputs[i], results.at(i));
   }
   if (releasing_) releaseConstantsOf(id);
+}
+
+Graph Rewriter::run(Visitor visit) {
+  while (visitNext(visit)) {
+  }
+  return finish();
+}
+
+bool Rewriter::visitNext(Visitor visit) {
+  if (next_ == source_.nodes().size()) return false;
+  const Node& node = source_.node(next_);
+  if (building_) builder_.setNodeName(node.name);
+  Values results;
+  try {
+    if (isVisited(node, visits_)) results = visit(*this, node);
+  } catch (const Deferral&) {
+    results.clear();
+  }
+  if (building_) settle(next_, std::move(results));
+  ++next_;
   return true;
 }
 
 Graph Rewriter::finish() {
+  if (!building_) return std::move(source_);
   std::vector<GraphOutput> outputs = source_.outputs();
   for (GraphOutput& output : outputs) output.value = (*this)[output.value].id();
   for (const auto& [variable, value] : source_.assignments())
@@ -129,15 +158,39 @@ Graph Rewriter::finish() {
   return result;
 }
 
-bool anyNode(const Graph& graph, const NodeTest& test) {
-  return std::ranges::any_of(graph.nodes(), [&](const Node& node) { return test(graph, node); });
+const Node* producerOf(const Graph& graph, ValueId id) {
+  const Node* node = graph.producer(id);
+  return node != nullptr && isVisited(*node) ? node : nullptr;
 }
 
-Graph rewriteWhere(Graph graph, const NodeTest& selects, const Rewriter::Visitor& visit) {
-  if (!anyNode(graph, selects)) return graph;
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
-    return selects(rewriter.source(), node) ? visit(rewriter, node) : Values();
+const Node* producerOf(Value value) {
+  return value ? producerOf(value.builder().graph(), value.id()) : nullptr;
+}
+
+const Node* producerOf(const Graph& graph, ValueId id, std::string_view op) {
+  const Node* node = producerOf(graph, id);
+  return node != nullptr && node->is(op) ? node : nullptr;
+}
+
+const Node* producerOf(Value value, std::string_view op) {
+  return value ? producerOf(value.builder().graph(), value.id(), op) : nullptr;
+}
+
+bool anyNode(const Graph& graph, NodeTest test, Visits visits) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    return isVisited(node, visits) && test(graph, node);
   });
+}
+
+Graph rewrite(Graph graph, Rewriter::Visitor visit, Visits visits) {
+  return Rewriter(std::move(graph), visits).run(visit);
+}
+
+Graph rewriteWhere(Graph graph, NodeTest selects, Rewriter::Visitor visit, Visits visits) {
+  const auto visitSelected = [&](Rewriter& rewriter, const Node& node) {
+    return selects(rewriter.source(), node) ? visit(rewriter, node) : Values();
+  };
+  return rewrite(std::move(graph), visitSelected, visits);
 }
 
 }  // namespace heddle

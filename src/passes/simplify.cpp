@@ -72,7 +72,7 @@ bool ownsProduct(Rewriter& rewriter, const Node& node) {
 Values simplifyNode(Rewriter& rewriter, const Node& node) {
   const Values inputs = rewriter.inputsOf(node);
   if (node.is("Transpose")) {
-    const Value once = transposeOnce(inputs[0], permutationOf(node, inputs[0].rank()));
+    const Value once = transposeLike(inputs[0], node);
     const Value shorter = shortenChain(once);
     return {shorter ? shorter : once};
   }
@@ -109,9 +109,7 @@ bool maySimplify(const Graph& graph, const Node& node) {
 
 Graph simplify(Graph graph) {
   if (!anyNode(graph, maySimplify)) return graph;
-  return rewrite(std::move(graph), [](Rewriter& rewriter, const Node& node) {
-    return node.resolution == Resolution::Deferred ? Values() : simplifyNode(rewriter, node);
-  });
+  return rewrite(std::move(graph), simplifyNode);
 }
 
 }  // namespace heddle

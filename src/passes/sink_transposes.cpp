@@ -164,10 +164,7 @@ Graph sinkTransposes(Graph graph) {
   if (std::ranges::none_of(graph.nodes(), transposes)) return graph;
   const std::vector<bool> leads = leadsToTranspose(graph);
   return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
-    if (node.is("Transpose") && node.resolution != Resolution::Deferred) {
-      const Value input = rewriter[node.input(0)];
-      return {transposeOnce(input, permutationOf(node, input.rank()))};
-    }
+    if (node.is("Transpose")) return {transposeLike(rewriter[node.input(0)], node)};
     if (isPlainView(node) && leads[node.output()]) return sinkPastView(rewriter, node);
     // Past a reduction there is less to transpose, and past an activation a convolution can fuse
     // it.

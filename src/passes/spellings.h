@@ -1,20 +1,26 @@
-// The ways in which exporters spell out fused operators, as rules that recognise them.
+// The ways in which exporters spell out fused operators, as rules that recognise them. Each family
+// has a file, and is listed here.
 #pragma once
 
-#include <vector>
+#include <array>
 
+#include "passes/passes.h"
 #include "passes/pattern.h"
 
 namespace heddle::spellings {
 
-std::vector<pattern::Rule> gelu();
-/// Swish and HardSwish.
-std::vector<pattern::Rule> gatedActivations();
 /// Layer norm and RMS norm.
-std::vector<pattern::Rule> normalizations();
-/// As ONNX's Attention if `standard`, else as the operator of ops/fused_attention.h.
-std::vector<pattern::Rule> attention(bool standard);
-/// Turns attention weights that are computed transposed into the form that attention() knows.
-std::vector<pattern::Rule> transposedScores();
+void addNormalizations(pattern::Rules& rules, const Recognized& wanted);
+/// GELU, Swish and HardSwish.
+void addActivations(pattern::Rules& rules, const Recognized& wanted);
+/// As ONNX's Attention, or as the operator of ops/fused_attention.h.
+void addAttention(pattern::Rules& rules, const Recognized& wanted);
+
+/// Where the rules of two families match the same value, the earlier family wins.
+inline constexpr std::array kFamilies{addNormalizations, addActivations, addAttention};
+
+/// Turns attention weights that are computed transposed into the form that addAttention knows. It
+/// is applied first, on its own.
+pattern::Rule transposedScores();
 
 }  // namespace heddle::spellings

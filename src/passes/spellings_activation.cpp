@@ -15,14 +15,12 @@ Pattern productOf(const Pattern& a, const Pattern& b, const Pattern& c) {
 
 Rule activation(const Pattern& pattern, const Pattern& x, const char* name,
                 const Attributes& attributes = {}) {
-  return {pattern, [=](Match& m) {
+  return {name, pattern, [=](Match& m) {
             return isFloat(m.info(x).type.dtype) ? emit(name, {m[x]}, attributes) : Value();
           }};
 }
 
-}  // namespace
-
-std::vector<Rule> gelu() {
+void addGelu(Rules& rules) {
   const Pattern x = any();
   const Pattern scaled =
       anyOf({x / number(std::numbers::sqrt2), x * number(1 / std::numbers::sqrt2)});
@@ -39,22 +37,37 @@ std::vector<Rule> gelu() {
   const Pattern exact = anyOf({op("Erf", {scaled}) + number(1), number(1) - op("Erf", {negated})});
 
   const auto gated = [&](const Pattern& curve) { return productOf(x, curve, number(0.5)); };
-  return {activation(gated(exact), x, "Gelu"),
-          activation(gated(op("Tanh", {polynomial}) + number(1)), x, "Gelu",
-                     {{"approximate", "tanh"}})};
+  rules.push_back(activation(gated(exact), x, "Gelu"));
+  rules.push_back(activation(gated(op("Tanh", {polynomial}) + number(1)), x, "Gelu",
+                             {{"approximate", "tanh"}}));
 }
 
-std::vector<Rule> gatedActivations() {
+Rule swish() {
+  const Pattern x = any();
+  return activation(x * op("Sigmoid", {x}), x, "Swish");
+}
+
+Rule hardSwish() {
   const Pattern x = any();
   const Pattern gate = op("HardSigmoid", {x});
-  const Rule hardSwish{x * gate, [=](Match& m) {
-                         const Attributes& attributes = m.node(gate).attributes;
-                         const bool standard =
-                             static_cast<float>(attributes.real("alpha")) == 1.0F / 6 &&
-                             attributes.real("beta") == 0.5;
-                         return standard ? emit("HardSwish", {m[x]}) : Value();
-                       }};
-  return {activation(x * op("Sigmoid", {x}), x, "Swish"), hardSwish};
+  const auto replace = [=](Match& m) -> Outcome {
+    const Attributes& attributes = m.node(gate).attributes;
+    if (static_cast<float>(attributes.real("alpha")) != 1.0F / 6 ||
+        attributes.real("beta") != 0.5) {
+      return decline("alpha is not 1/6, or beta is not 1/2");
+    }
+    return emit("HardSwish", {m[x]});
+  };
+  return {"HardSwish", x * gate, replace};
+}
+
+}  // namespace
+
+void addActivations(Rules& rules, const Recognized& wanted) {
+  addGelu(rules);
+  if (!wanted.activations) return;
+  rules.push_back(swish());
+  rules.push_back(hardSwish());
 }
 
 }  // namespace heddle::spellings

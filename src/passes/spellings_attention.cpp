@@ -12,6 +12,9 @@ namespace {
 
 using namespace pattern;
 
+constexpr const char* kHeadsDiffer =
+    "the keys, the values or the mask may not fit the queries' heads";
+
 /// A value that may have been multiplied or divided by a constant.
 struct Scaled {
   explicit Scaled(const Pattern& value)
@@ -42,9 +45,9 @@ Value sizeFromSource(Value value, int64_t axis) {
   return dimOf(value, axis);
 }
 
-/// The mask with its last two dimensions those of the scores: Attention pads a short mask rather
-/// than stretching it, and runtimes differ on the other one. Omitted if, going by the names of the
-/// sizes, it might stretch the scores, which Attention refuses.
+/// The mask, expanded to the last two dimensions of the scores. Attention pads a mask with too few
+/// columns instead of broadcasting it, and runtimes differ on one with too few rows. The result is
+/// omitted if the names of the sizes allow a mask larger than the scores, which Attention refuses.
 Value fullMask(Value mask, Value query, Value key) {
   const Dims scores{query.dim(0), query.dim(1), query.dim(2), key.dim(2)};
   const auto fits = [](const Dim& own, const Dim& wanted) {
@@ -77,16 +80,16 @@ Value withOneHead(Value x) {
   return transpose(unsqueeze(x.operand(), {0}), permutation);
 }
 
-/// The heads of which `x` repeats each, as exports of grouped attention do; else omitted.
+/// Exports of grouped attention repeat each head of the keys and values, by a view, an Expand and
+/// another view. If `x` is such a repetition, this gives the heads before it; else it is omitted.
 Value beforeRepetition(Value x) {
-  const auto operandOf = [](Value result, bool (*test)(const Node&)) {
-    const Node* node = result ? result.producer() : nullptr;
-    const bool fits = node != nullptr && node->resolution != Resolution::Deferred && test(*node);
-    return fits ? result.operand() : Value();
+  const auto beforeView = [](Value result) {
+    const Node* node = producerOf(result);
+    return node != nullptr && node->op->has(kView) ? result.operand() : Value();
   };
-  const Value repeated = operandOf(x, [](const Node& node) { return node.op->has(kView); });
-  const Value lone = operandOf(repeated, [](const Node& node) { return node.is("Expand"); });
-  const Value heads = operandOf(lone, [](const Node& node) { return node.op->has(kView); });
+  const Value repeated = beforeView(x);
+  const Value lone = producerOf(repeated, "Expand") != nullptr ? repeated.operand() : Value();
+  const Value heads = beforeView(lone);
   if (!heads || heads.rank() != 4 || repeated.rank() != 5) return {};
   Dims shape = heads.shape();
   shape.insert(shape.begin() + 2, 1);
@@ -105,9 +108,9 @@ void dropRepetition(Value& keys, Value& values) {
   values = fewerValues;
 }
 
-Value asStandardAttention(const Spelled& spelled) {
+Outcome asStandardAttention(const Spelled& spelled) {
   auto [q, k, v, mask, scale, guarded] = spelled;
-  if (q.rank() != 4) return {};
+  if (q.rank() != 4) return decline("the queries do not have rank 4");
   k = transposeOnce(k, {0, 1, 3, 2});
   // Attention stretches no batch. Keys from an input of their own, such as an encoder's result that
   // several beams share, may need that whatever the names say.
@@ -116,34 +119,34 @@ Value asStandardAttention(const Spelled& spelled) {
     return (batch == q.dim(0) || batch == other.dim(0)) &&
            other.dim(0).asNamed() == q.dim(0).asNamed() && other.dim(1) == q.dim(1);
   };
-  if (!sameHeads(k) || !sameHeads(v)) return {};
+  if (!sameHeads(k) || !sameHeads(v)) return decline(kHeadsDiffer);
   dropRepetition(k, v);
   const Value bias = mask ? fullMask(mask, q, k) : Value();
-  if (mask && !bias) return {};
+  if (mask && !bias) return decline("the mask may be larger than the scores");
   // Like PyTorch's guard, Attention gives zeros for a query that sees no key.
   return emit("Attention", {q, k, v, bias}, {{"scale", scale}});
 }
 
-/// Decoders cut their one mask to the number of keys in each layer, and then turn its booleans into
-/// numbers. This gives such a mask as it would be uncut, which all layers share; else it is
-/// omitted.
+/// Decoders cut their one mask to the number of keys in each layer, and may then turn its booleans
+/// into numbers. This gives such a mask uncut, so that all layers share it; else it is omitted.
 Value beforeCutting(Value mask, const Dim& keys) {
   const auto isNumber = [](Value x) {
     return x.info().isConstant() && product(x.shape()) == 1 && x.rank() <= 4;
   };
-  if (mask.producer("Where") && isNumber(mask.operand(1)) && isNumber(mask.operand(2))) {
-    const Value condition = beforeCutting(mask.operand(0), keys);
-    return condition ? where(condition, mask.operand(1), mask.operand(2)) : Value();
-  }
+  const bool isChoice = producerOf(mask, "Where") != nullptr && isNumber(mask.operand(1)) &&
+                        isNumber(mask.operand(2));
+  const Value cut = isChoice ? mask.operand(0) : mask;
   const auto holds = [&](size_t input, const Dim& element) {
-    return mask.operand(input) && mask.operand(input).info().contents == Dims{element};
+    return cut.operand(input) && cut.operand(input).info().contents == Dims{element};
   };
-  const bool isCut = mask.producer("Slice") && mask.rank() == 4 && holds(1, 0) && holds(2, keys) &&
-                     (holds(3, 3) || holds(3, -1)) && (!mask.operand(4) || holds(4, 1));
-  return isCut ? mask.operand() : Value();
+  const bool isCut = producerOf(cut, "Slice") != nullptr && cut.rank() == 4 && holds(1, 0) &&
+                     holds(2, keys) && (holds(3, 3) || holds(3, -1)) &&
+                     (!cut.operand(4) || holds(4, 1));
+  if (!isCut) return {};
+  return isChoice ? where(cut.operand(), mask.operand(1), mask.operand(2)) : cut.operand();
 }
 
-Value asFusedAttention(const Spelled& spelled) {
+Outcome asFusedAttention(const Spelled& spelled) {
   auto [q, k, v, mask, scale, guarded] = spelled;
   const size_t rank = q.rank();
   if (rank == 3) {
@@ -154,7 +157,7 @@ Value asFusedAttention(const Spelled& spelled) {
   const auto addsNoHeads = [&](Value x) {
     return !x || x.rank() < 3 || x.dim(-3) == 1 || x.dim(-3) == q.dim(1);
   };
-  if (k.dim(1) != v.dim(1) || !addsNoHeads(k) || !addsNoHeads(mask)) return {};
+  if (k.dim(1) != v.dim(1) || !addsNoHeads(k) || !addsNoHeads(mask)) return decline(kHeadsDiffer);
   dropRepetition(k, v);
   const auto undefined = guarded ? ops::UndefinedRows::ZeroWeights : ops::UndefinedRows::Stay;
   Attributes attributes{{"scale", scale}, {"undefined_rows", static_cast<int64_t>(undefined)}};
@@ -168,7 +171,9 @@ Value asFusedAttention(const Spelled& spelled) {
 
 }  // namespace
 
-std::vector<Rule> attention(bool standard) {
+void addAttention(Rules& rules, const Recognized& wanted) {
+  if (!wanted.attention && !wanted.fusedAttention) return;
+  const bool standard = wanted.attention;
   const Pattern query = any();
   const Pattern transposedKey = any();
   const Pattern value = any();
@@ -180,21 +185,25 @@ std::vector<Rule> attention(bool standard) {
   // PyTorch gives zeros for a query that sees no key.
   const Pattern guarded = op("Where", {op("IsNaN", {weights}), number(0), weights});
 
-  const auto replace = [=](Match& m) -> Value {
+  const auto replace = [=](Match& m) -> Outcome {
     const double scale = scaledQuery.factor(m) * scaledKey.factor(m) * scores.factor(m);
     const int64_t axis = m.node(weights).attributes.integer("axis");
     const Spelled spelled{m[query], m[transposedKey], m[value], m.has(mask) ? m[mask] : Value(),
                           scale,    m.has(guarded)};
     const size_t rank = spelled.query.rank();
-    const bool fits = scale > 0 && std::isnormal(static_cast<float>(scale)) &&
-                      (rank == 3 || rank == 4) && spelled.transposedKey.rank() == rank &&
-                      spelled.value.rank() == rank && m.info(weights).type.dims().size() == rank &&
-                      normalizeAxis(axis, rank) == rank - 1 &&
-                      spelled.query.dtype() != DType::Float64;
-    if (!fits) return {};
+    if (!(scale > 0) || !std::isnormal(static_cast<float>(scale))) {
+      return decline("the scale is not one positive number");
+    }
+    if ((rank != 3 && rank != 4) || spelled.transposedKey.rank() != rank ||
+        spelled.value.rank() != rank || m.dims(weights).size() != rank) {
+      return decline("the operands do not all have rank 3, or all rank 4");
+    }
+    if (normalizeAxis(axis, rank) != rank - 1) return decline("the softmax is not over the keys");
+    if (spelled.query.dtype() == DType::Float64)
+      return decline("the dtype is not float32 or narrower");
     return standard ? asStandardAttention(spelled) : asFusedAttention(spelled);
   };
-  return {{op("MatMul", {anyOf({guarded, weights}), value}), replace}};
+  rules.push_back({"Attention", op("MatMul", {anyOf({guarded, weights}), value}), replace});
 }
 
 }  // namespace heddle::spellings

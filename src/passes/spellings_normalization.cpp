@@ -19,13 +19,14 @@ struct Affine {
   }
 };
 
-/// `name` over the last `count` axes of `x`, if the constants span just those; else omitted.
-Value fused(Match& m, std::string_view name, Value x, size_t count, double epsilon,
-            const Affine& affine) {
+/// `name` over the last `count` axes of `x`, if the constants span just those.
+Outcome fused(Match& m, std::string_view name, Value x, size_t count, double epsilon,
+              const Affine& affine) {
   // The fused operators keep their statistics in float32.
-  if (count == 0 || !isFloat(x.dtype()) || x.dtype() == DType::Float64) return {};
+  if (!isFloat(x.dtype()) || x.dtype() == DType::Float64)
+    return decline("the dtype is not float32 or narrower");
   const std::optional<Shape> row = toInts(std::span(x.shape()).last(count));
-  if (!row) return {};
+  if (!row) return decline("the normalised axes have no fixed size");
 
   Values operands{x};
   for (const Pattern& part : {affine.scale, affine.bias}) {
@@ -36,7 +37,7 @@ Value fused(Match& m, std::string_view name, Value x, size_t count, double epsil
     const Tensor& tensor = m.info(part).constant;
     if (tensor.rank() < count || tensor.rank() > x.rank() || tensor.size() != elementCount(*row) ||
         !std::ranges::equal(std::span(tensor.shape()).last(count), *row)) {
-      return {};
+      return decline("the scale or the bias does not have the shape of the normalised axes");
     }
     operands.push_back(tensor.rank() == count ? m[part]
                                               : m.builder().constant(tensor.reshaped(*row)));
@@ -53,7 +54,7 @@ Pattern meanOf(const Pattern& x) {
 
 /// The axes that a matched reduction names, in order.
 Ints reducedAxes(const Match& m, const Pattern& reduction) {
-  const Graph& graph = m.rewriter().source();
+  const Graph& graph = m.graph();
   const Node& node = m.node(reduction);
   const size_t rank = graph.value(node.inputs[0]).type.dims().size();
   if (node.is("GlobalAveragePool")) return sequence(2, static_cast<int64_t>(rank));
@@ -67,13 +68,14 @@ bool keepsAxes(const Node& reduction) { return reduction.attributes.integerOr("k
 /// How many axes a matched mean averages over, if they are the last ones and are kept; else 0.
 size_t trailingAxes(const Match& m, const Pattern& mean) {
   const Ints axes = reducedAxes(m, mean);
-  const size_t rank = m.info(mean).type.dims().size();
+  const size_t rank = m.dims(mean).size();
   const bool trailing = !axes.empty() && static_cast<size_t>(axes[0]) + axes.size() == rank;
   return trailing && keepsAxes(m.node(mean)) ? axes.size() : 0;
 }
 
 /// The formula written out: (x - mean) / sqrt(variance + epsilon), or RMS norm's, without the mean.
 Rule fromMeans(bool centred) {
+  const char* name = centred ? "LayerNormalization" : "RMSNormalization";
   const Pattern x = any();
   const Pattern epsilon = constant();
   const Affine affine;
@@ -91,21 +93,20 @@ Rule fromMeans(bool centred) {
   const Pattern scaled = anyOf({normal * affine.scale, deviation() * gain, normal});
   const Pattern tensorflow = x * gain + (affine.bias - mean * gain);
 
-  const auto replace = [=](Match& m) -> Value {
+  const auto replace = [=](Match& m) -> Outcome {
     const size_t count = trailingAxes(m, variance);
+    if (count == 0 || (centred && trailingAxes(m, mean) != count)) {
+      return decline("a mean is not over the last axes, or does not keep them");
+    }
     const Tensor added =
         m.has(epsilon) ? m.info(epsilon).constant : Tensor::scalar(m[x].dtype(), 0);
-    if ((centred && trailingAxes(m, mean) != count) || added.size() != 1 ||
-        added.rank() > m[x].rank()) {
-      return {};
-    }
-    return fused(m, centred ? "LayerNormalization" : "RMSNormalization", m[x], count,
-                 added.doubleAt(0), affine);
+    if (added.size() != 1 || added.rank() > m[x].rank()) return decline("epsilon is not a scalar");
+    return fused(m, name, m[x], count, added.doubleAt(0), affine);
   };
-  return {centred ? anyOf({scaled + affine.bias, scaled, tensorflow}) : scaled, replace};
+  return {name, centred ? anyOf({scaled + affine.bias, scaled, tensorflow}) : scaled, replace};
 }
 
-/// A constant, or the expansion of one, as a match of its own.
+/// A constant, or an Expand of one.
 struct Filled {
   Pattern element = constant();
   Pattern pattern = anyOf({op("Expand", {element, any()}), element});
@@ -132,7 +133,7 @@ Rule fromBatchNorm() {
   const Pattern restored =
       anyOf({op("Reshape", {normal, target}), op("Squeeze", {normal, target})});
 
-  const auto replace = [=](Match& m) -> Value {
+  const auto replace = [=](Match& m) -> Outcome {
     const Ints axes{0, 2, 3};
     const Attributes& attributes = m.node(normal).attributes;
     const Tensor& divisor = m.info(length).constant;
@@ -142,7 +143,7 @@ Rule fromBatchNorm() {
         reducedAxes(m, squares) != axes || attributes.flag("training_mode") ||
         divisor.size() != 1 || divisor.doubleAt(0) != static_cast<double>(shape[2].value()) ||
         !ones.is(m, 1) || !zeros.is(m, 0)) {
-      return {};
+      return decline("the batch norm does not normalise each row on its own");
     }
     const Value x = m.rewriter().copy(m.node(restored), {m[image], m[target]})[0];
     for (size_t count = 1; count <= x.rank(); ++count) {
@@ -151,11 +152,15 @@ Rule fromBatchNorm() {
     }
     return {};
   };
-  return {affine.after(restored), replace};
+  return {"LayerNormalization", affine.after(restored), replace};
 }
 
 }  // namespace
 
-std::vector<Rule> normalizations() { return {fromMeans(true), fromMeans(false), fromBatchNorm()}; }
+void addNormalizations(Rules& rules, const Recognized& /*wanted*/) {
+  rules.push_back(fromMeans(true));
+  rules.push_back(fromMeans(false));
+  rules.push_back(fromBatchNorm());
+}
 
 }  // namespace heddle::spellings

@@ -5,7 +5,7 @@
 
 namespace heddle::spellings {
 
-std::vector<pattern::Rule> transposedScores() {
+pattern::Rule transposedScores() {
   using namespace pattern;
   const Pattern key = any();
   const Pattern query = any();
@@ -14,18 +14,19 @@ std::vector<pattern::Rule> transposedScores() {
   const Pattern columns = op("Softmax", {anyOf({scores + mask, scores})});
   const Pattern rows = op("Transpose", {columns});
 
-  const auto replace = [=](Match& m) -> Value {
+  const auto replace = [=](Match& m) -> Outcome {
     const Ints swap{0, 1, 3, 2};
     const int64_t axis = m.node(columns).attributes.integer("axis");
-    if (m[key].rank() != 4 || m[query].rank() != 4 || (m.has(mask) && m[mask].rank() != 4) ||
-        (axis != 2 && axis != -2) || permutationOf(m.node(rows), 4) != swap) {
+    if (m.dims(key).size() != 4 || m.dims(query).size() != 4 || (axis != 2 && axis != -2) ||
+        permutationOf(m.node(rows), m.dims(rows).size()) != swap) {
       return {};
     }
+    if (m.has(mask) && m.dims(mask).size() != 4) return decline("the mask does not have rank 4");
     Value result = matmul(transposeOnce(m[query], swap), transposeOnce(m[key], swap));
     if (m.has(mask)) result = result + transposeOnce(m[mask], swap);
     return emit("Softmax", {result});
   };
-  return {{rows, replace}};
+  return {"TransposedScores", rows, replace};
 }
 
 }  // namespace heddle::spellings

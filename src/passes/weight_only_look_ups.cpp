@@ -1,44 +1,39 @@
-#include <algorithm>
 #include <bit>
 
 #include "graph/expressions.h"
 #include "passes/passes.h"
-#include "passes/rewriter.h"
+#include "passes/quantized_forms.h"
 
 namespace heddle {
-namespace {
 
-bool readsQuantizedTable(const Graph& graph, const Node& node) {
-  if (!node.is("Gather") || node.resolution == Resolution::Deferred) return false;
-  const Node* table = graph.producer(node.input(0));
-  const auto isConstant = [&](ValueId id) {
-    return id == kNoValue || graph.value(id).isConstant();
+Graph formWeightOnlyLookUps(Graph graph, NearMisses* report) {
+  using namespace pattern;
+  const DequantizedWeights& table = dequantizedWeights();
+  const Pattern indices = any();
+  const Pattern rows = op("Gather", {table.dequantized, indices});
+
+  const auto replace = [&](Match& m) -> Outcome {
+    const Attributes& attributes = m.node(table.dequantized).attributes;
+    const int64_t blockSize = attributes.integer("block_size");
+    const DType dtype = m.info(table.integers).type.dtype;
+    const Tensor& scales = m.info(table.scale).constant;
+    if (dtype != DType::Int4 && dtype != DType::Uint4) return decline("the table is not of 4 bits");
+    if (!table.hasConstantParameters(m) || scales.dtype() != m.info(rows).type.dtype) {
+      return decline("the scale or the zero point is computed, or the scale has another dtype");
+    }
+    if (scales.size() <= 1 || blockSize < 16 || blockSize > (1 << 30) ||
+        !std::has_single_bit(static_cast<uint64_t>(blockSize))) {
+      return decline("the block size is not a power of 2 from 16 on");
+    }
+    return emit("com.microsoft.GatherBlockQuantized",
+                {m[table.integers], m[indices], m[table.scale], m[table.zeroPoint]},
+                {{"block_size", blockSize},
+                 {"gather_axis", m.node(rows).attributes.integer("axis")},
+                 {"quantize_axis", attributes.integer("axis")}});
   };
-  if (table == nullptr || !table->is("DequantizeLinear") ||
-      table->resolution != Resolution::Static || !std::ranges::all_of(table->inputs, isConstant)) {
-    return false;
-  }
-  const Tensor& data = graph.value(table->input(0)).constant;
-  const Tensor& scales = graph.value(table->input(1)).constant;
-  const int64_t blockSize = table->attributes.integer("block_size");
-  return (data.dtype() == DType::Int4 || data.dtype() == DType::Uint4) && scales.size() > 1 &&
-         scales.dtype() == graph.value(node.output()).type.dtype && blockSize >= 16 &&
-         blockSize <= (1 << 30) && std::has_single_bit(static_cast<uint64_t>(blockSize));
-}
-
-}  // namespace
-
-Graph formWeightOnlyLookUps(Graph graph) {
-  return rewriteWhere(std::move(graph), readsQuantizedTable,
-                      [](Rewriter& rewriter, const Node& node) -> Values {
-                        const Node& table = *rewriter.source().producer(node.input(0));
-                        return {emit("com.microsoft.GatherBlockQuantized",
-                                     {rewriter[table.input(0)], rewriter[node.input(1)],
-                                      rewriter[table.input(1)], rewriter[table.input(2)]},
-                                     {{"block_size", table.attributes.integer("block_size")},
-                                      {"gather_axis", node.attributes.integer("axis")},
-                                      {"quantize_axis", table.attributes.integer("axis")}})};
-                      });
+  // A language model's last product may read the same table.
+  const Rule rule{"GatherBlockQuantized", rows, replace, /*allowsSharing=*/true};
+  return applyRules(std::move(graph), {rule}, report);
 }
 
 }  // namespace heddle

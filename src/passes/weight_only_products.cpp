@@ -4,16 +4,17 @@
 
 #include "graph/expressions.h"
 #include "passes/passes.h"
-#include "passes/permutation.h"
-#include "passes/rewriter.h"
+#include "passes/quantized_forms.h"
 
 namespace heddle {
 namespace {
 
-/// For weights without blocks, whose scale is repeated: the length at which that costs 3%.
+using namespace pattern;
+
+/// Weights without blocks get a copy of their scale for each block of this size, which adds 3%.
 constexpr int64_t kDefaultBlockSize = 128;
 
-/// A matrix of parameters or of weights. An axis with one element for all has the stride 0.
+/// A matrix of weights, scales or zero points. The stride is 0 along an axis that shares one value.
 struct Grid {
   const Tensor* elements = nullptr;
   size_t stepStride = 0;
@@ -29,34 +30,12 @@ struct QuantizedMatrix {
   Grid zeroPoints;
 };
 
-std::optional<QuantizedMatrix> rightFactorOf(const Graph& graph, const Node& product) {
-  if (!product.is("MatMul") || product.resolution == Resolution::Deferred ||
-      graph.value(product.output()).type.dtype != DType::Float32 ||
-      graph.value(product.input(1)).type.dims().size() != 2) {
-    return {};
-  }
-  const Node* node = graph.producer(product.input(1));
-  // A float16 product has been widened, and its weights with it.
-  if (node != nullptr && node->is("Cast") && isHalfFloat(graph.value(node->input(0)).type.dtype))
-    node = graph.producer(node->input(0));
-  size_t depthAxis = 0;
-  if (node != nullptr && node->is("Transpose")) {
-    depthAxis = static_cast<size_t>(permutationOf(*node, 2)[0]);
-    node = graph.producer(node->input(0));
-  }
-  if (node == nullptr || !node->is("DequantizeLinear") || node->resolution != Resolution::Static ||
-      !std::ranges::all_of(node->inputs,
-                           [&](ValueId id) { return graph.value(id).isConstant(); })) {
-    return {};
-  }
-  const Tensor& weights = graph.value(node->input(0)).constant;
-  const Tensor& scales = graph.value(node->input(1)).constant;
-  const DType dtype = weights.dtype();
-  if ((dtype != DType::Int4 && dtype != DType::Uint4 && dtype != DType::Int8 &&
-       dtype != DType::Uint8) ||
-      scales.dtype() != graph.value(node->output()).type.dtype || weights.size() == 0) {
-    return {};
-  }
+/// The matched weights as a MatMulNBits sees them, unless it cannot express their scales.
+std::optional<QuantizedMatrix> matrixOf(const Found& m, const DequantizedWeights& factor) {
+  const Attributes& attributes = m.node(factor.dequantized).attributes;
+  const Tensor& weights = m.info(factor.integers).constant;
+  const Tensor& scales = m.info(factor.scale).constant;
+  const size_t depthAxis = factor.depthAxis(m);
   const auto gridOf = [&](const Tensor& matrix) {
     const auto row = static_cast<size_t>(matrix.dim(1));
     return depthAxis == 0 ? Grid{&matrix, row, 1} : Grid{&matrix, 1, row};
@@ -67,8 +46,8 @@ std::optional<QuantizedMatrix> rightFactorOf(const Graph& graph, const Node& pro
                          gridOf(weights),
                          {&scales}};
   if (scales.size() > 1) {
-    const bool alongDepth = normalizeAxis(node->attributes.integer("axis"), 2) == depthAxis;
-    const int64_t size = node->attributes.integer("block_size");
+    const bool alongDepth = normalizeAxis(attributes.integer("axis"), 2) == depthAxis;
+    const int64_t size = attributes.integer("block_size");
     if (size == 0 && !alongDepth && scales.rank() == 1) {
       matrix.scales.columnStride = 1;
     } else if (alongDepth && scales.rank() == 2 && size >= 16 && size <= 2 * matrix.depth + 256 &&
@@ -79,16 +58,16 @@ std::optional<QuantizedMatrix> rightFactorOf(const Graph& graph, const Node& pro
       return {};
     }
   }
-  if (node->input(2) != kNoValue) {
+  if (m.has(factor.zeroPoint)) {
     matrix.zeroPoints = matrix.scales;
-    matrix.zeroPoints.elements = &graph.value(node->input(2)).constant;
+    matrix.zeroPoints.elements = &m.info(factor.zeroPoint).constant;
     if (matrix.zeroPoints.elements->size() != scales.size()) return {};
   }
   return matrix;
 }
 
-/// For each column a row of `rowBytes`, which starts with its `steps` values made unsigned. With no
-/// elements, every value is zero.
+/// Packs each column into a row of `rowBytes`, as `steps` unsigned values and then padding. A grid
+/// without elements counts as all zeros.
 Tensor packRows(const Grid& grid, DType dtype, size_t steps, size_t columns, int64_t rowBytes) {
   Tensor rows = Tensor::zeros(DType::Uint8, {static_cast<int64_t>(columns), rowBytes});
   const size_t bits = bitsOf(dtype);
@@ -139,26 +118,45 @@ Value multiply(Value x, const QuantizedMatrix& matrix) {
                {"block_size", matrix.blockSize}});
 }
 
+bool widensHalves(const Graph& graph, const Node& cast) {
+  return isHalfFloat(graph.value(cast.input(0)).type.dtype);
+}
+
 }  // namespace
 
-Graph formWeightOnlyProducts(Graph graph) {
-  // Where activations are quantised too, whole columns of bytes are left to the integer products.
-  const bool quantizes = anyNode(
-      graph, [](const Graph& /*owner*/, const Node& node) { return node.is("QuantizeLinear"); });
-  const auto factorOf = [&](const Graph& owner, const Node& node) {
-    std::optional<QuantizedMatrix> matrix = rightFactorOf(owner, node);
-    if (!matrix || matrix->scales.stepStride != 0 || bitsOf(matrix->weights.elements->dtype()) != 8)
-      return matrix;
-    const Node* left = owner.producer(node.input(0));
-    return quantizes || (left != nullptr && left->is("DequantizeLinear")) ? std::nullopt : matrix;
+Graph formWeightOnlyProducts(Graph graph, NearMisses* report) {
+  const DequantizedWeights& weights = dequantizedWeights();
+  const Pattern x = any();
+  // A float16 product has been widened, and its weights with it.
+  const Pattern right = anyOf({op("Cast", {weights.factor}, widensHalves), weights.factor});
+  const Pattern product = op("MatMul", {x, right});
+  const bool quantizes = std::ranges::any_of(
+      graph.nodes(), [](const Node& node) { return node.is("QuantizeLinear"); });
+
+  const auto replace = [&](Match& m) -> Outcome {
+    const Tensor& integers = m.info(weights.integers).constant;
+    const DType dtype = integers.dtype();
+    if (m.info(product).type.dtype != DType::Float32 || integers.rank() != 2 ||
+        integers.size() == 0 || (dtype != DType::Int4 && dtype != DType::Uint4 && !isByte(dtype))) {
+      return decline("it is not a float32 product by a matrix of 4 or 8 bits");
+    }
+    if (!weights.hasConstantParameters(m) ||
+        m.info(weights.scale).type.dtype != m.info(weights.dequantized).type.dtype) {
+      return decline("the scale or the zero point is computed, or the scale has another dtype");
+    }
+    const std::optional<QuantizedMatrix> matrix = matrixOf(m, weights);
+    if (!matrix) return decline("the scales are not by column, or by blocks of 16, 32, 64... rows");
+    // Where activations are quantised too, whole columns of bytes are left to the integer products.
+    if (isByte(dtype) && matrix->scales.stepStride == 0) {
+      const Node* left = m.graph().producer(m.id(x));
+      if (left != nullptr && left->is("DequantizeLinear")) return {};
+      if (quantizes) return decline("the model quantises other activations, but not this one");
+    }
+    return multiply(m[x], *matrix);
   };
-  const auto hasFactor = [&](const Graph& owner, const Node& node) {
-    return factorOf(owner, node).has_value();
-  };
-  return rewriteWhere(
-      std::move(graph), hasFactor, [&](Rewriter& rewriter, const Node& node) -> Values {
-        return {multiply(rewriter[node.input(0)], factorOf(rewriter.source(), node).value())};
-      });
+  // Several products may read the same weights.
+  const Rule rule{"MatMulNBits", product, replace, /*allowsSharing=*/true};
+  return applyRules(std::move(graph), {rule}, report);
 }
 
 }  // namespace heddle

@@ -63,9 +63,10 @@ Graph widenNarrowTypes(Graph graph) {
   });
   if (!hasNarrow) return graph;
   Widener widener(graph.values().size());
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
+  const auto widen = [&](Rewriter& rewriter, const Node& node) {
     return widener.visit(rewriter, node);
-  });
+  };
+  return rewrite(std::move(graph), widen, Visits::AllNodes);
 }
 
 }  // namespace heddle

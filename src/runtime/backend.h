@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 #include "runtime/kernel.h"
 
 namespace heddle {
@@ -46,6 +47,9 @@ struct Target {
   /// For a device, that of the compilation under way. A subgraph is compiled without a pause, so it
   /// leaves its uploads to the graph around it.
   std::weak_ptr<PostponedWork> postponed;
+  /// If the caller holds a report here, compiling adds the fusions that it nearly made, those in
+  /// the bodies of If and Loop included.
+  std::weak_ptr<NearMisses> nearMisses;
 };
 
 /// A node for which a kernel is wanted.
@@ -99,7 +103,7 @@ class Backend {
 
   /// Rewrites a graph of supported nodes into the backend's own: layouts and, if `optimize`,
   /// fusions. Arithmetic on constants that it adds is folded afterwards.
-  virtual Graph lower(Graph graph, bool optimize) const = 0;
+  virtual Graph lower(Graph graph, bool optimize, NearMisses* report) const = 0;
 
   /// For a device, the backend that folds constants and runs what the device cannot. Null if this
   /// is that one.

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "passes/cache_appends.h"
 #include "passes/passes.h"
 #include "runtime/constant_evaluator.h"
 #include "runtime/executor.h"
@@ -46,12 +47,16 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
     if (target_.optimize) {
       thenApply(widenNarrowTypes);
       then(fold);
-      // Nodes that were deferred, or in a branch that is now inlined, show theirs only here.
+      // Nodes that were deferred, or in a branch that is now inlined, have conditions only now.
       then(gatherConditions);
       thenApply(simplify);
       thenApply(mergeDuplicates);
-      then([this] { graph_ = recognizeFusedOps(std::move(graph_), {.fusedAttention = true}); });
+      then([this] {
+        graph_ = recognizeFusedOps(std::move(graph_), {.fusedAttention = true}, report_.get());
+      });
       then(expand);
+      // The expansion of an attention operator may extend a cache too.
+      thenApply(recognizeCacheAppends);
       thenApply(dropExpands);
       then(fold);
       thenApply(simplify);
@@ -63,7 +68,9 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
     }
     // After folding, this also reaches the nodes that were deferred for want of a constant.
     then(expand);
-    then([this] { graph_ = target_.backend->lower(std::move(graph_), target_.optimize); });
+    then([this] {
+      graph_ = target_.backend->lower(std::move(graph_), target_.optimize, report_.get());
+    });
     if (target_.optimize) then(fold);
     then([this] { graph_ = target_.backend->partition(std::move(graph_), target_.optimize); });
     then([this] { makingSteps_ = startMakingSteps(std::move(graph_), target_); });
@@ -103,6 +110,9 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
   void thenApply(Graph (*pass)(Graph)) {
     then([this, pass] { graph_ = pass(std::move(graph_)); });
   }
+  void thenApply(Graph (*pass)(Graph, NearMisses*)) {
+    then([this, pass] { graph_ = pass(std::move(graph_), report_.get()); });
+  }
   void thenLoadLazyConstants() {
     for (ValueId id = 0; id < graph_.values().size(); ++id) {
       if (graph_.value(id).constant.isLazy())
@@ -112,8 +122,9 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
 
   Graph graph_;
   Target target_;
-  /// A subgraph shares that of the graph around it, and so its limits.
+  /// A subgraph shares the evaluator of the graph around it, and so its limits on folding.
   std::shared_ptr<ConstantEvaluator> evaluator_ = target_.evaluator.lock();
+  std::shared_ptr<NearMisses> report_ = target_.nearMisses.lock();
   InputConditions conditions_;
   std::map<SymbolId, SymbolId> renamedSizes_;
   std::vector<Stage> stages_;

@@ -8,8 +8,10 @@
 
 namespace heddle {
 
-/// A piece is a pass, the folding of a node, a kernel with any plans inside it, or a few megabytes
-/// of a large matrix that is packed.
+/// To learn which fusions were nearly made, and why not, set `target.nearMisses`.
+///
+/// Each piece of the job is a pass, the folding of a node, a kernel with any plans inside it, or a
+/// few megabytes of a large matrix that is packed.
 JobPtr<std::shared_ptr<const Plan>> startCompiling(Graph graph, const Target& target);
 
 }  // namespace heddle

@@ -35,10 +35,10 @@ class WebGpuBackend final : public Backend {
     return !(node.op->expand && isFloat32) && host()->supports(graph, node);
   }
 
-  Graph lower(Graph graph, bool optimize) const override {
+  Graph lower(Graph graph, bool optimize, NearMisses* report) const override {
     graph = lowerQuantized(std::move(graph), optimize);
     if (!optimize) return graph;
-    return webgpu::lower(std::move(graph), device_->capabilities().maxBytes);
+    return webgpu::lower(std::move(graph), device_->capabilities().maxBytes, report);
   }
 
   Graph partition(Graph graph, bool optimize) const override {

@@ -133,7 +133,7 @@ Graph storeAsHalves(Graph graph, const Device& device, bool roundsActivations) {
     return value.isWidened || value.type.dtype == DType::Float16;
   };
   if (std::ranges::none_of(graph.values(), isHalf)) return graph;
-  Rewriter rewriter(std::move(graph));
+  Rewriter rewriter(std::move(graph), Visits::AllNodes);
   HalfStorage storage(rewriter.source(), device, roundsActivations);
   return rewriter.run([&](Rewriter&, const Node& node) { return storage.visit(rewriter, node); });
 }

@@ -4,9 +4,9 @@
 
 namespace heddle::webgpu {
 
-Graph lower(Graph graph, size_t maxBytes) {
+Graph lower(Graph graph, size_t maxBytes, NearMisses* report) {
   graph = packFilters(std::move(graph));
-  graph = mergeGates(std::move(graph), maxBytes);
+  graph = mergeGates(std::move(graph), maxBytes, report);
   graph = mergeRotations(mergeProjections(std::move(graph), maxBytes));
   return pairAppends(absorbHeadLayouts(std::move(graph)));
 }

@@ -5,11 +5,12 @@
 #include <cstddef>
 
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle::webgpu {
 
 /// Joins no weights into more than `maxBytes`.
-Graph lower(Graph graph, size_t maxBytes);
+Graph lower(Graph graph, size_t maxBytes, NearMisses* report);
 
 // Its parts, which make the operators of lowered_ops.h.
 
@@ -17,7 +18,7 @@ Graph lower(Graph graph, size_t maxBytes);
 Graph packFilters(Graph graph);
 
 /// Makes one product of `activation(x * gate) * (x * up)`.
-Graph mergeGates(Graph graph, size_t maxBytes);
+Graph mergeGates(Graph graph, size_t maxBytes, NearMisses* report);
 
 /// Rotates the queries and keys of a joint projection together, where they lie.
 Graph mergeRotations(Graph graph);

@@ -23,7 +23,7 @@ const char* gateOf(const Graph& graph, const Node& activation) {
 
 }  // namespace
 
-Graph mergeGates(Graph graph, size_t maxBytes) {
+Graph mergeGates(Graph graph, size_t maxBytes, NearMisses* report) {
   using namespace pattern;
   const Pattern x = any();
   const auto projection = [&] {
@@ -34,18 +34,17 @@ Graph mergeGates(Graph graph, size_t maxBytes) {
   const Pattern gate = projection();
   const Pattern up = projection();
   const Pattern activation = anyOf({op("Swish", {gate}), op("Gelu", {gate})});
-  const Rule rule{activation * up, [=](Match& m) {
-                    const Graph& source = m.rewriter().source();
-                    const std::array products{&m.node(gate), &m.node(up)};
-                    const char* function = gateOf(source, m.node(activation));
-                    if (function == nullptr || !canJoin(source, products, maxBytes) ||
-                        m.info(gate).type != m.info(up).type) {
-                      return Value();
-                    }
-                    JointProduct joint = joinProducts(m.rewriter(), products, Columns::Alternating);
-                    return gatedProduct(joint.operands, joint.attributes.set("gate", function));
-                  }};
-  return applyRules(std::move(graph), {&rule, 1});
+  const auto replace = [&](Match& m) -> Outcome {
+    const std::array products{&m.node(gate), &m.node(up)};
+    const char* function = gateOf(m.graph(), m.node(activation));
+    if (function == nullptr) return decline("no shader has this activation");
+    if (!canJoin(m.graph(), products, maxBytes) || m.info(gate).type != m.info(up).type) {
+      return decline("the two products differ in kind or size, or are too large together");
+    }
+    JointProduct joint = joinProducts(m.rewriter(), products, Columns::Alternating);
+    return gatedProduct(joint.operands, joint.attributes.set("gate", function));
+  };
+  return applyRules(std::move(graph), {{"GatedProduct", activation * up, replace}}, report);
 }
 
 }  // namespace heddle::webgpu

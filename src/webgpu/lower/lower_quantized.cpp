@@ -111,7 +111,6 @@ class QuantizedLowering {
   QuantizedLowering(Rewriter& rewriter, bool optimize) : rewriter_(rewriter), optimize_(optimize) {}
 
   Values visit(const Node& node) {
-    if (node.resolution == Resolution::Deferred) return {};
     if (const Value sums = lowerProduct(node)) return {sums};
     if (!optimize_) return {};
     if (picksElements(node)) return pickFromStandIns(node);
@@ -220,12 +219,10 @@ class QuantizedLowering {
   /// A dynamic product is scaled by the activations' scale times the weights'. That would be a
   /// dispatch of its own, so the epilogue multiplies by one and then by the other.
   Value scaleTwice(const Node& node) {
-    const auto comesFrom = [](Value value, std::string_view op) {
-      return value.producer() != nullptr && value.producer()->is(op);
-    };
     if (!node.is("Mul")) return {};
     const Value scale = input(node, 1);
-    if (!comesFrom(scale, "Mul") || !comesFrom(scale.operand(0), "DynamicQuantizeLinear"))
+    if (scale.producer("Mul") == nullptr ||
+        scale.operand(0).producer("DynamicQuantizeLinear") == nullptr)
       return {};
     return input(node, 0) * scale.operand(0) * scale.operand(1);
   }

@@ -37,13 +37,8 @@ Graph fuse(Graph graph, const ShaderLibrary& library, DeviceOps& ops) {
     const Shaded* shaded = findShaded(rewriter.source(), node, library);
     if (shaded == nullptr || !shaded->takesEpilogue) return {};
     Values inputs = rewriter.inputsOf(node);
-    Attributes attributes = node.attributes;
-    for (size_t i = 0; i < 2 && node.is("MatMul"); ++i) {
-      const Node* producer = rewriter.source().producer(node.inputs[i]);
-      if (producer == nullptr || !producer->is("Transpose")) continue;
-      attributes.set(ops::kFactorPermutations[i], permutationOf(*producer, inputs[i].rank()));
-      inputs[i] = rewriter[producer->input(0)];
-    }
+    const Attributes attributes =
+        node.is("MatMul") ? absorbFactorTransposes(inputs) : node.attributes;
     const OpRef& op = ops.of(node.op, *shaded);
     return rewriter.builder().add(op, inputs, attributes);
   });
@@ -136,11 +131,9 @@ class Placement {
 
 /// Whether a value is the result of a node of the GPU, or a view of one.
 bool isComputedOnDevice(Value value) {
-  const Graph& graph = value.builder().graph();
-  const Node* producer = graph.producer(value.id());
-  while (producer != nullptr && producer->op->has(kView) &&
-         producer->resolution != Resolution::Deferred) {
-    producer = graph.producer(producer->input(0));
+  const Node* producer = producerOf(value);
+  while (producer != nullptr && producer->op->has(kView)) {
+    producer = producerOf(value.builder().graph(), producer->input(0));
   }
   return producer != nullptr && producer->op->has(kOnDevice);
 }

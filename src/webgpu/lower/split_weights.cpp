@@ -91,7 +91,7 @@ std::optional<Cut> cutOf(const Graph& graph, const Node& node) {
                     : node.is(kByteMatMul)   ? byteProductCut
                     : node.is("Gather")      ? gatherCut
                                              : nullptr;
-  if (find == nullptr || node.resolution == Resolution::Deferred) return {};
+  if (find == nullptr) return {};
   return find(graph, node, graph.value(node.output()).type.dims().size());
 }
 

@@ -108,8 +108,7 @@ void planConvTranspose(Launch& launch) {
 }
 
 bool gainsFromPacking(const Graph& graph, const Node& node) {
-  if (!node.is("Conv") || node.resolution == Resolution::Deferred || !hasFewAxes(graph, node))
-    return false;
+  if (!node.is("Conv") || !hasFewAxes(graph, node)) return false;
   const Tensor& weights = graph.value(node.input(1)).constant;
   return weights && weights.size() > 0 && weights.dim(1) % 4 == 0 && sizeBetween(weights, 2) > 1 &&
          weights.dim(0) / node.attributes.integer("group") >= kLeastTiledFilters;
