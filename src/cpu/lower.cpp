@@ -15,7 +15,7 @@ namespace heddle::cpu {
 Graph lower(Graph graph, bool optimize, NearMisses* report) {
   if (optimize) graph = absorbHeadLayouts(std::move(graph));
   graph = lowerRecurrent(std::move(graph));
-  graph = lowerQuantized(std::move(graph), optimize);
+  graph = lowerQuantized(std::move(graph), optimize, report);
   graph = lowerConvolutions(std::move(graph));
   graph = lowerPools(std::move(graph));
   graph = lowerGradients(std::move(graph));

@@ -53,7 +53,6 @@ Values lowerGradient(Rewriter& rewriter, const Node& node) {
 
 bool isTunableGradient(const Graph& graph, const Node& node) {
   return (node.is("heddle.ConvWeightGradient") || node.is("heddle.PoolGradient")) &&
-
          graph.value(node.input(0)).type.dtype == DType::Float32;
 }
 

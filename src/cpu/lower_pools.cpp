@@ -22,7 +22,6 @@ Value poolChannelsLast(Value x, Attributes attributes, const char* reduction) {
 
 bool isTunablePool(const Graph& graph, const Node& node) {
   return (node.is("MaxPool") || node.is("AveragePool") || node.is("LpPool")) &&
-
          graph.value(node.input(0)).type.dtype != DType::Float64;
 }
 

@@ -67,7 +67,7 @@ Value convertQuantized(Value x, Value scale, Value zeroPoint, DType to) {
                          {x, asScalar(scale), asScalar(zeroPoint)}, {{"to", to}})[0];
 }
 
-Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
+Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize, NearMisses* report) {
   static const OpRef kChoose = makeOp({.name = std::string(kChooseQuantization),
                                        .signature = "x:float32 -> scale:float32, zero_point:uint8",
                                        .shape = [](ShapeCall& call) {
@@ -90,7 +90,7 @@ Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
   }
   if (!optimize) return {};
   if (const Value bias = dequantizedBias(rewriter, node)) return {bias};
-  const std::optional<QuantizedFactors> factors = quantizedFactorsOf(rewriter, node);
+  const std::optional<QuantizedFactors> factors = quantizedFactorsOf(rewriter, node, report);
   if (!factors) return {};
   const auto& [left, right, leftZero, rightZero, scale] = *factors;
   return {addProduct(node, {left, right, input(2), {}, leftZero, rightZero, {}, scale})};
@@ -98,10 +98,10 @@ Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize) {
 
 }  // namespace
 
-Graph lowerQuantized(Graph graph, bool optimize) {
+Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report) {
   if (!hasQuantizedNodes(graph)) return graph;
   return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
-    return lowerQuantizedNode(rewriter, node, optimize);
+    return lowerQuantizedNode(rewriter, node, optimize, report);
   });
 }
 

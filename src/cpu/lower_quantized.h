@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle::cpu {
 
@@ -22,7 +23,7 @@ inline constexpr std::string_view kChooseQuantization = "ChooseQuantization";
 
 /// Replaces nodes by the operators above. If `optimize`, that includes each Conv and MatMul of
 /// dequantised bytes and dequantised constant weights.
-Graph lowerQuantized(Graph graph, bool optimize);
+Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report);
 
 /// Has integer products absorb the integer bias, the Cast, the scale and the quantisation that
 /// follow them. In between those, fuseIntoProducts can treat them like any other product.

@@ -89,7 +89,8 @@ Outcome appendConcatenated(Match& m) {
   const Appends& append = appends();
   if (!m.has(append.fresh)) return {};
   if (m.info(append.past).isInput() && !m.dims(append.past)[2].isConstant()) {
-    return decline("the past is not held as state, so each run copies it");
+    return decline(
+        "each run copies the past; only state outside branches and loops grows in place");
   }
   if (m.info(append.fresh).type.dtype != DType::Float32 ||
       !isHeldLengthMajor(m.graph(), m.id(append.past))) {

@@ -121,6 +121,8 @@ bool variesOnlyAlong(const Shape& constant, const Dims& result, size_t channels)
 
 class AffineFolder {
  public:
+  explicit AffineFolder(NearMisses* report) : report_(report) {}
+
   Values visit(Rewriter& rewriter, const Node& node) {
     if (std::optional<Layer> layer = asLayer(rewriter, node))
       layers_.emplace(node.output(), *layer);
@@ -130,14 +132,24 @@ class AffineFolder {
         std::ranges::any_of(node.inputs, [&](ValueId id) { return layers_.contains(id); })
             ? asAffineStep(rewriter.source(), node)
             : std::nullopt;
-    const Layer* layer = step ? layerBefore(rewriter, step->input) : nullptr;
-    if (layer == nullptr || (step->scales() && !layer->mayScaleWeights) ||
-        !variesOnlyAlong(step->scale.shape(), rewriter[step->input].shape(), layer->resultAxis)) {
-      return {};
+    if (!step) return {};
+    // A batch norm expands to a scale for each channel. Any other step is seldom meant to be
+    // folded.
+    const auto decline = [&](const char* reason) {
+      if (step->scales() && step->scale.size() > 1)
+        reportNearMiss(report_, "Scale into weights", node, reason);
+      return Values();
+    };
+    const Layer* layer = layerBefore(rewriter, step->input);
+    if (layer == nullptr) return decline("the result before the scale is also needed elsewhere");
+    if (step->scales() && !layer->mayScaleWeights)
+      return decline("the weights are shared, or are kept in float16");
+    if (!variesOnlyAlong(step->scale.shape(), rewriter[step->input].shape(), layer->resultAxis)) {
+      return decline("the scale is not by output channel");
     }
     const std::optional<Layer> scaled =
         rescaled(*layer, Magnitudes::of(&step->scale), Magnitudes::of(&step->shift).most);
-    if (!scaled) return {};
+    if (!scaled) return decline("the weights would leave the range of float16");
     const auto vector = [&](const Tensor& values, bool matters) {
       return matters
                  ? step->constant(rewriter.builder(), values, {static_cast<int64_t>(values.size())})
@@ -209,20 +221,21 @@ class AffineFolder {
     return {layer.bias ? result + layer.bias : result};
   }
 
+  NearMisses* report_;
   /// By the value that is now the layer's result.
   std::unordered_map<ValueId, Layer> layers_;
 };
 
 }  // namespace
 
-Graph foldAffineIntoWeights(Graph graph) {
+Graph foldAffineIntoWeights(Graph graph, NearMisses* report) {
   const auto mayBeAbsorbed = [&](const Node& node) {
     const auto isLayers = [&](ValueId id) { return mayBeLayer(producerOf(graph, id)); };
     return std::ranges::any_of(node.inputs, isLayers) &&
            (node.is("BatchNormalization") || asAffineStep(graph, node));
   };
   if (std::ranges::none_of(graph.nodes(), mayBeAbsorbed)) return graph;
-  AffineFolder folder;
+  AffineFolder folder(report);
   return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) {
     return folder.visit(rewriter, node);
   });

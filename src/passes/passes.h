@@ -66,7 +66,7 @@ Graph joinAffineChains(Graph graph);
 
 /// Moves a batch norm, or a constant scale or shift, into the weights of the convolution or matrix
 /// product before it. The arithmetic on the weights is left for foldConstants.
-Graph foldAffineIntoWeights(Graph graph);
+Graph foldAffineIntoWeights(Graph graph, NearMisses* report = nullptr);
 
 /// Makes a MatMul of matrices and the Add after it one Gemm.
 Graph formGemms(Graph graph);

@@ -157,11 +157,7 @@ class Matcher {
 class RuleDriver {
  public:
   RuleDriver(Rewriter& rewriter, std::span<const Rule> rules, NearMisses* report)
-      : rewriter_(rewriter),
-        matcher_(rewriter.source()),
-        rules_(rules),
-        report_(report),
-        firstMiss_(report != nullptr ? std::ssize(*report) : 0) {}
+      : rewriter_(rewriter), matcher_(rewriter.source()), rules_(rules), report_(report) {}
 
   Values visit(const Node& node) {
     Values results;
@@ -184,9 +180,10 @@ class RuleDriver {
         return outcome_.replacement;
       }
       if (report_ == nullptr || outcome_.reason == nullptr) continue;
-      report_->push_back(
-          {rule.name, node.name,
-           culprit_ != nullptr ? text(*culprit_, outcome_.reason) : outcome_.reason});
+      missed_.push_back(&node);
+      reportNearMiss(report_, rule.name, node,
+                     culprit_ != nullptr ? text("its ", culprit_->op->name, outcome_.reason)
+                                         : outcome_.reason);
     }
     return {};
   }
@@ -210,7 +207,7 @@ class RuleDriver {
       outcome_ = outcome;
       culprit_ = nullptr;
     }
-    if (outcome.replacement && report_ != nullptr) forgetMissesInsideMatch();
+    if (outcome.replacement) forgetMissesInsideMatch();
     return static_cast<bool>(outcome.replacement);
   }
 
@@ -227,19 +224,22 @@ class RuleDriver {
   }
 
   void forgetMissesInsideMatch() {
-    const auto isInside = [&](const NearMiss& miss) {
-      return matcher_.findNode([&](const Node& node) { return node.name == miss.node; }) != nullptr;
-    };
-    report_->erase(std::remove_if(report_->begin() + firstMiss_, report_->end(), isInside),
-                   report_->end());
+    for (ptrdiff_t i = std::ssize(missed_); i-- > 0;) {
+      const auto missed = missed_.begin() + i;
+      if (matcher_.findNode([&](const Node& node) { return &node == *missed; }) == nullptr)
+        continue;
+      report_->erase(report_->end() - (missed_.end() - missed));
+      missed_.erase(missed);
+    }
   }
 
   Rewriter& rewriter_;
   Matcher matcher_;
   std::span<const Rule> rules_;
   NearMisses* report_;
-  /// The entries before this one are from other passes and other graphs.
-  ptrdiff_t firstMiss_;
+  /// The nodes of the report's last entries, which this driver has added. Their names would not do,
+  /// since all parts of an expanded node have the same one.
+  std::vector<const Node*> missed_;
   /// Of the rule that is being tried. The culprit is the node for which the driver refused it.
   Outcome outcome_;
   const Node* culprit_ = nullptr;

@@ -34,26 +34,37 @@ bool transposesMatrix(const Graph& graph, const Node& node) {
   return graph.value(node.output()).type.dims().size() == 2 && permutationOf(node, 2)[0] == 1;
 }
 
-/// The factors of a product whose left operand is `left`, and whose weights have been matched.
-std::optional<QuantizedFactors> factorsOf(const pattern::Match& m, const Node& left, bool isConv) {
+/// Why integers cannot stand for the matched weights of a product, or null if they can.
+const char* obstacleIn(const pattern::Found& m, bool isConv) {
   const DequantizedWeights& weights = dequantizedWeights();
   const Node& right = m.node(weights.dequantized);
   const Tensor& stored = m.info(weights.integers).constant;
-  if (!convertsBytes(m.graph(), &right, "DequantizeLinear") || stored.size() == 0 ||
-      (!isConv && stored.rank() != 2)) {
-    return {};
+  if (!convertsBytes(m.graph(), &right, "DequantizeLinear")) {
+    return "the weights are not bytes with float32 scales";
+  }
+  if (stored.size() == 0 || (!isConv && stored.rank() != 2)) {
+    return "the weights are empty, or are not one matrix";
   }
   const size_t columnAxis = isConv ? 0 : 1 - weights.depthAxis(m);
-  if (stored.size() / static_cast<size_t>(stored.shape()[columnAxis]) > kSafeDepth) return {};
+  if (stored.size() / static_cast<size_t>(stored.shape()[columnAxis]) > kSafeDepth) {
+    return "its sums could overflow int32";
+  }
+  if (!hasOneElement(m.info(weights.scale)) &&
+      (right.attributes.flag("block_size") ||
+       normalizeAxis(right.attributes.integer("axis"), stored.rank()) != columnAxis)) {
+    return "the scales of the weights are not by output channel";
+  }
+  return nullptr;
+}
 
+/// The factors of a product whose left operand is `left`, and whose weights have been matched.
+QuantizedFactors factorsOf(const pattern::Match& m, const Node& left) {
+  const DequantizedWeights& weights = dequantizedWeights();
   Value scale = m[weights.scale];
   Value zeroPoint = m[weights.zeroPoint];
   if (hasOneElement(scale.info())) {
     scale = asScalar(scale);
     zeroPoint = asScalar(zeroPoint);
-  } else if (right.attributes.flag("block_size") ||
-             normalizeAxis(right.attributes.integer("axis"), stored.rank()) != columnAxis) {
-    return {};
   }
   const Values operands = m.rewriter().inputsOf(left);
   const Value integers = m[weights.integers];
@@ -97,17 +108,27 @@ Value unlessZero(Value zeroPoint) {
   return std::ranges::all_of(bytes, std::logical_not()) ? Value() : zeroPoint;
 }
 
-std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Node& node) {
-  if (!node.is("Conv") && !node.is("MatMul")) return {};
+std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Node& node,
+                                                   NearMisses* report) {
+  const bool isConv = node.is("Conv");
+  if (!isConv && !node.is("MatMul")) return {};
   const Graph& graph = rewriter.source();
-  const Node* left = graph.producer(node.input(0));
-  if (!convertsWholeTensor(graph, left, "DequantizeLinear")) return {};
+  const Node* left = producerOf(graph, node.input(0), "DequantizeLinear");
+  // A MatMul of quantised weights alone has been reported by formWeightOnlyProducts.
+  if (left == nullptr && !isConv) return {};
+
   std::optional<QuantizedFactors> factors;
+  const char* reason = left != nullptr ? "the second operand is not constant integers" : nullptr;
   pattern::matches(graph, node.input(1), dequantizedWeights().factor,
                    [&](const pattern::Found& found) {
-                     factors = factorsOf({found, rewriter}, *left, node.is("Conv"));
-                     return factors.has_value();
+                     reason = convertsWholeTensor(graph, left, "DequantizeLinear")
+                                  ? obstacleIn(found, isConv)
+                                  : "the activations are not bytes with one float32 scale";
+                     if (reason == nullptr) factors = factorsOf({found, rewriter}, *left);
+                     return true;
                    });
+  if (reason != nullptr)
+    reportNearMiss(report, isConv ? "IntegerConv" : "IntegerMatMul", node, reason);
   return factors;
 }
 

@@ -59,8 +59,10 @@ struct QuantizedFactors {
 };
 
 /// Absent unless the node is a Conv or a MatMul of dequantised bytes and dequantised constant
-/// weights, whose sums fit int32.
-std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Node& node);
+/// weights, whose sums fit int32. `report` is told why a product of dequantised operands is not
+/// one.
+std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Node& node,
+                                                   NearMisses* report);
 
 /// If the node dequantises an int32 bias, this gives the same as arithmetic that constant folding
 /// evaluates, since the floats take no more memory than the integers. Otherwise it is omitted.

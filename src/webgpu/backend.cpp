@@ -36,7 +36,7 @@ class WebGpuBackend final : public Backend {
   }
 
   Graph lower(Graph graph, bool optimize, NearMisses* report) const override {
-    graph = lowerQuantized(std::move(graph), optimize);
+    graph = lowerQuantized(std::move(graph), optimize, report);
     if (!optimize) return graph;
     return webgpu::lower(std::move(graph), device_->capabilities().maxBytes, report);
   }

@@ -108,7 +108,8 @@ bool picksElements(const Node& node) {
 
 class QuantizedLowering {
  public:
-  QuantizedLowering(Rewriter& rewriter, bool optimize) : rewriter_(rewriter), optimize_(optimize) {}
+  QuantizedLowering(Rewriter& rewriter, bool optimize, NearMisses* report)
+      : rewriter_(rewriter), optimize_(optimize), report_(report) {}
 
   Values visit(const Node& node) {
     if (const Value sums = lowerProduct(node)) return {sums};
@@ -163,7 +164,7 @@ class QuantizedLowering {
   }
 
   Value recognizeProduct(const Node& node) {
-    const std::optional<QuantizedFactors> factors = quantizedFactorsOf(rewriter_, node);
+    const std::optional<QuantizedFactors> factors = quantizedFactorsOf(rewriter_, node, report_);
     const Value sums = factors ? sumsOf(node, *factors) : Value();
     if (!sums) return {};
     const auto perChannel = [&](Value vector) {
@@ -251,16 +252,17 @@ class QuantizedLowering {
 
   Rewriter& rewriter_;
   bool optimize_;
+  NearMisses* report_;
   /// By the integers in the new graph.
   std::map<ValueId, Value> standIns_;
 };
 
 }  // namespace
 
-Graph lowerQuantized(Graph graph, bool optimize) {
+Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report) {
   if (!hasQuantizedNodes(graph)) return graph;
   Rewriter rewriter(std::move(graph));
-  QuantizedLowering lowering(rewriter, optimize);
+  QuantizedLowering lowering(rewriter, optimize, report);
   return rewriter.run([&](Rewriter&, const Node& node) { return lowering.visit(node); });
 }
 

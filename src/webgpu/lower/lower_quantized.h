@@ -2,12 +2,13 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "passes/near_miss.h"
 
 namespace heddle::webgpu {
 
 /// Replaces MatMulInteger and ConvInteger by the operators of byte_ops.h. If `optimize`, that
 /// includes each Conv and MatMul of dequantised operands, and what lies between the products
 /// becomes float32 arithmetic that they can take as epilogues.
-Graph lowerQuantized(Graph graph, bool optimize);
+Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report);
 
 }  // namespace heddle::webgpu

@@ -145,9 +145,9 @@ TEST_CASE("compiling reports why the driver refused", "[passes]") {
     return {named("product", in[0]) * gate, gate};
   };
   CHECK(linesOf(nearMissesOf(buildGraph({{DType::Float32, Dims{4}}}, swish))) ==
-        "Swish at product: Sigmoid node \"gate\" has a result that is also needed elsewhere\n");
+        "Swish at product: its Sigmoid has a result that is also needed elsewhere\n");
   CHECK(linesOf(nearMissesOf(buildGraph({{DType::Float32}}, swish))) ==
-        "Swish at product: Mul node \"product\" has an operand of unknown rank, or a parameter "
+        "Swish at product: its Mul has an operand of unknown rank, or a parameter "
         "that is not constant\n");
 }
 
@@ -171,12 +171,14 @@ TEST_CASE("what a larger match replaces is no near miss", "[passes]") {
   const Rule inner{"Inner", op("Exp", {x}), [](Match&) { return decline("never"); }};
   const Rule outer = marking(op("Neg", {op("Exp", {x})}), x);
   const Graph graph = onMatrix([](Value v) -> Values {
-    const Value covered = exp(named("covered", v));
-    return {emit("Neg", {named("last", covered)}), exp(named("alone", v))};
+    // The two share a name, as the parts of an expanded node do.
+    const Value alone = exp(named("twin", v));
+    const Value covered = exp(named("twin", v));
+    return {emit("Neg", {named("last", covered)}), alone};
   });
   NearMisses report;
-  CHECK(opsOf(applyRules(graph, {inner, outer}, &report)) == "Abs Exp");
-  CHECK(linesOf(report) == "Inner at alone: never\n");
+  CHECK(opsOf(applyRules(graph, {inner, outer}, &report)) == "Exp Abs");
+  CHECK(linesOf(report) == "Inner at twin: never\n");
 }
 
 }  // namespace heddle::test
