@@ -7,10 +7,11 @@ export interface ProfileStep {
   /** The operator that ran, which may be a fused one. */
   readonly op: string;
   readonly device: "cpu" | "webgpu";
+  /** For all the times that it ran, without the steps inside it, which are listed on their own. */
   readonly ms: number;
 }
 
-/** The steps of one run, in order. */
+/** The steps of one run, those in branches and loops too, in the order in which they first began. */
 export interface Profile {
   readonly steps: readonly ProfileStep[];
   /** The text of a JSON file in Chrome's trace format, which Perfetto opens. */

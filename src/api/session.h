@@ -40,6 +40,7 @@ struct SessionOptions {
 struct TimedStep {
   std::string name;
   std::string op;
+  /// For all the times that it ran. The steps inside it are listed on their own, and left out here.
   double milliseconds = 0;
   /// Whether this is a GPU's session, and the CPU computed no part of the step.
   bool onGpu = false;
@@ -76,7 +77,8 @@ class Session {
 
   /// Every value that the feeds determine, as the nodes were written, and then the outputs.
   std::vector<std::pair<std::string, Datum>> inspect(const NamedData& feeds) const;
-  /// Times each step of the usual run, which it selects.
+  /// Times each step of the usual run, which it selects. The steps inside an If, a Loop or a
+  /// deferred node follow that node's own step.
   std::vector<TimedStep> profile(const NamedData& feeds);
 
   // A run in parts, for a caller that must not block, or not pay for names at each run.

@@ -16,6 +16,7 @@ namespace heddle {
 
 class Backend;
 class ConstantEvaluator;
+struct Plan;
 
 /// Packed weights that are still in use, by the constant that they came from, so that several
 /// plans of one graph hold them once.
@@ -52,6 +53,14 @@ struct Target {
   std::weak_ptr<NearMisses> nearMisses;
 };
 
+/// A branch of an If or the body of a Loop, once it is compiled.
+struct CompiledBody {
+  /// The attribute that held its graph.
+  std::string_view name;
+  /// The kernel owns it.
+  const Plan* plan;
+};
+
 /// A node for which a kernel is wanted.
 class KernelRequest {
  public:
@@ -84,6 +93,8 @@ class KernelRequest {
   const Node& node;
   const Attributes& attributes;
   const Target& target;
+  /// A kernel lists the subgraphs that it compiles here, so that a plan can be printed.
+  std::vector<CompiledBody> bodies;
 
  private:
   std::vector<size_t> absorbed_;

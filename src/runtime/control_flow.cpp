@@ -16,9 +16,10 @@ namespace {
 /// be.
 class Body {
  public:
-  Body(const std::function<Graph()>& make, const Target& target) {
+  Body(KernelRequest& request, std::string_view name, const std::function<Graph()>& make) {
     try {
-      executor_.emplace(compile(make(), target));
+      executor_.emplace(compile(make(), request.target));
+      request.bodies.push_back({name, &executor_->plan()});
     } catch (const Error& error) {
       if (!isAboutOperands(error)) throw;
       error_ = error;
@@ -99,11 +100,11 @@ class IfKernel final : public Kernel {
   }
 
  private:
-  static Body branch(const KernelRequest& request, std::string_view name) {
+  static Body branch(KernelRequest& request, std::string_view name) {
     const std::vector<ValueInfo> operands = operandsOf(request);
-    return {
-        [&] { return specialize(*request.attributes.graph(name), std::span(operands).subspan(1)); },
-        request.target};
+    return {request, name, [&] {
+              return specialize(*request.attributes.graph(name), std::span(operands).subspan(1));
+            }};
   }
 
   Body then_;
@@ -115,8 +116,8 @@ class IfKernel final : public Kernel {
 class LoopKernel final : public Kernel {
  public:
   explicit LoopKernel(KernelRequest& request)
-      : body_([&] { return ops::fitLoopBody(request.attributes, operandsOf(request)); },
-              request.target),
+      : body_(request, "body",
+              [&] { return ops::fitLoopBody(request.attributes, operandsOf(request)); }),
         attributes_(request.attributes),
         carried_(ops::carriedCount(attributes_)) {
     absorbConstants(request, 2 + carried_);

@@ -29,13 +29,15 @@ class Executor::State {
   explicit State(const Plan& plan);
 
   void start(std::span<const Datum> inputs);
-  Status resume(TimeSlice& slice, const std::function<void()>& afterStep);
+  Status resume(TimeSlice& slice);
   bool fetch(std::span<const ValueId> ids);
   void collect(std::vector<Datum>& outputs);
   void commit();
   void abandon();
 
  private:
+  /// Fetches a step's operands, and binds its segment. False if it has to wait for a device.
+  bool prepare(size_t index);
   Status runStep(size_t index, TimeSlice& slice);
   void share(ValueId id, Datum& output);
 
@@ -86,15 +88,14 @@ void Executor::State::start(std::span<const Datum> inputs) {
   running_ = true;
 }
 
-Status Executor::State::resume(TimeSlice& slice, const std::function<void()>& afterStep) {
+Status Executor::State::resume(TimeSlice& slice) {
   try {
     while (next_ < plan_.steps.size()) {
-      if (!fetch(plan_.steps[next_].fetches)) return Status::Waiting;
-      if (plan_.steps[next_].startsSegment && !midStep_) frame_.bindSegment(next_, slots_);
-      const Status status = runStep(next_, slice);
+      if (slice.observer != nullptr) slice.observer->enter(plan_.steps[next_], next_);
+      const Status status = prepare(next_) ? runStep(next_, slice) : Status::Waiting;
+      if (slice.observer != nullptr) slice.observer->leave();
       if (status != Status::Done) return status;
       ++next_;
-      if (afterStep) afterStep();
       if (slice.spend(kStepWork) && next_ < plan_.steps.size()) return Status::Yield;
     }
     frame_.checkSizes(InputConditions::Moment::AfterRun);
@@ -110,6 +111,13 @@ bool Executor::State::fetch(std::span<const ValueId> ids) {
   bool fetched = true;
   for (const ValueId id : ids) fetched &= frame_.value(id).tensor.fetch();
   return fetched;
+}
+
+bool Executor::State::prepare(size_t index) {
+  const Step& step = plan_.steps[index];
+  if (!fetch(step.fetches)) return false;
+  if (step.startsSegment && !midStep_) frame_.bindSegment(index, slots_);
+  return true;
 }
 
 Status Executor::State::runStep(size_t index, TimeSlice& slice) try {
@@ -191,9 +199,7 @@ Executor::~Executor() = default;
 
 void Executor::start(std::span<const Datum> inputs) { state_->start(inputs); }
 
-Status Executor::resume(TimeSlice& slice, const std::function<void()>& afterStep) {
-  return state_->resume(slice, afterStep);
-}
+Status Executor::resume(TimeSlice& slice) { return state_->resume(slice); }
 
 bool Executor::fetchOutput(size_t index) {
   return state_->fetch({&plan_->outputs[index].value, 1});

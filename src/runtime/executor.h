@@ -3,7 +3,6 @@
 // changed.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -31,8 +30,7 @@ class Executor {
   void start(std::span<const Datum> inputs);
 
   /// Goes on with the run. If it fails, the error names the node, and the run is abandoned.
-  /// `afterStep` is called as each of the plan's steps ends.
-  Status resume(TimeSlice& slice, const std::function<void()>& afterStep = {});
+  Status resume(TimeSlice& slice);
 
   /// Tensor::fetch, for an output of a run that is Done.
   bool fetchOutput(size_t index);

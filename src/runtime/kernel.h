@@ -28,6 +28,20 @@ enum class Place : uint8_t {
   Nested,
 };
 
+struct Step;
+
+/// Follows a run through its steps, and through those of the plans that they run. The calls come in
+/// nested pairs until the run fails. A step that pauses is left, and entered again when it goes on.
+class StepObserver {
+ public:
+  /// `index` is the step's position in its plan.
+  virtual void enter(const Step& step, size_t index) = 0;
+  virtual void leave() = 0;
+
+ protected:
+  ~StepObserver() = default;
+};
+
 /// How long a run may keep the thread before it yields.
 class TimeSlice {
  public:
@@ -62,6 +76,8 @@ class TimeSlice {
 
   /// Set whenever a kernel runs on the host, at any depth. A profile reads and clears it.
   bool usedHost = false;
+  /// Null unless the run is being profiled.
+  StepObserver* observer = nullptr;
 
  private:
   int64_t deadline_ = 0;

@@ -103,6 +103,7 @@ class StepMaker final : public Job<Plan> {
     } else if (!isView) {
       step.kernel = target_.backend->createKernel(request);
     }
+    step.bodies = std::move(request.bodies);
     const std::shared_ptr<PostponedWork> shared = target_.postponed.lock();
     std::ranges::move(request.takePostponed(), std::back_inserter(shared ? *shared : *postponed_));
     const std::unique_ptr<Kernel> kernel = step.kernel ? step.kernel() : nullptr;

@@ -64,6 +64,8 @@ struct Step {
   Node node;
   /// Empty for a view.
   KernelFactory kernel;
+  /// Those of an If or a Loop, less any that could not be compiled for its operands.
+  std::vector<CompiledBody> bodies;
   bool allocatesResults = false;
   Place place = Place::Host;
   /// The values that may be on a device, and that the host needs from this step on.

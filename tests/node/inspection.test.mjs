@@ -2,8 +2,18 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { freeze, GraphBuilder, loadOnnx, randn, Session, tensor, Variable } from "heddle";
+import {
+  freeze,
+  GraphBuilder,
+  loadOnnx,
+  randn,
+  registerOp,
+  Session,
+  tensor,
+  Variable,
+} from "heddle";
 import { failure, floats, graphOf, sessionOf } from "./support/helpers.mjs";
+import { assertNestedProfile } from "./support/nested-profile.mjs";
 
 const arrays = (tensors) => tensors.map((result) => result.toArray());
 
@@ -174,4 +184,62 @@ test("profile times each step, and writes Chrome's trace format", async () => {
   );
   assert.equal(second.ts, first.dur);
   await assert.rejects(session.profile({}), failure("missing-input", /"x"/));
+});
+
+test("profile sees inside branches and loops", () => assertNestedProfile({}));
+
+test("profile counts each moment once", async (t) => {
+  let now = 0;
+  t.mock.method(performance, "now", () => now);
+  const run = (inputs) => {
+    now += 10;
+    return inputs;
+  };
+  t.after(registerOp("Takes10", { infer: (specs) => specs, run }));
+  const session = await sessionOf({ x: floats(1) }, (b, { x }) => {
+    const slow = (v) => b.op("Takes10", [v]);
+    const body = (v) =>
+      b.cond(
+        b.lesser(b.reduceSum(v), 2),
+        () => slow(b.add(v, 1)),
+        () => [v],
+      );
+    return {
+      y: slow(b.whileLoop([x], () => b.constant(tensor(true)), body, { maxIterations: 5 })[0])[0],
+    };
+  });
+  const { steps } = await session.profile({ x: tensor([-1]) });
+  assert.ok(["Loop", "If"].every((op) => steps.some((step) => step.op === op)));
+  assert.deepEqual(
+    steps.filter(({ ms }) => ms > 0.001).map(({ op, ms }) => [op, Math.round(ms)]),
+    [
+      ["Takes10", 30],
+      ["Takes10", 10],
+    ],
+  );
+});
+
+test("profile sees inside a deferred node, however often it is compiled", async () => {
+  const session = await sessionOf(
+    { x: floats(1, 1, 1, 1, 1, 2), axes: { dtype: "int64", shape: [12, 1] } },
+    (b, { x, axes }) => {
+      const count = b.constant(tensor(0, [], "int64"));
+      const body = (i, sum) => [
+        b.add(i, 1),
+        b.add(sum, b.reduceMax(b.op("ReduceL1", [x, b.gather(axes, i)], {}, { label: "norm" })[0])),
+      ];
+      return { y: b.whileLoop([count, b.constant(tensor(0))], (i) => b.lesser(i, 12), body)[1] };
+    },
+  );
+  const axes = tensor(
+    Array.from({ length: 12 }, (_, i) => i % 6),
+    [12, 1],
+    "int64",
+  );
+  const { steps } = await session.profile({ x: randn([1, 1, 1, 1, 1, 2]), axes });
+  // Six different axes are more than the node keeps plans for.
+  assert.deepEqual(
+    steps.filter(({ name }) => name === "norm").map(({ op }) => op),
+    ["ReduceL1", "Abs", "ReduceSum"],
+  );
 });

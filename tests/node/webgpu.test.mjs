@@ -20,6 +20,7 @@ import { gpu, plainDevice, skip } from "./support/gpu.mjs";
 import { countGpuCalls } from "./support/gpu-calls.mjs";
 import { accumulator, devicesOf, doubler, onGpu, values } from "./support/gpu-sessions.mjs";
 import { failure, floats, graphOf, sessionOf } from "./support/helpers.mjs";
+import { assertNestedProfile } from "./support/nested-profile.mjs";
 
 describe("WebGPU", { skip }, () => {
   beforeEach(() => init({ gpu }));
@@ -96,6 +97,8 @@ describe("WebGPU", { skip }, () => {
     const { steps } = await session.profile(feeds);
     assert.ok(steps.every(({ ms }) => ms >= 0) && steps.at(-1).ms > 0);
   });
+
+  it("profiles the steps inside branches and loops", () => assertNestedProfile(onGpu));
 
   it("runs loops and branches, and waits only for conditions that the GPU computes", async () => {
     const loop = (condition) =>

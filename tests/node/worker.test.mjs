@@ -20,6 +20,7 @@ import {
   zeros,
 } from "heddle";
 import { failure, floats, graphOf, initOptions, python, sessionOf } from "./support/helpers.mjs";
+import { assertNestedProfile } from "./support/nested-profile.mjs";
 import { serve } from "./support/server.mjs";
 import * as sessions from "./support/sessions.mjs";
 
@@ -239,6 +240,8 @@ test("a copied graph serves its named values, and is inspected and profiled", as
   assert.ok(profile.steps.length > 0);
   assert.equal(JSON.parse(profile.toTrace()).traceEvents.length, profile.steps.length);
 });
+
+test("a profile sees inside branches and loops", () => assertNestedProfile({ worker }));
 
 test("a kept output stays in the worker, feeds its sessions, and outlives its own", async () => {
   const [session, local] = [await doubler(), await doubler({})];

@@ -1,6 +1,13 @@
 // A graph as plain data, which a worker can send to the page.
 
-import { type Graph, type GraphValue, type NodeAttribute, Tensor, type ValueSpec } from "heddle";
+import {
+  type Graph,
+  type GraphNode,
+  type GraphValue,
+  type NodeAttribute,
+  Tensor,
+  type ValueSpec,
+} from "heddle";
 import { plural, shapeText } from "../shared/format.ts";
 
 /** A value at one end of an item. */
@@ -18,6 +25,8 @@ export interface Item {
   inputs: Port[];
   outputs: Port[];
   attributes: [name: string, text: string][];
+  /** For an operator: its name, and those of the nodes in its branches or body. */
+  nodeNames?: string[];
 }
 
 /** What the page knows of a graph. */
@@ -40,12 +49,12 @@ function attributeText(value: NodeAttribute): string {
   return `[${listed.join(", ")}${value.length > MOST_LISTED ? ", …" : ""}]`;
 }
 
-/** The names that a node's branches or body read. */
-function namesReadIn(attribute: NodeAttribute): string[] {
+/** The nodes of a branch or a body, at every depth. */
+function nodesIn(attribute: NodeAttribute): GraphNode[] {
   if (typeof attribute !== "object" || !("nodes" in attribute)) return [];
   return attribute.nodes.flatMap((node) => [
-    ...node.inputs,
-    ...Object.values(node.attributes).flatMap(namesReadIn),
+    node,
+    ...Object.values(node.attributes).flatMap(nodesIn),
   ]);
 }
 
@@ -67,13 +76,15 @@ export function outlineOf(graph: Graph): Outline {
     add({ kind: "input", name, title: name, attributes: [] }, [], [name]);
   }
   for (const { name, op, inputs, outputs, attributes } of graph.nodes) {
-    const captured = new Set(Object.values(attributes).flatMap(namesReadIn));
+    const inner = Object.values(attributes).flatMap(nodesIn);
+    const captured = new Set(inner.flatMap((node) => node.inputs));
     const outer = [...captured].filter((each) => sources.has(each) && !inputs.includes(each));
     const texts = Object.entries(attributes).map(([key, value]): [string, string] => [
       key,
       attributeText(value),
     ]);
-    const item = { kind: "operator", name, title: op, attributes: texts } as const;
+    const nodeNames = [name, ...inner.map((node) => node.name)];
+    const item = { kind: "operator", name, title: op, attributes: texts, nodeNames } as const;
     add(item, [...inputs.filter(Boolean), ...outer], outputs.filter(Boolean));
   }
   for (const { name } of graph.outputs) {

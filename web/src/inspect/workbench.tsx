@@ -76,7 +76,7 @@ export function Workbench({ model, device, opener }: Props) {
   }
 
   function find(name: string) {
-    select(outline.items.findIndex((each) => each.kind === "operator" && each.name === name));
+    select(outline.items.findIndex((each) => each.nodeNames?.includes(name)));
     stage.current!.scrollIntoView({ block: "nearest" });
   }
 
