@@ -1,4 +1,5 @@
-// Looking inside graphs as they run. Where results are data, they replace the feeds in the parcel.
+// Looking inside graphs as they are compiled and run. Where results are data, they replace the
+// feeds in the parcel.
 
 #include <cmath>
 #include <functional>
@@ -7,6 +8,7 @@
 #include "api/evaluate.h"
 #include "api/profiler.h"
 #include "boundary.h"
+#include "cpu/backend.h"
 #include "graph/builder.h"
 #include "graph_handle.h"
 #include "parcel.h"
@@ -82,6 +84,37 @@ val profilerResume(Profiler& profiler) {
   });
 }
 
+val describeSteps(const Plan& plan) {
+  return arrayOf(plan.steps, [&](const Step& step) {
+    const Node& node = step.node;
+    val description = val::object();
+    description.set("name", node.name);
+    description.set("op", node.op->name);
+    description.set("results",
+                    arrayOf(node.outputs, [&](ValueId id) { return text(plan.values[id].type); }));
+    description.set("view", !step.kernel);
+    description.set("deferred", node.resolution == Resolution::Deferred);
+    val bodies = val::object();
+    for (const auto& [name, body] : step.bodies)
+      bodies.set(std::string(name), describeSteps(*body));
+    description.set("bodies", bodies);
+    return description;
+  });
+}
+
+/// Compiles the graph as a session on the CPU does by default, and leaves it empty.
+val graphPlan(GraphHandle& handle) {
+  const auto report = std::make_shared<NearMisses>();
+  val description = val::object();
+  description.set("steps",
+                  describeSteps(*compile(std::move(*handle.graph),
+                                         {.backend = cpuBackend(), .nearMisses = report})));
+  description.set("nearMisses", arrayOf(*report, [](const NearMiss& miss) {
+                    return arrayOf({std::string(miss.rule), miss.reason, miss.node});
+                  }));
+  return description;
+}
+
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(inspection) {
@@ -91,6 +124,7 @@ EMSCRIPTEN_BINDINGS(inspection) {
   emscripten::class_<Profiler>("Profiler");
   expose<profilerCreate>("profilerCreate");
   expose<profilerResume>("profilerResume");
+  expose<graphPlan>("graphPlan");
 }
 
 }  // namespace heddle::js

@@ -27,6 +27,18 @@ export type NativeFailure = [code: string, message: string];
 /** An attribute's name, the number of its kind, and its value. */
 export type NativeAttribute = [name: string, kind: number, value: unknown];
 
+/** A step of a compiled graph. */
+export interface NativeStep {
+  name: string;
+  op: string;
+  /** The types of its results, as text. */
+  results: string[];
+  view: boolean;
+  deferred: boolean;
+  /** The steps of an If's branches or of a Loop's body, by the name of the attribute. */
+  bodies: Record<string, NativeStep[]>;
+}
+
 /** A node. A tensor attribute is given by its place in a parcel. */
 export interface NativeNode {
   name: string;
@@ -179,6 +191,10 @@ export interface Native {
   sessionInspect(session: Session, feeds: Names, parcel: Parcel): string[];
   profilerCreate(session: Session, feeds: Names, parcel: Parcel): Handle<"Profiler">;
   profilerResume(profiler: Handle<"Profiler">): ProfileStep[] | undefined;
+  graphPlan(graph: Graph): {
+    steps: NativeStep[];
+    nearMisses: [fusion: string, reason: string, node: string][];
+  };
 
   gpuCreate(driver: object, isInLibrary: (name: string) => boolean, capabilities: object): Gpu;
   gpuBytes(gpu: Gpu): number;

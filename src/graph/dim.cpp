@@ -285,7 +285,12 @@ void appendText(std::string& out, const Dim& dim) {
     if (joined) out += magnitude;
     for (const AtomRef& factor : term.factors) {
       if (std::exchange(joined, true)) out += '*';
+      // Exporters give names such as "past + length", which would read as two terms.
+      const bool isAlone = term.coefficient == 1 && term.factors.size() == 1;
+      const bool needsBrackets = !isAlone && factor->name.find_first_of("+-") != std::string::npos;
+      if (needsBrackets) out += '(';
       appendAtom(out, *factor);
+      if (needsBrackets) out += ')';
     }
   }
 }

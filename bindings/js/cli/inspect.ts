@@ -8,7 +8,8 @@ import { init } from "../init.js";
 import { Model } from "../model.js";
 import { Session } from "../session.js";
 import type { ValueSpec } from "../spec.js";
-import { bytesText, type Command, columns, typeText } from "./command.js";
+import { bytesText, type Command, columns, type Report, typeText } from "./command.js";
+import { planOf } from "./plan.js";
 
 /** What the file states, which a model that cannot run has too. */
 async function outlineOf(path: string) {
@@ -26,15 +27,19 @@ async function outlineOf(path: string) {
 /** The subcommand. */
 export const inspect: Command = {
   summary: "Show a model's inputs, outputs, operators and size, and anything unsupported",
-  usage: "MODEL",
-  help: [],
-  options: {},
-  async run(model) {
+  usage: "MODEL [--plan]",
+  help: [
+    "--plan                   also show the compiled steps, and the fusions that were nearly made",
+  ],
+  options: { plan: { type: "boolean" } },
+  async run(model, flags) {
     const { opset, externalData, operators, ...declared } = await outlineOf(model);
     const unsupported = operators.filter(({ known }) => !known).map(({ op }) => op);
     let { inputs, outputs }: Record<"inputs" | "outputs", readonly ValueSpec[]> = declared;
+    let plan: Report | undefined;
     // An attribute or a dtype that Heddle lacks shows only when the model is compiled.
     try {
+      if (unsupported.length === 0 && flags.plan) plan = await planOf(model);
       if (unsupported.length === 0) ({ inputs, outputs } = await Session.create(model));
     } catch (error) {
       if (!(error instanceof HeddleError) || error.code !== "unsupported") throw error;
@@ -52,6 +57,7 @@ export const inspect: Command = {
       data: {
         ...{ bytes, opset, nodes, externalData, inputs, outputs, unsupported },
         operators: Object.fromEntries(counts),
+        ...plan?.data,
       },
       lines: [
         `${files.join(" + ")}: ${bytesText(bytes)}, opset ${opset}, ${nodes} nodes`,
@@ -61,6 +67,7 @@ export const inspect: Command = {
           "Unsupported",
           ...columns((unsupported.length ? unsupported : ["nothing"]).map((u) => [u])),
         ],
+        ...(plan?.lines ?? []),
       ],
     };
   },
