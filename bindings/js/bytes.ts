@@ -2,7 +2,7 @@
 
 import { callUser, messageOf, refuse, tagOf } from "./check.js";
 import { HeddleError } from "./error.js";
-import { host } from "./host.js";
+import { type Bytes, host } from "./host.js";
 import { unlessAborted } from "./schedule.js";
 
 /** A file: its bytes, its URL, a request, a response or a promise of one, a blob, or in Node its path. */
@@ -17,16 +17,6 @@ export interface Progress {
 
 /** The size that a file has at least, to judge by its first bytes; 0 if they do not tell. */
 export type SizeFromHead = (head: Uint8Array) => number;
-
-/** A file that is open. */
-export interface Bytes {
-  readonly size: number;
-  /** Where another thread can open it too. */
-  readonly path?: string;
-  /** Fills `target` with the bytes from `offset` on. */
-  read(target: Uint8Array, offset: number): void;
-  close?(): void;
-}
 
 /** Bytes in the pieces that they arrived in. Joining those would hold the file twice. */
 export function fromChunks(chunks: Uint8Array[]): Bytes {

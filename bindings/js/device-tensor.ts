@@ -6,7 +6,7 @@ import { HeddleError } from "./error.js";
 import { acquireGpu, type GpuBuffer } from "./gpu.js";
 import { init } from "./init.js";
 import { failDisposed, Resource } from "./owned.js";
-import { Parcel } from "./parcel.js";
+import { ADD_TO, Parcel } from "./parcel.js";
 import { checkShape, sizeOf, type Tensor } from "./tensor.js";
 
 /** `GPUBufferUsage.COPY_SRC | GPUBufferUsage.STORAGE`, which are no globals in Node. */
@@ -29,7 +29,7 @@ export class DeviceTensor extends Resource {
    * an output is Heddle's: only read it, and only until the tensor is disposed.
    */
   readonly gpuBuffer: GpuBuffer | null;
-  /** Absent for a buffer of the user's. */
+  /** Holds the elements. It is absent if the tensor wraps the user's own buffer. */
   readonly #parcel: Parcel | undefined;
   #isDisposed = false;
 
@@ -72,10 +72,10 @@ export class DeviceTensor extends Resource {
   }
 
   /** @internal */
-  addTo(parcel: Parcel): void {
+  [ADD_TO](parcel: Parcel): void {
     if (this.#isDisposed) failDisposed("DeviceTensor");
     if (this.#parcel) parcel.share(this.#parcel, 0);
-    else parcel.addBuffer(this, bytesOf(this.dtype, this.shape));
+    else parcel.addBuffer(this.dtype, this.shape, this.gpuBuffer!, bytesOf(this.dtype, this.shape));
   }
 
   /** Copies the elements into JavaScript's memory. */
@@ -85,7 +85,7 @@ export class DeviceTensor extends Resource {
     const parcel = new Parcel("DeviceTensor");
     try {
       parcel.gpu = gpu;
-      this.addTo(parcel);
+      this[ADD_TO](parcel);
       if (parcel.pending) await parcel.pending;
       return await parcel.fetch(0);
     } finally {
@@ -93,7 +93,7 @@ export class DeviceTensor extends Resource {
     }
   }
 
-  /** A buffer of the user's is not destroyed. */
+  /** Frees the tensor. A buffer that was given to `fromGpuBuffer` is not destroyed. */
   dispose(): void {
     this.#isDisposed = true;
     this.#parcel?.dispose();

@@ -1,21 +1,33 @@
 // The half of a load that needs no engine: its options, and its files.
 
 import {
-  type Bytes,
   holdFailures,
   isRequest,
   isResponse,
   Loader,
   labelOf,
   locationOf,
+  type Progress,
   type Source,
 } from "./bytes.js";
 import { checkInteger, checkOptions, checkRecord, checkSignal, refuse } from "./check.js";
 import { HeddleError } from "./error.js";
 import { endOfGraph } from "./formats.js";
-import { host } from "./host.js";
-import type { LoadOptions } from "./load.js";
+import { type Bytes, host } from "./host.js";
 import { originalLocation } from "./redirects.js";
+
+/** How to load a model. */
+export interface LoadOptions {
+  /** Files of weights, by the names that the model gives them. Others are found beside the model. */
+  externalData?: Readonly<Record<string, Source>>;
+  /**
+   * Sizes for named dimensions of the inputs. `null` leaves those of a name free, and drops the name.
+   */
+  dims?: Readonly<Record<string, number | null>>;
+  onProgress?: (progress: Progress) => void;
+  /** Lets the event loop in about every 50 ms, and stops the load when it is aborted. */
+  signal?: AbortSignal;
+}
 
 /** The keys of {@link LoadOptions}. */
 export const LOAD_OPTIONS = ["externalData", "dims", "onProgress", "signal"] as const;

@@ -1,6 +1,7 @@
 // What the first bytes of a model's file tell: its size, or that it is of another format.
 
-import { type Bytes, headOf } from "./bytes.js";
+import { headOf } from "./bytes.js";
+import type { Bytes } from "./host.js";
 
 const FROM_PYTORCH = "export the model with torch.onnx.export";
 

@@ -1,21 +1,17 @@
-// What differs between hosts. These are a browser's ways; node-host.ts replaces them.
+// What differs between hosts. This file has the versions for browsers, and node-host.ts replaces them.
 
-import type { Bytes } from "./bytes.js";
+import type { StartWorker } from "./host-worker.js";
 import { startWebPoolWorker } from "./web-worker.js";
 
-/** What is needed of a host's worker. Where it can keep a program alive, it begins by not doing so. */
-export interface HostWorker {
-  postMessage(message: unknown, transfer?: ArrayBuffer[]): void;
-  terminate(): unknown;
-  ref?(): void;
-  unref?(): void;
+/** A file that is open. */
+export interface Bytes {
+  readonly size: number;
+  /** Where another thread can open it too. */
+  readonly path?: string;
+  /** Fills `target` with the bytes from `offset` on. */
+  read(target: Uint8Array, offset: number): void;
+  close?(): void;
 }
-
-/** Starts a worker. Its first message may be sent more than once, so that one can move no buffer. */
-export type StartWorker = (
-  onFailure: (reason: string) => void,
-  onMessage?: (message: unknown) => void,
-) => HostWorker;
 
 interface Host {
   files?: {
@@ -31,7 +27,7 @@ interface Host {
   obstacleToThreads(): string | undefined;
   /** Starts a worker that runs pool-worker.ts. */
   startWorker: StartWorker;
-  /** The same for worker/server.ts. A browser's way is fetched only when it is needed. */
+  /** Starts a worker that runs worker/server.ts. Browsers load their version on first use. */
   startSessionWorker?: StartWorker;
 }
 

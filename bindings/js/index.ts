@@ -40,8 +40,10 @@ export {
   registerOp,
 } from "./custom-op.js";
 export { DeviceTensor } from "./device-tensor.js";
+export type { LoadOptions } from "./download.js";
 export type { DType, TensorData } from "./dtype.js";
 export { type ErrorCode, HeddleError } from "./error.js";
+export type { Feed, Feeds } from "./feed.js";
 export { manualSeed, ones, rand, randn, zeros } from "./fill.js";
 export { type FreezeOptions, type FreezeResult, type FreezeStats, freeze } from "./freeze.js";
 export {
@@ -52,9 +54,8 @@ export {
   type NodeAttribute,
 } from "./graph.js";
 export { type InitOptions, type InitResult, init, type Memory, memory, shutdown } from "./init.js";
-export { type LoadOptions, loadOnnx } from "./load.js";
+export { loadOnnx } from "./load.js";
 export type { ValueMap } from "./maps.js";
-export type { Feed, Feeds } from "./parcel.js";
 export type { Profile, ProfileStep } from "./profile.js";
 export { Session } from "./session.js";
 export type { RunOptions, SessionOptions, StateMap } from "./session-options.js";

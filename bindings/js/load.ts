@@ -1,25 +1,12 @@
 // Loading ONNX models.
 
-import type { Progress, Source } from "./bytes.js";
-import { Download, type ModelFile } from "./download.js";
+import type { Source } from "./bytes.js";
+import { Download, type LoadOptions, type ModelFile } from "./download.js";
 import type { Graph } from "./graph.js";
 import { preparingHeap } from "./heap.js";
 import { init } from "./init.js";
 import { Model } from "./model.js";
 import { unlessAborted } from "./schedule.js";
-
-/** How to load a model. */
-export interface LoadOptions {
-  /** Files of weights, by the names that the model gives them. Others are found beside the model. */
-  externalData?: Readonly<Record<string, Source>>;
-  /**
-   * Sizes for named dimensions of the inputs. `null` leaves those of a name free, and drops the name.
-   */
-  dims?: Readonly<Record<string, number | null>>;
-  onProgress?: (progress: Progress) => void;
-  /** Lets the event loop in about every 50 ms, and stops the load when it is aborted. */
-  signal?: AbortSignal;
-}
 
 /** Reads an ONNX model. Its weights enter the engine one by one; the file as a whole never does. */
 export function loadOnnx(source: Source, options: LoadOptions = {}): Promise<Graph> {

@@ -1,13 +1,13 @@
-// Puts Node's ways in place of a browser's. Only the entry points for Node import this, so that no
-// bundler of a page meets Node's modules.
+// Replaces the browser's functions in host.ts with Node's. Only the entry points for Node import
+// this file, so a bundler that builds a page never sees Node's modules.
 
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
-import type { Bytes } from "./bytes.js";
-import { host, type StartWorker } from "./host.js";
+import { type Bytes, host } from "./host.js";
+import type { StartWorker } from "./host-worker.js";
 
 /** Node refuses to read 2 GiB at once. */
 const MAX_READ = 2 ** 30;

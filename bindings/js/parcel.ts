@@ -2,11 +2,10 @@
 // cross, and each array is copied in one call.
 
 import { messageOf, refuse } from "./check.js";
-import { DeviceTensor } from "./device-tensor.js";
 import { type DType, dtypeInfo, dtypeWithCode, storageLength } from "./dtype.js";
 import { engine } from "./engine.js";
 import { HeddleError } from "./error.js";
-import { whenFetched } from "./gpu.js";
+import { type GpuBuffer, whenFetched } from "./gpu.js";
 import { packMaps, unpackMaps, type ValueMap } from "./maps.js";
 import type { Handle } from "./native.js";
 import { Owned } from "./owned.js";
@@ -17,12 +16,20 @@ import type { Gpu } from "./webgpu/gpu.js";
 /** What a value holds: a tensor or a map, a sequence of either, or an empty optional. */
 export type Datum = Tensor | Tensor[] | ValueMap | ValueMap[] | null;
 
-/** What an input can be fed: a tensor or a map, a sequence of either, or `null` for an empty optional. */
-export type Feed =
-  Tensor | DeviceTensor | readonly Tensor[] | ValueMap | readonly ValueMap[] | null;
+/** The name of the method of a {@link Resident}. No object of a user's has it by accident. */
+export const ADD_TO = Symbol();
 
-/** Feeds by name. */
-export type Feeds = Readonly<Record<string, Feed | undefined>>;
+/** A tensor whose elements are not in JavaScript's memory, and which adds itself to a parcel. */
+export interface Resident {
+  [ADD_TO](parcel: Parcel): void;
+}
+
+/** What can be added to a parcel. */
+type Addable = Datum | Resident | readonly Tensor[] | readonly ValueMap[];
+
+function isResident(feed: Addable): feed is Resident {
+  return (feed as Partial<Resident> | undefined)?.[ADD_TO] !== undefined;
+}
 
 // The layout in bindings/embind/parcel.cpp: the dimensions, and then these.
 const RANK = MAX_RANK;
@@ -63,17 +70,17 @@ export class Parcel extends Owned<Handle<"Parcel">> {
   }
 
   /** Appends a feed. An error names it as `the <role> "<name>"`. A map needs its type. */
-  add(feed: Feed, role: string, name: string, map?: ValueSpec): void {
+  add(feed: Addable, role: string, name: string, map?: ValueSpec): void {
     try {
       if (feed === null) {
         this.native.parcelAddNone(this.handle);
       } else if (map) {
         for (const part of packMaps(feed, map)) this.#addTensor(part);
         this.native.parcelJoinMap(this.handle);
-      } else if (feed instanceof DeviceTensor) {
-        feed.addTo(this);
+      } else if (isResident(feed)) {
+        feed[ADD_TO](this);
       } else if (Array.isArray(feed)) {
-        const items: Tensor[] = [...feed];
+        const items = [...feed] as Tensor[];
         for (const item of items) this.#addTensor(item);
         this.native.parcelJoinSequence(this.handle, items.length);
       } else {
@@ -90,15 +97,15 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     this.native.parcelShare(this.handle, source.handle, index);
   }
 
-  /** Appends what a buffer of the user's holds now. */
-  addBuffer({ dtype, shape, gpuBuffer }: DeviceTensor, bytes: number): void {
+  /** Appends a tensor with a copy of the present contents of the user's `GPUBuffer`. */
+  addBuffer(dtype: DType, shape: readonly number[], buffer: GpuBuffer, bytes: number): void {
     if (!this.gpu) {
       const message = "a GPUBuffer can be fed only to a run, once its device has a session";
       throw new HeddleError("unsupported", message);
     }
     this.#setShape(shape);
     this.native.parcelAddLayout(this.handle, dtypeInfo(dtype).code, shape.length);
-    this.pending = Promise.all([this.pending, this.gpu.snapshot(this, gpuBuffer!, bytes)]);
+    this.pending = Promise.all([this.pending, this.gpu.snapshot(this, buffer, bytes)]);
     // Whoever uses the parcel reports a failure.
     this.pending.catch(() => {});
   }
@@ -108,7 +115,7 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     for (let axis = 0; axis < shape.length; axis++) layout[axis] = shape[axis]!;
   }
 
-  /** Each part is read once, so that what is copied is what was checked. */
+  /** Reads each property once, so that a getter cannot change it between the check and the copy. */
   #addTensor(given: Tensor): void {
     const { dtype, shape, data } = given instanceof Tensor ? given : checkTensor(given);
     const info = dtypeInfo(dtype);

@@ -3,7 +3,8 @@
 
 import { messageOf } from "./check.js";
 import type { Engine } from "./engine.js";
-import { type HostWorker, host } from "./host.js";
+import { host } from "./host.js";
+import type { HostWorker } from "./host-worker.js";
 import type { Assignment } from "./pool-worker.js";
 
 /** Whether this thread may sleep, which a page's main thread may not. */

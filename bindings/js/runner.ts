@@ -4,10 +4,11 @@
 import { checkChoice, checkOptions, checkRecord, checkSignal } from "./check.js";
 import { DeviceTensor } from "./device-tensor.js";
 import { HeddleError } from "./error.js";
+import type { Feeds } from "./feed.js";
 import { gpus, takeTurn, whenFetched } from "./gpu.js";
 import type { Handle } from "./native.js";
 import { Owned } from "./owned.js";
-import { type Datum, type Feeds, Parcel } from "./parcel.js";
+import { type Datum, Parcel } from "./parcel.js";
 import { type Profile, profileOf } from "./profile.js";
 import { nextSlice, unlessAborted } from "./schedule.js";
 import { checkNames, RUN_OPTIONS, type RunOptions } from "./session-options.js";

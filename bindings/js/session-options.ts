@@ -1,8 +1,8 @@
 // What can be asked of a session and of a run, and the checks on it.
 
 import { callUser, checkArray, checkName, checkRecord } from "./check.js";
+import type { LoadOptions } from "./download.js";
 import type { Graph } from "./graph.js";
-import type { LoadOptions } from "./load.js";
 import type { ValueSpec } from "./spec.js";
 
 /** For each input that is state, the output that feeds it in the next run. */

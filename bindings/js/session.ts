@@ -4,6 +4,7 @@ import { holdFailures, type Source } from "./bytes.js";
 import { checkChoice, checkFlag, checkOptions, checkSignal, messageOf } from "./check.js";
 import { LOAD_OPTIONS } from "./download.js";
 import { HeddleError } from "./error.js";
+import type { Feeds } from "./feed.js";
 import { acquireGpu, type GpuDevice, gpus, mayUseGpu, takeTurn } from "./gpu.js";
 import { Graph } from "./graph.js";
 import { host } from "./host.js";
@@ -11,7 +12,6 @@ import { init } from "./init.js";
 import { withModel } from "./load.js";
 import type { Handle } from "./native.js";
 import { failDisposed, Owned, Resource } from "./owned.js";
-import type { Feeds } from "./parcel.js";
 import type { Profile } from "./profile.js";
 import { Runner } from "./runner.js";
 import { inSlices, Queue, unlessAborted } from "./schedule.js";
@@ -38,6 +38,11 @@ const SESSION_OPTIONS = [
 async function worthwhileGpu({ owned }: Graph): Promise<Gpu | undefined> {
   if (!owned.native.graphGainsFromGpu(owned.handle)) return undefined;
   return acquireGpu(true).catch(() => undefined);
+}
+
+/** The public members of a session, which one that runs in the worker has too. */
+interface SessionMembers extends Omit<Session, "fork"> {
+  fork(): Promise<SessionMembers>;
 }
 
 /** The page's half of `worker: true`, which is fetched on first use. */
@@ -111,8 +116,11 @@ export class Session extends Resource {
     }
     const compiling = { device, optimize, precision, state };
     if (worker) {
-      const { createInWorker } = await unlessAborted(workerSupport(), signal);
-      return createInWorker(model, compiling, loading);
+      const { createInWorker, WorkerSession } = await unlessAborted(workerSupport(), signal);
+      // This makes `instanceof Session` true of it, and the type below checks its members.
+      Object.setPrototypeOf(WorkerSession.prototype, Session.prototype);
+      const session: SessionMembers = await createInWorker(model, compiling, loading);
+      return session as Session;
     }
     // A missing GPU is reported before a large model is downloaded.
     if (device === "webgpu")
@@ -128,7 +136,7 @@ export class Session extends Resource {
   }
 
   /**
-   * If `consume` is set, the session takes the graph's weights, and leaves it fit only to dispose.
+   * If `consume` is set, the session takes the graph's weights, and the graph can then only be disposed.
    * @internal
    */
   static async compile(
@@ -233,7 +241,7 @@ export class Session extends Resource {
     this.#afterQueue(() => this.#runner.dispose());
   }
 
-  /** The runner, for a new call. It outlives `dispose` for the sake of those that are queued. */
+  /** The runner for a new call. This fails after `dispose`, while queued calls still use the runner. */
   #liveRunner(): Runner {
     return this.#isDisposed || !this.#runner.isAlive ? failDisposed("Session") : this.#runner;
   }

@@ -11,23 +11,15 @@ import { Tensor, tensor } from "../tensor.js";
 import { Variable } from "../variable.js";
 import { encodeAttributes } from "./attributes.js";
 import type { Attributes, LabelOptions } from "./options.js";
-import { type Operand, Value } from "./value.js";
-
-/** The main graph, or the body of a branch or loop. Its values can be used while it is open. */
-export interface Scope {
-  readonly draft: Draft;
-  isOpen: boolean;
-  /** Whether it is a body that is being built again with more sizes free, or lies inside one. */
-  readonly isRepeated: boolean;
-}
+import { type Operand, type Scope, Value } from "./value.js";
 
 /** The id of an omitted operand. */
 export const OMITTED = -1;
 
-/** More than any model has; it keeps a slip from filling the heap. */
+/** More than any model has; it keeps a mistaken count from filling the heap. */
 const MAX_OUTPUTS = 1 << 16;
 
-/** Far more nodes than a model has, and then as many as a builder takes. */
+/** A builder warns at the first of these counts, and refuses to pass the second. */
 const SUSPECT_NODE_COUNT = 50_000;
 const MAX_NODE_COUNT = 500_000;
 

@@ -2,8 +2,9 @@
 
 import { checkArray, checkRecord, tagOf } from "../check.js";
 import { HeddleError } from "../error.js";
+import type { Feed, Feeds } from "../feed.js";
 import { whenFetched } from "../gpu.js";
-import { type Feed, type Feeds, Parcel } from "../parcel.js";
+import { Parcel } from "../parcel.js";
 import type { Tensor } from "../tensor.js";
 import { GradientMethods } from "./gradients.js";
 import type { Operand, Value } from "./value.js";

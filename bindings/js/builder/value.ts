@@ -5,13 +5,24 @@ import { HeddleError } from "../error.js";
 import { type Dimension, deepFreeze, type ValueSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
 import type { Variable } from "../variable.js";
-import type { Scope } from "./draft.js";
 import { SizeName } from "./size-name.js";
 
 /** What an operator takes. A tensor is copied, and a number takes the dtype of the other operand. */
 export type Operand = Value | Tensor | Variable | number | bigint;
 
-/** For a loop's body that is called again, and may have seen numbers in its first call. */
+/** The main graph, or the body of a branch or loop. Its values can be used while it is open. */
+export interface Scope {
+  /** The graph under construction, which decides what `shape` users see of a new value. */
+  readonly draft: { presentShape(dims: readonly Dimension[]): readonly Dimension[] };
+  isOpen: boolean;
+  /** Whether it is a body that is being built again with more sizes free, or lies inside one. */
+  readonly isRepeated: boolean;
+}
+
+/**
+ * Makes arithmetic on a shape's unknown sizes fail. A loop's body is called again when a size turns
+ * out to change, and code that saw a number in the first call would otherwise compute with `null`.
+ */
 function guardingUnknownSizes(shape: readonly Dimension[]): readonly Dimension[] {
   const complaint = "a size that a loop may change is no number: compute with b.dim(x, axis)";
   const guard = () => new SizeName("changing size", complaint) as unknown as string;
@@ -60,7 +71,7 @@ export class Value {
   }
 
   /**
-   * `i < b.dim(x, 1)` would otherwise be false, in silence.
+   * Fails, since a comparison such as `i < b.dim(x, 1)` would otherwise just be false.
    * @internal
    */
   valueOf(): never {

@@ -3,7 +3,12 @@
 import { Value } from "../builder/value.js";
 import { Resource } from "../owned.js";
 import { VariableStore } from "../variable-store.js";
-import type { Member } from "./survey.js";
+
+/**
+ * A member under its dotted name. It is collected if it lies in a plain object, a Map, a Set or a
+ * store.
+ */
+export type Found<Member> = readonly [name: string, member: Member, isCollected?: boolean];
 
 type Entry = readonly [key: unknown, item: unknown];
 
@@ -39,11 +44,11 @@ interface Search {
  * The members in a module's fields and in the collections there, depth first. Fields may also hold
  * linked data of any depth, so the walk keeps its own stack and enters each collection once.
  */
-export function findMembers(
+export function findMembers<Member extends object>(
   module: object,
-  isMember: (value: object) => value is Member[1],
-): Member[] {
-  const members: Member[] = [];
+  isMember: (value: object) => value is Member,
+): Found<Member>[] {
+  const members: Found<Member>[] = [];
   const seen = new Set<object>();
   const stack: Search[] = [];
   const enter = (holder: object, prefix: string, isCollected: boolean) => {

@@ -1,6 +1,7 @@
 // The public names of `heddle/nn`. Whatever is exported here has to keep working in later releases.
 
 export type { Data, Like } from "./data.js";
+export type { Device } from "./device.js";
 export { DynamicGraph } from "./dynamic/dynamic-graph.js";
 export type { HistoryEntry } from "./dynamic/history.js";
 export {
@@ -21,7 +22,7 @@ export * from "./layers/image.js";
 export * from "./layers/normalization.js";
 export * from "./layers/onnx-module.js";
 export * from "./layers/recurrent.js";
-export { type Device, Module, type ModuleGraphOptions, type ModuleRunOptions } from "./module.js";
+export { Module, type ModuleGraphOptions, type ModuleRunOptions } from "./module.js";
 export { binaryCrossEntropy, crossEntropy, type Loss, mseLoss } from "./training/losses.js";
 export {
   Adam,

@@ -4,16 +4,16 @@
 // What `train()` and `eval()` leave behind only keeps some children out of that training.
 
 import { Variable } from "../variable.js";
-import { type AnyModule, idOf, MEMBERS } from "./survey.js";
+import { idOf, MEMBERS, type TreeModule } from "./survey.js";
 
 /** For each module, the ids of those whose `eval()` has reached it since the last `train()` did. */
-const evals = new WeakMap<AnyModule, Set<number>>();
+const evals = new WeakMap<TreeModule, Set<number>>();
 /** The modules that a `train()` has reached last. It counts where no pass decides. */
-const leftInTraining = new WeakSet<AnyModule>();
+const leftInTraining = new WeakSet<TreeModule>();
 
 /** The modes that a module's loss has seen in modules outside it, such as a teacher. */
 class Outsiders {
-  readonly #seen = new Map<AnyModule, boolean>();
+  readonly #seen = new Map<TreeModule, boolean>();
   #changes = 0;
 
   /** Grows whenever one of those modes is no longer what was seen. */
@@ -25,18 +25,18 @@ class Outsiders {
     return this.#changes;
   }
 
-  trains(module: AnyModule): boolean {
+  trains(module: TreeModule): boolean {
     if (!this.#seen.has(module)) this.#seen.set(module, leftInTraining.has(module));
     return leftInTraining.has(module);
   }
 }
-const outsidersOf = new WeakMap<AnyModule, Outsiders>();
+const outsidersOf = new WeakMap<TreeModule, Outsiders>();
 
 /** The modes that user code sees. */
 interface Modes {
-  trains(module: AnyModule): boolean;
+  trains(module: TreeModule): boolean;
   /** Follows a `train()` or an `eval()` that the code itself calls. */
-  override(module: AnyModule, isTraining: boolean): void;
+  override(module: TreeModule, isTraining: boolean): void;
 }
 
 /** Those of the code that is being called. That is synchronous, so passes cannot interleave. */
@@ -54,13 +54,13 @@ function withModes<T>(modes: Modes, work: () => T): T {
 
 /** One run, export or training step of a module. It keeps the modes that it began with. */
 export class Pass implements Modes {
-  readonly root: AnyModule;
+  readonly root: TreeModule;
   readonly #isTraining: boolean;
   /** In training: whether each module takes part in it. */
-  readonly #modes = new Map<AnyModule, boolean>();
+  readonly #modes = new Map<TreeModule, boolean>();
   readonly #outsiders: Outsiders;
 
-  constructor(root: AnyModule, isTraining: boolean) {
+  constructor(root: TreeModule, isTraining: boolean) {
     this.root = root;
     this.#outsiders = outsidersOf.get(root) ?? new Outsiders();
     outsidersOf.set(root, this.#outsiders);
@@ -68,7 +68,7 @@ export class Pass implements Modes {
     if (isTraining) this.#descend(root);
   }
 
-  trains(module: AnyModule): boolean {
+  trains(module: TreeModule): boolean {
     return this.#isTraining && (this.#modes.get(module) ?? !this.#isKeptOut(module));
   }
 
@@ -89,22 +89,22 @@ export class Pass implements Modes {
   duringCallback<T>(work: () => T): T {
     // A copy, so that a change of mode in a callback applies to `forward` only from the next pass.
     const modes = new Map(this.#modes);
-    const trains = (module: AnyModule) =>
+    const trains = (module: TreeModule) =>
       this.#isTraining && (modes.get(module) ?? this.#outsiders.trains(module));
     return withModes({ trains, override: modes.set.bind(modes) }, work);
   }
 
-  override(module: AnyModule, isTraining: boolean): void {
+  override(module: TreeModule, isTraining: boolean): void {
     this.#modes.set(module, isTraining);
   }
 
   /** An `eval()` that reached the root too was meant for the whole, and the call overrules that. */
-  #isKeptOut(module: AnyModule): boolean {
+  #isKeptOut(module: TreeModule): boolean {
     const ofRoot = evals.get(this.root);
     return [...(evals.get(module) ?? [])].some((target) => !ofRoot?.has(target));
   }
 
-  #descend(module: AnyModule): void {
+  #descend(module: TreeModule): void {
     if (this.#modes.has(module)) return;
     this.#modes.set(module, !this.#isKeptOut(module));
     for (const [, member] of module[MEMBERS]()) {
@@ -114,14 +114,14 @@ export class Pass implements Modes {
 }
 
 /** Whether a module's `forward`, if it were called now, should behave as in training. */
-export function isInTraining(module: AnyModule): boolean {
+export function isInTraining(module: TreeModule): boolean {
   return current ? current.trains(module) : leftInTraining.has(module);
 }
 
 /** Records a `train()` or an `eval()` of `target`. `reached` is that and every module below it. */
 export function setMode(
-  target: AnyModule,
-  reached: Iterable<AnyModule>,
+  target: TreeModule,
+  reached: Iterable<TreeModule>,
   isTraining: boolean,
 ): void {
   for (const module of reached) {

@@ -2,7 +2,7 @@
 
 import type { GraphBuilder } from "../builder/builder.js";
 import type { Value } from "../builder/value.js";
-import { callUser, checkChoice, checkFlag, checkOptions, checkSignal } from "../check.js";
+import { callUser, checkFlag, checkOptions, checkSignal } from "../check.js";
 import {
   expectMatched,
   type LoadResult,
@@ -32,11 +32,11 @@ import {
   snapshot,
   type Tree,
 } from "./data.js";
+import { checkDevice, type Device } from "./device.js";
 import { type Event, publish } from "./dynamic/history.js";
 import { findMembers } from "./fields.js";
 import { isInTraining, Pass, setMode } from "./mode.js";
 import {
-  type AnyModule,
   DEVICE,
   FIELD_WATCH,
   frozen,
@@ -58,8 +58,8 @@ import { Tracer } from "./tracing/tracer.js";
 import { traceForward } from "./tracing/user-code.js";
 import { isTrainerEntry } from "./training/entries.js";
 
-/** Where a module or a trainer runs. */
-export type Device = "cpu" | "webgpu" | "auto";
+/** A module, whatever it takes and gives. */
+export type AnyModule = Module<Data<Value>, Data<Value>>;
 
 /** For a module's `toGraph`. */
 export interface ModuleGraphOptions {
@@ -71,11 +71,6 @@ export interface ModuleGraphOptions {
 export interface ModuleRunOptions extends ModuleGraphOptions {
   /** Lets the event loop in, and stops the work when it is aborted. */
   signal?: AbortSignal;
-}
-
-/** One of the devices. */
-export function checkDevice(device: Device): Device {
-  return checkChoice("device", device, ["cpu", "webgpu", "auto"]);
 }
 
 function isMember(value: object): value is Variable | AnyModule {
@@ -142,7 +137,7 @@ export abstract class Module<
   /** Has this module and all below it run on a device. */
   to(device: Device): this {
     checkDevice(device);
-    for (const module of this.#survey().modules) module.#device = device;
+    for (const module of this.#survey().modules) module[DEVICE] = device;
     return this;
   }
 
@@ -282,6 +277,11 @@ export abstract class Module<
   /** @internal */
   get [DEVICE](): Device {
     return this.#device;
+  }
+
+  /** @internal */
+  set [DEVICE](device: Device) {
+    this.#device = device;
   }
 
   /** @internal */

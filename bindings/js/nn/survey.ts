@@ -1,19 +1,11 @@
 // What a tree of modules holds at one moment. Fields, modes and structures may change at any time,
 // so each run takes a survey, and finds its traces and plans by that.
 
-import type { Value } from "../builder/value.js";
+import type { Resource } from "../owned.js";
 import { Variable } from "../variable.js";
-import type { Data } from "./data.js";
-import type { Module } from "./module.js";
-
-/** A module, whatever it takes and gives. */
-export type AnyModule = Module<Data<Value>, Data<Value>>;
-
-/**
- * A variable or a child, under its name in the module. It is collected if it lies in a plain object,
- * a Map, a Set or a store.
- */
-export type Member = readonly [name: string, member: Variable | AnyModule, isCollected?: boolean];
+import type { Device } from "./device.js";
+import type { Found } from "./fields.js";
+import type { FieldWatch } from "./tracing/field-watch.js";
 
 // A module's inner methods have symbols for names, so that no field of a subclass hides one.
 
@@ -32,11 +24,24 @@ export const DEVICE = Symbol("device");
 /** The property that notices changes to a module's fields. */
 export const FIELD_WATCH = Symbol("fieldWatch");
 
+/** A module as a node of a tree: the part of `Module` that surveys, modes and traces use. */
+export interface TreeModule extends Resource {
+  readonly training: boolean;
+  readonly [KEEPS_HISTORY]: boolean;
+  readonly [FIELD_WATCH]: FieldWatch;
+  [DEVICE]: Device;
+  [MEMBERS](): Member[];
+  [INSPECT](): { members: Member[]; revision: number };
+}
+
+/** A variable or a child, under its name in the module. */
+export type Member = Found<Variable | TreeModule>;
+
 /**
  * The modules that have yet to claim their members. A subclass sets its fields after the base's
  * constructor, so that is done at a module's first use, or before another frees anything.
  */
-export const uninspected = new Set<WeakRef<AnyModule>>();
+export const uninspected = new Set<WeakRef<TreeModule>>();
 
 /** Has those modules claim their members now. */
 export function inspectNewModules(): void {
@@ -48,7 +53,7 @@ export function inspectNewModules(): void {
 export const owners = new WeakMap<Variable, { kind: string; name: string }>();
 
 /** Records a module as the owner of the variables among its members. */
-export function noteOwner(module: AnyModule, members: readonly Member[]): void {
+export function noteOwner(module: TreeModule, members: readonly Member[]): void {
   const kind = module.constructor.name || "a Module";
   for (const [name, member] of members) {
     if (member instanceof Variable) owners.set(member, { kind, name });
@@ -74,7 +79,7 @@ export function idOf(object: object): number {
 
 /** The modules and variables at and below some roots. */
 export class Survey {
-  readonly modules = new Set<AnyModule>();
+  readonly modules = new Set<TreeModule>();
   /** Each variable's dotted names. One that is shared has several. */
   readonly variables = new Map<Variable, string[]>();
   /** The variables that are reached only through collected members. Files of 0.1.0 lack these. */
@@ -88,9 +93,12 @@ export class Survey {
   keepsHistory = false;
 
   /** `descends` says which modules to look into. */
-  constructor(roots: readonly AnyModule[], descends: (module: AnyModule) => boolean = () => true) {
-    const ancestors = new Set<AnyModule>();
-    const visit = (module: AnyModule, prefix: string, isBelowCollected: boolean): void => {
+  constructor(
+    roots: readonly TreeModule[],
+    descends: (module: TreeModule) => boolean = () => true,
+  ) {
+    const ancestors = new Set<TreeModule>();
+    const visit = (module: TreeModule, prefix: string, isBelowCollected: boolean): void => {
       // A field may point back to a parent.
       if (ancestors.has(module) || !descends(module)) return;
       const { members, revision } = module[INSPECT]();
@@ -115,7 +123,7 @@ export class Survey {
     return new Map(trained.map(([variable, names]) => [names[0]!, variable]));
   }
 
-  #add(variable: Variable, name: string, owner: AnyModule, isCollected: boolean): void {
+  #add(variable: Variable, name: string, owner: TreeModule, isCollected: boolean): void {
     this.revision += `${idOf(variable)} `;
     const names = this.variables.get(variable);
     if (names) {

@@ -7,14 +7,13 @@ import { HeddleError } from "../error.js";
 import { host } from "../host.js";
 import type { Handle } from "../native.js";
 import { Owned } from "../owned.js";
-import type { Parcel } from "../parcel.js";
 import { Copier } from "./copy.js";
 import { Driver } from "./driver.js";
 import { MapMode } from "./flags.js";
 import { isInLibrary } from "./linker.js";
 import type { Variants } from "./variants.js";
 
-/** The first is the innermost. Exhausted memory is named first, since it causes the others. */
+/** The error scopes, innermost first. A lack of memory is reported first, since it causes the others. */
 const SCOPES = ["out-of-memory", "internal", "validation"] as const;
 
 /** The engine counts bytes in 32 bits. */
@@ -24,7 +23,7 @@ interface Loss {
   info?: GPUDeviceLostInfo;
 }
 
-/** A device of the user's may outlive the engine, so what waits for it must hold nothing of that. */
+/** The user's device may outlive the engine, so this callback must not refer to the engine. */
 function watchForLoss(device: GPUDevice): Loss {
   const loss: Loss = {};
   void device.lost.then((info) => {
@@ -85,7 +84,7 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     for (const scope of SCOPES.toReversed()) this.device.pushErrorScope(scope);
   }
 
-  /** Nothing, if the engine has asked nothing of this device. */
+  /** Resolves when the turn's work is done. Gives `undefined` if this device had no work. */
   endTurn(): Promise<void> | undefined {
     let turn: Handle<"Turn"> | null;
     try {
@@ -147,7 +146,7 @@ export class Gpu extends Owned<Handle<"Gpu">> {
   }
 
   /** In a turn: puts the parcel's last tensor here if it can be, and gives its buffer. */
-  place(parcel: Parcel, isBlank = false): GPUBuffer | null {
+  place(parcel: Owned<Handle<"Parcel">>, isBlank = false): GPUBuffer | null {
     const id = this.native.gpuPlace(this.handle, parcel.handle, isBlank);
     return id === 0 ? null : this.#driver.buffer(id);
   }
@@ -156,7 +155,7 @@ export class Gpu extends Owned<Handle<"Gpu">> {
    * Fills the parcel's last tensor, which has no elements yet, from a buffer of the user's. The
    * engine shares tensors freely, so it cannot hold one that may change.
    */
-  snapshot(parcel: Parcel, source: GPUBuffer, bytes: number): Promise<void> {
+  snapshot(parcel: Owned<Handle<"Parcel">>, source: GPUBuffer, bytes: number): Promise<void> {
     this.beginTurn();
     try {
       const target = this.place(parcel, true);

@@ -3,18 +3,18 @@
 
 import type { Source } from "../bytes.js";
 import { checkSignal } from "../check.js";
-import { Download, type ModelFile } from "../download.js";
+import { Download, type LoadOptions, type ModelFile } from "../download.js";
 import { customOpNames } from "../engine.js";
 import { Graph } from "../graph.js";
-import type { LoadOptions } from "../load.js";
 import { nextSlice } from "../schedule.js";
-import type { Session } from "../session.js";
 import { type CompileOptions, stateLinks } from "../session-options.js";
 import { deepFreeze } from "../spec.js";
 import { failInWorker } from "./feeds.js";
 import { Link, Remote } from "./link.js";
 import type { SentFile } from "./messages.js";
 import { WorkerSession } from "./session.js";
+
+export { WorkerSession };
 
 /** Copying this much takes a few milliseconds. */
 const PIECE_BYTES = 2 ** 22;
@@ -69,7 +69,7 @@ export async function createInWorker(
   model: Graph | Source,
   options: CompileOptions,
   loading: LoadOptions,
-): Promise<Session> {
+): Promise<WorkerSession> {
   const { signal } = loading;
   const isGraph = model instanceof Graph;
   const origin = isGraph ? await fileOf(model) : new Download(model, loading);
@@ -86,7 +86,7 @@ export async function createInWorker(
     const sent = { ...options, state: Object.fromEntries(links) };
     const device = await link.call("compile", [remote.key, load.key, !isGraph, sent], signal);
     const state = Object.keys(sent.state);
-    return new WorkerSession(remote, { inputs, outputs, metadata, device }, state).asSession();
+    return new WorkerSession(remote, { inputs, outputs, metadata, device }, state);
   } catch (error) {
     remote.dispose();
     throw error;

@@ -4,8 +4,9 @@ import { checkRecord, messageOf, refuse } from "../check.js";
 import { DeviceTensor } from "../device-tensor.js";
 import type { DType } from "../dtype.js";
 import { HeddleError } from "../error.js";
+import type { Feed, Feeds } from "../feed.js";
 import { holdsMaps } from "../maps.js";
-import type { Feed, Feeds } from "../parcel.js";
+import { ADD_TO } from "../parcel.js";
 import { copyOf, type Tensor } from "../tensor.js";
 import type { Remote } from "./link.js";
 import { type BareTensor, failureOf, revive, type SentFeed } from "./messages.js";
@@ -31,7 +32,7 @@ export class WorkerTensor extends DeviceTensor {
   }
 
   /** @internal */
-  override addTo(): void {
+  override [ADD_TO](): void {
     throw new HeddleError("unsupported", "it is kept in the worker: feed what its read() gives");
   }
 

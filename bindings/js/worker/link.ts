@@ -1,16 +1,17 @@
-// The page's line to the worker. There is one worker for all sessions, so that they share a pool of
+// The page's connection to the worker. There is one worker for all sessions, so that they share a pool of
 // threads and each other's kept tensors. It lives for as long as the page holds anything in it.
 
 import { messageOf } from "../check.js";
 import { HeddleError } from "../error.js";
-import { type HostWorker, host } from "../host.js";
+import { host } from "../host.js";
+import type { HostWorker } from "../host-worker.js";
 import { runningOptions, stopHooks } from "../init.js";
 import { failDisposed } from "../owned.js";
 import { Queue, unlessAborted } from "../schedule.js";
 import { packagedWasm, WASM_NAMES } from "../wasm.js";
 import { startWebSessionWorker } from "../web-session-worker.js";
 import { buffersOf, errorOf, type Key, type Reply } from "./messages.js";
-import type { Methods } from "./server.js";
+import type { Methods } from "./methods.js";
 
 type Arguments<Name extends keyof Methods> = Parameters<Methods[Name]>;
 type Result<Name extends keyof Methods> = Promise<Awaited<ReturnType<Methods[Name]>>>;
@@ -36,7 +37,7 @@ export class Link {
   #ending: HeddleError | undefined;
   readonly #stop = () => this.#end(new HeddleError("disposed", "Heddle was shut down"));
 
-  /** The worker that is running, or else a new one. The caller has to hold something in it. */
+  /** The worker that is running, or else a new one. It ends again unless the caller calls `hold`. */
   static open(): Link {
     current ??= new Link();
     return current;
@@ -126,7 +127,7 @@ export class Link {
     return reply.result;
   }
 
-  /** Lets the worker keep Node alive only while it is waited for, and ends it when it has no use. */
+  /** Lets the worker keep Node alive only during a call, and ends it once the page holds nothing in it. */
   #review(): void {
     if (this.#ending) return;
     if (this.#calls > 0) this.#worker.ref?.();

@@ -3,17 +3,17 @@
 
 import { fromChunks, unreadable } from "../bytes.js";
 import { DeviceTensor } from "../device-tensor.js";
-import type { ModelFile, Sizes } from "../download.js";
+import type { ModelFile } from "../download.js";
 import { engine } from "../engine.js";
 import { HeddleError } from "../error.js";
+import type { Feed, Feeds } from "../feed.js";
 import { acquireGpu, mayUseGpu } from "../gpu.js";
 import type { Graph } from "../graph.js";
 import { host } from "../host.js";
-import { type InitOptions, init } from "../init.js";
+import { init } from "../init.js";
 import { Model } from "../model.js";
-import type { Datum, Feed, Feeds } from "../parcel.js";
+import type { Datum } from "../parcel.js";
 import { Session } from "../session.js";
-import type { CompileOptions, RunOptions } from "../session-options.js";
 import {
   type BareDatum,
   buffersOf,
@@ -26,14 +26,16 @@ import {
   type SentFeed,
   type SentFile,
 } from "./messages.js";
+import type { Methods, SentFeeds } from "./methods.js";
 
 interface Held {
   dispose(): void;
 }
 
-type SentFeeds = [name: string, feed: SentFeed][];
-
-/** A key is here from the call that will fill it until the page releases it, which may come first. */
+/**
+ * The page's objects. A key is reserved when the call that makes its object begins, and removed when
+ * the page releases it. That may happen before the object is ready.
+ */
 const objects = new Map<Key, Held | undefined>();
 /** What `reset` could not throw, since the page does not wait for it. */
 const failedResets = new WeakMap<Session, unknown>();
@@ -59,7 +61,7 @@ function receiveFeeds(feeds: SentFeeds): Feeds {
   return Object.fromEntries(feeds.map(([name, feed]) => [name, receiveFeed(feed)]));
 }
 
-/** Calls `use` while the page's JavaScript operators stand in the way of built-ins of their names. */
+/** Calls `use` with the page's custom operators set to fail, so that no built-in replaces one. */
 function refusing<T>(operators: string[], use: () => T): T {
   const { native } = engine();
   const expand = engine().reporting(() => {
@@ -104,9 +106,8 @@ class Load {
   }
 }
 
-const methods = {
-  /** `binary` is the page's own, or else where to find each of the package's. */
-  async start(options: InitOptions, binary: WebAssembly.Module | Record<string, string>) {
+const methods: Methods = {
+  async start(options, binary) {
     const wasm = binary instanceof WebAssembly.Module ? binary : (name: string) => binary[name]!;
     await init({ ...options, wasm });
   },
@@ -115,22 +116,14 @@ const methods = {
     await acquireGpu();
   },
 
-  /** Gives the names of the model's external files. */
-  open(key: Key, file: SentFile, location: string) {
+  open(key, file, location) {
     const load = new Load();
     objects.set(key, load);
     load.model = new Model(load.receive(file), location);
     return load.model.parse(load.signal);
   },
 
-  /** `device` is that of the session which will consume the graph, or "cpu" if none will. */
-  async read(
-    key: Key,
-    files: SentFile[],
-    sizes: Sizes,
-    operators: string[],
-    device: CompileOptions["device"],
-  ) {
+  async read(key, files, sizes, operators, device) {
     const load = objects.get(key) as Load;
     const received = files.map((file) => load.receive(file));
     const lazily = mayUseGpu(device);
@@ -142,8 +135,7 @@ const methods = {
     return { inputs, outputs, metadata };
   },
 
-  /** Gives the device that was chosen. */
-  async compile(key: Key, load: Key, consume: boolean, options: CompileOptions) {
+  async compile(key, load, consume, options) {
     objects.set(key, undefined);
     const { graph, signal } = objects.get(load) as Load;
     const session = await Session.compile(graph!, consume, options, signal);
@@ -151,8 +143,7 @@ const methods = {
     return session.device;
   },
 
-  /** Releasing `call` aborts the run. `kept` has a key for each of `keepOnDevice`. */
-  async run(key: Key, feeds: SentFeeds, options: RunOptions, call: Key, kept: Key[]) {
+  async run(key, feeds, options, call, kept) {
     const controller = new AbortController();
     objects.set(call, { dispose: () => controller.abort() });
     for (const each of kept) objects.set(each, undefined);
@@ -172,15 +163,15 @@ const methods = {
     }
   },
 
-  async inspect(key: Key, feeds: SentFeeds): Promise<[string, BareDatum][]> {
+  async inspect(key, feeds) {
     return [...(await sessionAt(key).inspect(receiveFeeds(feeds)))];
   },
 
-  async profile(key: Key, feeds: SentFeeds) {
+  async profile(key, feeds) {
     return (await sessionAt(key).profile(receiveFeeds(feeds))).steps;
   },
 
-  reset(key: Key, initial: SentFeeds) {
+  reset(key, initial) {
     const session = objects.get(key) as Session;
     try {
       session.reset(receiveFeeds(initial));
@@ -190,23 +181,20 @@ const methods = {
     }
   },
 
-  async fork(key: Key, original: Key) {
+  async fork(key, original) {
     objects.set(key, undefined);
     fill(key, await sessionAt(original).fork());
   },
 
-  async readTensor(key: Key): Promise<BareDatum> {
+  async readTensor(key) {
     return (objects.get(key) as DeviceTensor).read();
   },
 
-  release(key: Key) {
+  release(key) {
     objects.get(key)?.dispose();
     objects.delete(key);
   },
 };
-
-/** What a page can ask of the worker. */
-export type Methods = typeof methods;
 
 /** Carries out a request, and sends the outcome. */
 export async function answer(

@@ -1,10 +1,9 @@
 // A session that runs in the worker, as the page sees it.
 
 import { checkChoice, checkOptions, checkSignal } from "../check.js";
+import type { Feeds } from "../feed.js";
 import { Resource } from "../owned.js";
-import type { Feeds } from "../parcel.js";
 import { type Profile, profileOf } from "../profile.js";
-import { Session } from "../session.js";
 import { checkNames, RUN_OPTIONS, type RunOptions } from "../session-options.js";
 import type { ValueSpec } from "../spec.js";
 import type { Tensor } from "../tensor.js";
@@ -12,18 +11,14 @@ import { failInWorker, packFeeds, WorkerTensor } from "./feeds.js";
 import { nextNumber, Remote } from "./link.js";
 import { type BareTensor, revive } from "./messages.js";
 
-type Description = Pick<Session, "inputs" | "outputs" | "metadata" | "device">;
+type Description = Pick<WorkerSession, "inputs" | "outputs" | "metadata" | "device">;
 
-/** It has every member of `Session`, and passes for one. */
-export class WorkerSession extends Resource implements Pick<Session, keyof Session> {
-  static {
-    Object.setPrototypeOf(WorkerSession.prototype, Session.prototype);
-  }
-
+/** It has every public member of `Session`, and `Session.create` returns it as one. */
+export class WorkerSession extends Resource {
   readonly inputs: readonly ValueSpec[];
   readonly outputs: readonly ValueSpec[];
-  readonly metadata: Session["metadata"];
-  readonly device: Session["device"];
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly device: "cpu" | "webgpu";
   /** A device cannot leave the worker. */
   readonly gpuDevice = null;
   readonly #remote: Remote;
@@ -98,7 +93,7 @@ export class WorkerSession extends Resource implements Pick<Session, keyof Sessi
     this.#remote.link.tell("reset", args);
   }
 
-  async fork(): Promise<Session> {
+  async fork(): Promise<WorkerSession> {
     const { link, key } = this.#remote;
     const copy = new Remote(link, "Session");
     try {
@@ -107,16 +102,11 @@ export class WorkerSession extends Resource implements Pick<Session, keyof Sessi
       copy.dispose();
       throw error;
     }
-    return new WorkerSession(copy, this, this.#state).asSession();
+    return new WorkerSession(copy, this, this.#state);
   }
 
   dispose(): void {
     this.#remote.dispose();
-  }
-
-  /** The compiler cannot see what this class's prototype has become. */
-  asSession(): Session {
-    return this as unknown as Session;
   }
 
   #withFeeds(feeds: Feeds, role: string) {

@@ -6,9 +6,8 @@ import { callUser, checkName, refuse } from "../../check.js";
 import { HeddleError } from "../../error.js";
 import { deepFreeze } from "../../spec.js";
 import { type Data, leavesLike, type Tree, treeOf } from "../data.js";
-import { Module } from "../module.js";
+import { type AnyModule, Module } from "../module.js";
 import {
-  type AnyModule,
   INSPECT,
   KEEPS_HISTORY,
   MEMBERS,

@@ -10,7 +10,7 @@ import { nextSlice } from "../../schedule.js";
 import type { Tensor } from "../../tensor.js";
 import { awaitUser } from "../check.js";
 import { checkFed, type Fed, leavesLike, leavesOf, type Tree, treeOf } from "../data.js";
-import type { AnyModule } from "../survey.js";
+import type { AnyModule } from "../module.js";
 import type { Stage, Walker } from "../tracing/stage.js";
 import { Tracer } from "../tracing/tracer.js";
 import type { Event } from "./history.js";

@@ -4,8 +4,8 @@ import type { Value } from "../../builder/value.js";
 import { Session } from "../../session.js";
 import { type Tensor, tensor } from "../../tensor.js";
 import { type Fed, namedLeaves, snapshot, type Tree } from "../data.js";
+import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";
-import type { Device } from "../module.js";
 import { eventsIn, LOG } from "./fragment.js";
 import type { Tracer } from "./tracer.js";
 

@@ -2,10 +2,10 @@
 
 import type { Tensor } from "../../tensor.js";
 import { type Fed, kindOf, leavesOf, type Tree } from "../data.js";
+import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";
 import type { Pass } from "../mode.js";
-import type { Device } from "../module.js";
-import { type AnyModule, idOf, Survey } from "../survey.js";
+import { idOf, Survey, type TreeModule } from "../survey.js";
 import { Cache } from "./cache.js";
 import { type Build, Fragment } from "./fragment.js";
 import { keyTensor, Plan } from "./plan.js";
@@ -58,7 +58,7 @@ export function planIn<T extends Plan>(plans: Cache<T>, key: string, make: () =>
 /** A stretch of a network with no JavaScript in it, with its traces and its plans. */
 export class Stage {
   readonly #name: string;
-  readonly #modules: readonly AnyModule[];
+  readonly #modules: readonly TreeModule[];
   readonly #build: Build;
   /** Whether `build` records events of its own, besides those of the modules. */
   readonly #recordsEvents: boolean;
@@ -70,7 +70,7 @@ export class Stage {
   #revision = "";
 
   /** `modules` are those that `build` uses, and `name` says in errors what it is. */
-  constructor(name: string, modules: readonly AnyModule[], build: Build, recordsEvents = false) {
+  constructor(name: string, modules: readonly TreeModule[], build: Build, recordsEvents = false) {
     this.#recordsEvents = recordsEvents;
     this.#name = name;
     this.#modules = modules;

@@ -5,18 +5,18 @@ import { HeddleError } from "../../error.js";
 import type { Variable } from "../../variable.js";
 import type { Pass } from "../mode.js";
 import {
-  type AnyModule,
   FIELD_WATCH,
   inspectNewModules,
   isParameter,
   owners,
   Survey,
+  type TreeModule,
 } from "../survey.js";
 import { watching } from "./field-watch.js";
 import type { Tracer } from "./tracer.js";
 
 /** Calls code that may read the fields of these modules and of those below them. */
-export function traceReading<T>(roots: readonly AnyModule[], trace: () => T): T {
+export function traceReading<T>(roots: readonly TreeModule[], trace: () => T): T {
   const watches = Array.from(new Survey(roots).modules, (module) => module[FIELD_WATCH]);
   return watching(watches, trace);
 }
@@ -28,7 +28,7 @@ export function traceReading<T>(roots: readonly AnyModule[], trace: () => T): T 
 export function traceForward<T>(
   b: Tracer,
   pass: Pass,
-  parts: readonly AnyModule[],
+  parts: readonly TreeModule[],
   forward: () => T,
 ): T {
   const roots = [pass.root, ...parts];
@@ -41,7 +41,7 @@ export function traceForward<T>(
   return results;
 }
 
-function failUnowned(root: AnyModule, variable: Variable): never {
+function failUnowned(root: TreeModule, variable: Variable): never {
   inspectNewModules();
   const owner = owners.get(variable);
   const name = owner ? `the "${owner.name}" of ${owner.kind}` : "a variable";

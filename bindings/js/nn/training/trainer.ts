@@ -30,10 +30,11 @@ import {
   snapshot,
   type Tree,
 } from "../data.js";
+import { checkDevice, type Device } from "../device.js";
 import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
-import { checkDevice, type Device, Module } from "../module.js";
-import { type AnyModule, frozen, isParameter, Survey } from "../survey.js";
+import { type AnyModule, Module } from "../module.js";
+import { frozen, isParameter, Survey } from "../survey.js";
 import { countExamples, fingerprintOf, orderOf, pickExamples } from "./batches.js";
 import { PROGRESS_ENTRY, stateEntry } from "./entries.js";
 import type { Loss } from "./losses.js";

@@ -1,0 +1,11 @@
+// The devices that modules and trainers run on.
+
+import { checkChoice } from "../check.js";
+
+/** Where a module or a trainer runs. */
+export type Device = "cpu" | "webgpu" | "auto";
+
+/** Returns the device, or fails if it is none of those. */
+export function checkDevice(device: Device): Device {
+  return checkChoice("device", device, ["cpu", "webgpu", "auto"]);
+}
