@@ -7,6 +7,7 @@ project(heddle VERSION 0.1.0 LANGUAGES CXX)
 option(HEDDLE_TESTS "Build the Catch2 tests (native builds only)" OFF)
 option(HEDDLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(HEDDLE_LTO "Optimise at link time, which makes the binaries smaller (Emscripten only)" OFF)
+option(HEDDLE_EMIT_TSD "Write Embind's TypeScript declarations beside each binary" OFF)
 option(HEDDLE_UNITY "Compile each folder as one translation unit, which is quicker" ON)
 option(HEDDLE_WERROR "Treat compiler warnings as errors" OFF)
 

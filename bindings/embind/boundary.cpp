@@ -97,6 +97,9 @@ val describe(const std::string& name, const ValueType& type) {
   return description;
 }
 
-EMSCRIPTEN_BINDINGS(boundary) { expose<usedBytes>("usedBytes"); }
+EMSCRIPTEN_BINDINGS(boundary) {
+  emscripten::register_type<String>("string");
+  expose<usedBytes>("usedBytes");
+}
 
 }  // namespace heddle::js

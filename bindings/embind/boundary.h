@@ -1,4 +1,5 @@
-// The edge between JavaScript and the engine. bindings/js/native.ts declares what crosses it.
+// The edge between JavaScript and the engine. bindings/js/native.ts declares what crosses it, and
+// check-native.ts makes the build fail if those declarations are wrong.
 //
 // No exception crosses in either direction. One that unwound into JavaScript would leave the stack
 // pointer low and the exception object allocated, so each exposed function reports its failure and
@@ -36,7 +37,7 @@ struct Crossing {
 
 template <>
 struct Crossing<const std::string&> {
-  using Type = const val&;
+  using Type = const String&;
   static std::string receive(const val& string) { return stringOf(string); }
 };
 

@@ -1,17 +1,23 @@
-// How strings cross the boundary: as handles of JavaScript's own, which library.js converts.
+// How strings cross the boundary: as handles of JavaScript strings, which library.js converts.
 //
-// This takes the place of Embind's binding. That copies a string through a block from malloc, and
-// if the heap is full, writes it at address 0, over the engine's static data.
+// This replaces Embind's own binding, which copies a string through a block from malloc. If the
+// heap is full, that one writes the string at address 0, over the engine's static data.
 #pragma once
 
 #include <emscripten/val.h>
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace heddle::js {
 
-/// Takes nothing from the heap.
+/// A JavaScript string. It is a `val` that Embind's TypeScript declares as `string`, not as `any`.
+struct String : emscripten::val {
+  explicit String(emscripten::val&& string) : emscripten::val(std::move(string)) {}
+};
+
+/// Makes a JavaScript string without allocating on the heap.
 emscripten::val stringFor(std::string_view text);
 
 std::string stringOf(const emscripten::val& string);
@@ -19,7 +25,7 @@ std::string stringOf(const emscripten::val& string);
 }  // namespace heddle::js
 
 template <>
-struct emscripten::internal::TypeID<std::string> : TypeID<val> {};
+struct emscripten::internal::TypeID<std::string> : TypeID<heddle::js::String> {};
 
 template <>
 struct emscripten::internal::BindingType<std::string> {

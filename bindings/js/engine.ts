@@ -10,11 +10,11 @@ type AnyFunction = (...args: unknown[]) => unknown;
 /** Holds a handle until it is deleted or its engine is gone. */
 export interface Cell<H extends Handle = Handle> {
   handle: H | undefined;
-  /** How many cells its engine had before it. */
+  /** The number of cells that its engine made before this one. */
   readonly serial: number;
 }
 
-/** One instance. */
+/** An instance of the binary, whose functions report failures by throwing. */
 export class Engine {
   /** The exposed functions, which here throw when they fail. */
   readonly native: Native;
@@ -25,7 +25,7 @@ export class Engine {
   #pinned = 0;
   readonly #delete = this.#guard((handle) => (handle as Handle).delete());
   #failure: { error: unknown } | undefined;
-  /** The last error that a callback reported, until the engine's own account of it arrives. */
+  /** The last error of a callback. It is kept until the engine reports it with the node's name. */
   #reported: HeddleError | undefined;
   #crash: HeddleError | undefined;
   #heap: Uint8Array | undefined;
@@ -42,9 +42,8 @@ export class Engine {
       this.#failure ??= { error: new HeddleError(code, account, options) };
     };
     const functions = Object.entries(module).filter(([, value]) => typeof value === "function");
-    this.native = Object.fromEntries(
-      functions.map(([name, call]) => [name, this.#guard(call)]),
-    ) as unknown as Native;
+    const guarded = functions.map(([name, call]) => [name, this.#guard(call)] as const);
+    this.native = { ...module, ...Object.fromEntries(guarded) };
   }
 
   /** Whether a call has trapped, so that every later one fails. */
@@ -72,7 +71,7 @@ export class Engine {
     };
   }
 
-  /** Calls JavaScript for C++, which no exception may reach. Gives what was thrown, if anything. */
+  /** Runs a callback and returns what it threw, if anything, since no exception may reach C++. */
   #callBack(call: () => void): { error: unknown } | undefined {
     const outer = this.#pinned;
     this.#pinned = this.#adopted;
@@ -94,7 +93,7 @@ export class Engine {
     };
   }
 
-  /** The same for a callback whose failure the engine explains, by naming the node. */
+  /** Wraps a custom operator's callback. It hands its error to C++, which adds the node's name. */
   reporting<T>(call: (argument: T) => void): (argument: T) => NativeFailure | undefined {
     return (argument) => {
       const failure = this.#callBack(() => call(argument));
@@ -122,7 +121,7 @@ export class Engine {
     return view;
   }
 
-  /** The heap's doubles from where shapes are exchanged. Any call into the engine may make it stale. */
+  /** The block of doubles in which shapes cross. Any call into the engine may make this view stale. */
   get layout(): Float64Array {
     // Growth empties the views of memory that is not shared, and leaves the others as they are.
     if (this.#layout.length === 0) {
@@ -157,10 +156,10 @@ export class Engine {
 
 let running: Engine | undefined;
 
-/** What each new engine must be told, in order. */
+/** Functions that set up each new engine, in order, such as by registering a custom operator. */
 export const startHooks = new Set<(started: Engine) => void>();
 
-/** The name of the custom operator that each of those registers. */
+/** For each start hook that registers a custom operator, that operator's name. */
 export const customOpNames = new Map<(started: Engine) => void, string>();
 
 /** The engine, if there is one. */

@@ -9,9 +9,11 @@ import { run, step } from "./process.mjs";
 
 /** @typedef {import("./toolchain.mjs").Toolchain} Toolchain */
 
+const EMSCRIPTEN = ["emcmake", "cmake", "-DCMAKE_BUILD_TYPE=Release", "-DHEDDLE_EMIT_TSD=ON"];
+
 const TREES = {
-  release: ["emcmake", "cmake", "-DCMAKE_BUILD_TYPE=Release", "-DHEDDLE_LTO=ON"],
-  wasm: ["emcmake", "cmake", "-DCMAKE_BUILD_TYPE=Release"],
+  release: [...EMSCRIPTEN, "-DHEDDLE_LTO=ON"],
+  wasm: EMSCRIPTEN,
   native: [
     "cmake",
     "-DCMAKE_BUILD_TYPE=Debug",

@@ -3,6 +3,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "./cmake.mjs";
+import { checkNativeTypes } from "./native-types.mjs";
 import { root } from "./paths.mjs";
 import { Failure, run, step } from "./process.mjs";
 import { bundleShaders } from "./shaders.mjs";
@@ -33,6 +34,9 @@ export function buildDist(toolchain, flavor) {
   const builds = flavor === "dev" ? ["relaxed"] : ["baseline", "relaxed"];
   const targets = builds.map((simd) => `heddle_${flavor}_${simd}`);
   const linked = join(build(toolchain, flavor === "dev" ? "wasm" : "release", targets), flavor);
+
+  step("Checking native.ts against the binary");
+  checkNativeTypes(toolchain, join(linked, "heddle-relaxed.d.ts"));
 
   step("Assembling dist/");
   rmSync(dist, { recursive: true, force: true });
