@@ -15,8 +15,8 @@ import { main } from "./lib/process.mjs";
 const WORKERS = ["pool-worker.js", "node-worker.js", "session-worker.js", "node-session-worker.js"];
 
 /**
- * A worker never asks for `worker: true`. Leaving that out spares an application's bundler a script
- * that starts itself.
+ * Leaves the code for `worker: true` out of the workers, which never use it. An application's
+ * bundler would otherwise find a worker script that starts itself.
  * @type {import("rolldown").Plugin}
  */
 const withoutNestedSessions = {
@@ -24,10 +24,7 @@ const withoutNestedSessions = {
   load: (path) => (path === join(dist, "worker/create.js") ? "" : null),
 };
 
-/** Tests count the work of threads, and read .npy, through these. The package exports neither. */
-const TESTED = ["./dist/engine.js", "./dist/cli/npy.js"];
-
-/** Messages name the classes of the values at fault. */
+/** Class names are kept, because error messages quote them. */
 const KEPT = { keepNames: { class: true, function: false } };
 const MINIFY = { mangle: KEPT, compress: { ...KEPT, target: "es2022" } };
 
@@ -38,7 +35,7 @@ const leavesOf = (targets) =>
 /** The modules that package.json offers, by their paths in dist/ without the extension. */
 function entryPoints() {
   const { exports, bin = {} } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  const paths = leavesOf([exports, bin, TESTED])
+  const paths = leavesOf([exports, bin])
     .filter((path) => path.endsWith(".js"))
     .map((path) => join(root, path));
   return Object.fromEntries(paths.map((path) => [relative(dist, path).slice(0, -3), path]));

@@ -45,14 +45,11 @@ val poolOpen(size_t threads, bool mayBlock) {
 
 void poolClose() { ThreadPool::instance().close(); }
 
-size_t poolContributions() { return ThreadPool::instance().contributions(); }
-
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(pool) {
   expose<poolOpen>("poolOpen");
   expose<poolClose>("poolClose");
-  expose<poolContributions>("poolContributions");
 }
 
 }  // namespace heddle::js

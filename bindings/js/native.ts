@@ -1,4 +1,5 @@
 // What bindings/embind exposes. Call it only through an Engine, which turns failures into errors.
+// The build checks these declarations against the binary; see bindings/embind/check-native.ts.
 
 import type { DType } from "./dtype.js";
 import type { ErrorCode } from "./error.js";
@@ -12,7 +13,7 @@ export interface Handle<Kind extends string = string> {
   delete(): void;
 }
 
-/** Reads from a file into the engine's memory, and tells whether that worked. */
+/** A file. `read` copies from it into the engine's memory, and tells whether that worked. */
 export interface NativeSource {
   size: number;
   read(target: Uint8Array, offset: number): boolean;
@@ -69,7 +70,7 @@ export interface Native {
 
   poolOpen(threads: number, mayBlock: boolean): Seat[];
   poolClose(): void;
-  poolContributions(): number;
+
   layoutAddress(): number;
   parcelCreate(): Parcel;
   parcelClear(parcel: Parcel): void;

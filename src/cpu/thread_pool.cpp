@@ -92,7 +92,6 @@ void ThreadPool::serve() {
        call = seat.calls.awaitChange(call, true)) {
     const uint32_t done = workThrough(self);
     if (done == 0) continue;
-    ++seat.contributions;
     if ((unfinished_.value -= done) == 0) unfinished_.wake();
   }
 }
@@ -129,12 +128,6 @@ bool ThreadPool::tryRun(const Job& job, size_t threads) {
   }
   busy_ = false;
   return true;
-}
-
-size_t ThreadPool::contributions() const {
-  size_t sum = 0;
-  for (const Seat& seat : seats_) sum += seat.contributions;
-  return sum;
 }
 
 /// Computes its own share and then what it can get of the others. Gives the grains that it did.

@@ -52,8 +52,6 @@ class ThreadPool {
   /// The threads that the pool was opened for, the caller included.
   size_t threads() const { return threads_; }
   bool busy() const { return busy_; }
-  /// How many jobs each worker has had a part in, summed.
-  size_t contributions() const;
 
  private:
   /// A number whose changes one thread awaits.
@@ -78,7 +76,6 @@ class ThreadPool {
   struct alignas(kCacheLine) Seat {
     std::atomic<Share> share;
     Signal calls;
-    std::atomic<size_t> contributions = 0;
   };
 
   uint32_t workThrough(size_t self);

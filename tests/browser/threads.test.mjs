@@ -1,11 +1,21 @@
 // Threads start wherever a page may have them, and a page that may not is told why.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ISOLATED, serve } from "../node/support/server.mjs";
+import { watchTiles } from "../node/support/watch-tiles.mjs";
 import { bundle, dist, site, withPage, withPageUnder } from "./support.mjs";
+
+/** The script of the pool's workers, preceded by code that reports their tiles to app/threads.js. */
+const watched = (file) => `{
+  const channel = new BroadcastChannel("tiles");
+  (${watchTiles})(() => channel.postMessage(null));
+}
+${readFileSync(file, "utf8")}`;
+const poolWorker = watched(join(dist, "pool-worker.js"));
+const watchedSite = (html) => ({ "/heddle/pool-worker.js": poolWorker, ...site(html) });
 
 const script = (query = "") => `<script type="module" src="threads-plain.js${query}"></script>`;
 const outcomeOf = (page) => page.evaluate(() => globalThis.outcome);
@@ -14,7 +24,7 @@ const alone = (note) => ({ ...SHARED, threads: 1, notes: [note] });
 const binariesOf = ({ requests }) => requests.filter((path) => path.endsWith(".wasm")).join();
 
 test("an isolated page shares its steps, and shutdown ends the workers", () =>
-  withPageUnder(ISOLATED, site(script()), async (page, server) => {
+  withPageUnder(ISOLATED, watchedSite(script()), async (page, server) => {
     assert.deepEqual(await outcomeOf(page), SHARED);
     assert.equal(binariesOf(server), "/heddle/heddle-relaxed-threads.wasm");
     while (page.workers().length > 0) await page.waitForTimeout(10);
@@ -29,7 +39,7 @@ test("a page that is not isolated runs on one thread, and fetches nothing for mo
   }));
 
 test("a module worker has threads of its own", () =>
-  withPageUnder(ISOLATED, site(), async (page) => {
+  withPageUnder(ISOLATED, watchedSite(), async (page) => {
     const outcome = await page.evaluate(
       () =>
         new Promise((resolve) => {
@@ -42,6 +52,10 @@ test("a module worker has threads of its own", () =>
 
 test("a Vite build has threads", async (t) => {
   const folder = await bundle(t, "threads.html");
+  const assets = join(folder, "assets");
+  for (const name of readdirSync(assets).filter((name) => name.startsWith("pool-worker"))) {
+    writeFileSync(join(assets, name), watched(join(assets, name)));
+  }
   const routes = { "/index.html": readFileSync(join(folder, "threads.html")), "/": folder };
   await withPageUnder(ISOLATED, routes, async (page, server) => {
     assert.deepEqual(await outcomeOf(page), SHARED);
@@ -50,7 +64,10 @@ test("a Vite build has threads", async (t) => {
 });
 
 test("a package on another origin has threads if the policy allows blob workers", async (t) => {
-  const cdn = await serve({ "/": dist }, { "access-control-allow-origin": "*" });
+  const cdn = await serve(
+    { "/pool-worker.js": poolWorker, "/": dist },
+    { "access-control-allow-origin": "*" },
+  );
   t.after(() => cdn.close());
   for (const [workers, expected] of [
     [`blob: ${cdn.url}`, SHARED],

@@ -17,7 +17,6 @@ import {
 } from "heddle";
 import * as nn from "heddle/nn";
 import { InferenceSession } from "heddle/ort";
-import { engine } from "../../dist/engine.js";
 import { gpu, skip } from "./support/gpu.mjs";
 import {
   expectRefusal,
@@ -334,19 +333,29 @@ describe("a buffer", () => {
 });
 
 describe("a trap", () => {
-  /** Asks about a datum that is far outside the heap. */
-  function trap() {
-    const { native } = engine();
-    const parcel = native.parcelCreate();
-    native.parcelAddNone(parcel);
-    native.parcelDescribe(parcel, 2 ** 26, -1);
+  /** Starts a new engine, and gives a function that makes one call into it trap. */
+  async function restartWithTrap(t, threads) {
+    const instantiate = t.mock.method(WebAssembly, "instantiate");
+    await restart(threads);
+    const { exports } = await instantiate.mock.calls[0].result;
+    const table = Object.values(exports).find((item) => item instanceof WebAssembly.Table);
+    // The engine calls its functions through this table, which is empty for the length of the call.
+    return () => {
+      const entries = Array.from({ length: table.length }, (_, i) => table.get(i));
+      for (const i of entries.keys()) table.set(i, null);
+      try {
+        memory();
+      } finally {
+        for (const [i, entry] of entries.entries()) table.set(i, entry);
+      }
+    };
   }
   const crashed = (error) =>
     failure("internal", /shutdown/)(error) && error.cause instanceof WebAssembly.RuntimeError;
 
   for (const threads of [1, 2]) {
-    test(`is internal until shutdown, on ${threads} threads`, async () => {
-      await restart(threads);
+    test(`is internal until shutdown, on ${threads} threads`, async (t) => {
+      const trap = await restartWithTrap(t, threads);
       const unregister = registerOp("Idle", { expand: (_, inputs) => inputs });
       const session = await sessionOf(...doubling);
       assert.throws(trap, crashed);
@@ -362,6 +371,7 @@ describe("a trap", () => {
   }
 
   test("inside a callback fails the outer call too, even if the callback catches it", async (t) => {
+    const trap = await restartWithTrap(t, 1);
     const run = (tensors) => {
       assert.throws(trap, crashed);
       return tensors;

@@ -7,10 +7,12 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { HeddleError, ones, tensor, VariableStore, zeros } from "heddle";
 import { Adam, Linear, mseLoss, Trainer } from "heddle/nn";
-import { decodeNpy, encodeNpy } from "../../dist/cli/npy.js";
 import { campaign, keepFinding, random } from "../fuzz/campaign.mjs";
 import { damageFile, damageText } from "../fuzz/damage.mjs";
 import "./support/helpers.mjs";
+import { importSource } from "./support/source.mjs";
+
+const { decodeNpy, encodeNpy } = await importSource("cli/npy.ts");
 
 const INTEGERS = [8, 16, 32, 64].flatMap((bits) => [`int${bits}`, `uint${bits}`]);
 const NPY_DTYPES = ["bool", "float16", "float32", "float64", ...INTEGERS];

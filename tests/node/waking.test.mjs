@@ -4,6 +4,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { init, ones } from "heddle";
+// This comes before helpers.mjs, which starts the workers.
+import "./support/worker-tiles.mjs";
 import { floats, sessionOf } from "./support/helpers.mjs";
 import { runShared } from "./support/threads.mjs";
 

@@ -1,8 +1,8 @@
 // The tarball is well formed, and npm builds the package just when another project needs that.
 
 import assert from "node:assert/strict";
-import { cpSync, existsSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { root } from "../../scripts/lib/paths.mjs";
@@ -24,6 +24,32 @@ test("the types are right for every entry point", async () => {
     "esm-only",
     "--no-definitely-typed",
   ]);
+});
+
+test("the package has no module and no engine function that only tests use", async () => {
+  const folder = mkdtempSync(join(workspace, "unpacked-"));
+  await run(folder, "tar", ["-xzf", tarball, "--strip-components=1"]);
+  const read = (path) => readFileSync(join(folder, path), "utf8");
+  const scripts = readdirSync(folder, { recursive: true }).filter((path) => /\.jsx?$/.test(path));
+
+  // Each script is an entry point, or is reached from one by an import or as a worker.
+  const { exports, bin } = JSON.parse(read("package.json"));
+  const named = (text) => Array.from(text.matchAll(/[\w./-]+\.jsx?(?=["'`])/g), ([path]) => path);
+  const reached = new Set(named(JSON.stringify([exports, bin])).map((path) => join(path)));
+  for (const script of reached) {
+    const paths = named(read(script)).map((path) => join(dirname(script), path));
+    for (const path of paths) if (scripts.includes(path)) reached.add(path);
+  }
+  assert.deepEqual(scripts.toSorted(), [...reached].sort());
+
+  // The build has checked that native.ts lists just the functions of the binary.
+  const native = readFileSync(join(root, "bindings/js/native.ts"), "utf8");
+  const functions = native.match(/^export interface Native \{.*?^\}/ms)[0].match(/(?<=^ {2})\w+/gm);
+  const used = new Set(scripts.flatMap((script) => read(script).match(/\w+/g)));
+  assert.deepEqual(
+    functions.filter((name) => !used.has(name)),
+    [],
+  );
 });
 
 // git.test.mjs does this with the real build.

@@ -3,8 +3,5 @@
 import { checkThreads } from "./threads.js";
 
 const folder = new URL(import.meta.url).searchParams.get("from") ?? "/heddle";
-globalThis.outcome = Promise.all([
-  import(`${folder}/index.js`),
-  import(`${folder}/engine.js`),
-]).then(([heddle, { engine }]) => checkThreads(heddle, () => engine().native.poolContributions()));
+globalThis.outcome = import(`${folder}/index.js`).then(checkThreads);
 if (!globalThis.document) globalThis.outcome.catch(String).then((outcome) => postMessage(outcome));

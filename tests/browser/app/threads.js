@@ -1,6 +1,11 @@
 // Runs steps that are large enough to share, until a worker has had a part or there can be none.
 
-export async function checkThreads({ init, shutdown, GraphBuilder, Session, ones }, contributions) {
+export async function checkThreads({ init, shutdown, GraphBuilder, Session, ones }) {
+  // The test puts code in front of the workers' script that reports their tiles here.
+  let isShared = false;
+  new BroadcastChannel("tiles").onmessage = () => {
+    isShared = true;
+  };
   await init({ threads: 3 });
   const b = new GraphBuilder();
   // Long names, messages and unseeded noise all take the heap through APIs that refuse shared memory.
@@ -17,7 +22,7 @@ export async function checkThreads({ init, shutdown, GraphBuilder, Session, ones
     isRight &&= y.data.every((element) => element === 256);
     await new Promise((resolve) => setTimeout(resolve, 5));
     started = await init();
-  } while (started.threads > 1 && contributions() === 0);
+  } while (started.threads > 1 && !isShared);
   const code = await session.run({}).catch((error) => error.code);
   await shutdown();
   return { threads: started.threads, notes: started.notes, isRight, code };

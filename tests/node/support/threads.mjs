@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
 import { init, shutdown } from "heddle";
-import { engine } from "../../../dist/engine.js";
 import { initOptions } from "./helpers.mjs";
+import { workerTiles } from "./worker-tiles.mjs";
 
 export async function restartOn(threads) {
   await shutdown();
@@ -13,11 +13,10 @@ export async function restartOn(threads) {
 
 /** Repeats a run until a worker has had a part in it, and gives that run's result. */
 export async function runShared(run) {
-  const contributions = () => engine().native.poolContributions();
   for (const deadline = Date.now() + 30_000; Date.now() < deadline; await setImmediate()) {
-    const before = contributions();
+    const before = workerTiles();
     const result = await run();
-    if (contributions() > before) return result;
+    if (workerTiles() !== before) return result;
   }
   assert.fail("no worker took part");
 }
