@@ -1,9 +1,10 @@
-// The way to the WebGPU backend's JavaScript and WGSL, which are fetched only when a GPU is asked
-// for. Until then nothing is on a GPU, and there is never anything to wait for.
+// Loads the WebGPU backend's JavaScript and WGSL when a GPU is first asked for. Until then no tensor
+// is on a GPU, so the functions here call the engine directly.
 
 import { messageOf } from "./check.js";
 import { HeddleError } from "./error.js";
 import type { Gpu } from "./webgpu/gpu.js";
+import type * as turns from "./webgpu/turns.js";
 
 /** WebGPU's `GPUDevice`, where TypeScript's libraries declare it. */
 export type GpuDevice = typeof globalThis extends { GPUDevice: { prototype: infer T } }
@@ -19,7 +20,7 @@ export type GpuBuffer = typeof globalThis extends { GPUBuffer: { prototype: infe
 export const gpus: {
   /** The `gpu` option of `init`. */
   source?: object | undefined;
-  backend?: typeof import("./webgpu/turns.js");
+  backend?: typeof turns;
 } = {};
 
 const gpuSource = () => gpus.source ?? globalThis.navigator?.gpu;
@@ -58,7 +59,7 @@ export function takeTurn<T>(work: () => T): T | Promise<T> {
 }
 
 /**
- * Calls the engine, again and again while that fails for want of tensors that are on a GPU.
+ * Calls the engine. If that needs tensors that are on a GPU, reads them back and calls it again.
  * @internal
  */
 export function whenFetched<T>(work: () => T): T | Promise<T> {
