@@ -32,7 +32,7 @@ if(EMSCRIPTEN)
   target_compile_definitions(heddle_interface INTERFACE _LIBCPP_ABI_OPTIMIZED_FUNCTION)
   # Workers run nothing but the pool and tiles, so the same objects and system libraries serve with
   # and without threads. Link-time optimisation would spread the feature to all that it merges.
-  set_source_files_properties(src/cpu/thread_pool.cpp PROPERTIES
+  set_source_files_properties(src/cpu/threads/thread_pool.cpp PROPERTIES
     COMPILE_OPTIONS "-matomics;-fno-lto" SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   target_link_options(heddle_interface INTERFACE -pthread)
@@ -45,10 +45,10 @@ endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/cpu/*.cpp)
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/micro/*.cpp)
 # These parts of the CPU backend run while a graph is compiled or bound, or serve rare operators.
 list(FILTER cpu_sources EXCLUDE REGEX
-  "/src/cpu/(lower[a-z_]*|ml/[a-z_]*|backend|kernel_list|conv_geometry|conv_kernel|resize_taps|sequences|strings|tf_idf|determinant)\\.cpp$")
+  "/src/cpu/(lower/.*|ml/.*|backend|kernel_list|conv/(geometry|conv_kernel)|ops/(resize_taps|sequences|strings|tf_idf|determinant))\\.cpp$")
 list(REMOVE_ITEM core_sources ${cpu_sources} "")
 list(REMOVE_ITEM cpu_sources ${kernel_sources} "")
 

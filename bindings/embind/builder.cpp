@@ -11,7 +11,7 @@
 #include "graph/signature.h"
 #include "graph_handle.h"
 #include "ops/builtin.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "parcel.h"
 #include "values.h"
 

@@ -3,8 +3,8 @@
 #include <emscripten/heap.h>
 
 #include "boundary.h"
-#include "cpu/thread_pool.h"
-#include "cpu/tiles.h"
+#include "cpu/threads/thread_pool.h"
+#include "cpu/threads/tiles.h"
 
 namespace heddle::js {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/tensor.h"
 #include "boundary.h"
-#include "cpu/thread_pool.h"
+#include "cpu/threads/thread_pool.h"
 
 // Emscripten's way to set the stack pointer, of which each instance has its own.
 extern "C" void _emscripten_stack_restore(uintptr_t top);  // NOLINT

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "boundary.h"
-#include "cpu/random.h"
+#include "cpu/ops/random.h"
 #include "graph_handle.h"
-#include "passes/key_random_ops.h"
+#include "passes/prepare/key_random_ops.h"
 
 namespace heddle::js {
 namespace {

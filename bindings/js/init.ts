@@ -59,7 +59,7 @@ interface Started {
 
 /** More seldom pay: the steps of most models are too short to share so widely. */
 const DEFAULT_THREADS = 8;
-/** As in src/cpu/thread_pool.h. */
+/** As in src/cpu/threads/thread_pool.h. */
 const MOST_THREADS = 64;
 
 let starting: Promise<Started> | undefined;

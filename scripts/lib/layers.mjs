@@ -9,7 +9,7 @@ import { Failure } from "./process.mjs";
 const LAYERS = "base graph ops onnx passes autodiff runtime cpu webgpu api".split(" ");
 
 /** The engine builds natively too, so only this may see Emscripten's headers. */
-const PLATFORM_FILES = /^src\/cpu\/kernels\/simd/;
+const PLATFORM_FILES = /^src\/cpu\/micro\/simd/;
 const PLATFORM_HEADERS = /^(emscripten|wasm_simd128\.h)/;
 
 /**

@@ -42,9 +42,9 @@ function instantiate(text) {
  * @param {Record<string, string>} declarations
  */
 function expectFusibleOpcodes(declarations) {
-  const header = readFileSync(join(root, "src/passes/opcode.h"), "utf8");
+  const header = readFileSync(join(root, "src/passes/fuse/opcode.h"), "utf8");
   const rows = [...header.matchAll(/^ +X\((\w+), (\w+),/gm)];
-  if (rows.length === 0) throw new Failure("src/passes/opcode.h no longer lists the opcodes.");
+  if (rows.length === 0) throw new Failure("src/passes/fuse/opcode.h no longer lists the opcodes.");
   for (const [, opcode, kind] of rows) {
     const name = `${opcode}_${kind === "Connective" ? "bool" : "float32"}`;
     if (kind !== "Unfused" && !(name in declarations)) {
@@ -68,7 +68,10 @@ export function bundleShaders() {
     }
   }
   expectFusibleOpcodes(declarations);
-  const shaders = Object.fromEntries(readFolder(shaderFolder));
+  const families = readdirSync(shaderFolder).filter((name) => name !== "library");
+  const shaders = Object.fromEntries(
+    families.flatMap((name) => readFolder(join(shaderFolder, name))),
+  );
   return Object.entries({ shaders, declarations })
     .map(([name, texts]) => `export const ${name} = ${JSON.stringify(texts)};\n`)
     .join("");

@@ -12,7 +12,7 @@ import { capture, Failure } from "./process.mjs";
 /** @typedef {import("./toolchain.mjs").Toolchain} Toolchain */
 
 /** The microkernels and the fuzzers are compiled file by file, so their names may collide. */
-const SEPARATE = /^(src\/cpu\/kernels|tests\/fuzz)\//;
+const SEPARATE = /^(src\/cpu\/micro|tests\/fuzz)\//;
 
 /**
  * The flags that select the standard library of each CMake tree.

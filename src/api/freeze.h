@@ -1,7 +1,7 @@
 // Freezing, with constants evaluated on the CPU.
 #pragma once
 
-#include "passes/freeze.h"
+#include "passes/freeze/freeze.h"
 
 namespace heddle {
 

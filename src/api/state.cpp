@@ -4,7 +4,7 @@
 
 #include "api/cache_layout.h"
 #include "base/error.h"
-#include "passes/cache_appends.h"
+#include "passes/recognize/cache_appends.h"
 #include "runtime/feeding.h"
 
 namespace heddle {

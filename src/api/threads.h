@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/thread_pool.h"
+#include "cpu/threads/thread_pool.h"
 
 namespace heddle {
 

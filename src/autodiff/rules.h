@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "autodiff/backward.h"
-#include "ops/only_in_training.h"
+#include "ops/nn/only_in_training.h"
 
 namespace heddle::autodiff {
 

@@ -10,7 +10,7 @@
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
 #include "autodiff/sweep.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 
 namespace heddle::autodiff {
 namespace {

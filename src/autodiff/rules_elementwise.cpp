@@ -4,7 +4,7 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
-#include "ops/gradients.h"
+#include "ops/nn/gradients.h"
 
 namespace heddle::autodiff {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
-#include "ops/strided_view.h"
-#include "passes/permutation.h"
+#include "ops/tensor/strided_view.h"
+#include "passes/layout/permutation.h"
 
 namespace heddle::autodiff {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
-#include "ops/gradients.h"
-#include "ops/window.h"
+#include "ops/nn/gradients.h"
+#include "ops/nn/window.h"
 
 namespace heddle::autodiff {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
-#include "ops/gradients.h"
-#include "ops/reduction.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/gradients.h"
 
 namespace heddle::autodiff {
 namespace {

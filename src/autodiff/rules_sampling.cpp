@@ -3,7 +3,7 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/shapes.h"
-#include "ops/resize.h"
+#include "ops/nn/resize.h"
 
 namespace heddle::autodiff {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "cpu/kernel_list.h"
-#include "cpu/lower.h"
+#include "cpu/lower/lower.h"
 
 namespace heddle {
 namespace {

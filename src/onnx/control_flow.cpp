@@ -1,6 +1,6 @@
 #include "onnx/control_flow.h"
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 
 namespace heddle::onnx {
 namespace {

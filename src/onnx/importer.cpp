@@ -14,7 +14,7 @@
 #include "onnx/outline.h"
 #include "onnx/scope.h"
 #include "onnx/upgrades.h"
-#include "ops/only_in_training.h"
+#include "ops/nn/only_in_training.h"
 
 namespace heddle::onnx {
 namespace {

@@ -9,7 +9,7 @@
 #include "onnx/order.h"
 #include "onnx/parse_tensors.h"
 #include "onnx/parse_types.h"
-#include "ops/only_in_training.h"
+#include "ops/nn/only_in_training.h"
 
 namespace heddle::onnx {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "graph/expressions.h"
-#include "ops/attention.h"
-#include "ops/fused_attention.h"
+#include "ops/nn/attention.h"
+#include "ops/nn/fused_attention.h"
 
 namespace heddle::onnx {
 namespace {

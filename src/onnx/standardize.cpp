@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "onnx/opsets.h"
-#include "ops/only_in_training.h"
+#include "ops/nn/only_in_training.h"
 
 namespace heddle::onnx {
 

@@ -14,7 +14,7 @@ class Standardizer {
 
   /// Replaces each custom operator, and each of Heddle's own, by its standard form or else by its
   /// expansion, and fails with `unsupported` if it has neither. Dtypes and names stay as they are,
-  /// and so do subgraphs and the mark of ops/only_in_training.h.
+  /// and so do subgraphs and the mark of ops/nn/only_in_training.h.
   Graph restate(Graph graph);
 
  private:

@@ -11,8 +11,8 @@
 #include "onnx/message.h"
 #include "onnx/opsets.h"
 #include "onnx/standardize.h"
-#include "ops/control_flow.h"
-#include "ops/only_in_training.h"
+#include "ops/control/control_flow.h"
+#include "ops/nn/only_in_training.h"
 
 namespace heddle::onnx {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/function_ref.h"
 #include "base/job.h"
 #include "graph/graph.h"
-#include "passes/near_miss.h"
+#include "passes/core/near_miss.h"
 
 namespace heddle {
 

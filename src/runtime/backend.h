@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "passes/near_miss.h"
+#include "passes/core/near_miss.h"
 #include "runtime/kernel.h"
 
 namespace heddle {

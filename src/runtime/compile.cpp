@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "passes/cache_appends.h"
 #include "passes/passes.h"
+#include "passes/recognize/cache_appends.h"
 #include "runtime/constant_evaluator.h"
 #include "runtime/executor.h"
 #include "runtime/planner.h"

@@ -6,7 +6,7 @@
 
 #include "base/finally.h"
 #include "base/join.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "runtime/executor.h"
 
 namespace heddle {

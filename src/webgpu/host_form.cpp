@@ -1,8 +1,8 @@
 #include "webgpu/host_form.h"
 
 #include "graph/expressions.h"
-#include "ops/matmul.h"
-#include "passes/elementwise_program.h"
+#include "ops/math/matmul.h"
+#include "passes/fuse/elementwise_program.h"
 #include "webgpu/device/device.h"
 #include "webgpu/families.h"
 

@@ -15,7 +15,7 @@
 
 #include "base/error.h"
 #include "graph/op_def.h"
-#include "ops/strided_view.h"
+#include "ops/tensor/strided_view.h"
 #include "runtime/kernel.h"
 #include "webgpu/device/device.h"
 

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "base/text.h"
-#include "passes/elementwise_program.h"
+#include "passes/fuse/elementwise_program.h"
 #include "webgpu/device/uniforms.h"
 #include "webgpu/families.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/lazy.h"
-#include "cpu/convert.h"
+#include "cpu/common/convert.h"
 
 namespace heddle::webgpu {
 namespace {

@@ -19,7 +19,8 @@ add_test(NAME heddle_tests COMMAND heddle_tests WORKING_DIRECTORY "${PROJECT_SOU
 set(src "${PROJECT_SOURCE_DIR}/src")
 file(GLOB base_sources CONFIGURE_DEPENDS "${src}/base/*.cpp")
 add_executable(heddle_thread_tests EXCLUDE_FROM_ALL cpu/threads_test.cpp ${base_sources}
-  "${src}/cpu/cpu_kernel.cpp" "${src}/cpu/thread_pool.cpp" "${src}/cpu/tiles.cpp"
+  "${src}/cpu/common/cpu_kernel.cpp" "${src}/cpu/threads/thread_pool.cpp"
+  "${src}/cpu/threads/tiles.cpp"
   "${src}/graph/attributes.cpp" "${src}/runtime/kernel.cpp")
 set_target_properties(heddle_thread_tests PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)

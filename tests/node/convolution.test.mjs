@@ -193,7 +193,7 @@ test("a depthwise convolution expands its input line by line", async () => {
     return op(b, "Conv", [x, randn([group, 1, size, size]), randn([group])], attributes);
   };
   const expand = (b, x) => op(b, "Conv", [x, randn([70, x.shape[1], 1, 1]), randn([70])]);
-  const fused = "Transpose ExpandedDepthwiseConv Transpose";
+  const fused = "Transpose PointwiseDepthwiseConv Transpose";
   for (const [size, stride] of [
     [3, 1],
     [3, 2],

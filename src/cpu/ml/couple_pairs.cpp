@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "cpu/cpu_kernel.h"
+#include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
 
 namespace heddle::cpu {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "cpu/cpu_kernel.h"
+#include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
 #include "cpu/ml/pack_forest.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "cpu/cpu_kernel.h"
+#include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
 
 namespace heddle::cpu {

@@ -1,9 +1,9 @@
-// Turns the trees of a heddle.Forest node into the tables that cpu/kernels/forest.h walks.
+// Turns the trees of a heddle.Forest node into the tables that cpu/micro/forest.h walks.
 #pragma once
 
 #include <vector>
 
-#include "cpu/kernels/forest.h"
+#include "cpu/micro/forest.h"
 #include "graph/attributes.h"
 
 namespace heddle::cpu {

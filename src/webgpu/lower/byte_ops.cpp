@@ -1,9 +1,9 @@
 #include "webgpu/lower/byte_ops.h"
 
 #include "graph/expressions.h"
-#include "ops/conv.h"
-#include "ops/matmul.h"
-#include "passes/permutation.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/conv.h"
+#include "passes/layout/permutation.h"
 #include "webgpu/lower/lowered_ops.h"
 
 namespace heddle::webgpu {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/fused_attention.h"
-#include "passes/rewriter.h"
+#include "ops/nn/fused_attention.h"
+#include "passes/core/rewriter.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/lowered_ops.h"
 #include "webgpu/lower/partition.h"

@@ -1,6 +1,6 @@
 #include "webgpu/lower/lower.h"
 
-#include "passes/heads.h"
+#include "passes/layout/heads.h"
 
 namespace heddle::webgpu {
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "graph/graph.h"
-#include "passes/near_miss.h"
+#include "passes/core/near_miss.h"
 
 namespace heddle::webgpu {
 

@@ -1,8 +1,8 @@
 #include <array>
 
-#include "passes/joint_products.h"
-#include "passes/opcode.h"
-#include "passes/pattern.h"
+#include "passes/core/pattern.h"
+#include "passes/fuse/joint_products.h"
+#include "passes/fuse/opcode.h"
 #include "webgpu/lower/lower.h"
 #include "webgpu/lower/lowered_ops.h"
 

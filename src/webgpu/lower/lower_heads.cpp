@@ -3,10 +3,10 @@
 #include <map>
 
 #include "graph/expressions.h"
-#include "ops/fused_attention.h"
-#include "passes/heads.h"
+#include "ops/nn/fused_attention.h"
+#include "passes/core/rewriter.h"
+#include "passes/layout/heads.h"
 #include "passes/passes.h"
-#include "passes/rewriter.h"
 #include "webgpu/lower/lower.h"
 #include "webgpu/lower/lowered_ops.h"
 

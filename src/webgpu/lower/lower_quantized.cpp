@@ -7,8 +7,8 @@
 #include <map>
 
 #include "graph/expressions.h"
-#include "passes/permutation.h"
-#include "passes/quantized_forms.h"
+#include "passes/layout/permutation.h"
+#include "passes/recognize/quantized_forms.h"
 #include "webgpu/lower/byte_ops.h"
 #include "webgpu/lower/lowered_ops.h"
 #include "webgpu/planners/windows.h"

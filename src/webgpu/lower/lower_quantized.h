@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "passes/near_miss.h"
+#include "passes/core/near_miss.h"
 
 namespace heddle::webgpu {
 

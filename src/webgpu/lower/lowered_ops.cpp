@@ -1,8 +1,8 @@
 #include "webgpu/lower/lowered_ops.h"
 
 #include "graph/expressions.h"
-#include "ops/conv.h"
-#include "ops/fused_attention.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/fused_attention.h"
 
 namespace heddle::webgpu {
 namespace {

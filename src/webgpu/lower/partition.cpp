@@ -6,11 +6,11 @@
 #include <map>
 
 #include "cpu/backend.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
-#include "passes/elementwise_program.h"
-#include "passes/permutation.h"
-#include "passes/rewriter.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
+#include "passes/core/rewriter.h"
+#include "passes/fuse/elementwise_program.h"
+#include "passes/layout/permutation.h"
 #include "webgpu/families.h"
 
 namespace heddle::webgpu {

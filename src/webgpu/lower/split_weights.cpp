@@ -8,7 +8,7 @@
 
 #include "base/lazy.h"
 #include "graph/expressions.h"
-#include "passes/rewriter.h"
+#include "passes/core/rewriter.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/byte_ops.h"
 #include "webgpu/uploads.h"

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "ops/fused_attention.h"
+#include "ops/nn/fused_attention.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/lowered_ops.h"
 #include "webgpu/planners/heads.h"

@@ -1,7 +1,7 @@
 // Appending to key/value caches.
 #include <algorithm>
 
-#include "ops/fused_attention.h"
+#include "ops/nn/fused_attention.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/lowered_ops.h"
 #include "webgpu/planners/heads.h"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "passes/rewriter.h"
+#include "passes/core/rewriter.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/lower.h"
 #include "webgpu/lower/lowered_ops.h"

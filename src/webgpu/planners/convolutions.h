@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ops/window.h"
+#include "ops/nn/window.h"
 #include "webgpu/launch.h"
 
 namespace heddle::webgpu {

@@ -1,7 +1,7 @@
 // How shaders find the rows of attention's operands; see shaders/library/heads.wgsl.
 #pragma once
 
-#include "ops/head_view.h"
+#include "ops/nn/head_view.h"
 #include "webgpu/launch.h"
 
 namespace heddle::webgpu {

@@ -1,7 +1,7 @@
 // Operators that rearrange elements: strided copies and Pad. Also those that fill a tensor.
 #include <algorithm>
 
-#include "ops/slice_range.h"
+#include "ops/tensor/slice_range.h"
 #include "webgpu/families.h"
 
 namespace heddle::webgpu {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/expert_product.h"
-#include "ops/matmul.h"
+#include "ops/contrib/expert_product.h"
+#include "ops/math/matmul.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/lowered_ops.h"
 

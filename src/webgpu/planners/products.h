@@ -1,7 +1,7 @@
 // Products of stacks of strided float matrices, which pointwise convolutions are too.
 #pragma once
 
-#include "ops/strided_view.h"
+#include "ops/tensor/strided_view.h"
 #include "webgpu/planners/tiles.h"
 
 namespace heddle::webgpu {

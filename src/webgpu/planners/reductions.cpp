@@ -1,7 +1,7 @@
 // Operators that reduce lines of elements: reductions, softmax, norms and running sums.
 #include <algorithm>
 
-#include "ops/reduction.h"
+#include "ops/math/reduction.h"
 #include "webgpu/families.h"
 #include "webgpu/planners/lines.h"
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <utility>
 
-#include "cpu/resize_taps.h"
+#include "cpu/ops/resize_taps.h"
 #include "webgpu/families.h"
 
 namespace heddle::webgpu {

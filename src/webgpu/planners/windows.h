@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/window.h"
+#include "ops/nn/window.h"
 #include "webgpu/launch.h"
 
 namespace heddle::webgpu {

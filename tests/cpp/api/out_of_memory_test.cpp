@@ -16,7 +16,7 @@
 #include "api/session.h"
 #include "autodiff/gradients.h"
 #include "onnx/writer.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "support/failing_heap.h"
 #include "support/harness.h"
 

@@ -1,6 +1,6 @@
 #include "autodiff/gradients.h"
 
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "support/harness.h"
 
 namespace heddle::test {

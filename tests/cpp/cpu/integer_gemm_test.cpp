@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "cpu/blocking.h"
-#include "cpu/integer_weights.h"
+#include "cpu/matmul/blocking.h"
+#include "cpu/quantized/integer_weights.h"
 #include "support/harness.h"
 
 namespace heddle::test {

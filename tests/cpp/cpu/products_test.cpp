@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/tensor_adaptor.h"
+#include "cpu/common/tensor_adaptor.h"
 #include "support/harness.h"
 
 namespace heddle::test {

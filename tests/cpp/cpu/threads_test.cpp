@@ -10,8 +10,8 @@
 #include <numeric>
 #include <thread>
 
-#include "cpu/cpu_kernel.h"
-#include "cpu/tiles.h"
+#include "cpu/common/cpu_kernel.h"
+#include "cpu/threads/tiles.h"
 
 namespace heddle::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "onnx/model.h"
 #include "onnx/protos.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 
 namespace heddle::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "cpu/backend.h"
-#include "cpu/philox.h"
+#include "cpu/ops/philox.h"
 #include "runtime/executor.h"
 #include "support/harness.h"
 #include "support/refusals.h"

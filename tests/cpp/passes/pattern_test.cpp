@@ -1,8 +1,8 @@
 // The pattern language, its driver, and the report of near misses.
-#include "passes/pattern.h"
+#include "passes/core/pattern.h"
 
 #include "cpu/backend.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "runtime/compile.h"
 #include "support/harness.h"
 

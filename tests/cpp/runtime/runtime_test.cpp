@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "cpu/backend.h"
-#include "ops/control_flow.h"
+#include "ops/control/control_flow.h"
 #include "runtime/executor.h"
 #include "support/harness.h"
 

@@ -1,10 +1,10 @@
-// Holds every tile in every test to the rules of cpu/tiles.h, whether or not it is shared. Throwing
-// and copying a Tensor both allocate, so the sanitizer's hooks catch those too.
+// Holds every tile in every test to the rules of cpu/threads/tiles.h, whether or not it is shared.
+// Throwing and copying a Tensor both allocate, so the sanitizer's hooks catch those too.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 
-#include "cpu/tiles.h"
+#include "cpu/threads/tiles.h"
 
 #if __has_feature(address_sanitizer)
 #include <sanitizer/common_interface_defs.h>
@@ -15,7 +15,7 @@ void forbidInTiles(const char* deed) {
   static thread_local bool reporting = false;
   if (!heddle::cpu::insideTile() || reporting) return;
   reporting = true;
-  std::fprintf(stderr, "A tile %s, which cpu/tiles.h forbids.\n", deed);
+  std::fprintf(stderr, "A tile %s, which cpu/threads/tiles.h forbids.\n", deed);
   __sanitizer_print_stack_trace();
   std::abort();
 }

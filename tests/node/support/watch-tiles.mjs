@@ -4,7 +4,7 @@
  * Runs in a worker before the package's script, and calls `onTile` when the worker computes a tile.
  *
  * A worker reaches a tile through its own function table, as a function of four integers with no
- * result (`TileFunction` in src/cpu/tiles.h). Outside tiles it calls no such function, so this wraps
+ * result (`TileFunction` in src/cpu/threads/tiles.h). Outside tiles it calls no such function, so this wraps
  * all of them. Tests send this function to the worker as text, so it must use nothing outside itself.
  */
 export function watchTiles(onTile) {

@@ -138,7 +138,7 @@ fn weightsOf(scores: vec4u, peaks: vec4f) -> vec4f {
   return select(bitcast<vec4f>(special), decay(finiteScores(scores), peaks), areFinite(scores));
 }
 
-// UNDEFINED_ROWS is as in ops/fused_attention.h.
+// UNDEFINED_ROWS is as in ops/nn/fused_attention.h.
 fn weightedMeans(sums: vec4f, total: f32) -> vec4f {
   let isHidden = magnitudeBits(total) == 0;
   if (!isHidden && isFinite(total)) { return sums / total; }

@@ -1,4 +1,4 @@
-// The geometry of ops/window.h, over three axes of which the last RANK are real. A coordinate before
+// The geometry of ops/nn/window.h, over three axes of which the last RANK are real. A coordinate before
 // the start wraps around, so one comparison tells whether it is inside.
 
 struct Window {

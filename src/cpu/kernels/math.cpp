@@ -1,7 +1,0 @@
-#include "cpu/kernels/math.h"
-
-namespace heddle::cpu::simd {
-
-const uint32_t kOpaqueZero = 0;
-
-}  // namespace heddle::cpu::simd

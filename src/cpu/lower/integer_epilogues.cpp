@@ -1,0 +1,73 @@
+// Moves the nodes that follow an integer product into its IntegerEpilogue.
+#include <algorithm>
+
+#include "cpu/lower/quantized.h"
+#include "cpu/quantized/integer_epilogue.h"
+#include "passes/core/rewriter.h"
+
+namespace heddle::cpu {
+namespace {
+
+/// Whether an operand has one element for all columns or one for each, and stretches no axis.
+bool variesOnlyByColumn(Value operand, Value result, Value weights) {
+  if (operand.rank() > result.rank()) return false;
+  if (product(operand.shape()) == 1) return true;
+  return weights.rank() >= 2 && operand.dim(-1) == result.dim(-1) &&
+         std::all_of(operand.shape().begin(), operand.shape().end() - 1,
+                     [](const Dim& dim) { return dim == 1; });
+}
+
+/// The node as a part of the integer product that gives its operand `side`; omitted if it is not.
+Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
+  if (rewriter.uses().onlyReader(node.input(side)) == kNoNode) return {};
+  if (rewriter.source().producer(node.input(side)) == nullptr) return {};
+  Builder& builder = rewriter.builder();
+  const Value result = rewriter[node.input(side)];
+  const Node* product = result.producer();
+  if (product == nullptr || !isIntegerProduct(*product)) return {};
+
+  using Operand = IntegerEpilogue::Operand;
+  Values operands(Operand::kTerms);
+  for (size_t i = 0; i < operands.size(); ++i) operands[i] = result.operand(i);
+  const DType from = result.dtype();
+  const DType to = rewriter.source().value(node.output()).type.dtype;
+  if (node.is(kQuantizeBytes)) {
+    operands[Operand::kResultScale] = rewriter[node.input(1)];
+    operands[Operand::kResultZero] = rewriter[node.input(2)];
+  } else if (node.is("Cast")) {
+    if (from != DType::Int32 || to != DType::Float32) return {};
+  } else {
+    const bool adds = node.is("Add");
+    const bool finished = operands[Epilogue::kBias] || operands[Epilogue::kResidual] ||
+                          Epilogue::activates(product->attributes);
+    Value& operand = operands[adds ? Operand::kOffset : Operand::kScale];
+    if (from != (adds ? DType::Int32 : DType::Float32) || finished || operand) return {};
+    operand = rewriter[node.input(1 - side)];
+    if (operand == result || !variesOnlyByColumn(operand, result, operands[1])) return {};
+  }
+  builder.setNodeName(product->name);
+  return builder.add(product->op, operands, Attributes(product->attributes).set("to", to))[0];
+}
+
+Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
+  if (node.is(kChooseQuantization)) {
+    // A Transpose does not change the range of the elements, so the node can read what it reads.
+    const Node* producer = producerOf(rewriter.source(), node.input(0), "Transpose");
+    if (producer == nullptr) return {};
+    return rewriter.copy(node, {rewriter[producer->input(0)]});
+  }
+  const bool binary = node.is("Add") || node.is("Mul");
+  if (!binary && !node.is("Cast") && !node.is(kQuantizeBytes)) return {};
+  Value fused = absorb(rewriter, node, 0);
+  if (!fused && binary) fused = absorb(rewriter, node, 1);
+  return fused ? Values{fused} : Values();
+}
+
+}  // namespace
+
+Graph fuseIntoIntegerProducts(Graph graph) {
+  if (std::ranges::none_of(graph.nodes(), isIntegerProduct)) return graph;
+  return rewrite(std::move(graph), fuseIntegerProduct);
+}
+
+}  // namespace heddle::cpu

@@ -1,0 +1,296 @@
+// Float32 matrix products, on the packed microkernels.
+#include <algorithm>
+#include <array>
+
+#include "cpu/common/cpu_kernel.h"
+#include "cpu/common/epilogue.h"
+#include "cpu/kernel_list.h"
+#include "cpu/lower/products.h"
+#include "cpu/matmul/blocking.h"
+#include "cpu/matmul/matrix_stack.h"
+#include "cpu/matmul/packing.h"
+#include "cpu/matmul/plain_matmul.h"
+#include "cpu/micro/gemm.h"
+#include "cpu/micro/gemv.h"
+#include "ops/math/matmul.h"
+
+namespace heddle::cpu {
+namespace {
+
+class FloatMatMul final : public TiledKernel {
+ public:
+  explicit FloatMatMul(KernelRequest& request)
+      : permutations_{request.attributes.intsOr(ops::kFactorPermutations[0], {}),
+                      request.attributes.intsOr(ops::kFactorPermutations[1], {})},
+        epilogue_(request.attributes) {
+    if (request.constant(1) == nullptr) return;
+    packed_ = request.pack(1, text("panels", permutations_[1]),
+                           [&](const Tensor& b) { return packAll(b, request); });
+  }
+
+ private:
+  /// A larger constant matrix is packed in parts, of a few milliseconds each.
+  static constexpr size_t kElementsPackedAtOnce = size_t{1} << 20;
+
+  /// The rows that share the cost of packing a block of panels at run time.
+  static constexpr size_t kRowsPerPacking = 240;
+
+  /// The rows that share the cost of bringing a slice of constant panels into cache.
+  static constexpr size_t kRowsPerFetching = 96;
+  /// A tile takes a longer depth in slices, so that a few rows stay in the first level of cache
+  /// while they meet many panels.
+  static constexpr size_t kSliceDepth = 512;
+  /// Rows are given up for the sake of so many tiles, and of tiles of some milliseconds.
+  static constexpr size_t kFewestTiles = 8;
+  static constexpr size_t kFewestRows = 48;
+  static constexpr uint64_t kMostTileCost = uint64_t{1} << 27;
+
+  /// With every side this long, neither factor stays in the second level of cache. A tile then
+  /// holds a copy of a few rows in the first, and a block of panels passes them as one long stream,
+  /// which the processor fetches ahead at no cost.
+  static constexpr size_t kLargeSide = 512;
+  static constexpr size_t kLargeSliceDepth = 1024;
+  static constexpr size_t kLargeBlockElements = size_t{512} << 10;
+  /// Keeps copied rows a cache line out of step, lest they all compete for the same sets.
+  static constexpr size_t kRowPadding = 16;
+
+  /// Up to so many rows each read a right factor that is not packed, rather than pack it.
+  static constexpr size_t kRowsWithoutPacking = 3;
+  /// The columns of such a tile, and of one of a single row: enough for long streams.
+  static constexpr size_t kStreamedColumns = 512;
+
+  /// One tile's operands. Of a packed right factor, only the address counts.
+  struct Block {
+    MatrixView left;
+    MatrixView right;
+    size_t rows;
+    size_t columns;
+    Destination to;
+  };
+
+  struct Scratch {
+    float* panels = nullptr;
+    float* rows = nullptr;
+    /// What the panels hold.
+    const float* packedFrom = nullptr;
+  };
+
+  MatrixStack rightStack(const Tensor& b) const {
+    return {b.shape(), permutations_[1], MatrixStack::VectorIs::Column};
+  }
+
+  static size_t packedSize(const MatrixStack& b) {
+    return roundUp(b.columns().length, kPanelWidth) * b.rows().length;
+  }
+
+  Tensor packAll(const Tensor& b, KernelRequest& request) const {
+    if (b.size() == 0) return Tensor::allocate(DType::Float32, {0});
+    MatrixStack stack = rightStack(b);
+    const size_t depth = stack.rows().length;
+    const size_t columns = stack.columns().length;
+    const auto [matrices, count] = stack.compact(packedSize(stack));
+    Tensor packed = Tensor::allocate(DType::Float32,
+                                     shapeOfSizes({count, depth, roundUp(columns, kPanelWidth)}));
+    const size_t width = roundUp(kElementsPackedAtOnce / depth + 1, kPanelWidth);
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t column = 0; column < columns; column += width) {
+        const MatrixView from{
+            b.data<float>() + matrices.offsetOf(i) + column * stack.columns().stride,
+            stack.rows().stride, stack.columns().stride};
+        float* to = packed.data<float>() + i * packedSize(stack) + column * depth;
+        const size_t taken = std::min(width, columns - column);
+        if (columns <= width) {
+          packPanels(from, depth, taken, to);
+        } else {
+          request.postpone([from, depth, taken, to, held = std::pair(b, packed)] {
+            packPanels(from, depth, taken, to);
+          });
+        }
+      }
+    }
+    return packed;
+  }
+
+  Work prepare(const Operands& operands) override {
+    const MatrixStack a(operands.in(0).shape(), permutations_[0], MatrixStack::VectorIs::Row);
+    MatrixStack b = rightStack(operands.in(1));
+    if (packed_) b.compact(packedSize(b));
+    MatrixStack residual;
+    if (operands.has(Epilogue::kResidual)) {
+      residual = {operands.in(Epilogue::kResidual).shape(), {}, MatrixStack::VectorIs::Row};
+    }
+    products_ = StackProduct(a, b, residual);
+    vectorProduct_ = chooseVectorProduct();
+    if (isLarge()) {
+      cutLargeIntoTiles();
+    } else {
+      cutIntoTiles();
+    }
+    const size_t scratchRows = scratchColumns() + (gathersRows() ? blocks_.rows.blockLength() : 0);
+    return {.tiles = products_.count * blocks_.tiles(),
+            .tileCost = blocks_.tileCost,
+            .scratchBytes =
+                checkedProduct({scratchRows, slices_.blockLength() + kRowPadding, sizeof(float)})};
+  }
+
+  void cutLargeIntoTiles() {
+    const size_t depth = products_.depth;
+    slices_ = Cut(depth, kLargeSliceDepth);
+    blocks_.rows = Cut(products_.rows, gemmTileRows());
+    blocks_.panels =
+        Cut(panelsFor(products_.columns), panelsFor(kLargeBlockElements / depth), kPanelsAtOnce);
+    blocks_.tileCost = uint64_t{gemmTileRows()} * depth * blockColumns();
+  }
+
+  void cutIntoTiles() {
+    const size_t depth = products_.depth;
+    const size_t panels = panelsFor(products_.columns);
+    // Few rows read the right factor only once, which they do best in long streams.
+    const bool streams = packed_ ? products_.rows <= gemmTileRows() : vectorProduct_ != nullptr;
+    slices_ = Cut(depth, streams ? depth : kSliceDepth);
+    const size_t slices = std::max<size_t>(slices_.blocks(), 1);
+    size_t rows = !packed_ ? kRowsPerPacking : slices > 1 ? kRowsPerFetching : 1;
+    for (;; rows /= 2) {
+      blocks_ = ProductBlocks(products_.rows, slices_.blockLength(), panels, rows);
+      blocks_.tileCost *= slices;
+      const bool fine =
+          products_.count * blocks_.tiles() >= kFewestTiles && blocks_.tileCost <= kMostTileCost;
+      if (fine || rows <= kFewestRows) break;
+    }
+    if (vectorProduct_ != nullptr || streamsPanels()) {
+      const size_t most = panelsFor(kStreamedColumns);
+      blocks_.panels = packed_ ? Cut(panels, std::min(panels / kFewestTiles, most), kPanelsAtOnce)
+                               : Cut(panels, most);
+      blocks_.tileCost = uint64_t{products_.rows} * depth * blockColumns();
+    }
+  }
+
+  /// Null if the right factor is to be packed.
+  VectorProduct chooseVectorProduct() const {
+    if (packed_ || products_.rows > kRowsWithoutPacking) return nullptr;
+    if (products_.right.rowStride == 1) return vectorTimesColumnMajor;
+    return products_.right.columnStride == 1 ? vectorTimesRowMajor : nullptr;
+  }
+
+  size_t blockColumns() const { return blocks_.panels.blockLength() * kPanelWidth; }
+
+  /// Scratch holds any block of panels that is packed at run time, and then any gathered rows.
+  size_t scratchColumns() const {
+    return packed_ || vectorProduct_ != nullptr ? 0 : blockColumns();
+  }
+  bool streamsPanels() const { return packed_ && products_.rows == 1; }
+  bool isLarge() const {
+    return packed_ && products_.left.columnStride == 1 &&
+           std::min({products_.rows, products_.depth, products_.columns}) >= kLargeSide;
+  }
+  bool gathersRows() const { return products_.left.columnStride > 1 || isLarge(); }
+
+  void compute(const Operands& operands, size_t first, size_t last,
+               std::byte* scratch) const override {
+    Scratch spare{.panels = reinterpret_cast<float*>(scratch)};
+    spare.rows = spare.panels + scratchColumns() * slices_.blockLength();
+    for (size_t tile = first; tile < last; ++tile) {
+      const Block block = blockOf(operands, tile);
+      // Without any depth there is still a bias to store.
+      for (size_t slice = 0; slice < std::max<size_t>(slices_.blocks(), 1); ++slice)
+        multiply(block, slice, spare);
+      epilogue_.activate(operands, block.to, block.rows, block.columns);
+    }
+  }
+
+  void multiply(const Block& block, size_t slice, Scratch& scratch) const {
+    const size_t start = slices_.first(slice);
+    const size_t depth = slices_.lengthOf(slice);
+    MatrixView left = block.left;
+    left.data += start * left.columnStride;
+    if (gathersRows()) {
+      copyMatrix(left, block.rows, depth, scratch.rows, depth + kRowPadding);
+      left = {scratch.rows, depth + kRowPadding};
+    }
+    if (vectorProduct_ != nullptr) return multiplyInPlace(block, left);
+
+    Panels panels{scratch.panels, depth * kPanelWidth, block.columns};
+    if (packed_) {
+      panels = {block.right.data + start * kPanelWidth, products_.depth * kPanelWidth,
+                block.columns};
+    } else {
+      MatrixView right = block.right;
+      right.data += start * right.rowStride;
+      if (right.data != scratch.packedFrom) packPanels(right, depth, block.columns, scratch.panels);
+      scratch.packedFrom = right.data;
+    }
+    if (streamsPanels()) return vectorTimesPanels(left.data, depth, panels, block.to);
+    gemm(block.rows, depth, left.data, left.rowStride, panels, forSlice(block.to, slice));
+  }
+
+  Block blockOf(const Operands& operands, size_t tile) const {
+    const size_t product = tile / blocks_.tiles();
+    const size_t row = blocks_.rows.first(blocks_.rowBlock(tile));
+    const size_t column = blocks_.panelBlock(tile) * blockColumns();
+    Block block{.left = products_.left,
+                .right = products_.right,
+                .rows = blocks_.rows.lengthOf(blocks_.rowBlock(tile)),
+                .columns = std::min(blockColumns(), products_.columns - column),
+                .to = destinationOf(operands, product).from(row, column)};
+    block.left.data = operands.in(0).data<float>() + products_.lefts.offsetOf(product) +
+                      row * block.left.rowStride;
+    block.right.data = (packed_ ? packed_ : operands.in(1)).data<float>() +
+                       products_.rights.offsetOf(product) +
+                       column * (packed_ ? products_.depth : block.right.columnStride);
+    return block;
+  }
+
+  /// The first slice adds the bias and the residual, and the last clamps. The others' residual is
+  /// the result so far, each element of which gemm reads before it writes it.
+  Destination forSlice(Destination to, size_t slice) const {
+    if (slice > 0) {
+      to.bias = nullptr;
+      to.residual = to.result;
+      to.residualStride = to.resultStride;
+    }
+    if (slice + 1 < slices_.blocks()) {
+      to.low = -Destination::kUnbounded;
+      to.high = Destination::kUnbounded;
+    }
+    return to;
+  }
+
+  void multiplyInPlace(const Block& block, MatrixView left) const {
+    const MatrixView& right = block.right;
+    const size_t stride = right.rowStride == 1 ? right.columnStride : right.rowStride;
+    for (size_t row = 0; row < block.rows; ++row) {
+      vectorProduct_(left.data + row * left.rowStride,
+                     {right.data, products_.depth, block.columns, stride}, block.to.from(row, 0));
+    }
+  }
+
+  Destination destinationOf(const Operands& operands, size_t product) const {
+    Destination to = epilogue_.destination(operands, products_.columns);
+    to.result += product * products_.rows * products_.columns;
+    if (to.residual != nullptr) to.residual += products_.residuals.offsetOf(product);
+    to.residualStride = products_.residualStride;
+    return to;
+  }
+
+  std::array<Ints, 2> permutations_;
+  Epilogue epilogue_;
+  Tensor packed_;
+  StackProduct products_;
+  ProductBlocks blocks_;
+  Cut slices_;
+  VectorProduct vectorProduct_ = nullptr;
+};
+
+KernelFactory createMatMul(KernelRequest& request) {
+  return request.dtype() == DType::Float32 ? copiesOf(FloatMatMul(request))
+                                           : plainMatMul(request.dtype());
+}
+
+}  // namespace
+
+void addMatMulKernels(KernelTable& table) {
+  table.add("MatMul", createMatMul);
+  table.add(kStridedMatMul, createMatMul);
+}
+
+}  // namespace heddle::cpu

@@ -1,0 +1,51 @@
+// What the two kernels of micro/attention.h share.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/micro/attention.h"
+#include "cpu/micro/math.h"
+
+namespace heddle::cpu::simd {
+
+constexpr size_t inFours(size_t count) { return (count + kLanes - 1) / kLanes * kLanes; }
+
+[[gnu::always_inline]] inline std::array<F32x4, kLanes> transposed(F32x4 a, F32x4 b, F32x4 c,
+                                                                   F32x4 d) {
+  const F32x4 lowAb = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  const F32x4 lowCd = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+  const F32x4 highAb = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  const F32x4 highCd = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+  return {__builtin_shufflevector(lowAb, lowCd, 0, 1, 4, 5),
+          __builtin_shufflevector(lowAb, lowCd, 2, 3, 6, 7),
+          __builtin_shufflevector(highAb, highCd, 0, 1, 4, 5),
+          __builtin_shufflevector(highAb, highCd, 2, 3, 6, 7)};
+}
+
+[[gnu::noinline]] inline void capScores(float* scores, size_t count, float cap) {
+  for (size_t i = 0; i < count; i += kLanes) store(scores + i, tanh(load(scores + i) / cap) * cap);
+}
+
+/// e^x for x <= 0, through a power of two. It is quicker than expOfNonPositive, and the error that
+/// it adds grows only as the result comes to matter less: 1e-7 of the result for each unit of x.
+[[gnu::always_inline]] inline F32x4 weightOf(F32x4 x) {
+  constexpr float kRounder = 0x1.8p23F + 127;
+  x = atLeast(x, constant(-88));  // There the exponent field is zero.
+  const F32x4 rounded = multiplyAdd(x, constant(0x1.715476p0F), constant(kRounder));
+  const F32x4 fraction = multiplyAdd(x, constant(0x1.715476p0F), constant(kRounder) - rounded);
+  return fromBits(asBits(rounded) << 23) * polynomial(fraction, 1, 0.693146978F, 0.240222421F,
+                                                      0.0555073375F, 0.00967151286F,
+                                                      0.00132647271F);
+}
+
+/// The keys of `range` that any of the queries may see.
+[[gnu::noinline]] inline KeyRange seenBy(std::span<const Query> queries, KeyRange range) {
+  KeyRange seen{range.end, range.first};
+  for (const Query& query : queries) {
+    seen = {std::min(seen.first, query.firstKey), std::max(seen.end, query.endKey)};
+  }
+  return {std::max(seen.first, range.first), std::min(seen.end, range.end)};
+}
+
+}  // namespace heddle::cpu::simd

@@ -1,0 +1,142 @@
+#include "cpu/micro/convert_loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+namespace heddle::cpu {
+namespace {
+
+template <class From, class To>
+To converted(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && std::is_signed_v<To>) {
+    constexpr auto kLeast = static_cast<From>(std::numeric_limits<To>::min());
+    if (value >= -kLeast) return std::numeric_limits<To>::max();
+    return std::isnan(value) ? 0 : static_cast<To>(std::max(value, kLeast));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+// The half floats are written without branches, so that their loops are vectorised.
+
+float fromFloat16(uint16_t half) {
+  const uint32_t magnitude = half & 0x7FFFU;
+  // Moves the exponent's bias from 15 to 127, and its largest value from 31 to 255.
+  const uint32_t normal = (magnitude << 13) + ((magnitude >= 0x7C00 ? 224U : 112U) << 23);
+  const float subnormal = static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24F;
+  const uint32_t bits = magnitude < 0x400 ? std::bit_cast<uint32_t>(subnormal) : normal;
+  return std::bit_cast<float>(bits | (half & 0x8000U) << 16);
+}
+
+/// bits >> count, rounded to the nearest and on a tie to even.
+uint32_t shiftRounding(uint32_t bits, int count) {
+  return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1)) >> count;
+}
+
+uint16_t toFloat16(float value) {
+  const float size = std::abs(value);
+  const uint32_t normal = shiftRounding(std::bit_cast<uint32_t>(size) - (112U << 23), 13);
+  // The last place of 0.5 is the step between subnormal halves, so the addition rounds to one.
+  const uint32_t subnormal = std::bit_cast<uint32_t>(size + 0.5F) - std::bit_cast<uint32_t>(0.5F);
+  const uint32_t number = size < 0x1p-14F ? subnormal : std::min(normal, 0x7C00U);
+  return (std::isnan(value) ? 0x7E00 : number) | (std::bit_cast<uint32_t>(value) >> 16 & 0x8000);
+}
+
+float fromBFloat16(uint16_t half) { return std::bit_cast<float>(uint32_t{half} << 16); }
+
+uint16_t toBFloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? (bits >> 16 & 0x8000) | 0x7FC0 : shiftRounding(bits, 16);
+}
+
+/// A model's bytes may hold any number for true.
+template <class To>
+To fromBool(uint8_t value) {
+  return value != 0 ? 1 : 0;
+}
+
+template <class From, class To, To (*Convert)(From) = converted<From, To>>
+void loop(const void* source, void* result, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    static_cast<To*>(result)[i] = Convert(static_cast<const From*>(source)[i]);
+  }
+}
+
+/// Spreads packed integers out to a byte each. Byte is int8_t to extend their signs.
+template <class Byte, int Bits>
+void unpack(const void* source, void* result, size_t count) {
+  constexpr size_t kPerByte = 8 / Bits;
+  const auto element = [&](size_t byte, size_t position) {
+    const uint8_t packed = static_cast<const uint8_t*>(source)[byte];
+    static_cast<Byte*>(result)[byte * kPerByte + position] =
+        static_cast<Byte>(static_cast<Byte>(packed << (8 - Bits - position * Bits)) >> (8 - Bits));
+  };
+  for (size_t byte = 0; byte < count / kPerByte; ++byte) {
+    for (size_t position = 0; position < kPerByte; ++position) element(byte, position);
+  }
+  for (size_t position = 0; position < count % kPerByte; ++position) {
+    element(count / kPerByte, position);
+  }
+}
+
+struct Conversion {
+  DType from;
+  DType to;
+  ConvertLoop loop;
+};
+
+template <class From, class To>
+constexpr Conversion kPlain = {kDTypeOf<From>, kDTypeOf<To>, loop<From, To>};
+
+constexpr Conversion kConversions[] = {
+    {DType::Float16, DType::Float32, loop<uint16_t, float, fromFloat16>},
+    {DType::Float32, DType::Float16, loop<float, uint16_t, toFloat16>},
+    {DType::BFloat16, DType::Float32, loop<uint16_t, float, fromBFloat16>},
+    {DType::Float32, DType::BFloat16, loop<float, uint16_t, toBFloat16>},
+    kPlain<float, double>,
+    kPlain<float, int32_t>,
+    kPlain<float, int64_t>,
+    kPlain<float, bool>,
+    kPlain<double, float>,
+    kPlain<double, int32_t>,
+    kPlain<double, int64_t>,
+    kPlain<uint8_t, float>,
+    kPlain<uint8_t, int32_t>,
+    kPlain<int8_t, float>,
+    kPlain<int8_t, int32_t>,
+    kPlain<uint16_t, int32_t>,
+    kPlain<int16_t, int32_t>,
+    kPlain<int32_t, float>,
+    kPlain<int32_t, int64_t>,
+    kPlain<int32_t, uint8_t>,
+    kPlain<int32_t, uint16_t>,
+    kPlain<uint32_t, int64_t>,
+    kPlain<int64_t, float>,
+    kPlain<int64_t, double>,
+    kPlain<int64_t, uint32_t>,
+    kPlain<int64_t, bool>,
+    kPlain<uint64_t, float>,
+    {DType::Int32, DType::Int8, loop<int32_t, uint8_t>},
+    {DType::Int32, DType::Int16, loop<int32_t, uint16_t>},
+    {DType::Int64, DType::Int32, loop<int64_t, uint32_t>},
+    {DType::Bool, DType::Int32, loop<uint8_t, int32_t, fromBool<int32_t>>},
+    {DType::Uint4, DType::Uint8, unpack<uint8_t, 4>},
+    {DType::Int4, DType::Int8, unpack<int8_t, 4>},
+    {DType::Uint2, DType::Uint8, unpack<uint8_t, 2>},
+    {DType::Int2, DType::Int8, unpack<int8_t, 2>},
+};
+
+}  // namespace
+
+ConvertLoop findConvertLoop(DType from, DType to) {
+  for (const Conversion& conversion : kConversions) {
+    if (conversion.from == from && conversion.to == to) return conversion.loop;
+  }
+  return nullptr;
+}
+
+}  // namespace heddle::cpu

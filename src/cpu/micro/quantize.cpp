@@ -1,0 +1,152 @@
+#include "cpu/micro/quantize.h"
+
+#include <array>
+#include <cmath>
+
+#include "cpu/micro/finish.h"
+#include "cpu/micro/integer/simd.h"
+#include "cpu/micro/math.h"
+
+namespace heddle::cpu {
+namespace {
+
+using simd::F32x4;
+using simd::I32x4;
+using simd::kLanes;
+using simd::U8x16;
+using U8x4 = uint8_t __attribute__((vector_size(4)));
+
+/// Word holds four values. Each lane masks out its own and leaves it where it is, which multiplies
+/// it by a power of two that the scale then takes out again.
+template <class Word>
+void dequantize(const uint8_t* packed, size_t blocks, size_t blockSize, const float* scales,
+                const float* zeroPoints, float* result) {
+  using Words [[gnu::vector_size(16)]] = Word;
+  constexpr int kBase = sizeof(Word) == 4 ? 1 : 1 << (2 * sizeof(Word));
+  const F32x4 places = F32x4{1, kBase, kBase * kBase, kBase * kBase * kBase} * simd::constant(1);
+  const F32x4 reciprocals = 1 / places;
+  const I32x4 masks = __builtin_convertvector(places, I32x4) * (kBase - 1);
+  const auto values = [&](const uint8_t* from) {
+    if constexpr (sizeof(Word) == 4) {
+      return __builtin_convertvector(simd::load<U8x4>(from), I32x4);
+    } else {
+      return __builtin_bit_cast(I32x4, Words{} + simd::load<Word>(from)) & masks;
+    }
+  };
+  for (size_t block = 0; block < blocks; ++block) {
+    const F32x4 zero = zeroPoints[block] * places;
+    const F32x4 scale = scales[block] * reciprocals;
+    for (size_t i = 0; i < blockSize; i += 4 * kLanes) {
+      for (size_t part = 0; part < 4; ++part, packed += sizeof(Word), result += kLanes) {
+        simd::store(result, (__builtin_convertvector(values(packed), F32x4) - zero) * scale);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void quantizeToBytes(const float* x, size_t count, ByteQuantization quantization, uint8_t* result) {
+  constexpr size_t kBytes = sizeof(U8x16);
+  // An int8 is a uint8 with its sign bit flipped.
+  const uint8_t flip = quantization.isSigned ? 0x80 : 0;
+  const auto zero = static_cast<float>(quantization.zeroPoint ^ flip);
+  const F32x4 low = simd::splat(-zero);
+  const F32x4 high = low + 255;
+  // Adding this rounds to a whole number, which it leaves in the lowest bits.
+  const F32x4 rounder = simd::constant(0x1.8p23F);
+  const I32x4 shift = simd::asInts(rounder - zero);
+  const auto quantized = [&](F32x4 real) {
+    const F32x4 clamped = simd::atMost(simd::atLeast(low, real / quantization.scale), high);
+    return simd::asInts(clamped + rounder) - shift;
+  };
+#pragma nounroll
+  for (size_t i = 0; i < count && count < kBytes; ++i) {
+    result[i] = static_cast<uint8_t>(quantized(simd::splat(x[i]))[0] ^ flip);
+  }
+#pragma nounroll
+  for (size_t done = 0; done < count && count >= kBytes; done += kBytes) {
+    const size_t i = std::min(done, count - kBytes);
+    const auto part = [&](size_t index) { return quantized(simd::load(x + i + index * kLanes)); };
+    simd::store(result + i, simd::narrowToBytes({part(0), part(1), part(2), part(3)}) ^ flip);
+  }
+}
+
+void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantization, float* result) {
+  const uint8_t flip = quantization.isSigned ? 0x80 : 0;
+  const int32_t zero = quantization.zeroPoint ^ flip;
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const I32x4 whole = (__builtin_convertvector(simd::load<U8x4>(x + i), I32x4) ^ flip) - zero;
+    simd::store(result + i, __builtin_convertvector(whole, F32x4) * quantization.scale);
+  }
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (; i < count; ++i) result[i] = static_cast<float>((x[i] ^ flip) - zero) * quantization.scale;
+}
+
+FloatRange rangeWithZero(const float* x, size_t count) {
+  // Several, so that no comparison waits for the last.
+  std::array<F32x4, 2> lows{};
+  std::array<F32x4, 2> highs{};
+  I32x4 unordered{};
+  const auto include = [&](size_t which, F32x4 elements) {
+    lows[which] = simd::atMost(lows[which], elements);
+    highs[which] = simd::atLeast(highs[which], elements);
+    unordered |= __builtin_bit_cast(I32x4, !(elements == elements));
+  };
+  size_t i = 0;
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    include(0, simd::load(x + i));
+    include(1, simd::load(x + i + kLanes));
+  }
+#pragma nounroll
+  for (; i < count; ++i) include(0, simd::splat(x[i]));
+  if (simd::anyLane(unordered)) return {NAN, NAN};
+  return {__builtin_reduce_minimum(simd::atMost(lows[0], lows[1])),
+          __builtin_reduce_maximum(simd::atLeast(highs[0], highs[1]))};
+}
+
+void scaleSums(const SumBlock& sums, const int32_t* offsets, const float* scales,
+               const Destination& destination) {
+  // Copies cannot alias the result.
+  const auto [data, stride, rows, columns] = sums;
+  const Destination to = destination;
+  for (size_t row = 0; row < rows; ++row) {
+    const auto scaled = [&](size_t column) {
+      const auto total = simd::load<simd::U32x4>(data + row * stride + column) +
+                         simd::load<simd::U32x4>(offsets + column);
+      return __builtin_convertvector(simd::as<I32x4>(total), F32x4) * simd::load(scales + column);
+    };
+    size_t column = 0;
+#pragma nounroll
+    for (; column + kLanes <= columns; column += kLanes) {
+      simd::finish(scaled(column) + simd::biasAt(to, column), to, row, column);
+    }
+    if (column == columns) continue;
+    const auto rest = simd::as<std::array<float, kLanes>>(scaled(column));
+    simd::finishRow(rest.data(), columns - column, destination.from(row, column));
+  }
+}
+
+void dequantizeBlocks(const uint8_t* packed, size_t bits, size_t blocks, size_t blockSize,
+                      const float* scales, const float* zeroPoints, float* result) {
+  const auto loop =
+      bits == 2 ? dequantize<uint8_t> : (bits == 4 ? dequantize<uint16_t> : dequantize<uint32_t>);
+  loop(packed, blocks, blockSize, scales, zeroPoints, result);
+}
+
+float dotProduct(const float* a, const float* b, size_t count) {
+  std::array<F32x4, 4> sums{};  // Several, so that no addition waits for the last.
+  size_t i = 0;
+  while (i + sums.size() * kLanes <= count) {
+    for (F32x4& sum : sums) {
+      sum = simd::multiplyAdd(simd::load(a + i), simd::load(b + i), sum);
+      i += kLanes;
+    }
+  }
+  float total = simd::sumOfLanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  for (; i < count; ++i) total += a[i] * b[i];
+  return total;
+}
+
+}  // namespace heddle::cpu

@@ -1,0 +1,43 @@
+// Inner loops that move between float32 and quantised values.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/micro/destination.h"
+#include "cpu/micro/integer/gemm.h"
+
+namespace heddle::cpu {
+
+/// How bytes stand for real numbers.
+struct ByteQuantization {
+  float scale = 1;
+  /// The bits of an int8 or a uint8.
+  uint8_t zeroPoint = 0;
+  bool isSigned = false;
+};
+
+/// round(x / scale) + zeroPoint, saturated. NaN gives the least value.
+void quantizeToBytes(const float* x, size_t count, ByteQuantization quantization, uint8_t* result);
+void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantization, float* result);
+
+/// From the least of the elements and zero to the greatest; NaN if an element is.
+struct FloatRange {
+  float low;
+  float high;
+};
+FloatRange rangeWithZero(const float* x, size_t count);
+
+/// Stores (sum + offset) * scale, with an offset and a scale for each column. All three are read in
+/// whole vectors, and the result may start where the sums do if its stride is no longer.
+void scaleSums(const SumBlock& sums, const int32_t* offsets, const float* scales,
+               const Destination& destination);
+
+/// (value - zeroPoint) * scale for blocks of packed unsigned values of 2, 4 or 8 bits, with a scale
+/// and a zero point for each block. The size of a block is a multiple of 16.
+void dequantizeBlocks(const uint8_t* packed, size_t bits, size_t blocks, size_t blockSize,
+                      const float* scales, const float* zeroPoints, float* result);
+
+float dotProduct(const float* a, const float* b, size_t count);
+
+}  // namespace heddle::cpu

@@ -1,0 +1,209 @@
+// Resize, as one pass for each axis that changes. It knows nothing of channels, so it serves every
+// layout. A tile is a band of the outermost such axis, whose passes meet in scratch memory.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "base/element.h"
+#include "cpu/common/cpu_kernel.h"
+#include "cpu/kernel_list.h"
+#include "cpu/ops/resize_taps.h"
+
+namespace heddle::cpu {
+namespace {
+
+/// A band holds about this many elements, so that its passes stay in the second-level cache.
+constexpr size_t kBandElements = size_t{1} << 15;
+/// Neighbouring bands both work on the input between them, which a very thin band would not repay.
+constexpr size_t kThinnestBand = 16;
+
+/// Resampling for samples of at most one tap, which copies elements of any dtype.
+template <class T>
+void copyNearest(const Resampling job, const T* input, T* output, T fill) {
+  constexpr size_t kGroup = 4;
+  for (size_t outer = 0; outer < job.outer;) {
+    const T* from = input + outer * job.inputStride;
+    T* to = output + outer * job.outputStride;
+    // Single elements are copied for several outer indices at once, which share the look-up.
+    const bool grouped = job.inner == 1 && outer + kGroup <= job.outer;
+    for (size_t sample = 0; sample < job.samples; ++sample, to += job.inner) {
+      const size_t tap = job.starts[sample];
+      if (tap == job.starts[sample + 1]) {
+        for (size_t i = 0; i < (grouped ? kGroup : 1); ++i) {
+          std::fill_n(to + i * job.outputStride, job.inner, fill);
+        }
+        continue;
+      }
+      const T* source = from + (job.taps[tap].position - job.origin) * job.inner;
+      if (grouped) {
+        for (size_t i = 0; i < kGroup; ++i) to[i * job.outputStride] = source[i * job.inputStride];
+      } else if (job.inner == 1) {
+        *to = *source;
+      } else {
+        std::memcpy(to, source, job.inner * sizeof(T));
+      }
+    }
+    outer += grouped ? kGroup : 1;
+  }
+}
+
+/// Interpolated integers are rounded, and saturate where a cubic overshoots.
+void storeRounded(const double* values, size_t count, DType dtype, void* output) {
+  const double limit = std::ldexp(1.0, bitsOf(dtype) - (isSignedInteger(dtype) ? 1 : 0));
+  const double lowest = isSignedInteger(dtype) ? -limit : 0;
+  for (size_t i = 0; i < count; ++i) {
+    storeDouble(dtype, output, i, std::clamp(std::nearbyint(values[i]), lowest, limit - 1));
+  }
+}
+
+class ResizeKernel final : public TiledKernel {
+ public:
+  explicit ResizeKernel(const KernelRequest& request)
+      : attributes_(request.attributes),
+        dtype_(request.dtype()),
+        nearest_(attributes_.string("mode") == "nearest"),
+        working_(nearest_ || dtype_ == DType::Float32 ? dtype_ : DType::Float64),
+        fill_(attributes_.real("extrapolation_value")) {
+    if (bitsOf(dtype_) < 8) fail(ErrorCode::Unsupported, "the CPU cannot resize ", dtype_);
+    if (dtype_ != DType::String) storeDouble(dtype_, &fillBits_, 0, fill_);
+  }
+
+ private:
+  /// Positions along the banded axis.
+  struct Range {
+    size_t first;
+    size_t last;
+    size_t size() const { return last - first; }
+  };
+
+  struct Band {
+    Range samples;
+    Range sources;
+  };
+
+  Work prepare(const Operands& operands) override {
+    const Tensor& input = operands.in();
+    const Tensor& output = operands.out();
+    axes_ = resizedAxes(operands, attributes_);
+    if (axes_.empty()) return {.tileCost = output.size()};
+
+    // Axes that shrink go first, to leave less for the others. Of those that grow, the outermost
+    // goes last, where the data is largest, because it has the longest contiguous runs.
+    order_.clear();
+    const auto shrinks = [&](size_t i) {
+      return output.shape()[axes_[i].axis] < input.shape()[axes_[i].axis];
+    };
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      if (shrinks(i)) order_.push_back(i);
+    }
+    for (size_t i = axes_.size(); i-- > 0;) {
+      if (!shrinks(i)) order_.push_back(i);
+    }
+
+    const size_t banded = axes_[0].axis;
+    const size_t length = axes_[0].taps.samples();
+    const size_t row = std::max(input.sizeBetween(banded + 1, input.rank()),
+                                output.sizeBetween(banded + 1, output.rank()));
+    const size_t thickness = std::min(length, std::max(kThinnestBand, kBandElements / row));
+    size_t thickest = thickness;
+    bands_.clear();
+    for (size_t first = 0; first < length; first += thickness) {
+      const Range samples{first, std::min(length, first + thickness)};
+      bands_.push_back({samples, sourcesOf(samples)});
+      thickest = std::max(thickest, bands_.back().sources.size());
+    }
+    const int64_t largest =
+        checkedMultiply(static_cast<int64_t>(thickest), static_cast<int64_t>(row));
+    bufferBytes_ = byteCount(working_, Ints{largest});
+    return {.tiles = output.sizeBetween(0, banded) * bands_.size(),
+            .tileCost = static_cast<uint64_t>(largest) * 4,
+            .scratchBytes = byteCount(working_, Ints{2, largest})};
+  }
+
+  Range sourcesOf(Range samples) const {
+    const std::span<const Tap> taps = axes_[0].taps.taps(samples.first, samples.last);
+    if (taps.empty()) return {0, 0};
+    const auto [lowest, highest] = std::ranges::minmax(taps, {}, &Tap::position);
+    return {lowest.position, highest.position + 1};
+  }
+
+  void compute(const Operands& operands, size_t first, size_t last,
+               std::byte* scratch) const override {
+    const Tensor& input = operands.in();
+    const Tensor& output = operands.out();
+    if (axes_.empty()) {
+      std::memcpy(output.data(), input.data(), output.bytes());
+      return;
+    }
+    const size_t banded = axes_[0].axis;
+    const auto rowAt = [&](const Tensor& tensor, size_t block, size_t row) {
+      const size_t index = block * static_cast<size_t>(tensor.shape()[banded]) + row;
+      return tensor.data() +
+             index * tensor.sizeBetween(banded + 1, tensor.rank()) * widthOf(dtype_);
+    };
+    for (size_t tile = first; tile < last; ++tile) {
+      const size_t block = tile / bands_.size();
+      const Band& band = bands_[tile % bands_.size()];
+      resizeBand(band, input.shape(), rowAt(input, block, band.sources.first),
+                 rowAt(output, block, band.samples.first), scratch);
+    }
+  }
+
+  void resizeBand(const Band& band, const Shape& inputShape, const std::byte* from,
+                  std::byte* output, std::byte* scratch) const {
+    const size_t banded = axes_[0].axis;
+    std::array<size_t, kMaxRank> shape{};
+    std::ranges::copy(inputShape, shape.begin());
+    shape[banded] = band.sources.size();
+
+    for (size_t pass = 0; pass < order_.size(); ++pass) {
+      const auto& [axis, taps] = axes_[order_[pass]];
+      Resampling job = axis == banded ? taps.job(band.samples.first, band.samples.last)
+                                      : taps.job(0, taps.samples());
+      job.fill = fill_;
+      job.origin = axis == banded ? band.sources.first : 0;
+      for (size_t i = banded; i < axis; ++i) job.outer *= shape[i];
+      for (size_t i = axis + 1; i < inputShape.size(); ++i) job.inner *= shape[i];
+      job.inputStride = shape[axis] * job.inner;
+      job.outputStride = job.samples * job.inner;
+      shape[axis] = job.samples;
+
+      const bool isLast = pass + 1 == order_.size();
+      const bool rounds = isLast && !nearest_ && isInteger(dtype_);
+      std::byte* to = isLast && !rounds ? output : scratch + pass % 2 * bufferBytes_;
+      if (nearest_) {
+        dispatchWidth(dtype_, [&]<class T>(T) {
+          copyNearest(job, reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to),
+                      static_cast<T>(fillBits_));
+        });
+      } else {
+        resample(job, pass == 0 ? dtype_ : working_, from, to == output ? dtype_ : working_, to);
+      }
+      if (rounds) {
+        storeRounded(reinterpret_cast<double*>(to), job.outer * job.outputStride, dtype_, output);
+      }
+      from = to;
+    }
+  }
+
+  Attributes attributes_;
+  DType dtype_;
+  bool nearest_;
+  /// The dtype between passes.
+  DType working_;
+  double fill_;
+  uint64_t fillBits_ = 0;
+
+  std::vector<ResizedAxis> axes_;
+  /// Indices into axes_, in the order of their passes.
+  std::vector<size_t> order_;
+  std::vector<Band> bands_;
+  size_t bufferBytes_ = 0;
+};
+
+}  // namespace
+
+void addResizeKernels(KernelTable& table) { table.add("Resize", create<ResizeKernel>); }
+
+}  // namespace heddle::cpu

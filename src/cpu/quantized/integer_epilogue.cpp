@@ -1,0 +1,67 @@
+#include "cpu/quantized/integer_epilogue.h"
+
+#include <algorithm>
+
+#include "cpu/micro/quantize.h"
+
+namespace heddle::cpu {
+namespace {
+
+/// Leaves room for a vector to be read from the last column on.
+template <class T>
+void spread(const Operands& operands, size_t input, T omitted, size_t columns, std::vector<T>& to) {
+  to.resize(columns + 3, omitted);
+  if (!operands.has(input)) return;
+  const Tensor& operand = operands.in(input);
+  if (operand.size() == 1) {
+    std::ranges::fill(to, *operand.data<T>());
+  } else {
+    std::copy_n(operand.data<T>(), columns, to.begin());
+  }
+}
+
+}  // namespace
+
+void IntegerEpilogue::begin(const Operands& operands, size_t columns) {
+  columns_ = columns;
+  spread(operands, kOffset, 0, columns, offsets_);
+  spread(operands, kScale, 1.0F, columns, scales_);
+}
+
+void IntegerEpilogue::finish(const Operands& operands, const SumBlock& sums, size_t row,
+                             size_t column) const {
+  const Tensor& result = operands.out();
+  const size_t first = row * columns_ + column;
+  if (result.dtype() == DType::Int32) {
+    for (size_t r = 0; r < sums.rows; ++r) {
+      uint32_t* to = result.data<uint32_t>() + first + r * columns_;
+      for (size_t c = 0; c < sums.columns; ++c) {
+        to[c] = static_cast<uint32_t>(sums.data[r * sums.stride + c]) + offsets_[column + c];
+      }
+    }
+    return;
+  }
+
+  Destination to = epilogue_.destination(operands, columns_);
+  auto* reals = reinterpret_cast<float*>(sums.data);
+  const bool quantizes = operands.has(kResultScale);
+  if (quantizes) to.resultStride = 0;
+  to = to.from(row, column);
+  if (quantizes) {
+    to.result = reals;
+    to.resultStride = sums.columns;
+  }
+  scaleSums(sums, &offsets_[column], &scales_[column], to);
+  if (!quantizes) return epilogue_.activate(operands, to, sums.rows, sums.columns);
+
+  const ByteQuantization quantization{*operands.in(kResultScale).data<float>(),
+                                      byteOrZero(operands, kResultZero),
+                                      result.dtype() == DType::Int8};
+  const size_t rowsAtOnce = sums.columns == columns_ ? sums.rows : 1;
+  for (size_t r = 0; r < sums.rows; r += rowsAtOnce) {
+    quantizeToBytes(reals + r * sums.columns, rowsAtOnce * sums.columns, quantization,
+                    result.data<uint8_t>() + first + r * columns_);
+  }
+}
+
+}  // namespace heddle::cpu
