@@ -1,5 +1,5 @@
-// The edge between JavaScript and the engine. bindings/js/native.ts declares what crosses it, and
-// check-native.ts makes the build fail if those declarations are wrong.
+// The edge between JavaScript and the engine. bindings/js/engine/native.ts declares what crosses
+// it, and check-native.ts makes the build fail if those declarations are wrong.
 //
 // No exception crosses in either direction. One that unwound into JavaScript would leave the stack
 // pointer low and the exception object allocated, so each exposed function reports its failure and

@@ -5,7 +5,7 @@
 // objects and callbacks native.ts is taken at its word.
 
 import type { ClassHandle, EmbindModule } from "../../build/embind.js";
-import type { Handle, Native } from "../js/native.js";
+import type { Handle, Native } from "../js/engine/native.js";
 
 /** One of Embind's types as native.ts writes it. */
 type Translated<T> = T extends { kind: infer Kind extends string } ? Handle<Kind> : T;

@@ -1,6 +1,6 @@
 // Emscripten's glue, which the build puts beside the compiled TypeScript.
 
-import type { NativeModule } from "./native.js";
+import type { NativeModule } from "./engine/native.js";
 
 /** Makes an instance from a binary that the caller instantiates. */
 export default function createModule(options: {

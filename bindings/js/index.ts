@@ -1,5 +1,6 @@
 // The package's public names. Whatever is exported here has to keep working in later releases.
 
+export { type ErrorCode, HeddleError } from "./base/error.js";
 export { GraphBuilder } from "./builder/builder.js";
 export type { EvaluationFeeds } from "./builder/evaluation.js";
 export type { GradientOptions } from "./builder/gradients.js";
@@ -29,8 +30,14 @@ export type {
 } from "./builder/options.js";
 export { type Operand, Value } from "./builder/value.js";
 export type { CallOptions, Weight } from "./builder/weights.js";
-export type { Progress as LoadProgress, Source } from "./bytes.js";
-export type { LoadResult } from "./checkpoint.js";
+export {
+  type InitOptions,
+  type InitResult,
+  init,
+  type Memory,
+  memory,
+  shutdown,
+} from "./engine/init.js";
 export {
   type ComputedOp,
   type ExpandedOp,
@@ -38,28 +45,28 @@ export {
   type OpAttributes,
   type OpSpec,
   registerOp,
-} from "./custom-op.js";
-export { DeviceTensor } from "./device-tensor.js";
-export type { LoadOptions } from "./download.js";
-export type { DType, TensorData } from "./dtype.js";
-export { type ErrorCode, HeddleError } from "./error.js";
-export type { Feed, Feeds } from "./feed.js";
-export { manualSeed, ones, rand, randn, zeros } from "./fill.js";
-export { type FreezeOptions, type FreezeResult, type FreezeStats, freeze } from "./freeze.js";
+} from "./graph/custom-op.js";
+export { type FreezeOptions, type FreezeResult, type FreezeStats, freeze } from "./graph/freeze.js";
 export {
   type ExportOptions,
   Graph,
   type GraphNode,
   type GraphValue,
   type NodeAttribute,
-} from "./graph.js";
-export { type InitOptions, type InitResult, init, type Memory, memory, shutdown } from "./init.js";
-export { loadOnnx } from "./load.js";
-export type { ValueMap } from "./maps.js";
-export type { Profile, ProfileStep } from "./profile.js";
-export { Session } from "./session.js";
-export type { RunOptions, SessionOptions, StateMap } from "./session-options.js";
-export type { Dimension, InputSpec, ValueSpec } from "./spec.js";
-export { type Nested, type Scalar, Tensor, tensor } from "./tensor.js";
-export { Variable, type VariableOptions } from "./variable.js";
-export { VariableStore } from "./variable-store.js";
+} from "./graph/graph.js";
+export { Variable, type VariableOptions } from "./graph/variable.js";
+export { VariableStore } from "./graph/variable-store.js";
+export type { Progress as LoadProgress, Source } from "./io/bytes.js";
+export type { LoadResult } from "./io/checkpoint.js";
+export type { LoadOptions } from "./io/download.js";
+export { loadOnnx } from "./io/load.js";
+export { DeviceTensor } from "./session/device-tensor.js";
+export type { Feed, Feeds } from "./session/feed.js";
+export type { RunOptions, SessionOptions, StateMap } from "./session/options.js";
+export type { Profile, ProfileStep } from "./session/profile.js";
+export { Session } from "./session/session.js";
+export type { DType, TensorData } from "./tensor/dtype.js";
+export { manualSeed, ones, rand, randn, zeros } from "./tensor/fill.js";
+export type { ValueMap } from "./tensor/maps.js";
+export type { Dimension, InputSpec, ValueSpec } from "./tensor/spec.js";
+export { type Nested, type Scalar, Tensor, tensor } from "./tensor/tensor.js";

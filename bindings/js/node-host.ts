@@ -6,8 +6,8 @@ import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
-import { type Bytes, host } from "./host.js";
-import type { StartWorker } from "./host-worker.js";
+import { type Bytes, host } from "./base/host.js";
+import type { StartWorker } from "./base/host-worker.js";
 
 /** Node refuses to read 2 GiB at once. */
 const MAX_READ = 2 ** 30;

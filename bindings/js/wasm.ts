@@ -1,11 +1,11 @@
 // Chooses, fetches and instantiates the binary. Everything here is static and free of `import()`, as
 // bundlers and service workers need.
 
-import { isResponse, Loader, labelOf, type Source } from "./bytes.js";
-import { messageOf } from "./check.js";
-import { HeddleError } from "./error.js";
+import { messageOf } from "./base/check.js";
+import { HeddleError } from "./base/error.js";
+import type { NativeModule } from "./engine/native.js";
 import createModule from "./glue.js";
-import type { NativeModule } from "./native.js";
+import { isResponse, Loader, labelOf, type Source } from "./io/bytes.js";
 
 /** The instruction set of a binary. */
 export type Simd = "relaxed" | "baseline";

@@ -1,6 +1,6 @@
 // Starts the worker that runs sessions in a browser. Bundlers find its script by the literals here.
 
-import type { StartWorker } from "./host-worker.js";
+import type { StartWorker } from "./base/host-worker.js";
 import { webWorkerStarter } from "./web-worker.js";
 
 /** Starts session-worker.ts. */

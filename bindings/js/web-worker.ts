@@ -1,7 +1,7 @@
 // Starts workers in a browser. Bundlers find the script of the pool's by the literals here.
 
-import { messageOf } from "./check.js";
-import type { StartWorker } from "./host-worker.js";
+import { messageOf } from "./base/check.js";
+import type { StartWorker } from "./base/host-worker.js";
 
 /** A worker's script must be of the page's origin, but it may import one from a CDN. */
 function fromAnyOrigin(script: URL): Worker {

@@ -1,4 +1,4 @@
-// Checks bindings/js/native.ts against the TypeScript declarations that Embind emits for a binary.
+// Checks bindings/js/engine/native.ts against the TypeScript declarations that Embind emits for a binary.
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -43,7 +43,7 @@ test("the package has no module and no engine function that only tests use", asy
   assert.deepEqual(scripts.toSorted(), [...reached].sort());
 
   // The build has checked that native.ts lists just the functions of the binary.
-  const native = readFileSync(join(root, "bindings/js/native.ts"), "utf8");
+  const native = readFileSync(join(root, "bindings/js/engine/native.ts"), "utf8");
   const functions = native.match(/^export interface Native \{.*?^\}/ms)[0].match(/(?<=^ {2})\w+/gm);
   const used = new Set(scripts.flatMap((script) => read(script).match(/\w+/g)));
   assert.deepEqual(

@@ -1,6 +1,6 @@
 // Activation functions.
 
-import { checkChoice, checkRecord } from "../check.js";
+import { checkChoice, checkRecord } from "../base/check.js";
 import { type Draft, isNumber } from "./draft.js";
 import { LogicMethods } from "./logic.js";
 import type { Activation, AxisOptions, LabelOptions } from "./options.js";

@@ -1,6 +1,6 @@
 // Elementwise arithmetic. Operands broadcast as in NumPy.
 
-import { type DType, dtypeInfo } from "../dtype.js";
+import { type DType, dtypeInfo } from "../tensor/dtype.js";
 import { BuilderCore } from "./core.js";
 import type { LabelOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";

@@ -1,9 +1,9 @@
 // Attributes, as the engine takes them.
 
-import { checkRecord, refuse } from "../check.js";
-import type { NativeAttribute } from "../native.js";
-import type { Parcel } from "../parcel.js";
-import { Tensor } from "../tensor.js";
+import { checkRecord, refuse } from "../base/check.js";
+import type { NativeAttribute } from "../engine/native.js";
+import type { Parcel } from "../engine/parcel.js";
+import { Tensor } from "../tensor/tensor.js";
 import type { Attributes } from "./options.js";
 
 // The numbers of AttributeKind in src/graph/attributes.h. Each list is its item's plus LIST.

@@ -1,7 +1,14 @@
 // Branches and loops. A body is called while the graph is built, with the same builder, and may use
 // any outer value. The values that it makes are valid only inside it.
 
-import { callUser, checkArray, checkChoice, checkInteger, checkOptions, refuse } from "../check.js";
+import {
+  callUser,
+  checkArray,
+  checkChoice,
+  checkInteger,
+  checkOptions,
+  refuse,
+} from "../base/check.js";
 import { type Draft, OMITTED } from "./draft.js";
 import type { AxisOptions, LabelOptions, ScanResult } from "./options.js";
 import { RecurrentMethods } from "./recurrent.js";

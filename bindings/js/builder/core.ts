@@ -9,13 +9,13 @@ import {
   checkRecord,
   refuse,
   show,
-} from "../check.js";
-import { dtypeInfo } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import { Graph } from "../graph.js";
-import { failDisposed, Resource } from "../owned.js";
-import type { Dimension, InputSpec } from "../spec.js";
-import { Tensor } from "../tensor.js";
+} from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { failDisposed, Resource } from "../engine/owned.js";
+import { Graph } from "../graph/graph.js";
+import { dtypeInfo } from "../tensor/dtype.js";
+import type { Dimension, InputSpec } from "../tensor/spec.js";
+import { Tensor } from "../tensor/tensor.js";
 import { Draft, OMITTED } from "./draft.js";
 import type { Attributes, OpOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";

@@ -1,14 +1,14 @@
 // A graph under construction: what the builder's methods are written with.
 
-import { callUser, checkArray, checkName, checkOptions, refuse, show } from "../check.js";
-import { type DType, dtypeInfo } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import type { Handle, Native, NativeBody } from "../native.js";
-import { Owned } from "../owned.js";
-import { Parcel } from "../parcel.js";
-import type { Dimension } from "../spec.js";
-import { Tensor, tensor } from "../tensor.js";
-import { Variable } from "../variable.js";
+import { callUser, checkArray, checkName, checkOptions, refuse, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import type { Handle, Native, NativeBody } from "../engine/native.js";
+import { Owned } from "../engine/owned.js";
+import { Parcel } from "../engine/parcel.js";
+import { Variable } from "../graph/variable.js";
+import { type DType, dtypeInfo } from "../tensor/dtype.js";
+import type { Dimension } from "../tensor/spec.js";
+import { Tensor, tensor } from "../tensor/tensor.js";
 import { encodeAttributes } from "./attributes.js";
 import type { Attributes, LabelOptions } from "./options.js";
 import { type Operand, type Scope, Value } from "./value.js";

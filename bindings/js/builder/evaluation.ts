@@ -1,11 +1,11 @@
 // Computing values while a graph is still being built.
 
-import { checkArray, checkRecord, tagOf } from "../check.js";
-import { HeddleError } from "../error.js";
-import type { Feed, Feeds } from "../feed.js";
-import { whenFetched } from "../gpu.js";
-import { Parcel } from "../parcel.js";
-import type { Tensor } from "../tensor.js";
+import { checkArray, checkRecord, tagOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { whenFetched } from "../engine/gpu.js";
+import { Parcel } from "../engine/parcel.js";
+import type { Feed, Feeds } from "../session/feed.js";
+import type { Tensor } from "../tensor/tensor.js";
 import { GradientMethods } from "./gradients.js";
 import type { Operand, Value } from "./value.js";
 

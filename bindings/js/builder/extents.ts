@@ -1,8 +1,8 @@
 // Sizes that may be unknown until a run, as the int64 vectors that ONNX's operators take.
 
-import { checkArray, refuse, tagOf } from "../check.js";
-import { HeddleError } from "../error.js";
-import { ones, zeros } from "../fill.js";
+import { checkArray, refuse, tagOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { ones, zeros } from "../tensor/fill.js";
 import type { Draft } from "./draft.js";
 import type { Extent } from "./options.js";
 import { type Operand, Value } from "./value.js";

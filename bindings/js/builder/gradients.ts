@@ -1,7 +1,7 @@
 // Reverse-mode differentiation. src/autodiff does the work.
 
-import { checkArray, checkOptions, refuse } from "../check.js";
-import { Variable } from "../variable.js";
+import { checkArray, checkOptions, refuse } from "../base/check.js";
+import { Variable } from "../graph/variable.js";
 import { OMITTED } from "./draft.js";
 import { type Operand, Value } from "./value.js";
 import { VariableMethods } from "./variables.js";

@@ -1,9 +1,9 @@
 // Convolutions, pools and resampling. ONNX's operators are channels-first, so other layouts get
 // transposes, which the compiler cancels against its own.
 
-import { checkArray, checkChoice, refuse, show } from "../check.js";
-import { HeddleError } from "../error.js";
-import { tensor } from "../tensor.js";
+import { checkArray, checkChoice, refuse, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { tensor } from "../tensor/tensor.js";
 import { activate } from "./activation.js";
 import type { Draft } from "./draft.js";
 import { extentVector, sizeOfAxis } from "./extents.js";

@@ -1,7 +1,7 @@
 // Matrix products, and the layers that are made of them.
 
-import { checkArray, show } from "../check.js";
-import { HeddleError } from "../error.js";
+import { checkArray, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 import { activate } from "./activation.js";
 import { MovementMethods } from "./movement.js";
 import type { Activation, AttentionOptions, GemmOptions, LabelOptions } from "./options.js";

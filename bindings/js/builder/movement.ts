@@ -1,7 +1,7 @@
 // Operators that rearrange, select and join elements.
 
-import { checkArray, checkChoice, checkInteger, show } from "../check.js";
-import { HeddleError } from "../error.js";
+import { checkArray, checkChoice, checkInteger, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 import type { Draft } from "./draft.js";
 import { extentVector, range, sizeOfAxis, sizeVector } from "./extents.js";
 import type { AxisOptions, Extent, LabelOptions } from "./options.js";

@@ -1,8 +1,8 @@
 // Normalisations, and dropout.
 
-import { checkArray, refuse } from "../check.js";
-import { HeddleError } from "../error.js";
-import { tensor } from "../tensor.js";
+import { checkArray, refuse } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { tensor } from "../tensor/tensor.js";
 import { type Draft, isNumber } from "./draft.js";
 import { filledLike, range, unsqueeze } from "./extents.js";
 import { channelsFirst, ImageMethods } from "./image.js";

@@ -1,7 +1,7 @@
 // The options of GraphBuilder's methods. Their names and defaults are WebNN's.
 
-import type { DType } from "../dtype.js";
-import type { Tensor } from "../tensor.js";
+import type { DType } from "../tensor/dtype.js";
+import type { Tensor } from "../tensor/tensor.js";
 import type { Operand, Value } from "./value.js";
 
 /** A node's attributes, by ONNX's names. */

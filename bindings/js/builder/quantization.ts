@@ -1,8 +1,8 @@
 // Linear quantisation. WebNN gives scales the input's rank and reads the block sizes off their
 // shape; ONNX wants an axis and a block size.
 
-import { show } from "../check.js";
-import { HeddleError } from "../error.js";
+import { show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 import type { Draft } from "./draft.js";
 import { extentVector, range, reshape, sizeOfAxis, unsqueeze } from "./extents.js";
 import { NormalizationMethods } from "./normalization.js";

@@ -1,6 +1,6 @@
 // GRUs and LSTMs. A cell is a layer of one step and one direction.
 
-import { checkArray, checkChoice, checkInteger, refuse } from "../check.js";
+import { checkArray, checkChoice, checkInteger, refuse } from "../base/check.js";
 import type { Draft } from "./draft.js";
 import { filledLike, unsqueeze } from "./extents.js";
 import type { GruCellOptions, GruOptions, LstmCellOptions, LstmOptions } from "./options.js";

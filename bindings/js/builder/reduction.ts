@@ -1,6 +1,6 @@
 // Operators that combine or rank the elements along axes.
 
-import { checkInteger } from "../check.js";
+import { checkInteger } from "../base/check.js";
 import { ActivationMethods } from "./activation.js";
 import type { Draft } from "./draft.js";
 import { extentVector } from "./extents.js";

@@ -1,7 +1,7 @@
 // What a shape shows for a size that code may well take for a number. JavaScript would take
 // `i < null` and `i < "length"` for false, and a loop over such a size would build nothing.
 
-import { HeddleError } from "../error.js";
+import { HeddleError } from "../base/error.js";
 
 /** A size's name, which refuses arithmetic and ordering. */
 export class SizeName extends String {

@@ -1,10 +1,10 @@
 // The values of a graph under construction.
 
-import type { DType } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import { type Dimension, deepFreeze, type ValueSpec } from "../spec.js";
-import type { Tensor } from "../tensor.js";
-import type { Variable } from "../variable.js";
+import { HeddleError } from "../base/error.js";
+import type { Variable } from "../graph/variable.js";
+import type { DType } from "../tensor/dtype.js";
+import { type Dimension, deepFreeze, type ValueSpec } from "../tensor/spec.js";
+import type { Tensor } from "../tensor/tensor.js";
 import { SizeName } from "./size-name.js";
 
 /** What an operator takes. A tensor is copied, and a number takes the dtype of the other operand. */

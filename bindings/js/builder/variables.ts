@@ -1,8 +1,8 @@
 // Variables, and graphs that are used as parts of another.
 
-import { checkOptions, checkRecord, refuse } from "../check.js";
-import { Graph } from "../graph.js";
-import { Variable } from "../variable.js";
+import { checkOptions, checkRecord, refuse } from "../base/check.js";
+import { Graph } from "../graph/graph.js";
+import { Variable } from "../graph/variable.js";
 import { ControlFlowMethods } from "./control-flow.js";
 import type { Operand, Value } from "./value.js";
 import { type CallOptions, withPickedWeights } from "./weights.js";

@@ -1,13 +1,13 @@
 // Which weights of a called graph become variables, and when two calls share one.
 
-import { callUser, refuse } from "../check.js";
-import { HeddleError } from "../error.js";
-import type { Graph } from "../graph.js";
-import type { Handle } from "../native.js";
-import { Parcel } from "../parcel.js";
-import type { Tensor } from "../tensor.js";
-import { Variable } from "../variable.js";
-import { VariableStore } from "../variable-store.js";
+import { callUser, refuse } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import type { Handle } from "../engine/native.js";
+import { Parcel } from "../engine/parcel.js";
+import type { Graph } from "../graph/graph.js";
+import { Variable } from "../graph/variable.js";
+import { VariableStore } from "../graph/variable-store.js";
+import type { Tensor } from "../tensor/tensor.js";
 
 /** A floating-point constant of a graph. */
 export interface Weight {

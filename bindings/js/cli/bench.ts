@@ -1,12 +1,12 @@
 // `heddle bench`: a model's latency, and where the time goes.
 
-import { messageOf } from "../check.js";
-import { init, memory } from "../init.js";
-import { withModel } from "../load.js";
-import { holdsMaps } from "../maps.js";
-import type { ProfileStep } from "../profile.js";
-import { Session } from "../session.js";
-import type { Tensor } from "../tensor.js";
+import { messageOf } from "../base/check.js";
+import { init, memory } from "../engine/init.js";
+import { withModel } from "../io/load.js";
+import type { ProfileStep } from "../session/profile.js";
+import { Session } from "../session/session.js";
+import { holdsMaps } from "../tensor/maps.js";
+import type { Tensor } from "../tensor/tensor.js";
 import {
   bytesText,
   type Command,

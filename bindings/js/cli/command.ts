@@ -1,12 +1,12 @@
 // What the subcommands of `heddle` have in common.
 
 import type { ParseArgsConfig } from "node:util";
-import { dtypeInfo, storageLength } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import { holdsMaps } from "../maps.js";
-import type { Datum } from "../parcel.js";
-import type { ValueSpec } from "../spec.js";
-import { Tensor } from "../tensor.js";
+import { HeddleError } from "../base/error.js";
+import type { Datum } from "../engine/parcel.js";
+import { dtypeInfo, storageLength } from "../tensor/dtype.js";
+import { holdsMaps } from "../tensor/maps.js";
+import type { ValueSpec } from "../tensor/spec.js";
+import { Tensor } from "../tensor/tensor.js";
 
 const SHOWN_ELEMENTS = 6;
 

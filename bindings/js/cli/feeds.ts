@@ -1,13 +1,13 @@
 // The feeds of `run` and `bench`: read from files, or made up.
 
-import { checkRecord, messageOf } from "../check.js";
-import { convertFloats } from "../convert-floats.js";
-import { type DType, dtypeInfo } from "../dtype.js";
-import { elementReader, encodeElements } from "../element.js";
-import { ones, rand } from "../fill.js";
-import type { ValueMap } from "../maps.js";
-import type { ValueSpec } from "../spec.js";
-import { sizeOf, Tensor, tensor } from "../tensor.js";
+import { checkRecord, messageOf } from "../base/check.js";
+import { convertFloats } from "../tensor/convert-floats.js";
+import { type DType, dtypeInfo } from "../tensor/dtype.js";
+import { elementReader, encodeElements } from "../tensor/element.js";
+import { ones, rand } from "../tensor/fill.js";
+import type { ValueMap } from "../tensor/maps.js";
+import type { ValueSpec } from "../tensor/spec.js";
+import { sizeOf, Tensor, tensor } from "../tensor/tensor.js";
 import { reject } from "./command.js";
 import { parseFile } from "./files.js";
 import { mapFromJson, parseJson, tensorFromJson } from "./json.js";

@@ -12,8 +12,8 @@ import {
 import { readFile, realpath, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf } from "../check.js";
-import { HeddleError } from "../error.js";
+import { messageOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 
 const INTERRUPTIONS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

@@ -1,8 +1,8 @@
 // `heddle freeze`: from one ONNX file to a leaner one.
 
-import { type FreezeOptions, freeze as freezeGraph } from "../freeze.js";
-import { init } from "../init.js";
-import { loadOnnx } from "../load.js";
+import { init } from "../engine/init.js";
+import { type FreezeOptions, freeze as freezeGraph } from "../graph/freeze.js";
+import { loadOnnx } from "../io/load.js";
 import { bytesText, type Command, columns, dimensionsOf, reject } from "./command.js";
 import { writeWhole } from "./files.js";
 

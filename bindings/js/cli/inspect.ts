@@ -2,12 +2,12 @@
 
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Download } from "../download.js";
-import { HeddleError } from "../error.js";
-import { init } from "../init.js";
-import { Model } from "../model.js";
-import { Session } from "../session.js";
-import type { ValueSpec } from "../spec.js";
+import { HeddleError } from "../base/error.js";
+import { init } from "../engine/init.js";
+import { Download } from "../io/download.js";
+import { Model } from "../io/model.js";
+import { Session } from "../session/session.js";
+import type { ValueSpec } from "../tensor/spec.js";
 import { bytesText, type Command, columns, type Report, typeText } from "./command.js";
 import { planOf } from "./plan.js";
 

@@ -1,11 +1,11 @@
 // Tensors in JSON: nested arrays, or `{ dtype, shape, data }`. What a JSON number cannot hold is a
 // string: "NaN", "Infinity", "-Infinity", and integers past 2^53.
 
-import { checkOptions, checkRecord, show } from "../check.js";
-import type { DType } from "../dtype.js";
-import type { ValueMap } from "../maps.js";
-import type { Datum } from "../parcel.js";
-import { type Nested, type Scalar, type Tensor, tensor } from "../tensor.js";
+import { checkOptions, checkRecord, show } from "../base/check.js";
+import type { Datum } from "../engine/parcel.js";
+import type { DType } from "../tensor/dtype.js";
+import type { ValueMap } from "../tensor/maps.js";
+import { type Nested, type Scalar, type Tensor, tensor } from "../tensor/tensor.js";
 import { reject } from "./command.js";
 
 /** The value in a file. Python writes NaN and the infinities without quotes, so those serve too. */

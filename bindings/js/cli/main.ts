@@ -4,7 +4,7 @@
 import { createRequire } from "node:module";
 import { parseArgs } from "node:util";
 import "../node.js";
-import { messageOf } from "../check.js";
+import { messageOf } from "../base/check.js";
 import { bench } from "./bench.js";
 import { type Command, columns, type Report, reject } from "./command.js";
 import { freeze } from "./freeze.js";

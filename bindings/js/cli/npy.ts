@@ -1,8 +1,8 @@
 // NumPy's .npy format: a magic string, a version, a header that is a Python dict, and the elements.
 
-import { show } from "../check.js";
-import { type DType, dtypeInfo, type NumericData } from "../dtype.js";
-import { checkShape, sizeOf, type Tensor, tensor } from "../tensor.js";
+import { show } from "../base/check.js";
+import { type DType, dtypeInfo, type NumericData } from "../tensor/dtype.js";
+import { checkShape, sizeOf, type Tensor, tensor } from "../tensor/tensor.js";
 import { reject } from "./command.js";
 
 const MAGIC = Buffer.from("\x93NUMPY", "latin1");

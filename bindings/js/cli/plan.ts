@@ -1,7 +1,7 @@
 // `heddle inspect --plan`: the steps that a model compiles to, and the fusions that it nearly gets.
 
-import { loadOnnx } from "../load.js";
-import type { NativeStep } from "../native.js";
+import type { NativeStep } from "../engine/native.js";
+import { loadOnnx } from "../io/load.js";
 import { columns, type Report } from "./command.js";
 
 /** The places where one fusion was not made for one reason. */

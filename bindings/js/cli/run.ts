@@ -2,8 +2,8 @@
 
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { Session } from "../session.js";
-import { Tensor } from "../tensor.js";
+import { Session } from "../session/session.js";
+import { Tensor } from "../tensor/tensor.js";
 import { type Command, previews, reject } from "./command.js";
 import { INPUT_HELP, readFeeds } from "./feeds.js";
 import { writeWhole } from "./files.js";

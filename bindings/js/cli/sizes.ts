@@ -4,9 +4,9 @@
 // certain sizes agree, as a cache's head size must with a projection. What is left gets the size that
 // is usual for its role. An axis of samples or features has no usual size, and the user is asked.
 
-import type { Graph } from "../graph.js";
-import type { ValueSpec } from "../spec.js";
-import type { Tensor } from "../tensor.js";
+import type { Graph } from "../graph/graph.js";
+import type { ValueSpec } from "../tensor/spec.js";
+import type { Tensor } from "../tensor/tensor.js";
 import { reject } from "./command.js";
 
 /** `Condition::Kind` in graph/condition.h. Any other kind demands equal sides. */

@@ -1,7 +1,7 @@
 // Checks on the settings of layers and optimisers, and on what users' functions do.
 
-import { checkArray, checkInteger, messageOf, refuse } from "../check.js";
-import { HeddleError } from "../error.js";
+import { checkArray, checkInteger, messageOf, refuse } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 
 /** A finite number, no less than 0 and below `limit`. */
 export function checkAmount(what: string, value: unknown, limit = Infinity): number {

@@ -1,7 +1,7 @@
 // Who still needs a module or a variable. Disposing of a module never breaks a trainer or another
 // module that was made from it, so its memory is freed only when the last of those lets go.
 
-import type { Resource } from "../owned.js";
+import type { Resource } from "../engine/owned.js";
 
 const counts = new WeakMap<Resource, number>();
 const deferred = new WeakMap<Resource, () => void>();

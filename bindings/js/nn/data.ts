@@ -1,11 +1,11 @@
 // What modules take and give: one tensor or value, or a record of them.
 
+import { show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 import type { Value } from "../builder/value.js";
-import { show } from "../check.js";
-import { DeviceTensor } from "../device-tensor.js";
-import type { DType } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import { checkTensor, copyOf, Tensor } from "../tensor.js";
+import { DeviceTensor } from "../session/device-tensor.js";
+import type { DType } from "../tensor/dtype.js";
+import { checkTensor, copyOf, Tensor } from "../tensor/tensor.js";
 
 /** One of something, or several by name. */
 export type Data<T> = T | { readonly [name: string]: T };

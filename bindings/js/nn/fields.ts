@@ -1,8 +1,8 @@
 // What a module's fields hold: variables and children, and settings that `forward` may read.
 
 import { Value } from "../builder/value.js";
-import { Resource } from "../owned.js";
-import { VariableStore } from "../variable-store.js";
+import { Resource } from "../engine/owned.js";
+import { VariableStore } from "../graph/variable-store.js";
 
 /**
  * A member under its dotted name. It is collected if it lies in a plain object, a Map, a Set or a

@@ -3,7 +3,7 @@
 // The call decides: `run` and `toGraph` ask for inference by default, and a trainer for training.
 // What `train()` and `eval()` leave behind only keeps some children out of that training.
 
-import { Variable } from "../variable.js";
+import { Variable } from "../graph/variable.js";
 import { idOf, MEMBERS, type TreeModule } from "./survey.js";
 
 /** For each module, the ids of those whose `eval()` has reached it since the last `train()` did. */

@@ -1,8 +1,13 @@
 // The base of every layer and network.
 
+import { callUser, checkFlag, checkOptions, checkSignal } from "../base/check.js";
 import type { GraphBuilder } from "../builder/builder.js";
 import type { Value } from "../builder/value.js";
-import { callUser, checkFlag, checkOptions, checkSignal } from "../check.js";
+import { currentEngine } from "../engine/engine.js";
+import { init } from "../engine/init.js";
+import { failDisposed, Resource } from "../engine/owned.js";
+import type { Graph } from "../graph/graph.js";
+import { Variable } from "../graph/variable.js";
 import {
   expectMatched,
   type LoadResult,
@@ -10,17 +15,12 @@ import {
   matchEntries,
   type NamedVariables,
   saveVariables,
-} from "../checkpoint.js";
-import type { DeviceTensor } from "../device-tensor.js";
-import { currentEngine } from "../engine.js";
-import { nextWord } from "../fill.js";
-import type { Graph } from "../graph.js";
-import { init } from "../init.js";
-import { failDisposed, Resource } from "../owned.js";
-import { SafetensorsReader } from "../safetensors.js";
-import type { InputSpec } from "../spec.js";
-import type { Tensor } from "../tensor.js";
-import { Variable } from "../variable.js";
+} from "../io/checkpoint.js";
+import { SafetensorsReader } from "../io/safetensors.js";
+import type { DeviceTensor } from "../session/device-tensor.js";
+import { nextWord } from "../tensor/fill.js";
+import type { InputSpec } from "../tensor/spec.js";
+import type { Tensor } from "../tensor/tensor.js";
 import { Claims, whenUnclaimed, whileClaimed } from "./claims.js";
 import {
   checkFed,

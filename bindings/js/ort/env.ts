@@ -1,7 +1,7 @@
 // onnxruntime-web's global settings, and what they mean to Heddle.
 
-import type { GpuDevice } from "../gpu.js";
-import { init } from "../init.js";
+import type { GpuDevice } from "../engine/gpu.js";
+import { init } from "../engine/init.js";
 
 /** Settings that are read when a session is created. Any others may be set, and are ignored. */
 export interface Env {

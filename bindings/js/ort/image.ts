@@ -1,6 +1,6 @@
 // Between a canvas's interleaved bytes and a tensor's planes.
 
-import { refuse, tagOf } from "../check.js";
+import { refuse, tagOf } from "../base/check.js";
 
 type PerChannel = number | readonly number[];
 

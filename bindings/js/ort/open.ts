@@ -1,9 +1,9 @@
 // Turns onnxruntime-web's options into a Session of Heddle's.
 
-import { holdFailures, type Source } from "../bytes.js";
-import { HeddleError } from "../error.js";
-import type { GpuDevice } from "../gpu.js";
-import { Session } from "../session.js";
+import { HeddleError } from "../base/error.js";
+import type { GpuDevice } from "../engine/gpu.js";
+import { holdFailures, type Source } from "../io/bytes.js";
+import { Session } from "../session/session.js";
 import { env, publishDevice, start } from "./env.js";
 import type { Tensor } from "./tensor.js";
 

@@ -1,14 +1,14 @@
 // onnxruntime-web's InferenceSession, over a Session of Heddle's.
 
-import { type Source, unreadable } from "../bytes.js";
-import { checkInteger, checkRecord, refuse, show } from "../check.js";
-import { DeviceTensor } from "../device-tensor.js";
-import type { DType, NumericData } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import { holdsMaps, type ValueMap } from "../maps.js";
-import type { Session } from "../session.js";
-import type { ValueSpec } from "../spec.js";
-import { type Tensor as HostTensor, tensor } from "../tensor.js";
+import { checkInteger, checkRecord, refuse, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { type Source, unreadable } from "../io/bytes.js";
+import { DeviceTensor } from "../session/device-tensor.js";
+import type { Session } from "../session/session.js";
+import type { DType, NumericData } from "../tensor/dtype.js";
+import { holdsMaps, type ValueMap } from "../tensor/maps.js";
+import type { ValueSpec } from "../tensor/spec.js";
+import { type Tensor as HostTensor, tensor } from "../tensor/tensor.js";
 import { type CreateOptions, openSession } from "./open.js";
 import { fromOutput, type Tensor, type TensorLike, toFeed } from "./tensor.js";
 

@@ -1,11 +1,11 @@
 // onnxruntime-web's Tensor, and its conversion to and from Heddle's.
 
-import { refuse } from "../check.js";
-import { DeviceTensor } from "../device-tensor.js";
-import { type DType, dtypeInfo, type TensorData } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import type { GpuBuffer } from "../gpu.js";
-import { type Tensor as HostTensor, sizeOf, tensor } from "../tensor.js";
+import { refuse } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import type { GpuBuffer } from "../engine/gpu.js";
+import { DeviceTensor } from "../session/device-tensor.js";
+import { type DType, dtypeInfo, type TensorData } from "../tensor/dtype.js";
+import { type Tensor as HostTensor, sizeOf, tensor } from "../tensor/tensor.js";
 import { type ImageOptions, type PixelOptions, pixelsOf, planesOf } from "./image.js";
 
 /** Plain values, which are converted. */

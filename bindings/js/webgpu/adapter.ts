@@ -1,7 +1,7 @@
 // Getting a GPUDevice.
 
-import { messageOf } from "../check.js";
-import { HeddleError } from "../error.js";
+import { messageOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 
 const SOFTWARE = /swiftshader|llvmpipe|lavapipe|software|basic render|\bwarp\b/i;
 

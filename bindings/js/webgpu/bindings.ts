@@ -14,7 +14,7 @@
 // An absent tensor loads as zero and stores nothing. Its type is In0, unless the shader has an alias
 // `Absentk` or `AbsentOutk`. `store0` and `storeQuad0` apply any epilogue.
 
-import { type DType, dtypeInfo } from "../dtype.js";
+import { type DType, dtypeInfo } from "../tensor/dtype.js";
 import { declarations } from "./wgsl.js";
 
 /** `Binding`, of src/webgpu/device/shader_use.h. */

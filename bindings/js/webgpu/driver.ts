@@ -1,8 +1,8 @@
 // The WebGPU calls that the engine makes; src/webgpu/device/driver.h says what each means. The engine knows
 // objects by number.
 
-import { messageOf } from "../check.js";
-import { HeddleError } from "../error.js";
+import { messageOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
 import { BufferUsage, COMPUTE_STAGE } from "./flags.js";
 import { bindingTypesOf, link, type ShaderUse } from "./linker.js";
 import type { Variants } from "./variants.js";

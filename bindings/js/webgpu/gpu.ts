@@ -1,12 +1,12 @@
 // One GPUDevice. The engine records and submits its commands, and this side does what is
 // asynchronous in WebGPU: errors, loss, and mapping.
 
-import { messageOf } from "../check.js";
-import { engine } from "../engine.js";
-import { HeddleError } from "../error.js";
-import { host } from "../host.js";
-import type { Handle } from "../native.js";
-import { Owned } from "../owned.js";
+import { messageOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { host } from "../base/host.js";
+import { engine } from "../engine/engine.js";
+import type { Handle } from "../engine/native.js";
+import { Owned } from "../engine/owned.js";
 import { Copier } from "./copy.js";
 import { Driver } from "./driver.js";
 import { MapMode } from "./flags.js";

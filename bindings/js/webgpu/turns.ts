@@ -1,7 +1,7 @@
 // The GPUs that the engine uses, and the turns in which it works with them; see src/webgpu/device/device.h.
 
-import { currentEngine } from "../engine.js";
-import { HeddleError } from "../error.js";
+import { HeddleError } from "../base/error.js";
+import { currentEngine } from "../engine/engine.js";
 import { openDevice, refuseSoftware } from "./adapter.js";
 import { Gpu } from "./gpu.js";
 import { variantsFor } from "./variants.js";

@@ -1,14 +1,14 @@
 // `Session.create` with `worker: true`. The page opens the files, so that URLs, credentials, progress
 // and errors are just as without a worker; the worker reads and compiles them.
 
-import type { Source } from "../bytes.js";
-import { checkSignal } from "../check.js";
-import { Download, type LoadOptions, type ModelFile } from "../download.js";
-import { customOpNames } from "../engine.js";
-import { Graph } from "../graph.js";
-import { nextSlice } from "../schedule.js";
-import { type CompileOptions, stateLinks } from "../session-options.js";
-import { deepFreeze } from "../spec.js";
+import { checkSignal } from "../base/check.js";
+import { nextSlice } from "../base/schedule.js";
+import { customOpNames } from "../engine/engine.js";
+import { Graph } from "../graph/graph.js";
+import type { Source } from "../io/bytes.js";
+import { Download, type LoadOptions, type ModelFile } from "../io/download.js";
+import { type CompileOptions, stateLinks } from "../session/options.js";
+import { deepFreeze } from "../tensor/spec.js";
 import { failInWorker } from "./feeds.js";
 import { Link, Remote } from "./link.js";
 import type { SentFile } from "./messages.js";

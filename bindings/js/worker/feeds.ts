@@ -1,13 +1,13 @@
 // Tensors on their way to the worker, and those that stay there.
 
-import { checkRecord, messageOf, refuse } from "../check.js";
-import { DeviceTensor } from "../device-tensor.js";
-import type { DType } from "../dtype.js";
-import { HeddleError } from "../error.js";
-import type { Feed, Feeds } from "../feed.js";
-import { holdsMaps } from "../maps.js";
-import { ADD_TO } from "../parcel.js";
-import { copyOf, type Tensor } from "../tensor.js";
+import { checkRecord, messageOf, refuse } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { ADD_TO } from "../engine/parcel.js";
+import { DeviceTensor } from "../session/device-tensor.js";
+import type { Feed, Feeds } from "../session/feed.js";
+import type { DType } from "../tensor/dtype.js";
+import { holdsMaps } from "../tensor/maps.js";
+import { copyOf, type Tensor } from "../tensor/tensor.js";
 import type { Remote } from "./link.js";
 import { type BareTensor, failureOf, revive, type SentFeed } from "./messages.js";
 

@@ -1,13 +1,13 @@
 // The page's connection to the worker. There is one worker for all sessions, so that they share a pool of
 // threads and each other's kept tensors. It lives for as long as the page holds anything in it.
 
-import { messageOf } from "../check.js";
-import { HeddleError } from "../error.js";
-import { host } from "../host.js";
-import type { HostWorker } from "../host-worker.js";
-import { runningOptions, stopHooks } from "../init.js";
-import { failDisposed } from "../owned.js";
-import { Queue, unlessAborted } from "../schedule.js";
+import { messageOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { host } from "../base/host.js";
+import type { HostWorker } from "../base/host-worker.js";
+import { Queue, unlessAborted } from "../base/schedule.js";
+import { runningOptions, stopHooks } from "../engine/init.js";
+import { failDisposed } from "../engine/owned.js";
 import { packagedWasm, WASM_NAMES } from "../wasm.js";
 import { startWebSessionWorker } from "../web-session-worker.js";
 import { buffersOf, errorOf, type Key, type Reply } from "./messages.js";

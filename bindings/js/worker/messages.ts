@@ -1,10 +1,10 @@
 // The forms in which data and errors pass between a page and the worker that runs its sessions.
 
-import { messageOf } from "../check.js";
-import { type ErrorCode, HeddleError } from "../error.js";
-import { holdsMaps, type ValueMap } from "../maps.js";
-import type { Datum } from "../parcel.js";
-import { Tensor } from "../tensor.js";
+import { messageOf } from "../base/check.js";
+import { type ErrorCode, HeddleError } from "../base/error.js";
+import type { Datum } from "../engine/parcel.js";
+import { holdsMaps, type ValueMap } from "../tensor/maps.js";
+import { Tensor } from "../tensor/tensor.js";
 
 /** What the page calls an object in the worker. The page picks it, and never uses it twice. */
 export type Key = number;

@@ -1,10 +1,10 @@
 // What a page can ask of the worker. link.ts sends these calls, and server.ts carries them out.
 
-import type { Sizes } from "../download.js";
-import type { Graph } from "../graph.js";
-import type { InitOptions } from "../init.js";
-import type { ProfileStep } from "../profile.js";
-import type { CompileOptions, RunOptions } from "../session-options.js";
+import type { InitOptions } from "../engine/init.js";
+import type { Graph } from "../graph/graph.js";
+import type { Sizes } from "../io/download.js";
+import type { CompileOptions, RunOptions } from "../session/options.js";
+import type { ProfileStep } from "../session/profile.js";
 import type { BareDatum, Key, SentFeed, SentFile } from "./messages.js";
 
 /** Feeds by name. */

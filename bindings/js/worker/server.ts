@@ -1,19 +1,19 @@
 // The worker's side of `worker: true`: an engine of its own, whose objects the page knows by keys.
 // Each method begins as its message arrives, so sessions see calls in the order that the page made.
 
-import { fromChunks, unreadable } from "../bytes.js";
-import { DeviceTensor } from "../device-tensor.js";
-import type { ModelFile } from "../download.js";
-import { engine } from "../engine.js";
-import { HeddleError } from "../error.js";
-import type { Feed, Feeds } from "../feed.js";
-import { acquireGpu, mayUseGpu } from "../gpu.js";
-import type { Graph } from "../graph.js";
-import { host } from "../host.js";
-import { init } from "../init.js";
-import { Model } from "../model.js";
-import type { Datum } from "../parcel.js";
-import { Session } from "../session.js";
+import { HeddleError } from "../base/error.js";
+import { host } from "../base/host.js";
+import { engine } from "../engine/engine.js";
+import { acquireGpu, mayUseGpu } from "../engine/gpu.js";
+import { init } from "../engine/init.js";
+import type { Datum } from "../engine/parcel.js";
+import type { Graph } from "../graph/graph.js";
+import { fromChunks, unreadable } from "../io/bytes.js";
+import type { ModelFile } from "../io/download.js";
+import { Model } from "../io/model.js";
+import { DeviceTensor } from "../session/device-tensor.js";
+import type { Feed, Feeds } from "../session/feed.js";
+import { Session } from "../session/session.js";
 import {
   type BareDatum,
   buffersOf,

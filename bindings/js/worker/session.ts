@@ -1,12 +1,12 @@
 // A session that runs in the worker, as the page sees it.
 
-import { checkChoice, checkOptions, checkSignal } from "../check.js";
-import type { Feeds } from "../feed.js";
-import { Resource } from "../owned.js";
-import { type Profile, profileOf } from "../profile.js";
-import { checkNames, RUN_OPTIONS, type RunOptions } from "../session-options.js";
-import type { ValueSpec } from "../spec.js";
-import type { Tensor } from "../tensor.js";
+import { checkChoice, checkOptions, checkSignal } from "../base/check.js";
+import { Resource } from "../engine/owned.js";
+import type { Feeds } from "../session/feed.js";
+import { checkNames, RUN_OPTIONS, type RunOptions } from "../session/options.js";
+import { type Profile, profileOf } from "../session/profile.js";
+import type { ValueSpec } from "../tensor/spec.js";
+import type { Tensor } from "../tensor/tensor.js";
 import { failInWorker, packFeeds, WorkerTensor } from "./feeds.js";
 import { nextNumber, Remote } from "./link.js";
 import { type BareTensor, revive } from "./messages.js";

@@ -1,10 +1,10 @@
 // A network whose structure is data.
 
+import { callUser, checkName, refuse } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { callUser, checkName, refuse } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import { deepFreeze } from "../../spec.js";
+import { deepFreeze } from "../../tensor/spec.js";
 import { type Data, leavesLike, type Tree, treeOf } from "../data.js";
 import { type AnyModule, Module } from "../module.js";
 import {

@@ -1,6 +1,6 @@
 // What a DynamicGraph did in a run.
 
-import type { Variable } from "../../variable.js";
+import type { Variable } from "../../graph/variable.js";
 
 /** One thing that a run did. A branch and an iteration have the name of their condition. */
 export type HistoryEntry =

@@ -3,11 +3,11 @@
 // A piece with no plain callback in it has a `build`. One that has walks its parts, and each longest
 // stretch among them that can be built is one stage.
 
+import { callUser, checkSignal, refuse } from "../../base/check.js";
+import { nextSlice } from "../../base/schedule.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { callUser, checkSignal, refuse } from "../../check.js";
-import { nextSlice } from "../../schedule.js";
-import type { Tensor } from "../../tensor.js";
+import type { Tensor } from "../../tensor/tensor.js";
 import { awaitUser } from "../check.js";
 import { checkFed, type Fed, leavesLike, leavesOf, type Tree, treeOf } from "../data.js";
 import type { AnyModule } from "../module.js";

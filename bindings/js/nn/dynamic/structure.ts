@@ -1,7 +1,5 @@
 // The structure of a DynamicGraph, which is JSON data, and the parts that it names.
 
-import type { GraphBuilder } from "../../builder/builder.js";
-import type { Value } from "../../builder/value.js";
 import {
   checkArray,
   checkChoice,
@@ -9,9 +7,11 @@ import {
   checkName,
   checkOptions,
   refuse,
-} from "../../check.js";
-import { HeddleError } from "../../error.js";
-import type { Tensor } from "../../tensor.js";
+} from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
+import type { GraphBuilder } from "../../builder/builder.js";
+import type { Value } from "../../builder/value.js";
+import type { Tensor } from "../../tensor/tensor.js";
 import type { Data, Like } from "../data.js";
 
 /** How the parts of a network are connected. A string names a module. */

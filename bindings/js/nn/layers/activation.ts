@@ -1,8 +1,8 @@
 // Activation functions as modules, under PyTorch's names.
 
+import { checkChoice, checkInteger, checkOptions, refuse } from "../../base/check.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { checkChoice, checkInteger, checkOptions, refuse } from "../../check.js";
 import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 

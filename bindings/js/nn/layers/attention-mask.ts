@@ -1,10 +1,10 @@
 // The masks of MultiHeadAttention, as the one mask that the operator takes.
 
+import { refuse, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, Value } from "../../builder/value.js";
-import { refuse, show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import { tensor } from "../../tensor.js";
+import { tensor } from "../../tensor/tensor.js";
 import { Tracer } from "../tracing/tracer.js";
 import { zeroUnless } from "./run-check.js";
 

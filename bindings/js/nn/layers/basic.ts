@@ -1,11 +1,11 @@
 // Dense layers, embeddings, dropout, and modules in a row.
 
+import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../base/check.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, type Value } from "../../builder/value.js";
-import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../check.js";
-import { randn } from "../../fill.js";
-import { tensor } from "../../tensor.js";
-import { Variable } from "../../variable.js";
+import { Variable } from "../../graph/variable.js";
+import { randn } from "../../tensor/fill.js";
+import { tensor } from "../../tensor/tensor.js";
 import { checkAmount } from "../check.js";
 import type { Data } from "../data.js";
 import { Module } from "../module.js";

@@ -1,11 +1,11 @@
 // Convolutions and pools, on batches of images that are [batch, channels, height, width].
 
+import { checkFlag, checkInteger, checkOptions, refuse } from "../../base/check.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Attributes } from "../../builder/options.js";
 import type { Value } from "../../builder/value.js";
-import { checkFlag, checkInteger, checkOptions, refuse } from "../../check.js";
-import { tensor } from "../../tensor.js";
-import type { Variable } from "../../variable.js";
+import type { Variable } from "../../graph/variable.js";
+import { tensor } from "../../tensor/tensor.js";
 import { checkPair } from "../check.js";
 import { Module } from "../module.js";
 import { layerVariable } from "./initial.js";

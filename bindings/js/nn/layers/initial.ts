@@ -1,7 +1,7 @@
 // PyTorch's initial distributions.
 
-import { rand } from "../../fill.js";
-import { Variable } from "../../variable.js";
+import { Variable } from "../../graph/variable.js";
+import { rand } from "../../tensor/fill.js";
 
 /** A variable that is uniform between `-bound` and `bound`. */
 export function uniformVariable(shape: readonly number[], bound: number): Variable {

@@ -1,11 +1,11 @@
 // Batch norm and layer norm.
 
+import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, type Value } from "../../builder/value.js";
-import { checkFlag, checkInteger, checkOptions, refuse, show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import { ones, zeros } from "../../fill.js";
-import { Variable } from "../../variable.js";
+import { Variable } from "../../graph/variable.js";
+import { ones, zeros } from "../../tensor/fill.js";
 import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 import { latest } from "../tracing/tracer.js";

@@ -1,12 +1,12 @@
 // A graph as a module.
 
+import { checkName, checkOptions, refuse, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import { GraphBuilder } from "../../builder/builder.js";
 import { Value } from "../../builder/value.js";
 import type { CallOptions } from "../../builder/weights.js";
-import { checkName, checkOptions, refuse, show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import { Graph } from "../../graph.js";
-import { VariableStore } from "../../variable-store.js";
+import { Graph } from "../../graph/graph.js";
+import { VariableStore } from "../../graph/variable-store.js";
 import type { Data } from "../data.js";
 import { Module } from "../module.js";
 import { MEMBERS, type Member, RELEASE } from "../survey.js";

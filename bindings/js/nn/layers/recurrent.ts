@@ -1,11 +1,11 @@
 // The LSTM.
 
+import { checkFlag, checkInteger, checkOptions, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import { dimsOf, Value } from "../../builder/value.js";
-import { checkFlag, checkInteger, checkOptions, show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import type { Tensor } from "../../tensor.js";
-import type { Variable } from "../../variable.js";
+import type { Variable } from "../../graph/variable.js";
+import type { Tensor } from "../../tensor/tensor.js";
 import { checkAmount } from "../check.js";
 import type { Fed, Like } from "../data.js";
 import { Module, type ModuleRunOptions } from "../module.js";

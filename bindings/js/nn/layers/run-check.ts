@@ -2,8 +2,8 @@
 
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import type { DType } from "../../dtype.js";
-import { zeros } from "../../fill.js";
+import type { DType } from "../../tensor/dtype.js";
+import { zeros } from "../../tensor/fill.js";
 
 /**
  * A scalar zero, whose computation fails the run if the scalar `isFault` is true. ONNX has no assertion,

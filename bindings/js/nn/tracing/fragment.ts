@@ -5,10 +5,10 @@
 // both times, and with its updates made only by the plan that commits them.
 
 import type { Value } from "../../builder/value.js";
-import { Graph } from "../../graph.js";
-import type { InputSpec } from "../../spec.js";
-import type { Tensor } from "../../tensor.js";
-import type { Variable } from "../../variable.js";
+import { Graph } from "../../graph/graph.js";
+import type { Variable } from "../../graph/variable.js";
+import type { InputSpec } from "../../tensor/spec.js";
+import type { Tensor } from "../../tensor/tensor.js";
 import { leavesOf, mapTree, namedLeaves, type Tree, treeOf } from "../data.js";
 import type { Event } from "../dynamic/history.js";
 import { type Effects, KEY, Tracer } from "./tracer.js";

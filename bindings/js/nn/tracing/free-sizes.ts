@@ -3,9 +3,9 @@
 // No stand-in for such a size is safe to hand out: `x.shape[0] === 1` would be false in silence, and
 // JavaScript cannot intercept that comparison. So reading one is an error.
 
-import { show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import type { Dimension } from "../../spec.js";
+import { show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
+import type { Dimension } from "../../tensor/spec.js";
 
 /** An iterator that reads a size only when its value is taken, so `const [, c] = shape` skips the first. */
 function iterateLazily(shape: readonly Dimension[]): IterableIterator<Dimension> {

@@ -1,8 +1,8 @@
 // A compiled trace.
 
 import type { Value } from "../../builder/value.js";
-import { Session } from "../../session.js";
-import { type Tensor, tensor } from "../../tensor.js";
+import { Session } from "../../session/session.js";
+import { type Tensor, tensor } from "../../tensor/tensor.js";
 import { type Fed, namedLeaves, snapshot, type Tree } from "../data.js";
 import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";

@@ -4,8 +4,8 @@
 // only the batch is free. Any other size becomes free when it is seen to change, and sizes that have
 // always been equal share a name. That settles after a few plans, however many shapes follow.
 
-import { HeddleError } from "../../error.js";
-import type { Dimension, InputSpec } from "../../spec.js";
+import { HeddleError } from "../../base/error.js";
+import type { Dimension, InputSpec } from "../../tensor/spec.js";
 import { type Fed, kindOf, leavesOf, type Tree, treeOf } from "../data.js";
 
 /** For each kind of input, the shapes of its leaves. */

@@ -1,6 +1,6 @@
 // What runs a module: stages, each of which is one compiled plan, and the program that orders them.
 
-import type { Tensor } from "../../tensor.js";
+import type { Tensor } from "../../tensor/tensor.js";
 import { type Fed, kindOf, leavesOf, type Tree } from "../data.js";
 import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";

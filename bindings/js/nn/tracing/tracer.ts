@@ -4,16 +4,16 @@
 // a DynamicGraph tells where it went. A body of a branch or loop can have none, so this builder
 // holds the effects as values, and carries those through every body beside the body's own.
 
+import { checkArray, refuse } from "../../base/check.js";
 import { GraphBuilder } from "../../builder/builder.js";
 import { checkScanned } from "../../builder/control-flow.js";
 import { OMITTED } from "../../builder/draft.js";
 import type { LabelOptions, ScanResult } from "../../builder/options.js";
 import { type Operand, Value } from "../../builder/value.js";
-import { checkArray, refuse } from "../../check.js";
-import type { Graph } from "../../graph.js";
-import type { InputSpec } from "../../spec.js";
-import { tensor } from "../../tensor.js";
-import { Variable } from "../../variable.js";
+import type { Graph } from "../../graph/graph.js";
+import { Variable } from "../../graph/variable.js";
+import type { InputSpec } from "../../tensor/spec.js";
+import { tensor } from "../../tensor/tensor.js";
 import { mapTree, namedLeaves, rootName, type Tree } from "../data.js";
 import type { Event } from "../dynamic/history.js";
 import { FedValues } from "./fed-values.js";

@@ -1,8 +1,8 @@
 // Calling a user's `forward` or loss for a trace, with the checks that keep the trace true to it.
 
-import { show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import type { Variable } from "../../variable.js";
+import { show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
+import type { Variable } from "../../graph/variable.js";
 import type { Pass } from "../mode.js";
 import {
   FIELD_WATCH,

@@ -1,10 +1,10 @@
 // Cutting a data set into batches.
 
-import { refuse, show } from "../../check.js";
-import { dtypeInfo, type NumericData } from "../../dtype.js";
-import { allocateElements } from "../../element.js";
-import { HeddleError } from "../../error.js";
-import { checkTensor, sizeOf, Tensor } from "../../tensor.js";
+import { refuse, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
+import { dtypeInfo, type NumericData } from "../../tensor/dtype.js";
+import { allocateElements } from "../../tensor/element.js";
+import { checkTensor, sizeOf, Tensor } from "../../tensor/tensor.js";
 import { type Fed, leavesOf, namedLeaves, type Tree } from "../data.js";
 
 /** The number of examples, which every tensor must have along its first axis. */

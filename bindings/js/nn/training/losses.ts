@@ -1,10 +1,10 @@
 // Losses. Each is the mean over its batch, as PyTorch's are by default.
 
+import { refuse, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import { Value } from "../../builder/value.js";
-import { refuse, show } from "../../check.js";
-import { HeddleError } from "../../error.js";
-import { tensor } from "../../tensor.js";
+import { tensor } from "../../tensor/tensor.js";
 import type { Data } from "../data.js";
 
 /** Builds one number, which training makes smaller. */

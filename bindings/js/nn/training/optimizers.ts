@@ -1,9 +1,9 @@
 // Optimisers: PyTorch's rules, written as operators, so that the update is part of a step's plan.
 // An optimiser holds only settings. Its state belongs to the trainer.
 
+import { checkArray, checkOptions, checkRecord, refuse } from "../../base/check.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
-import { checkArray, checkOptions, checkRecord, refuse } from "../../check.js";
 import { checkAmount } from "../check.js";
 
 /** What every optimiser takes. */

@@ -4,9 +4,9 @@
 // run one by one and change nothing. The step's plan then repeats those stages, with the same keys,
 // and goes on to the gradients and the update. So a step is still all or nothing.
 
+import { HeddleError } from "../../base/error.js";
 import type { Value } from "../../builder/value.js";
-import { HeddleError } from "../../error.js";
-import { tensor } from "../../tensor.js";
+import { tensor } from "../../tensor/tensor.js";
 import { type Fed, leavesOf, mapTree, type Tree } from "../data.js";
 import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";

@@ -1,8 +1,8 @@
 // What a trainer's checkpoint holds besides variables. docs/compatibility.md has the format.
 
-import { HeddleError } from "../../error.js";
-import type { SafetensorsReader } from "../../safetensors.js";
-import { type Tensor, tensor } from "../../tensor.js";
+import { HeddleError } from "../../base/error.js";
+import type { SafetensorsReader } from "../../io/safetensors.js";
+import { type Tensor, tensor } from "../../tensor/tensor.js";
 import type { Patterns } from "../tracing/shapes.js";
 import { PROGRESS_ENTRY as ENTRY } from "./entries.js";
 

@@ -1,13 +1,13 @@
 // One step of training: finding its path, compiling its plan, and running that.
 
+import { callUser, checkSignal, refuse, show } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
 import { Value } from "../../builder/value.js";
-import { callUser, checkSignal, refuse, show } from "../../check.js";
-import { currentEngine } from "../../engine.js";
-import { HeddleError } from "../../error.js";
-import { init } from "../../init.js";
-import type { InputSpec } from "../../spec.js";
-import { tensor } from "../../tensor.js";
-import type { Variable } from "../../variable.js";
+import { currentEngine } from "../../engine/engine.js";
+import { init } from "../../engine/init.js";
+import type { Variable } from "../../graph/variable.js";
+import type { InputSpec } from "../../tensor/spec.js";
+import { tensor } from "../../tensor/tensor.js";
 import { whileClaimed } from "../claims.js";
 import { type Data, type Fed, snapshot, type Tree } from "../data.js";
 import type { Device } from "../device.js";

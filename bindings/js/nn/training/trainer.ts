@@ -1,23 +1,23 @@
 // Training a module: steps, epochs and checkpoints.
 
+import { checkFlag, checkInteger, checkOptions, checkSignal, refuse } from "../../base/check.js";
+import { HeddleError } from "../../base/error.js";
+import { nextSlice, Queue } from "../../base/schedule.js";
 import type { Value } from "../../builder/value.js";
-import { checkFlag, checkInteger, checkOptions, checkSignal, refuse } from "../../check.js";
+import { currentEngine } from "../../engine/engine.js";
+import { failDisposed, Resource } from "../../engine/owned.js";
+import type { Variable } from "../../graph/variable.js";
 import {
   expectMatched,
   loadVariables,
   matchEntries,
   type NamedVariables,
   saveVariables,
-} from "../../checkpoint.js";
-import type { DeviceTensor } from "../../device-tensor.js";
-import { currentEngine } from "../../engine.js";
-import { HeddleError } from "../../error.js";
-import { nextWord, randomWords } from "../../fill.js";
-import { failDisposed, Resource } from "../../owned.js";
-import { SafetensorsReader } from "../../safetensors.js";
-import { nextSlice, Queue } from "../../schedule.js";
-import type { Tensor } from "../../tensor.js";
-import type { Variable } from "../../variable.js";
+} from "../../io/checkpoint.js";
+import { SafetensorsReader } from "../../io/safetensors.js";
+import type { DeviceTensor } from "../../session/device-tensor.js";
+import { nextWord, randomWords } from "../../tensor/fill.js";
+import type { Tensor } from "../../tensor/tensor.js";
 import { awaitUser } from "../check.js";
 import { Claims } from "../claims.js";
 import {

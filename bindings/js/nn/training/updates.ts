@@ -1,10 +1,10 @@
 // The second half of a step: from the loss to new weights and optimiser state.
 
 import type { Value } from "../../builder/value.js";
-import type { DType } from "../../dtype.js";
-import { zeros } from "../../fill.js";
-import { tensor } from "../../tensor.js";
-import { Variable } from "../../variable.js";
+import { Variable } from "../../graph/variable.js";
+import type { DType } from "../../tensor/dtype.js";
+import { zeros } from "../../tensor/fill.js";
+import { tensor } from "../../tensor/tensor.js";
 import type { Tracer } from "../tracing/tracer.js";
 import { type Optimizer, STATE_SHAPES, UPDATE } from "./optimizers.js";
 

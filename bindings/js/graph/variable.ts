@@ -1,0 +1,110 @@
+// Tensors that graphs read and assign to.
+
+import { checkFlag, checkOptions, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { currentEngine } from "../engine/engine.js";
+import type { Handle } from "../engine/native.js";
+import { failDisposed, Owned, Resource } from "../engine/owned.js";
+import { Parcel } from "../engine/parcel.js";
+import type { DType } from "../tensor/dtype.js";
+import { checkTensor, copyOf, Tensor } from "../tensor/tensor.js";
+
+/** How to make a variable. */
+export interface VariableOptions {
+  /** Whether training changes it. The default is true. */
+  trainable?: boolean;
+}
+
+/** A write of which all that can fail has been done. */
+export interface PendingWrite {
+  commit(): void;
+  dispose(): void;
+}
+
+/** Fails unless a tensor has the variable's dtype and shape. `what` names the variable. */
+function expectFits(what: string, variable: Variable, { dtype, shape }: Tensor): void {
+  const wanted = variable.dtype + show(variable.shape);
+  if (wanted === dtype + show(shape)) return;
+  throw new HeddleError(
+    dtype === variable.dtype ? "shape-mismatch" : "invalid-argument",
+    `${what} is ${wanted}, so it cannot take ${dtype}${show(shape)}`,
+  );
+}
+
+/**
+ * A tensor of fixed dtype and shape that lives on between runs. Every session that uses it sees its
+ * current value.
+ */
+export class Variable extends Resource {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+  readonly trainable: boolean;
+  /** A variable may be made before `init()`, and then moves into the engine when it is first used. */
+  #home: Tensor | Owned<Handle<"Variable">> | undefined;
+
+  /** Copies the tensor. */
+  constructor(initial: Tensor, options: VariableOptions = {}) {
+    super();
+    const { trainable = true } = checkOptions("Variable", options, ["trainable"]);
+    checkFlag("trainable", trainable);
+    const checked = checkTensor(initial, "a variable's value");
+    this.dtype = checked.dtype;
+    this.shape = Object.freeze([...checked.shape]);
+    this.trainable = trainable;
+    this.#home = currentEngine() ? this.#inEngine(checked) : copyOf(checked);
+  }
+
+  #inEngine(value: Tensor): Owned<Handle<"Variable">> {
+    return Parcel.temporary((parcel) => {
+      parcel.add(value, "variable", this.dtype + show(this.shape));
+      return new Owned(parcel.native.variableCreate(parcel.handle, this.trainable), "Variable");
+    });
+  }
+
+  /** @internal */
+  get handle(): Handle<"Variable"> {
+    if (this.#home instanceof Tensor) this.#home = this.#inEngine(this.#home);
+    return (this.#home ?? failDisposed("Variable")).handle;
+  }
+
+  /** A copy of the current value. */
+  async read(): Promise<Tensor> {
+    if (this.#home instanceof Tensor) return copyOf(this.#home);
+    const { handle } = this;
+    const parcel = new Parcel("Variable");
+    try {
+      parcel.native.variableRead(handle, parcel.handle);
+      return await parcel.fetch(0);
+    } finally {
+      parcel.dispose();
+    }
+  }
+
+  /** Copies in a new value. A run that is under way goes on with the old one. */
+  write(value: Tensor): void {
+    const write = this.prepareWrite(value, "the variable");
+    write.commit();
+    write.dispose();
+  }
+
+  /** @internal */
+  prepareWrite(value: Tensor, what: string): PendingWrite {
+    const checked = checkTensor(value, "a variable's value");
+    expectFits(what, this, checked);
+    if (this.#home instanceof Tensor) {
+      const copy = copyOf(checked);
+      return { commit: () => (this.#home = copy), dispose() {} };
+    }
+    const { handle } = this;
+    const staged = this.#inEngine(checked);
+    return {
+      commit: () => staged.native.variableCopy(handle, staged.handle),
+      dispose: () => staged.dispose(),
+    };
+  }
+
+  dispose(): void {
+    if (this.#home instanceof Owned) this.#home.dispose();
+    this.#home = undefined;
+  }
+}

@@ -1,0 +1,132 @@
+// The half of a load that needs no engine: its options, and its files.
+
+import { checkInteger, checkOptions, checkRecord, checkSignal, refuse } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { type Bytes, host } from "../base/host.js";
+import {
+  holdFailures,
+  isRequest,
+  isResponse,
+  Loader,
+  labelOf,
+  locationOf,
+  type Progress,
+  type Source,
+} from "./bytes.js";
+import { endOfGraph } from "./formats.js";
+import { originalLocation } from "./redirects.js";
+
+/** How to load a model. */
+export interface LoadOptions {
+  /** Files of weights, by the names that the model gives them. Others are found beside the model. */
+  externalData?: Readonly<Record<string, Source>>;
+  /**
+   * Sizes for named dimensions of the inputs. `null` leaves those of a name free, and drops the name.
+   */
+  dims?: Readonly<Record<string, number | null>>;
+  onProgress?: (progress: Progress) => void;
+  /** Lets the event loop in about every 50 ms, and stops the load when it is aborted. */
+  signal?: AbortSignal;
+}
+
+/** The keys of {@link LoadOptions}. */
+export const LOAD_OPTIONS = ["externalData", "dims", "onProgress", "signal"] as const;
+
+/** How the engine is told to free a dimension. */
+const ANY_SIZE = -1;
+
+function failToFind(name: string, advice: string): never {
+  throw new HeddleError("load-failed", `the model keeps weights in the file "${name}": ${advice}`);
+}
+
+/**
+ * Where an external file is if it lies beside the model. The reader has made sure that its name is
+ * relative and never climbs; encoding keeps it a path, whatever else it might spell in a URL.
+ */
+function besideModel(model: Source, name: string): Source {
+  const location = locationOf(model);
+  const path = location === undefined ? undefined : host.files?.pathOf(location);
+  if (path !== undefined) return host.files!.beside(path, name);
+  if (location === undefined || /^(data|blob):/i.test(String(location))) {
+    failToFind(name, "pass it in externalData");
+  }
+  // A Request resolves a relative URL just as fetch does.
+  const url = new URL(name.split("/").map(encodeURIComponent).join("/"), new Request(location).url);
+  if (!isRequest(model)) return url;
+  const { headers, credentials, mode, cache, redirect, referrerPolicy } = model;
+  return new Request(url, { headers, credentials, mode, cache, redirect, referrerPolicy });
+}
+
+/** An open file of a model, and what messages call it. */
+export interface ModelFile {
+  label: string;
+  bytes: Bytes;
+}
+
+/** The `dims` option, as the engine takes it. */
+export type Sizes = [name: string, size: number][];
+
+/** The files of one model. Close the loader after. */
+export class Download {
+  readonly loader: Loader;
+  readonly signal: AbortSignal | undefined;
+  readonly sizes: Sizes;
+  #source: Source;
+  #original: string | undefined;
+  readonly #supplied = new Map<string, Source>();
+
+  constructor(source: Source, options: LoadOptions) {
+    const {
+      externalData = {},
+      dims = {},
+      onProgress,
+      signal,
+    } = checkOptions("loadOnnx", options, LOAD_OPTIONS);
+    this.sizes = Object.entries(checkRecord("dims", dims)).map(([name, size]) => [
+      name,
+      size === null ? ANY_SIZE : checkInteger(`the dimension "${name}"`, size, 0),
+    ]);
+    for (const [name, file] of Object.entries(checkRecord("externalData", externalData))) {
+      this.#supplied.set(name.replace(/^(\.\/)+/, ""), file);
+    }
+    if (onProgress && typeof onProgress !== "function")
+      refuse("onProgress", "a function", onProgress);
+    checkSignal(signal);
+    this.loader = new Loader(signal, onProgress);
+    this.signal = signal;
+    holdFailures(...this.#supplied.values());
+    this.#source = source;
+  }
+
+  /** The model's URL or path, if it has one, for messages. */
+  get location(): string {
+    return labelOf(this.#source, "");
+  }
+
+  async openModel(): Promise<ModelFile> {
+    if (this.#source instanceof Promise) {
+      this.#source = await this.loader.request(this.#source, "the model");
+    }
+    const label = this.location || "the model";
+    return { label, bytes: await this.loader.open(this.#source, label, endOfGraph) };
+  }
+
+  async openExternal(name: string): Promise<ModelFile> {
+    const source = this.#supplied.get(name) ?? besideModel(await this.#firstSource(name), name);
+    const label = `the external data "${name}"`;
+    return { label, bytes: await this.loader.open(source, label) };
+  }
+
+  /** The model's source as it was before any redirect. `name` is for an error. */
+  async #firstSource(name: string): Promise<Source> {
+    const source = this.#source;
+    if (!isResponse(source) || !source.redirected) return source;
+    const signal = this.loader.transferSignal();
+    this.#original ??= await originalLocation(source, signal);
+    signal.throwIfAborted();
+    const advice =
+      "its Response was redirected from a URL that cannot be found out, so " +
+      "pass the model's URL or a Request instead, or name the file in externalData";
+    return this.#original ?? failToFind(name, advice);
+  }
+}

@@ -1,0 +1,101 @@
+// Tensors that stay where a session computed them, and buffers that the user has on a GPU.
+
+import { checkOptions, refuse, show } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { acquireGpu, type GpuBuffer } from "../engine/gpu.js";
+import { init } from "../engine/init.js";
+import { failDisposed, Resource } from "../engine/owned.js";
+import { ADD_TO, Parcel } from "../engine/parcel.js";
+import { type DType, dtypeInfo } from "../tensor/dtype.js";
+import { checkShape, sizeOf, type Tensor } from "../tensor/tensor.js";
+
+/** `GPUBufferUsage.COPY_SRC | GPUBufferUsage.STORAGE`, which are no globals in Node. */
+const READABLE = 0x84;
+
+function bytesOf(dtype: DType, shape: readonly number[]): number {
+  return Math.ceil((sizeOf(shape) * dtypeInfo(dtype).bits) / 8);
+}
+
+/**
+ * An output that was named in `keepOnDevice`. It can be fed to any session, on its own device
+ * without a copy, and it outlives the session that made it. On the CPU it lives in the engine's
+ * memory.
+ */
+export class DeviceTensor extends Resource {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+  /**
+   * The buffer that begins with the elements, laid out as in a `Tensor`; `null` on the CPU. That of
+   * an output is Heddle's: only read it, and only until the tensor is disposed.
+   */
+  readonly gpuBuffer: GpuBuffer | null;
+  /** Holds the elements. It is absent if the tensor wraps the user's own buffer. */
+  readonly #parcel: Parcel | undefined;
+  #isDisposed = false;
+
+  /** A device tensor comes from `keepOnDevice` or {@link fromGpuBuffer}. */
+  constructor(internal: never);
+  /** @internal */
+  constructor(dtype: DType, shape: readonly number[], buffer: GpuBuffer | null, parcel?: Parcel);
+  constructor(dtype: DType, shape?: readonly number[], buffer?: GpuBuffer | null, parcel?: Parcel) {
+    super();
+    if (!shape || buffer === undefined) {
+      const message = "a DeviceTensor comes from keepOnDevice or DeviceTensor.fromGpuBuffer";
+      throw new HeddleError("invalid-argument", message);
+    }
+    this.dtype = dtype;
+    this.shape = Object.freeze(shape);
+    this.gpuBuffer = buffer;
+    this.#parcel = parcel;
+  }
+
+  /**
+   * Wraps a buffer of a session's `gpuDevice`, whose usage includes `STORAGE` or `COPY_SRC`. It stays
+   * the caller's, and each run reads it as it is when `run` is called.
+   */
+  static fromGpuBuffer(
+    buffer: GpuBuffer,
+    spec: { dtype: DType; shape: readonly number[] },
+  ): DeviceTensor {
+    const { dtype, shape: given } = checkOptions("fromGpuBuffer", spec, ["dtype", "shape"]);
+    const shape = checkShape(given);
+    const bytes = bytesOf(dtype, shape);
+    if (dtype === "string") refuse("the dtype of a GPUBuffer", "numeric", dtype);
+    if (!(buffer?.usage & READABLE)) {
+      refuse("the buffer", "a GPUBuffer with the usage STORAGE or COPY_SRC", buffer);
+    }
+    if (buffer.size < Math.ceil(bytes / 4) * 4) {
+      const message = `${dtype}${show(shape)} takes ${bytes} bytes, rounded up to a multiple of 4, but the buffer has ${buffer.size}`;
+      throw new HeddleError("invalid-argument", message);
+    }
+    return new DeviceTensor(dtype, shape, buffer);
+  }
+
+  /** @internal */
+  [ADD_TO](parcel: Parcel): void {
+    if (this.#isDisposed) failDisposed("DeviceTensor");
+    if (this.#parcel) parcel.share(this.#parcel, 0);
+    else parcel.addBuffer(this.dtype, this.shape, this.gpuBuffer!, bytesOf(this.dtype, this.shape));
+  }
+
+  /** Copies the elements into JavaScript's memory. */
+  async read(): Promise<Tensor> {
+    const gpu = this.#parcel ? undefined : await init().then(() => acquireGpu());
+    if (this.#parcel?.isAlive === false) failDisposed("DeviceTensor");
+    const parcel = new Parcel("DeviceTensor");
+    try {
+      parcel.gpu = gpu;
+      this[ADD_TO](parcel);
+      if (parcel.pending) await parcel.pending;
+      return await parcel.fetch(0);
+    } finally {
+      parcel.dispose();
+    }
+  }
+
+  /** Frees the tensor. A buffer that was given to `fromGpuBuffer` is not destroyed. */
+  dispose(): void {
+    this.#isDisposed = true;
+    this.#parcel?.dispose();
+  }
+}
