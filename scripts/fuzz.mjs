@@ -9,8 +9,8 @@ import { setUp } from "./lib/toolchain.mjs";
 
 /** @type {Record<string, string>} */
 const NODE_TESTS = {
-  wasm: "tests/node/malformed-models.test.mjs",
-  files: "tests/node/malformed-files.test.mjs",
+  wasm: "tests/node/io/malformed-models.test.mjs",
+  files: "tests/node/io/malformed-files.test.mjs",
 };
 
 await main(async (args) => {

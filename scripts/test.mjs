@@ -28,7 +28,7 @@ function runNodeTests(node, folder, args, env) {
   const files =
     named.length > 0
       ? named
-      : readdirSync(join(root, folder))
+      : readdirSync(join(root, folder), { recursive: true, encoding: "utf8" })
           .filter((name) => name.endsWith(".test.mjs"))
           .map((name) => join(folder, name));
   // By default Node leaves a core idle, which on two cores doubles the time.
@@ -68,7 +68,7 @@ function testRelaxed({ node, env }, args) {
  * @param {Toolchain} toolchain
  */
 function testHalves({ node, env }) {
-  const files = ["float16", "variants"].map((name) => `tests/node/webgpu-${name}.test.mjs`);
+  const files = ["float16", "variants"].map((name) => `tests/node/webgpu/${name}.test.mjs`);
   runNodeTests(node, "tests/node", files, { ...env, ...lavapipe(), HEDDLE_SIMD: "relaxed" });
 }
 

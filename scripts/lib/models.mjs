@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { fingerprint, installEnvironment } from "./install.mjs";
 import { cache, root } from "./paths.mjs";
-import { capture, choose, run, step } from "./process.mjs";
+import { capture, choose, Failure, run, step } from "./process.mjs";
 import { PYTHONS, python } from "./pythons.mjs";
 
 const recipes = join(root, "tests/models/recipes");
@@ -20,16 +20,25 @@ function listPython(folder) {
     .sort();
 }
 
+/** The recipes' folders. The other folders beside them are Python packages that they share. */
+const KINDS = ["audio", "decoders", "encoders", "pipelines", "vision"];
+
+/** The path of each recipe, by the name of its model. */
+const recipePaths = new Map(
+  KINDS.flatMap((kind) =>
+    listPython(join(recipes, kind)).map((file) => [
+      basename(file, ".py"),
+      join(recipes, kind, file),
+    ]),
+  ),
+);
+
 /**
  * Checks a choice among the models that have a recipe.
  * @param {string[]} names none means all
  */
 export function selectModels(names) {
-  return choose(
-    "model",
-    names,
-    listPython(recipes).map((file) => basename(file, ".py")),
-  );
+  return choose("model", names, [...recipePaths.keys()]);
 }
 
 /**
@@ -38,7 +47,8 @@ export function selectModels(names) {
  * @param {string} name
  */
 export function prepareModel(name) {
-  const recipe = join(recipes, `${name}.py`);
+  const recipe = recipePaths.get(name);
+  if (!recipe) throw new Failure(`There is no recipe for the model "${name}".`);
   const text = readFileSync(recipe, "utf8");
   const environment = text.match(/^# python: (\S+)$/m)?.[1] ?? "exporters";
   const { packages = [], wheels = [] } = PYTHONS[environment] ?? {};
@@ -59,7 +69,10 @@ export function prepareModel(name) {
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   // -B keeps bytecode out of the checkout; the exporters' many warnings are not ours to act on.
-  run(interpreter, ["-B", "-W", "ignore", recipe], { cwd: folder });
+  run(interpreter, ["-B", "-W", "ignore", recipe], {
+    cwd: folder,
+    env: { ...process.env, PYTHONPATH: recipes },
+  });
   writeFileSync(stamp, "");
 }
 

@@ -1,5 +1,5 @@
 // Weights that go from a download to the GPU, in a page and in a worker.
-// tests/node/webgpu-lazy-weights.test.mjs has the rest.
+// tests/node/webgpu/lazy-weights.test.mjs has the rest.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

@@ -1,4 +1,4 @@
-// What only a browser shows of `worker: true`. tests/node/worker.test.mjs has the rest.
+// What only a browser shows of `worker: true`. tests/node/worker/worker.test.mjs has the rest.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

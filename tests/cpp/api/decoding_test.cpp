@@ -1,4 +1,4 @@
-// What a token costs in allocations. tests/node/decoding.test.mjs checks the results.
+// What a token costs in allocations. tests/node/session/decoding.test.mjs checks the results.
 
 #include <catch2/generators/catch_generators.hpp>
 

@@ -1,0 +1,105 @@
+// The README and docs/ say what is so: their code runs, and their links lead somewhere.
+//
+// js     A page's blocks run in order as one program, in a folder with the models of
+//        manual/write_models.py. Each block sees the names of those before it. A comment after a
+//        `console.log` is what that must print. A block that needs a browser or a bundler has
+//        `<!-- tested by PATH -->` above it, or `<!-- not tested: REASON -->`, and is only parsed.
+// cpp    A block is quoted from a file that is compiled, with `// ...` for what it leaves out.
+// sh     A `heddle` command is run. An npm script has to exist; the suites are its test.
+// cmake  and plain text are not code that a test can run. Any other language is refused.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { after, describe, test } from "node:test";
+import { promisify } from "node:util";
+import { parseAst } from "rolldown/parseAst";
+import { root } from "../../../scripts/lib/paths.mjs";
+import { skip as withoutGpu } from "../support/gpu.mjs";
+import { python } from "../support/helpers.mjs";
+import { anchorsOf, blocksOf, linksOf, programOf } from "./manual/markdown.mjs";
+
+const read = (path) => readFileSync(join(root, path), "utf8");
+const filesIn = (folder, pattern) =>
+  readdirSync(join(root, folder), { recursive: true })
+    .filter((name) => pattern.test(name))
+    .map((name) => join(folder, name));
+
+// Inside the checkout, "heddle" resolves to the package.
+mkdirSync(join(root, "build"), { recursive: true });
+const folder = mkdtempSync(join(root, "build/manual-"));
+after(() => rmSync(folder, { recursive: true }));
+python(join(root, "tests/node/project/manual/write_models.py"), folder);
+const node = (...args) => promisify(execFile)(process.execPath, args, { cwd: folder });
+
+const unindented = (code) => code.replace(/^ +/gm, "");
+const compiled = ["src", "tests/cpp"]
+  .flatMap((part) => filesIn(part, /\.(cpp|h)$/))
+  .map(read)
+  .map(unindented);
+const { scripts } = JSON.parse(read("package.json"));
+
+/** How to check a block in each language, besides running a page's JavaScript. */
+const CHECKS = {
+  js({ code, remark }) {
+    parseAst(code);
+    if (remark === undefined || remark.startsWith("not tested: ")) return;
+    assert.ok(existsSync(join(root, remark.replace("tested by ", ""))), remark);
+  },
+  cpp({ code }) {
+    const parts = unindented(code).split("// ...\n");
+    const isQuoted = compiled.some((source) => parts.every((part) => source.includes(part)));
+    assert.ok(isQuoted, `no source file has this:\n${code}`);
+  },
+  async sh({ code }) {
+    for (const [name] of code.matchAll(/(?<=npm run )[\w:-]+/g)) assert.ok(name in scripts, name);
+    for (const [words] of code.matchAll(/(?<=^heddle )[^#\n]+/gm)) {
+      await node(join(root, "dist/cli/main.js"), ...words.trim().split(/ +/));
+    }
+  },
+  cmake() {},
+  text() {},
+};
+
+for (const page of ["README.md", ...filesIn("docs", /\.md$/)]) {
+  const text = read(page);
+  const blocks = blocksOf(text);
+
+  describe(page, () => {
+    test("its links lead somewhere", () => {
+      for (const { path, anchor } of linksOf(text)) {
+        const target = path ? join(dirname(page), path) : page;
+        assert.ok(existsSync(join(root, target)), target);
+        if (anchor) assert.ok(anchorsOf(read(target)).includes(anchor), `${target}#${anchor}`);
+      }
+    });
+
+    for (const block of blocks) {
+      test(`the ${block.language} at line ${block.line}`, () =>
+        (CHECKS[block.language] ?? assert.fail("no test knows this language"))(block));
+    }
+
+    const running = blocks.filter(({ language, remark }) => language === "js" && !remark);
+    if (running.length === 0) return;
+    const needsGpu = running.some(({ code }) => code.includes('"webgpu"'));
+    test("its JavaScript runs", { skip: needsGpu && withoutGpu }, async () => {
+      const program = join(folder, `${page.replace("/", "-")}.mjs`);
+      writeFileSync(program, programOf(running));
+      await node(
+        "--import",
+        new URL("manual/host.mjs", import.meta.url).href,
+        program,
+        ...(needsGpu ? ["gpu"] : []),
+      );
+    });
+  });
+}

@@ -1,0 +1,160 @@
+// Weights past the device's binding limit are cut into parts, and their steps stay on the GPU.
+
+import assert from "node:assert/strict";
+import { after, beforeEach, describe, it } from "node:test";
+import { init, loadOnnx, memory, randn, Session, shutdown, tensor } from "heddle";
+import { assertSameResults } from "../random-graphs/compare.mjs";
+import { plainDevice, skip } from "../support/gpu.mjs";
+import { devicesOf, graphFor, onGpu } from "../support/gpu-sessions.mjs";
+import { failure } from "../support/helpers.mjs";
+import { below } from "../support/numbers.mjs";
+import { FLOAT, model, namedTensor, node, typed } from "../support/protos.mjs";
+
+const LIMIT = 32 << 10;
+
+const ids = (numbers, shape) => tensor(BigInt64Array.from(numbers, BigInt), shape);
+const bytes = (...shape) =>
+  tensor(
+    Uint8Array.from(
+      below(
+        256,
+        shape.reduce((a, b) => a * b),
+      ),
+    ),
+    shape,
+  );
+
+/**
+ * Requires the CPU's results from a session of a model's graph and from one of its file, with no step on
+ * the CPU. Gives the operators of the second's steps, and the bytes of its weights on the GPU.
+ */
+async function checkFile(feeds, file, { tolerance = 1e-5, ...options } = {}) {
+  const graph = await loadOnnx(file);
+  const expected = (await Session.create(graph, { optimize: false })).runSync(feeds);
+  let found;
+  for (const source of [graph, file]) {
+    const session = await Session.create(source, { ...onGpu, ...options });
+    const { gpuBytes } = memory();
+    assertSameResults(await session.run(feeds), expected, tolerance);
+    const steps = await devicesOf(session, feeds);
+    assert.deepEqual(
+      steps.filter((step) => step.endsWith("cpu")),
+      [],
+    );
+    found = { steps: steps.map((step) => step.split(" ")[0]), gpuBytes };
+    session.dispose();
+  }
+  return found;
+}
+
+async function check(feeds, body, options) {
+  const graph = graphFor(feeds, (b, inputs) => ({ y: body(b, inputs) }));
+  return checkFile(feeds, await graph.toOnnx(), options);
+}
+
+/** A MatMulNBits of two rows. */
+function blockProduct(attributes, weights) {
+  const names = weights.map((tensor, i) => (tensor ? `w${i}` : ""));
+  const initializers = weights.flatMap((tensor, i) =>
+    tensor ? namedTensor(names[i], tensor) : [],
+  );
+  const nodes = node("com.microsoft.MatMulNBits", ["x", ...names], ["y"], attributes);
+  return model({
+    inputs: typed("x", FLOAT, [2, attributes.K]),
+    initializers,
+    nodes,
+    outputs: ["y"],
+  });
+}
+
+describe("a weight that is too large to bind", { skip }, () => {
+  beforeEach(async () => {
+    await shutdown();
+    const device = await plainDevice();
+    const value = new Proxy(device.limits, {
+      get: (limits, name) => (name === "maxStorageBufferBindingSize" ? LIMIT : limits[name]),
+    });
+    await init({ gpu: Object.defineProperty(device, "limits", { value }) });
+  });
+  after(shutdown);
+
+  it("is a factor of a MatMul, on either side and in a stack", async () => {
+    for (const shape of [[70], [1, 70], [2, 3, 70]]) {
+      await check({ x: randn(shape) }, (b, { x }) => b.relu(b.matmul(x, randn([70, 333]))));
+    }
+    for (const shape of [[70], [70, 3], [2, 70, 3]]) {
+      await check({ x: randn(shape) }, (b, { x }) => b.matmul(randn([333, 70]), x));
+    }
+    await check({ x: randn([3, 5, 70]) }, (b, { x }) => b.matmul(x, randn([3, 70, 101])));
+  });
+
+  it("is split without the optimiser too", async () => {
+    const body = (b, { x }) => b.matmul(x, randn([70, 333]));
+    await check({ x: randn([2, 70]) }, body, { optimize: false });
+  });
+
+  it("is a table that is gathered from, along any axis", async () => {
+    const feeds = { i: ids([0, 39, -1, 7], [2, 2]) };
+    await check(feeds, (b, { i }) => b.gather(randn([500, 45]), i));
+    await check(feeds, (b, { i }) => b.gather(randn([45, 500]), i, { axis: -1 }));
+    await check(feeds, (b, { i }) => b.gather(randn([3, 40, 150, 2]), i, { axis: 1 }));
+    await check({ i: ids([499], []) }, (b, { i }) => b.gather(bytes(500, 201), i));
+  });
+
+  it("reports a bad index against the whole table, and works after it", async () => {
+    const table = randn([500, 45]);
+    const graph = graphFor({ i: ids([0]) }, (b, { i }) => ({
+      y: b.gather(table, i, { label: "embed" }),
+    }));
+    const session = await Session.create(graph, onGpu);
+    for (const index of [500, -501]) {
+      const mention = new RegExp(`"embed".*index ${index} is out of range for an axis of size 500`);
+      await assert.rejects(session.run({ i: ids([index]) }), failure("invalid-argument", mention));
+    }
+    assert.deepEqual((await session.run({ i: ids([499]) })).y.data, table.data.slice(-45));
+  });
+
+  it("is a float16 table and the head that is tied to it", async () => {
+    const table = randn([1000, 48], "float16");
+    const body = (b, { i }) => b.matmul(b.gather(table, i), b.transpose(table));
+    const { gpuBytes } = await check({ i: ids([3, 999]) }, body, { tolerance: 2e-3 });
+    assert.equal(gpuBytes, 2 * table.data.byteLength);
+  });
+
+  it("is left whole if it fits as float16", async () => {
+    const body = (b, { x }) => b.matmul(x, randn([64, LIMIT / 128], "float16"));
+    const { steps } = await check({ x: randn([2, 64], "float16") }, body, { tolerance: 2e-3 });
+    assert.ok(!steps.includes("Concat"), `${steps}`);
+  });
+
+  it("is uploaded once for all the products that read it", async () => {
+    const weights = randn([128, 128]);
+    const body = (b, { x }) => b.matmul(b.tanh(b.matmul(x, weights)), weights);
+    const { gpuBytes } = await check({ x: randn([2, 128]) }, body);
+    assert.equal(gpuBytes, weights.data.byteLength);
+  });
+
+  it("is quantised in blocks", async () => {
+    const [K, N, blocks] = [96, 1501, 3];
+    const attributes = { K, N, bits: 4, block_size: 32 };
+    for (const rest of [
+      [randn([N, blocks])],
+      [randn([N * blocks]), bytes(N * 2), null, randn([N])],
+      [randn([N, blocks]), randn([N, blocks])],
+    ]) {
+      await checkFile(
+        { x: randn([2, K]) },
+        blockProduct(attributes, [bytes(N, blocks, 16), ...rest]),
+      );
+    }
+  });
+
+  it("goes to the CPU if not even one column of it fits", async () => {
+    const table = randn([LIMIT, 2]);
+    const feeds = { i: ids([LIMIT - 1]) };
+    const graph = graphFor(feeds, (b, { i }) => ({ y: b.gather(table, i) }));
+    const session = await Session.create(await graph.toOnnx(), onGpu);
+    assert.deepEqual((await session.run(feeds)).y.data, table.data.slice(-2));
+    assert.equal((await devicesOf(session, feeds)).at(-1), "Gather cpu");
+  });
+});

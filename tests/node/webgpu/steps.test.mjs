@@ -1,0 +1,228 @@
+// How much a run asks of the GPU: the steps that are merged, the work that is spread, and the
+// pipelines and submits that it takes.
+
+import assert from "node:assert/strict";
+import { after, beforeEach, describe, it } from "node:test";
+import { init, ones, randn, Session, shutdown, tensor } from "heddle";
+import { assertSameResults } from "../random-graphs/compare.mjs";
+import { gpu, plainDevice, skip } from "../support/gpu.mjs";
+import { countGpuCalls } from "../support/gpu-calls.mjs";
+import { bytes, check } from "../support/gpu-checks.mjs";
+import { devicesOf, onGpu } from "../support/gpu-sessions.mjs";
+import { floats, graphOf, sessionOf } from "../support/helpers.mjs";
+
+const CONTRIB = { domain: "com.microsoft" };
+const [WIDTH, HEADS, SIZE] = [64, 4, 16];
+
+const scaled = (factor, shape) =>
+  tensor(
+    randn(shape).data.map((x) => x * factor),
+    shape,
+  );
+
+/** Each multiplies by constant weights, and gives `columns`. */
+const PRODUCTS = {
+  float: (b, x, columns) => b.matmul(x, scaled(0.1, [WIDTH, columns])),
+  "4-bit"(b, x, columns) {
+    const operands = [
+      x,
+      bytes(columns, 2, 16),
+      scaled(0.02, [columns * 2]),
+      bytes(columns),
+      null,
+      randn([columns]),
+    ];
+    return b.op(
+      "MatMulNBits",
+      operands,
+      { K: WIDTH, N: columns, bits: 4, block_size: 32 },
+      CONTRIB,
+    )[0];
+  },
+};
+
+/** A Llama-style decoder, in the operators that hub exports use. */
+function llama(layers, product) {
+  const caches = Array.from({ length: 2 * layers }, (_, i) => i);
+  const specs = {
+    x: floats(1, "count", WIDTH),
+    last: { dtype: "int32", shape: [1] },
+    mask: floats("total"),
+    ...Object.fromEntries(caches.map((i) => [`past${i}`, floats(1, 1, "past", SIZE)])),
+  };
+  const tables = [randn([200, SIZE / 2]), randn([200, SIZE / 2])];
+  const graph = graphOf(specs, (b, inputs) => {
+    const outputs = {};
+    const total = b.cast(b.dim(inputs.mask, 0), "int32");
+    let { x } = inputs;
+    for (let i = 0; i < 2 * layers; i += 2) {
+      let normal = b.rmsNorm(x);
+      const parts = [HEADS, 1, 1].map((heads) => product(b, normal, heads * SIZE));
+      const operands = [
+        ...parts,
+        inputs[`past${i}`],
+        inputs[`past${i + 1}`],
+        inputs.last,
+        total,
+        ...tables,
+      ];
+      const attributes = { num_heads: HEADS, kv_num_heads: 1, do_rotary: 1 };
+      const [attended, keys, values] = b.op("GroupQueryAttention", operands, attributes, {
+        ...CONTRIB,
+        outputs: 3,
+      });
+      Object.assign(outputs, { [`present${i}`]: keys, [`present${i + 1}`]: values });
+      x = b.add(x, product(b, attended, WIDTH));
+      normal = b.rmsNorm(x);
+      const gate = product(b, normal, WIDTH);
+      x = b.add(
+        x,
+        product(b, b.mul(b.mul(gate, b.sigmoid(gate)), product(b, normal, WIDTH)), WIDTH),
+      );
+    }
+    return { y: x, ...outputs };
+  });
+  return { graph, state: Object.fromEntries(caches.map((i) => [`past${i}`, `present${i}`])) };
+}
+
+/** Gives a function that has a session on the GPU and one on the CPU read so many more tokens. */
+async function decoderOf({ graph, state }) {
+  const session = await Session.create(graph, { ...onGpu, state });
+  const reference = await Session.create(graph, { state, optimize: false });
+  let total = 0;
+  return async (count) => {
+    total += count;
+    const feeds = {
+      x: randn([1, count, WIDTH]),
+      last: tensor([total - 1], [1], "int32"),
+      mask: ones([total]),
+    };
+    assertSameResults(await session.run(feeds), reference.runSync(feeds), 1e-4);
+  };
+}
+
+/** The number of workgroups of each dispatch of some work. */
+async function workgroupsOf(t, work) {
+  const dispatch = t.mock.method(GPUComputePassEncoder.prototype, "dispatchWorkgroups");
+  await work();
+  dispatch.mock.restore();
+  return dispatch.mock.calls.map(({ arguments: [x, y] }) => x * y);
+}
+
+describe("the steps of a run on the GPU", { skip }, () => {
+  beforeEach(() => init({ gpu }));
+  after(shutdown);
+
+  for (const [kind, product] of Object.entries(PRODUCTS)) {
+    it(`are ten for a token in each layer of a Llama with ${kind} weights`, async () => {
+      const dispatches = [];
+      for (const layers of [1, 3]) {
+        const read = await decoderOf(llama(layers, product));
+        await read(66);
+        const token = await countGpuCalls(() => read(1));
+        assert.deepEqual([token.readBacks, token.pipelines], [1, 0]);
+        dispatches.push(token.dispatches);
+      }
+      assert.equal(dispatches[1] - dispatches[0], 2 * 10);
+    });
+
+    it(`of a Llama with ${kind} weights go to the CPU when a prompt is past the binding limit`, async () => {
+      const device = await plainDevice();
+      const limits = { maxBufferSize: 1 << 20, maxStorageBufferBindingSize: 1 << 15 };
+      await init({ gpu: Object.defineProperty(device, "limits", { value: limits }) });
+      const read = await decoderOf(llama(1, product));
+      for (const count of [150, 1]) await read(count);
+      device.destroy();
+    });
+
+    it(`gate a product of ${kind} weights by Gelu too`, async () => {
+      const body = (b, { x }) =>
+        ["none", "tanh"].map((approximate) => {
+          const [gate] = b.op("Gelu", [product(b, x, 33)], { approximate });
+          return b.mul(product(b, x, 33), gate);
+        });
+      for (const rows of [1, 9]) await check({ x: randn([rows, WIDTH]) }, body);
+      const session = await sessionOf(
+        { x: floats(1, WIDTH) },
+        (b, inputs) => ({ ...body(b, inputs) }),
+        onGpu,
+      );
+      const steps = await devicesOf(session, { x: randn([1, WIDTH]) });
+      assert.deepEqual(
+        steps.map((step) => step.includes("Gated")),
+        [false, true, true],
+      );
+    });
+  }
+
+  it("unpack a convolution's weights for the CPU when an image is past the binding limit", async () => {
+    const device = await plainDevice();
+    const limits = { maxBufferSize: 1 << 20, maxStorageBufferBindingSize: 4096 };
+    await init({ gpu: Object.defineProperty(device, "limits", { value: limits }) });
+    const [weights, bias] = [randn([8, 8, 3, 2]), randn([8])];
+    const graph = graphOf({ x: floats(1, 8, "height", 6) }, (b, { x }) => ({
+      y: b.relu(b.op("Conv", [x, weights, bias])[0]),
+    }));
+    const [session, reference] = [await Session.create(graph, onGpu), await Session.create(graph)];
+    for (const [height, place] of [
+      [5, "webgpu"],
+      [50, "cpu"],
+    ]) {
+      const feeds = { x: randn([1, 8, height, 6]) };
+      assertSameResults(await session.run(feeds), reference.runSync(feeds));
+      assert.equal((await devicesOf(session, feeds)).at(-1), `heddle.PackedConv ${place}`);
+    }
+    device.destroy();
+  });
+
+  it("spread a token's attention over 32 workgroups, even with one head of keys", async (t) => {
+    const feeds = { q: randn([1, 4, 1, 64]), cache: randn([1, 1, 2048, 64]) };
+    const specs = { q: floats(...feeds.q.shape), cache: floats(...feeds.cache.shape) };
+    const session = await sessionOf(
+      specs,
+      (b, { q, cache }) => ({ y: b.op("Attention", [q, cache, cache])[0] }),
+      onGpu,
+    );
+    const [attention] = await workgroupsOf(t, () => session.run(feeds));
+    assert.ok(attention >= 32, `${attention}`);
+  });
+
+  it("of a transposed convolution follow its result, however long its stride", async (t) => {
+    const body = (b, { x }) => b.op("ConvTranspose", [x, randn([2, 8, 2])], { strides: [20_000] });
+    const counts = await workgroupsOf(t, () => check({ x: randn([1, 2, 1]) }, body));
+    assert.equal(Math.max(...counts), 1);
+  });
+
+  it("share a pipeline if they differ only in a constant", async () => {
+    const layers = (b, { x }) => ({
+      y: [2, 3, 5, 7, 11, 13].reduce((h, factor) => b.softmax(b.mul(b.cos(h), factor)), x),
+    });
+    await shutdown();
+    await init({ gpu });
+    const { pipelines } = await countGpuCalls(() =>
+      check({ x: randn([3, 5]) }, (b, inputs) => layers(b, inputs).y),
+    );
+    assert.equal(pipelines, 2);
+  });
+
+  it("compile their pipelines together, and are submitted in batches", async () => {
+    await shutdown();
+    await init({ gpu });
+    const body = (b, { x }) => {
+      let y = x;
+      for (let layer = 0; layer < 40; layer++)
+        y = b.softmax(b.matmul(b.layerNorm(y), randn([6, 6])));
+      return { y };
+    };
+    const session = await sessionOf({ x: floats(2, 6) }, body, onGpu);
+    const run = () => countGpuCalls(() => session.run({ x: randn([2, 6]) }));
+    const [first, second] = [await run(), await run()];
+    // One wait serves all three.
+    assert.deepEqual([first.pipelines, first.readBacks], [3, 2]);
+    // The batches have 8, 8, 16, 32 and 56.
+    assert.deepEqual([second.dispatches, second.submits, second.readBacks], [120, 5, 1]);
+  });
+
+  it("get a feed that is written in several pieces", () =>
+    check({ x: randn([700_001]) }, (b, { x }) => b.neg(x)));
+});
