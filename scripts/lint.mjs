@@ -3,6 +3,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { checkFolders } from "./lib/folders.mjs";
 import { installEnvironment, installNodeModules } from "./lib/install.mjs";
 import { checkLayers } from "./lib/layers.mjs";
 import { root } from "./lib/paths.mjs";
@@ -73,6 +74,7 @@ await main(async (args) => {
       run("tsc", ["--project", "web"], { env });
     });
     add("Include direction", /^src\/.*\.(cpp|h)$/, checkLayers);
+    add("Folder sizes", /^(src|bindings|tests)\/.*\.(cpp|h|inc|wgsl|m?js|ts|py)$/, checkFolders);
     add("clang-tidy", /\.cpp$/, (files) => tidy(toolchain, linters, files));
   }
   await runAll(steps);

@@ -17,7 +17,7 @@ using ops::StridedHeads;
 /// A thread's sums for a longer value would not fit its registers.
 constexpr int64_t kMaxHeadSize = 256;
 
-/// shaders/attention_rows.wgsl takes this many rows and keys at a time. It serves up to
+/// attention_rows.wgsl takes this many rows and keys at a time. It serves up to
 /// kMostFewRows.
 constexpr int64_t kRowsAtOnce = 4;
 constexpr int64_t kKeysAtOnce = 32;
