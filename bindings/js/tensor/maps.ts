@@ -13,6 +13,13 @@ export function holdsMaps(feed: unknown): feed is ValueMap | ValueMap[] {
   return (Array.isArray(feed) ? feed[0] : feed) instanceof Map;
 }
 
+/** Refuses booleans and nested arrays, which `tensor` would convert. */
+function checkItems(what: string, items: readonly unknown[]): void {
+  for (const item of items) {
+    if (!/^(string|number|bigint)$/.test(typeof item)) refuse(what, "a number or a string", item);
+  }
+}
+
 /** The keys and the values of a feed for an input that has a `key`. */
 export function packMaps(feed: unknown, { key, dtype, sequence }: ValueSpec): [Tensor, Tensor] {
   const maps = (sequence ? feed : [feed]) as ValueMap[];
@@ -25,7 +32,16 @@ export function packMaps(feed: unknown, { key, dtype, sequence }: ValueSpec): [T
   }
   const values = maps.flatMap((map) => keys.map((each) => map.get(each)!));
   const shape = sequence ? [maps.length, keys.length] : [keys.length];
-  return [tensor(keys, [keys.length], key), tensor(values, shape, dtype)];
+  checkItems("each key", keys);
+  checkItems("each value", values);
+  const packedKeys = tensor(keys, [keys.length], key);
+  // A Map tells 3 from 3n, but they are one int64.
+  const seen = new Set<unknown>();
+  for (const each of packedKeys.data) {
+    if (seen.has(each)) refuse("each key", "given only once, as a number or as a bigint", each);
+    seen.add(each);
+  }
+  return [packedKeys, tensor(values, shape, dtype)];
 }
 
 /** The map, or the array of maps, that the engine holds as these two tensors. */

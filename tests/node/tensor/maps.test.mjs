@@ -43,6 +43,11 @@ for (const worker of [false, true]) {
       [tensor([1]), /must be a Map/],
       [new Map().set("three", 1), /"three"/],
       [new Map().set(3, "half"), /"half"/],
+      [new Map().set(3, 1).set(3n, 2), /only once.*3/],
+      [new Map().set(true, 1), /each key.*true/],
+      [new Map().set([3], 1), /each key.*\[3\]/],
+      [new Map().set(3, false), /each value.*false/],
+      [new Map().set(3, [1]), /each value.*\[1\]/],
     ]) {
       const refusal = failure("invalid-argument", /the feed "counts"/, mention);
       await assert.rejects(session.run({ counts: feed }), refusal);
