@@ -1,4 +1,4 @@
-// AppendToCache in float32.
+// AppendToCache in float32, and TokenStarts, which tells it where to write.
 //
 // Where the length is the outermost axis, a longer cache starts with the shorter one. If the past
 // is then this kernel's own latest result, the fresh rows go into spare room behind it. Nothing
@@ -111,10 +111,24 @@ class AppendKernel final : public Kernel {
   size_t latestBytes_ = 0;
 };
 
+void findTokenStarts(const Operands& operands, const Attributes& /*attributes*/) {
+  const int64_t count = operands.in(1).intAt(0);
+  const int64_t leastLength = ops::leastSequenceLength(count, operands.in(2).intAt(0));
+  int64_t* start = operands.out().data<int64_t>();
+  for (const int64_t last : operands.in(0).elements<const int64_t>()) {
+    if (last + 1 < leastLength) {
+      fail(ErrorCode::InvalidArgument, "seqlens_k has ", last, ", but must be at least ",
+           leastLength - 1, " for ", count, " new token(s)");
+    }
+    *start++ = std::max<int64_t>(last + 1 - count, 0);
+  }
+}
+
 }  // namespace
 
 void addCacheKernels(KernelTable& table) {
   table.add(ops::kAppendToCache, create<AppendKernel>, takesFloat32);
+  table.add(ops::kTokenStarts, plainKernel(findTokenStarts));
 }
 
 }  // namespace heddle::cpu

@@ -171,9 +171,8 @@ Values attention(Expansion& call) {
   call.expectRank(kQuery, 3);
   Heads parts = projections(call);
   const Value total = reshape(cast(call[kTotal], DType::Int64), {1});
-  // A prompt that is padded at its end has fewer tokens than the node is given, and no past.
   const Value last = reshape(cast(call[kLastPositions], DType::Int64), {dimOf(parts.query, 0)});
-  const auto startOf = [&](Value part) { return maximum(last + 1 - dimOf(part, 1), 0); };
+  const auto startOf = [&](Value part) { return tokenStarts(last, dimOf(part, 1), total); };
   const Value start = startOf(parts.query);
   const Value keyStart = hasAllTokens(call, parts.key) ? start : startOf(parts.key);
   if (call[kQueryNorm] || call[kKeyNorm]) normalizeProjections(call, parts);

@@ -154,4 +154,13 @@ Value appendToCache(const Values& operands, const Attributes& attributes) {
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }
 
+Value tokenStarts(Value last, Value count, Value total) {
+  static const OpRef kOp = makeOp(
+      {.name = std::string(kTokenStarts),
+       .signature = "last:int64, count:int64, total:int64 -> starts:int64",
+       .shape = [](ShapeCall& call) { call.setShape(call.shape()); },
+       .expand = [](Expansion& call) -> Values { return {maximum(call[0] + 1 - call[1], 0)}; }});
+  return last.builder().add(kOp, {last, count, total}, {})[0];
+}
+
 }  // namespace heddle::ops

@@ -1,6 +1,7 @@
-// The two operators that every form of attention comes down to. They are in no registry: expansions
-// and passes make them. A backend with kernels for them calls absorbHeadLayouts
-// (passes/layout/heads.h), which gives their operands HeadViews; any other expands them.
+// The operators that every form of attention comes down to. They are in no registry: expansions and
+// passes make them. A backend with kernels for FusedAttention and AppendToCache calls
+// absorbHeadLayouts (passes/layout/heads.h), which gives their operands HeadViews; any other
+// expands them.
 //
 // A decoder binds these at every token, so their shape rules never run again. A kernel checks the
 // sizes instead, by making the layout below, which allocates nothing.
@@ -77,5 +78,18 @@ Value appendToCache(const Values& operands, const Attributes& attributes = {});
 
 /// The shape of its result, for a node whose operand `past` is the past, with the fresh rows next.
 Dims appendedShape(ShapeCall& call, size_t past);
+
+/// The position at which `count` new tokens start in each sequence, given the position of its last
+/// token, `last` (int64 [batch]). Only a first prompt, where `count` is the `total`, may be padded
+/// at its end, and it starts at 0. The kernel refuses any other sequence that is shorter than
+/// `count`, which the expansion cannot do.
+inline constexpr std::string_view kTokenStarts = "heddle.TokenStarts";
+
+Value tokenStarts(Value last, Value count, Value total);
+
+/// The fewest tokens that TokenStarts accepts in a sequence.
+inline int64_t leastSequenceLength(int64_t count, int64_t total) {
+  return count == total && count > 0 ? 1 : count;
+}
 
 }  // namespace heddle::ops

@@ -108,6 +108,15 @@ void planAppend(Launch& launch) {
   for (const Cache& cache : growing) planGrowth(launch, {&cache, 1});
 }
 
+void planTokenStarts(Launch& launch) {
+  const int64_t count = launch.in(1).intAt(0);
+  const int64_t total = std::max<int64_t>(launch.in(2).intAt(0), 0);
+  launch.dispatch("token_starts", {0}, {launch.result()})
+      .parameters({count, ops::leastSequenceLength(count, total), total})
+      .checksIndices()
+      .elements(sizeBetween(launch.out(), 0));
+}
+
 bool hasKnownLength(const Graph& graph, const Node& node) {
   const ValueId total = node.input(ops::kTotalLength);
   return isFloat32(graph, node) && (total == kNoValue || graph.value(total).contents);
@@ -133,6 +142,10 @@ std::span<const Shaded> cacheShaders() {
        .plan = planAppend,
        .hostOperands = "total",
        .accepts = hasKnownLength},
+      {.operators = ops::kTokenStarts,
+       .plan = planTokenStarts,
+       .hostOperands = "count total",
+       .accepts = isMovable},
   };
   return kTable;
 }

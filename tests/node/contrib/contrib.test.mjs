@@ -133,8 +133,35 @@ test("an option without an implementation is refused by name", async () => {
   }
 });
 
+/** Of two new tokens, only a first prompt may have one that is padding. */
+async function checkShortSequences(options, mention) {
+  const int32s = (value) => tensor([value], [1], "int32");
+  for (const [last, total, isValid] of [
+    [1, 4, true],
+    [0, 4, false],
+    [-1, 4, false],
+    [0, 2, true],
+    [-1, 2, false],
+    [-(2 ** 31), 2, false],
+  ]) {
+    const feeds = { x5: int32s(last) };
+    const operands = DECODING.with(6, int32s(total));
+    const item = contrib("GroupQueryAttention", "", operands, { num_heads: 2, kv_num_heads: 1 });
+    const session = await Session.create(modelOf(item, feeds), options);
+    const run = session.run(feeds).finally(() => session.dispose());
+    await (isValid ? run : assert.rejects(run, failure("invalid-argument", mention)));
+  }
+}
+
+test("a seqlens_k that leaves no room for the new tokens is refused", async () => {
+  for (const optimize of [true, false]) await checkShortSequences({ optimize }, /seqlens_k has/);
+});
+
 describe("on a GPU", { skip }, () => {
   usePlainDevice();
+
+  test("a seqlens_k that leaves no room for the new tokens is refused", () =>
+    checkShortSequences({ device: "webgpu" }, /TokenStarts.*out of range/));
 
   for (const item of cases) {
     test(item.name, async (t) => {
