@@ -121,11 +121,7 @@ Values call(Builder& builder, const Graph& graph, const std::map<std::string, Va
     }
     copier.bind(weight, builder.variable(variable));
   }
-
-  Values outputs;
-  for (const GraphOutput& output : graph.outputs()) outputs.push_back(copier.copy(output.value));
-  copier.copyAssignments();
-  return outputs;
+  return copier.copyAll();
 }
 
 }  // namespace heddle

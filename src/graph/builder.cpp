@@ -287,10 +287,7 @@ Values Builder::inlineGraph(const Graph& graph, const Values& arguments) {
   }
   GraphCopier copier(graph, *this);
   for (size_t i = 0; i < arguments.size(); ++i) copier.bind(graph.inputs()[i], arguments[i]);
-  Values outputs;
-  for (const GraphOutput& output : graph.outputs()) outputs.push_back(copier.copy(output.value));
-  copier.copyAssignments();
-  return outputs;
+  return copier.copyAll();
 }
 
 void Builder::supersede(NodeId earlier, const Values& repeated) {

@@ -43,6 +43,13 @@ void GraphCopier::copyAssignments() {
   for (const auto& [variable, value] : source_.assignments()) target_.assign(variable, copy(value));
 }
 
+Values GraphCopier::copyAll() {
+  Values outputs;
+  for (const GraphOutput& output : source_.outputs()) outputs.push_back(copy(output.value));
+  copyAssignments();
+  return outputs;
+}
+
 void GraphCopier::record(ValueId original, Value value) {
   if (copies_.emplace(original, value).second && keepNames_) {
     target_.setName(value, source_.value(original).name);

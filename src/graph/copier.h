@@ -23,6 +23,9 @@ class GraphCopier {
   /// Adds the source's assignments, with all that they need.
   void copyAssignments();
 
+  /// Adds all that the source's outputs and assignments need, and returns the outputs.
+  Values copyAll();
+
  private:
   void record(ValueId original, Value value);
 

@@ -99,11 +99,7 @@ Values inlineKeyed(const Graph& written, const Values& arguments, Value key) {
     const Values results = keyed(graph, node, operands, extended(key, place++));
     for (size_t i = 0; i < node.outputs.size(); ++i) copier.bind(node.outputs[i], results[i]);
   }
-
-  Values outputs;
-  for (const GraphOutput& output : graph.outputs()) outputs.push_back(copier.copy(output.value));
-  copier.copyAssignments();
-  return outputs;
+  return copier.copyAll();
 }
 
 }  // namespace
