@@ -9,6 +9,8 @@ import type { ValueSpec } from "../tensor/spec.js";
 import { Tensor } from "../tensor/tensor.js";
 
 const SHOWN_ELEMENTS = 6;
+/** A longer cell, such as a very long name, does not widen the other rows of its column. */
+const WIDEST_COLUMN = 80;
 
 /** The parsed options, by their long names. */
 export type Flags = Readonly<Record<string, string | boolean | (string | boolean)[] | undefined>>;
@@ -73,7 +75,10 @@ export function bytesText(bytes: number): string {
 export function columns(rows: readonly (readonly (string | number)[])[]): string[] {
   const widths: number[] = [];
   for (const row of rows) {
-    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, `${cell}`.length);
+    for (const [i, cell] of row.entries()) {
+      const { length } = `${cell}`;
+      widths[i] = Math.max(widths[i] ?? 0, length <= WIDEST_COLUMN ? length : 0);
+    }
   }
   return rows.map((row) =>
     `  ${row.map((c, i) => `${c}`.padEnd(widths[i]!)).join("  ")}`.trimEnd(),

@@ -47,9 +47,12 @@ async function execute([name = "", ...args]: string[]): Promise<Report["lines"]>
   return values.json ? [JSON.stringify(data)] : lines;
 }
 
-/** Names come from model files, and must neither break a line nor reach the terminal as commands. */
+/** Names come from model files, and must not break a line, reorder it, or command the terminal. */
 function plain(line: string): string {
-  return line.replace(/\p{Cc}/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return line.replace(
+    /[\p{Cc}\p{Bidi_Control}]/gu,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 try {

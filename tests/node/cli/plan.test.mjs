@@ -37,6 +37,8 @@ branch = """g (float[n] x, bool which) => (float[n] choice) {
 }"""
 model("branch", branch)
 model("escapes", branch, prefix="\\x1b[2J\\n")
+model("reversed", branch, prefix="\\u202e")
+model("long", f"g (float[n] x) => (float[n] y) {{ {'a' * 1000} = Softmax(x)  y = Hardmax({'a' * 1000}) }}")
 model("loop", """g (float[2, 3] x, int64 count, int64[1] axes) => (float[2, 3] y, float[] sum) {
   y = Loop(count, , x) <body = b (int64 i, bool go, float[2, 3] v) => (bool still, float[2, 3] w) {
     still = Identity(go)  w = Softmax(v) }>
@@ -120,6 +122,12 @@ test("a node's name cannot command the terminal", () => {
   assert.doesNotMatch(text.replaceAll("\n", ""), /\p{Cc}/u);
   assert.match(text, /If +\\u001b\[2J\\u000achoice/);
   assert.equal(planData("escapes").steps[0].name, "\x1b[2J\nchoice");
+  assert.match(planText("reversed"), /If +\\u202echoice/);
+});
+
+test("one long name does not lengthen the other lines", () => {
+  const lines = planText("long").split("\n");
+  assert.equal(lines.filter((line) => line.length > 200).length, 1);
 });
 
 test("a model that cannot run has no plan", () => {
