@@ -1,4 +1,4 @@
-// Checks the direction of includes in src/: a folder may use only itself and the layers below it.
+// Checks the direction of includes in src/: a folder may use only itself and the layers that it builds on.
 
 import { readFileSync } from "node:fs";
 import { join, posix } from "node:path";
