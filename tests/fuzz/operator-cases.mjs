@@ -109,6 +109,7 @@ const quantized = [
   ]),
   contrib("QGemm", [bytes(2, 3), ...Q, bytes(3, 4), ...Q, ones([4], "int32"), ...Q]),
   contrib("DynamicQuantizeMatMul", [M, bytes(3, 4), ...Q, [4]]),
+  contrib("MatMulInteger16", [ones(M, "int16"), ones([3, 4], "int16")]),
   contrib("MatMulIntegerToFloat", [bytes(2, 3), bytes(3, 4), Q[0], Q[0]]),
   contrib("MatMulNBits", [[2, 64], bytes(3, 2, 16), [6], bytes(3)], {
     K: 64,

@@ -243,6 +243,35 @@ const products = [
     { transA: 1, alpha: 0.5, beta: 2 },
   ),
   contrib("FusedMatMul", [CUBE, [2, 2, 4]], { transB: 1, alpha: 0.5 }),
+  contrib("TransposeMatMul", [CUBE, [2, 2, 4]], { transB: 1, alpha: 0.5 }),
+  contrib("CDist", [M, [4, 3]]),
+  contrib("CDist", [M, [4, 3]], { metric: "euclidean" }),
+  contrib("ExpandDims", [M, int32s(1)]),
+  contrib("GatherND", [
+    CUBE,
+    ints([
+      [1, 0],
+      [0, 2],
+    ]),
+  ]),
+  contrib("Pad", [M, ints([1, 0, 0, 2]), [1]]),
+  contrib("Range", [exactly(0.1), exactly(2), exactly(0.5)]),
+  contrib("Trilu", [M, ints(1)]),
+  contrib(
+    "SparseAttention",
+    [
+      [1, 3, 4],
+      [1, 3, 2],
+      [1, 3, 2],
+      [1, 1, 4, 2],
+      [1, 1, 4, 2],
+      int32s([[0, 1, 2]]),
+      int32s([[0, 1]]),
+      int32s(3),
+      int32s([3]),
+    ],
+    { num_heads: 2, kv_num_heads: 1, sparse_block_size: 2 },
+  ),
   contrib("FusedGemm", [M, [3, 2], [2]], { activation: "Tanh" }),
   contrib("Inverse", [
     exactly([
