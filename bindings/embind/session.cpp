@@ -5,26 +5,19 @@
 #include <memory>
 
 #include "boundary.h"
-#include "gpu.h"
+#include "compiling.h"
 #include "graph_handle.h"
 #include "parcel.h"
-#include "slices.h"
 
 namespace heddle::js {
 namespace {
 
-struct Compilation {
-  JobPtr<Session> job;
-  /// Null for the CPU.
-  std::shared_ptr<webgpu::Device> gpu;
-};
+using Compilation = Compiling<Session>;
 
 /// `state` holds [input, output] pairs. If `consume`, the graph is left empty.
 std::unique_ptr<Compilation> compilationCreate(GraphHandle& handle, bool consume, bool optimize,
                                                bool isFast, const val& state, const val& gpu) {
-  SessionOptions options{.optimize = optimize,
-                         .precision = isFast ? Precision::Fast : Precision::Exact};
-  if (!gpu.isUndefined()) options.gpu = gpu.as<const GpuHandle&>().device;
+  SessionOptions options = sessionOptions(optimize, isFast, gpu);
   for (const val& link : itemsOf(state)) {
     options.state[link[0].as<std::string>()] = link[1].as<std::string>();
   }
@@ -32,13 +25,6 @@ std::unique_ptr<Compilation> compilationCreate(GraphHandle& handle, bool consume
       consume ? Session::startPacking(std::move(*handle.graph), options)
               : Session::startSharing(handle.graph, options),
       options.gpu);
-}
-
-/// Null until the session is whole. On a GPU, each call is a turn, and uploads only so much.
-std::unique_ptr<Session> compilationResume(Compilation& compilation, double milliseconds) {
-  const auto mustPause = [&] { return compilation.gpu && compilation.gpu->hasUploadedEnough(); };
-  if (!workOn(*compilation.job, milliseconds, mustPause)) return nullptr;
-  return std::make_unique<Session>(compilation.job->finish());
 }
 
 std::unique_ptr<Session> sessionFork(const Session& session) {
@@ -86,7 +72,7 @@ EMSCRIPTEN_BINDINGS(session) {
   emscripten::class_<Session>("Session");
   emscripten::class_<Compilation>("Compilation");
   expose<compilationCreate>("compilationCreate");
-  expose<compilationResume>("compilationResume");
+  expose<resumeCompiling<Session>>("compilationResume");
   expose<sessionFork>("sessionFork");
   expose<sessionDefaultOutputs>("sessionDefaultOutputs");
   expose<sessionSelect>("sessionSelect");

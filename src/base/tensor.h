@@ -1,6 +1,7 @@
 // Dense row-major tensors in the engine's memory, and the data that flows along a graph's edges.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <forward_list>
@@ -28,6 +29,10 @@ class DeviceMemory {
   /// A copy in the engine's memory, which lasts as long as this object. If there is none yet, this
   /// asks the device for one and gives null.
   virtual std::byte* fetch() = 0;
+
+  /// The first bytes of this memory. With `freesRest`, the caller is about to drop the only tensor
+  /// that holds this object, so a cache may grow into the rest unless other memory overlaps it.
+  virtual std::shared_ptr<DeviceMemory> prefix(size_t bytes, bool freesRest) = 0;
 };
 
 /// An uninitialised block of memory, aligned for SIMD. Nothing may read past its end.
@@ -52,12 +57,23 @@ class Storage {
   /// Gives data(), after producing it if there is a recipe. If that fails, nothing has changed.
   std::byte* load();
 
+  /// For the memory of a key/value cache: how many bytes tensors cover. The rest is room to grow.
+  static constexpr size_t kNeverGrows = SIZE_MAX;
+  size_t filled() const { return filled_; }
+  void setFilled(size_t bytes) { filled_ = bytes; }
+  /// Takes the room up to `to`, if there is that much and it begins at `from`. Of two forks that
+  /// ask, on any threads, one gets it.
+  bool claim(size_t from, size_t to) {
+    return to <= bytes_ && filled_.compare_exchange_strong(from, to);
+  }
+
   /// Keeps a string for as long as the storage lives.
   const std::string* keep(std::string_view value) { return &strings_.emplace_front(value); }
 
  private:
   std::byte* data_ = nullptr;
   size_t bytes_ = 0;
+  std::atomic<size_t> filled_ = kNeverGrows;
   std::shared_ptr<DeviceMemory> device_;
   std::unique_ptr<const Recipe> recipe_;
   std::forward_list<std::string> strings_;

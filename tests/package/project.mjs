@@ -50,6 +50,7 @@ export const expected = ({ threads = 2, notes = [], worker = [17, 0] } = {}) => 
   notes,
   session: [17, 0],
   worker,
+  generate: "invalid-model",
   ort: [17, 0],
   nn: [0, 3],
 });

@@ -42,6 +42,13 @@ export class Queue {
     });
   }
 
+  /** Adds a task that no one waits for. In an empty queue it runs now, and may throw. */
+  addLast(task: () => void): void {
+    if (this.isEmpty) task();
+    // Only a crashed engine makes these tasks fail, and every later call reports that.
+    else this.add(task).catch(() => {});
+  }
+
   /** Runs a task now, in an empty queue. What a callback adds meanwhile waits for it. */
   runNow<T>(task: () => T): T {
     this.#length++;

@@ -52,8 +52,16 @@ export interface NativeNode {
   >;
 }
 
+/** What a generation has counted and timed. */
+type NativeStats = Record<
+  "promptTokens" | "reusedTokens" | "newTokens" | "promptMs" | "decodeMs",
+  number
+>;
+
 type Parcel = Handle<"Parcel">;
 type Builder = Handle<"Builder">;
+type Decoder = Handle<"Decoder">;
+type Generation = Handle<"Generation">;
 type Graph = Handle<"Graph">;
 type Gpu = Handle<"Gpu">;
 type Model = Handle<"Model">;
@@ -188,6 +196,27 @@ export interface Native {
   sessionAbandon(session: Session): void;
   sessionPrepareState(session: Session, names: Names, initial: Parcel): void;
   sessionRestart(session: Session, prepared: Parcel): void;
+
+  decoderCompile(
+    model: Graph,
+    consumeModel: boolean,
+    encoder: Graph | undefined,
+    consumeEncoder: boolean,
+    optimize: boolean,
+    isFast: boolean,
+    maxLength: number,
+    gpu: Gpu | undefined,
+  ): Handle<"DecoderCompilation">;
+  decoderCompileResume(compilation: Handle<"DecoderCompilation">, milliseconds: number): Decoder | null;
+  decoderFork(decoder: Decoder): Decoder;
+  decoderReset(decoder: Decoder): void;
+  decoderAbandon(decoder: Decoder): void;
+  generationCreate(decoder: Decoder, request: object, names: Names, encode: Parcel): Generation;
+  generationStart(generation: Generation, decoder: Decoder, showsScores: boolean): void;
+  generationResume(generation: Generation, decoder: Decoder, milliseconds: number): boolean;
+  generationScores(generation: Generation): Float32Array;
+  generationPick(generation: Generation, decoder: Decoder): number;
+  generationStats(generation: Generation): NativeStats;
   graphSizeConditions(graph: Handle<"Graph">, shapes: readonly (readonly number[])[]): number[];
   sessionInspect(session: Session, feeds: Names, parcel: Parcel): string[];
   profilerCreate(session: Session, feeds: Names, parcel: Parcel): Handle<"Profiler">;

@@ -43,7 +43,7 @@ function sameNames(a: readonly string[], b: readonly string[]): boolean {
 }
 
 /** Copies the feeds that are not `undefined` into a parcel, and gives their names. */
-function pack(feeds: Feeds, parcel: Parcel, role: string, maps?: MapInputs): string[] {
+export function pack(feeds: Feeds, parcel: Parcel, role: string, maps?: MapInputs): string[] {
   const names = Object.keys(checkRecord("the feeds", feeds));
   let count = 0;
   for (const name of names) {

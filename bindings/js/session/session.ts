@@ -1,20 +1,17 @@
 // Sessions as users see them: how one is made, and the order in which its calls take effect.
 
-import { checkChoice, checkFlag, checkOptions, checkSignal, messageOf } from "../base/check.js";
+import { checkOptions, checkSignal } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
-import { host } from "../base/host.js";
-import { inSlices, Queue, unlessAborted } from "../base/schedule.js";
-import { acquireGpu, type GpuDevice, gpus, mayUseGpu, takeTurn } from "../engine/gpu.js";
-import { init } from "../engine/init.js";
+import { Queue } from "../base/schedule.js";
+import { type GpuDevice, gpus } from "../engine/gpu.js";
 import type { Handle } from "../engine/native.js";
 import { failDisposed, Owned, Resource } from "../engine/owned.js";
-import { Graph } from "../graph/graph.js";
-import { holdFailures, type Source } from "../io/bytes.js";
-import { LOAD_OPTIONS } from "../io/download.js";
-import { withModel } from "../io/load.js";
+import type { Graph } from "../graph/graph.js";
+import type { Source } from "../io/bytes.js";
 import type { ValueSpec } from "../tensor/spec.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Gpu } from "../webgpu/gpu.js";
+import { CREATE_OPTIONS, finishCompiling, gpuFor, sortOptions, withGraph, workerSupport } from "./creating.js";
 import type { Feeds } from "./feed.js";
 import {
   type CompileOptions,
@@ -25,35 +22,11 @@ import {
 import type { Profile } from "./profile.js";
 import { Runner } from "./runner.js";
 
-const SESSION_OPTIONS = [
-  "device",
-  "optimize",
-  "precision",
-  "state",
-  "worker",
-  ...LOAD_OPTIONS,
-] as const;
-
-/** A hardware GPU, if there is one and the graph is large enough to gain from it. */
-async function worthwhileGpu({ owned }: Graph): Promise<Gpu | undefined> {
-  if (!owned.native.graphGainsFromGpu(owned.handle)) return undefined;
-  return acquireGpu(true).catch(() => undefined);
-}
+const SESSION_OPTIONS = [...CREATE_OPTIONS, "state"] as const;
 
 /** The public members of a session, which one that runs in the worker has too. */
 interface SessionMembers extends Omit<Session, "fork"> {
   fork(): Promise<SessionMembers>;
-}
-
-/** The page's half of `worker: true`, which is fetched on first use. */
-async function workerSupport() {
-  if (!host.startSessionWorker && typeof Worker !== "function") {
-    throw new HeddleError("unsupported", "worker: this context cannot start workers");
-  }
-  return import("../worker/create.js").catch((cause) => {
-    const message = `could not load the code for worker: true: ${messageOf(cause)}`;
-    throw new HeddleError("load-failed", message, { cause });
-  });
 }
 
 /** A compiled graph, with the memory that it runs in and the state that it carries. */
@@ -93,45 +66,18 @@ export class Session extends Resource {
    * serves the declared inputs and outputs.
    */
   static async create(model: Graph | Source, options: SessionOptions = {}): Promise<Session> {
-    const {
-      device = "cpu",
-      optimize = true,
-      precision = "exact",
-      state = {},
-      worker = false,
-      ...loading
-    } = checkOptions("Session.create", options, SESSION_OPTIONS);
-    checkChoice("device", device, ["cpu", "webgpu", "auto"]);
-    checkChoice("precision", precision, ["exact", "fast"]);
-    checkFlag("worker", worker);
-    checkFlag("optimize", optimize);
-    const { signal } = loading;
-    checkSignal(signal);
-    holdFailures(model, ...Object.values(loading.externalData ?? {}));
-
-    const isShared = model instanceof Graph;
-    if (isShared && loading.dims) {
-      const message = "dims applies while a model is loaded: pass it to loadOnnx";
-      throw new HeddleError("invalid-argument", message);
-    }
-    const compiling = { device, optimize, precision, state };
+    checkOptions("Session.create", options, SESSION_OPTIONS);
+    const { compiling, worker, loading } = sortOptions(model, options);
     if (worker) {
-      const { createInWorker, WorkerSession } = await unlessAborted(workerSupport(), signal);
+      const load = () => import("../worker/create.js");
+      const { createInWorker, WorkerSession } = await workerSupport(load, loading.signal);
       // This makes `instanceof Session` true of it, and the type below checks its members.
       Object.setPrototypeOf(WorkerSession.prototype, Session.prototype);
       const session: SessionMembers = await createInWorker(model, compiling, loading);
       return session as Session;
     }
-    // A missing GPU is reported before a large model is downloaded.
-    if (device === "webgpu")
-      await unlessAborted(
-        init().then(() => acquireGpu()),
-        signal,
-      );
-    if (isShared) return Session.compile(model, false, compiling, signal);
-    // A GPU takes its weights from the files piece by piece, so they need not fit the heap.
-    return withModel(model, loading, mayUseGpu(device), (graph) =>
-      Session.compile(graph, true, compiling, signal).finally(() => graph.dispose()),
+    return withGraph(model, compiling, loading, (graph, consume) =>
+      Session.compile(graph, consume, compiling, loading.signal),
     );
   }
 
@@ -146,29 +92,17 @@ export class Session extends Resource {
     signal?: AbortSignal,
   ): Promise<Session> {
     const links = stateLinks(graph, state);
-    const gpu =
-      device === "cpu"
-        ? undefined
-        : await (device === "auto" ? worthwhileGpu(graph) : acquireGpu());
+    const gpu = device === "cpu" ? undefined : await gpuFor(device, graph);
     const { native, handle } = graph.owned;
     const compilation = new Owned(
       native.compilationCreate(handle, consume, optimize, precision === "fast", links, gpu?.handle),
       "Session",
     );
-    let session: Session | undefined;
     const resume = (milliseconds: number) => {
       const compiled = native.compilationResume(compilation.handle, milliseconds);
-      if (compiled) session = new Session(compiled, graph, gpu);
-      return session ?? null;
+      return compiled && new Session(compiled, graph, gpu);
     };
-    try {
-      return await inSlices(gpu ? (time) => takeTurn(() => resume(time)) : resume, signal);
-    } catch (error) {
-      session?.dispose();
-      throw error;
-    } finally {
-      compilation.dispose();
-    }
+    return finishCompiling(compilation, resume, gpu, signal);
   }
 
   /**
@@ -224,7 +158,7 @@ export class Session extends Resource {
    * takes effect after the runs that are queued.
    */
   reset(initial: Feeds = {}): void {
-    this.#afterQueue(this.#liveRunner().prepareReset(initial));
+    this.#queue.addLast(this.#liveRunner().prepareReset(initial));
   }
 
   /** A session with the same weights and a copy of the state, as the queued runs leave it. */
@@ -238,17 +172,11 @@ export class Session extends Resource {
   /** Frees the session. Runs that are already queued finish first. */
   dispose(): void {
     this.#isDisposed = true;
-    this.#afterQueue(() => this.#runner.dispose());
+    this.#queue.addLast(() => this.#runner.dispose());
   }
 
   /** The runner for a new call. This fails after `dispose`, while queued calls still use the runner. */
   #liveRunner(): Runner {
     return this.#isDisposed || !this.#runner.isAlive ? failDisposed("Session") : this.#runner;
-  }
-
-  #afterQueue(task: () => void): void {
-    if (this.#queue.isEmpty) task();
-    // Only a crashed engine makes these tasks fail, and every later call reports that.
-    else this.#queue.add(task).catch(() => {});
   }
 }

@@ -64,34 +64,43 @@ async function sendGraph(load: Remote, file: SentFile, signal: AbortSignal | und
   await load.link.call("read", [load.key, [], [], [], "cpu"], signal);
 }
 
-/** Makes a session in the worker. */
-export async function createInWorker(
+/** Has the worker read a model, and hands `use` the load that holds its graph for that long. */
+export async function withLoad<T>(
   model: Graph | Source,
   options: CompileOptions,
   loading: LoadOptions,
-): Promise<WorkerSession> {
+  use: (load: Remote, graph: Pick<Graph, "inputs" | "outputs" | "metadata">) => Promise<T>,
+): Promise<T> {
   const { signal } = loading;
-  const isGraph = model instanceof Graph;
-  const origin = isGraph ? await fileOf(model) : new Download(model, loading);
-  const link = Link.open();
-  const [load, remote] = [new Remote(link, "Session"), new Remote(link, "Session")];
+  const origin = model instanceof Graph ? await fileOf(model) : new Download(model, loading);
+  const load = new Remote(Link.open(), "Session");
   try {
     // A missing GPU is reported before a large model is downloaded.
-    if (options.device === "webgpu") await link.call("expectGpu", [], signal);
-    const { inputs, outputs, metadata } =
+    if (options.device === "webgpu") await load.link.call("expectGpu", [], signal);
+    const graph =
       origin instanceof Download
         ? await sendModel(load, origin, options)
         : await sendGraph(load, origin, signal).then(() => model as Graph);
-    const links = stateLinks({ inputs, outputs }, options.state);
-    const sent = { ...options, state: Object.fromEntries(links) };
-    const device = await link.call("compile", [remote.key, load.key, !isGraph, sent], signal);
-    const state = Object.keys(sent.state);
-    return new WorkerSession(remote, { inputs, outputs, metadata, device }, state);
-  } catch (error) {
-    remote.dispose();
-    throw error;
+    return await use(load, graph);
   } finally {
     load.dispose();
     if (origin instanceof Download) origin.loader.close();
   }
+}
+
+/** Makes a session in the worker. */
+export function createInWorker(
+  model: Graph | Source,
+  options: CompileOptions,
+  loading: LoadOptions,
+): Promise<WorkerSession> {
+  return withLoad(model, options, loading, async ({ link, key }, { inputs, outputs, metadata }) => {
+    const state = Object.fromEntries(stateLinks({ inputs, outputs }, options.state));
+    const consume = !(model instanceof Graph);
+    const remote = new Remote(link, "Session");
+    const device = await remote.complete(
+      link.call("compile", [remote.key, key, consume, { ...options, state }], loading.signal),
+    );
+    return new WorkerSession(remote, { inputs, outputs, metadata, device }, Object.keys(state));
+  });
 }

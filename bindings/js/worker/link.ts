@@ -92,7 +92,7 @@ export class Link {
   }
 
   /** Calls a method that cannot fail, and whose outcome no one waits for. */
-  tell<Name extends "release" | "reset">(
+  tell<Name extends "release" | "reset" | "resetDecoder">(
     method: Name,
     args: Arguments<Name> | Promise<Arguments<Name>>,
   ): void {
@@ -173,6 +173,24 @@ export class Remote {
     if (this.#isDisposed || ending?.code === "disposed") failDisposed(this.#what);
     if (ending) throw ending;
     return this.#key;
+  }
+
+  /** Waits for the call that makes the object, and disposes of this if that fails. */
+  async complete<T>(call: Promise<T>): Promise<T> {
+    try {
+      return await call;
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
+  }
+
+  /** A fork of a session or of a decoder. */
+  async fork(): Promise<Remote> {
+    const { link, key } = this;
+    const copy = new Remote(link, this.#what);
+    await copy.complete(link.call("fork", [copy.key, key]));
+    return copy;
   }
 
   dispose(): void {

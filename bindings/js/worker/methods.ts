@@ -1,6 +1,7 @@
 // What a page can ask of the worker. link.ts sends these calls, and server.ts carries them out.
 
 import type { InitOptions } from "../engine/init.js";
+import type { Outcome, Request, Task } from "../generate/driver.js";
 import type { Graph } from "../graph/graph.js";
 import type { Sizes } from "../io/download.js";
 import type { CompileOptions, RunOptions } from "../session/options.js";
@@ -12,6 +13,15 @@ export type SentFeeds = [name: string, feed: SentFeed][];
 
 /** Results by name. */
 type SentResults = [name: string, datum: BareDatum][];
+
+/** The load that has read a graph, and whether its weights may be taken from it. */
+export type SentPart = [load: Key, consume: boolean];
+
+/** What a decoder's loop begins with. */
+export interface Beginning {
+  request: Request;
+  feeds: SentFeeds;
+}
 
 /** The worker's methods. `key` names the object that a method makes or works on. */
 export interface Methods {
@@ -51,8 +61,20 @@ export interface Methods {
   profile(key: Key, feeds: SentFeeds): Promise<readonly ProfileStep[]>;
   /** The page does not wait for this, so the session's next call reports a failure. */
   reset(key: Key, initial: SentFeeds): void;
+  /** Of a session or of a decoder. */
   fork(key: Key, original: Key): Promise<void>;
   readTensor(key: Key): Promise<BareDatum>;
+  /** Makes a decoder, and gives the device that was chosen. */
+  compileDecoder(
+    key: Key,
+    model: SentPart,
+    encoder: SentPart | undefined,
+    options: CompileOptions,
+    maxLength: number,
+  ): Promise<"cpu" | "webgpu">;
+  /** One step of a loop, which the first step makes. Releasing the loop aborts its step. */
+  stepDecoder(loop: Key, key: Key, task: Task, beginning: Beginning | undefined): Promise<Outcome>;
+  resetDecoder(key: Key): void;
   /** Disposes of an object, even one that is still being made. */
   release(key: Key): void;
 }

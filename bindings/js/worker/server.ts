@@ -7,6 +7,8 @@ import { engine } from "../engine/engine.js";
 import { acquireGpu, mayUseGpu } from "../engine/gpu.js";
 import { init } from "../engine/init.js";
 import type { Datum } from "../engine/parcel.js";
+import type { Loop, Outcome, Task } from "../generate/driver.js";
+import { LocalDriver, type Part } from "../generate/local.js";
 import type { Graph } from "../graph/graph.js";
 import { fromChunks, unreadable } from "../io/bytes.js";
 import type { ModelFile } from "../io/download.js";
@@ -26,7 +28,7 @@ import {
   type SentFeed,
   type SentFile,
 } from "./messages.js";
-import type { Methods, SentFeeds } from "./methods.js";
+import type { Methods, SentFeeds, SentPart } from "./methods.js";
 
 interface Held {
   dispose(): void;
@@ -103,6 +105,25 @@ class Load {
     this.#controller.abort();
     this.closeFiles();
     this.graph?.dispose();
+  }
+}
+
+/** A decoder's loop. Disposing it aborts the step that is under way. */
+class AbortableLoop {
+  readonly #controller = new AbortController();
+  readonly #loop: Loop;
+
+  constructor(loop: Loop) {
+    this.#loop = loop;
+  }
+
+  step(task: Task): Promise<Outcome> {
+    return this.#loop.step(task, this.#controller.signal);
+  }
+
+  dispose(): void {
+    this.#controller.abort();
+    this.#loop.dispose();
   }
 }
 
@@ -188,6 +209,29 @@ const methods: Methods = {
 
   async readTensor(key) {
     return (objects.get(key) as DeviceTensor).read();
+  },
+
+  async compileDecoder(key, model, encoder, options, maxLength) {
+    objects.set(key, undefined);
+    const part = ([load, consume]: SentPart): Part => [(objects.get(load) as Load).graph!, consume];
+    const { signal } = objects.get(model[0]) as Load;
+    const parts = [part(model), encoder ? part(encoder) : []] satisfies [Part, Part | []];
+    const driver = await LocalDriver.compile(...parts, options, maxLength, signal);
+    fill(key, driver);
+    return driver.device;
+  },
+
+  stepDecoder(loop, key, task, beginning) {
+    if (beginning) {
+      const driver = objects.get(key) as LocalDriver;
+      const begun = driver.begin(beginning.request, receiveFeeds(beginning.feeds));
+      objects.set(loop, new AbortableLoop(begun));
+    }
+    return (objects.get(loop) as AbortableLoop).step(task);
+  },
+
+  resetDecoder(key) {
+    (objects.get(key) as LocalDriver).reset();
   },
 
   release(key) {

@@ -94,15 +94,7 @@ export class WorkerSession extends Resource {
   }
 
   async fork(): Promise<WorkerSession> {
-    const { link, key } = this.#remote;
-    const copy = new Remote(link, "Session");
-    try {
-      await link.call("fork", [copy.key, key]);
-    } catch (error) {
-      copy.dispose();
-      throw error;
-    }
-    return new WorkerSession(copy, this, this.#state);
+    return new WorkerSession(await this.#remote.fork(), this, this.#state);
   }
 
   dispose(): void {

@@ -1,7 +1,7 @@
 // AppendToCache in float32, and TokenStarts, which tells it where to write.
 //
 // Where the length is the outermost axis, a longer cache starts with the shorter one. If the past
-// is then this kernel's own latest result, the fresh rows go into spare room behind it. Nothing
+// is then all that its storage holds, the fresh rows go into spare room behind it. Nothing
 // that an existing tensor covers is ever written, so a run that fails, a fork and a fetched cache
 // need no care: any other past is copied once, into storage that has room again.
 #include <algorithm>
@@ -92,23 +92,21 @@ class AppendKernel final : public Kernel {
 
  private:
   /// Gives the result its memory, and tells whether the past is already there.
-  bool provide(Tensor& result, const Tensor& past, bool keepsPast) {
+  bool provide(Tensor& result, const Tensor& past, bool keepsPast) const {
     const bool mayGrow = keepsPast && pastView_.axes[2] == 0;
-    std::shared_ptr<Storage> storage = latest_.lock();
+    std::shared_ptr<Storage> storage = past.storage();
     const bool extends = mayGrow && storage && past.data() == storage->data() &&
-                         past.bytes() == latestBytes_ && result.bytes() <= storage->bytes();
-    if (!extends)
+                         storage->claim(past.bytes(), result.bytes());
+    if (!extends) {
       storage = std::make_shared<Storage>(result.bytes() + (mayGrow ? result.bytes() / 2 : 0));
-    latest_ = storage;
-    latestBytes_ = result.bytes();
+      if (mayGrow) storage->setFilled(result.bytes());
+    }
     result.setData(storage->data(), storage);
     return extends;
   }
 
   ops::HeadView pastView_;
   ops::HeadView freshView_;
-  std::weak_ptr<Storage> latest_;
-  size_t latestBytes_ = 0;
 };
 
 void findTokenStarts(const Operands& operands, const Attributes& /*attributes*/) {

@@ -33,6 +33,11 @@ class Memory final : public DeviceMemory, public std::enable_shared_from_this<Me
     return nullptr;
   }
 
+  std::shared_ptr<DeviceMemory> prefix(size_t length, bool freesRest) override {
+    if (freesRest && block.use_count() == 1) block->filled = length;
+    return std::make_shared<Memory>(block, length);
+  }
+
   std::shared_ptr<Block> block;
   size_t bytes;
   Tensor hostCopy;

@@ -11,9 +11,9 @@ const answerOf = (source) =>
 
 const places = {
   async page() {
-    const paths = ["index.js", "ort/index.js", "nn/index.js"];
-    const [heddle, ort, nn] = await Promise.all(paths.map((path) => import(`${dist}/${path}`)));
-    return check({ heddle, ort, nn }, "model.onnx");
+    const paths = ["index.js", "generate/index.js", "ort/index.js", "nn/index.js"];
+    const [heddle, generate, ort, nn] = await Promise.all(paths.map((path) => import(`${dist}/${path}`)));
+    return check({ heddle, generate, ort, nn }, "model.onnx");
   },
   async alone() {
     const { Session, tensor } = await import(`${dist}/index.js`);

@@ -1,5 +1,6 @@
 const modules = {
   heddle: require("heddle"),
+  generate: require("heddle/generate"),
   ort: require("heddle/ort"),
   nn: require("heddle/nn"),
 };

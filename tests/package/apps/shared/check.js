@@ -1,6 +1,6 @@
 // Uses each entry point of the package as an application would. Each setting passes the modules in.
 
-export async function check({ heddle: { init, Session, tensor }, ort, nn }, model) {
+export async function check({ heddle: { init, Session, tensor }, generate, ort, nn }, model) {
   await init({ threads: 2 });
   async function runSession(worker) {
     const session = await Session.create(model, { worker });
@@ -13,9 +13,11 @@ export async function check({ heddle: { init, Session, tensor }, ort, nn }, mode
   const x = new ort.Tensor("float32", [5, 6], [1, 2]);
   const { y } = await (await ort.InferenceSession.create(model)).run({ x });
   const rectified = await new nn.ReLU().run(tensor([-2, 3]));
+  // The model is no decoder, which only the engine can tell.
+  const refusal = await generate.Decoder.create(model).catch(({ code }) => code);
   // By now, a worker of the pool that could not start has been noted.
   const { threads, notes } = await init();
-  return { threads, notes, session, worker, ort: [...y.data], nn: [...rectified.data] };
+  return { threads, notes, session, worker, generate: refusal, ort: [...y.data], nn: [...rectified.data] };
 }
 
 /** Leaves a page's outcome for a driver to read, and posts it if there is none. */

@@ -1,5 +1,6 @@
 import * as heddle from "heddle";
+import * as generate from "heddle/generate";
 import * as nn from "heddle/nn";
 import * as ort from "heddle/ort";
 
-export const modules = { heddle, ort, nn };
+export const modules = { heddle, generate, ort, nn };

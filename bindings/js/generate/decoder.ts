@@ -1,0 +1,153 @@
+// Decoders as users see them.
+
+import { callUser, checkInteger, checkOptions, checkSignal } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { Resource } from "../engine/owned.js";
+import type { Graph } from "../graph/graph.js";
+import { holdFailures, type Source } from "../io/bytes.js";
+import { CREATE_OPTIONS, sortOptions, withGraph, workerSupport } from "../session/creating.js";
+import { Tensor } from "../tensor/tensor.js";
+import type { DecoderStats, Driver, Loop, Outcome, Task } from "./driver.js";
+import { LocalDriver, type Part } from "./local.js";
+import {
+  type DecoderOptions,
+  GENERATE_OPTIONS,
+  type GenerateOptions,
+  LOGITS_OPTIONS,
+  type LogitsOptions,
+  requestOf,
+} from "./options.js";
+
+const DECODER_OPTIONS = ["encoder", "maxLength", ...CREATE_OPTIONS] as const;
+
+/** Calls the option `process`, and reports a rejection as it does an exception. */
+async function callProcess(call: () => unknown): Promise<void> {
+  try {
+    await call();
+  } catch (cause) {
+    callUser("process", () => {
+      throw cause;
+    });
+  }
+}
+
+/**
+ * A language model that continues sequences of token ids. Each call takes the whole sequence, and
+ * the decoder reads only the part that differs from the last one.
+ */
+export class Decoder extends Resource {
+  /** Where it runs. */
+  readonly device: "cpu" | "webgpu";
+  readonly #driver: Driver;
+  #stats: DecoderStats = { promptTokens: 0, reusedTokens: 0, newTokens: 0, promptMs: 0, decodeMs: 0 };
+
+  private constructor(driver: unknown) {
+    super();
+    this.#driver = driver as Driver;
+    if (typeof this.#driver?.begin !== "function") {
+      throw new HeddleError("invalid-argument", "a Decoder comes from `await Decoder.create()`");
+    }
+    this.device = this.#driver.device;
+  }
+
+  /** Loads and compiles a decoder. It works out the model's caches, masks, positions and flags. */
+  static async create(model: Graph | Source, options: DecoderOptions = {}): Promise<Decoder> {
+    const {
+      encoder,
+      maxLength = Number.MAX_SAFE_INTEGER,
+      ...others
+    } = checkOptions("Decoder.create", options, DECODER_OPTIONS);
+    if (encoder !== undefined) holdFailures(encoder);
+    const { compiling, worker, loading } = sortOptions(model, others);
+    checkInteger("maxLength", maxLength, 1);
+    const { dims: _, ...encoderLoading } = loading;
+    const { signal } = loading;
+    if (worker) {
+      const { createInWorker } = await workerSupport(() => import("./remote.js"), signal);
+      return new Decoder(
+        await createInWorker(
+          [model, loading],
+          encoder === undefined ? undefined : [encoder, encoderLoading],
+          compiling,
+          maxLength,
+        ),
+      );
+    }
+    const driver = await withGraph(model, compiling, loading, (...modelPart) => {
+      const compile = (...encoderPart: Part | []) =>
+        LocalDriver.compile(modelPart, encoderPart, compiling, maxLength, signal);
+      return encoder === undefined
+        ? compile()
+        : withGraph(encoder, compiling, encoderLoading, compile);
+    });
+    return new Decoder(driver);
+  }
+
+  /** Counts and times of the last call. */
+  get stats(): DecoderStats {
+    return this.#stats;
+  }
+
+  /**
+   * Continues `ids`, the whole sequence so far. It yields each new token, but not the one that stops
+   * it. A token is computed when it is asked for, so leaving the loop stops the work.
+   */
+  async *generate(
+    ids: ArrayLike<number>,
+    options: GenerateOptions = {},
+  ): AsyncGenerator<number, void, undefined> {
+    const { encode = {}, process, signal } = checkOptions("generate", options, GENERATE_OPTIONS);
+    checkSignal(signal);
+    const request = requestOf(ids, options);
+    const sequence = [...request.ids];
+    const loop = this.#driver.begin(request, encode);
+    try {
+      if (request.maxTokens === 0) await this.#step(loop, "check", signal);
+      for (let count = 0; count < request.maxTokens; count++) {
+        const scores = process && (await this.#step(loop, "scores", signal)).scores;
+        if (scores) await callProcess(() => process(scores, [...sequence]));
+        const { token = -1 } = await this.#step(loop, scores ?? "token", signal);
+        if (token < 0) return;
+        sequence.push(token);
+        yield token;
+      }
+    } finally {
+      loop.dispose();
+    }
+  }
+
+  /** The logits of the token after `ids`, as float32 of shape `[vocabulary]`. */
+  async logits(ids: ArrayLike<number>, options: LogitsOptions = {}): Promise<Tensor> {
+    const { encode = {}, signal } = checkOptions("logits", options, LOGITS_OPTIONS);
+    checkSignal(signal);
+    const loop = this.#driver.begin(requestOf(ids, {}), encode);
+    try {
+      const scores = (await this.#step(loop, "scores", signal)).scores!;
+      return new Tensor("float32", [scores.length], scores);
+    } finally {
+      loop.dispose();
+    }
+  }
+
+  /** Forgets what it has read, and frees the caches. It takes effect after the work that is queued. */
+  reset(): void {
+    this.#driver.reset();
+  }
+
+  /** A decoder with the same weights, which has read the same tokens. */
+  async fork(): Promise<Decoder> {
+    return new Decoder(await this.#driver.fork());
+  }
+
+  /** Frees the decoder. Work that is already queued finishes first. */
+  dispose(): void {
+    this.#driver.dispose();
+  }
+
+  async #step(loop: Loop, task: Task, signal: AbortSignal | undefined): Promise<Outcome> {
+    checkSignal(signal);
+    const outcome = await loop.step(task, signal);
+    this.#stats = outcome.stats;
+    return outcome;
+  }
+}

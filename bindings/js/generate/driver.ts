@@ -1,0 +1,75 @@
+// What a Decoder asks of the engine, which is either this thread's or the worker's.
+
+import type { Feeds } from "../session/feed.js";
+
+/** What the last call of `generate` or `logits` has done so far. */
+export interface DecoderStats {
+  /** The ids that it was given, the reused ones too. */
+  readonly promptTokens: number;
+  /** Those of them that the decoder had read before, and did not read again. */
+  readonly reusedTokens: number;
+  /** The tokens that it has yielded. */
+  readonly newTokens: number;
+  /** The time for the first token, with the prompt and any encoder. */
+  readonly promptMs: number;
+  /** The time for the other tokens, without what the caller does between them. */
+  readonly decodeMs: number;
+}
+
+/**
+ * A prompt and its options, as bindings/embind/decoder.cpp reads them.
+ * @internal
+ */
+export interface Request {
+  ids: number[];
+  maxTokens: number;
+  stop: number[][];
+  bias: [id: number, added: number][];
+  repetitionPenalty: number;
+  temperature: number;
+  topK: number;
+  topP: number;
+  minP: number;
+  seed: number;
+}
+
+/**
+ * What a step does: checks the request and no more; finds the next token; finds the scores that it
+ * would be picked from; or picks it from such scores.
+ * @internal
+ */
+export type Task = "check" | "token" | "scores" | Float32Array;
+
+/**
+ * What a step gives.
+ * @internal
+ */
+export interface Outcome {
+  /** It is -1 for the token that stops the loop. */
+  token?: number;
+  scores?: Float32Array;
+  stats: DecoderStats;
+}
+
+/**
+ * The work on one request.
+ * @internal
+ */
+export interface Loop {
+  /** Steps take turns with the driver's other calls, in the order that they were made. */
+  step(task: Task, signal: AbortSignal | undefined): Promise<Outcome>;
+  dispose(): void;
+}
+
+/**
+ * A decoder in an engine.
+ * @internal
+ */
+export interface Driver {
+  readonly device: "cpu" | "webgpu";
+  /** Reads the encoder's feeds now. The engine checks the request at the first step. */
+  begin(request: Request, encode: Feeds): Loop;
+  reset(): void;
+  fork(): Promise<Driver>;
+  dispose(): void;
+}

@@ -1,0 +1,105 @@
+#include "generate/survey.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "graph/op_def.h"
+
+namespace heddle::generate {
+namespace {
+
+bool isAnyOf(const Node& node, std::string_view names) {
+  for (const std::string_view name : splitText(names, ' ')) {
+    if (node.is(name)) return true;
+  }
+  return false;
+}
+
+/// Whether the node is of a kind that makes or applies a causal mask.
+bool mayMask(const Graph& graph, const Node& node) {
+  if (node.is("Slice")) {
+    // GPT-2 cuts its mask out of a stored triangle.
+    const ValueType& type = graph.value(node.input(0)).type;
+    return type.dims().size() == 4 && type.fixedShape() && bitsOf(type.dtype) == 8;
+  }
+  for (const std::string_view flag : {"causal", "is_causal", "unidirectional"}) {
+    if (node.attributes.integerOr(flag, 0) != 0) return true;
+  }
+  return isAnyOf(node, "Trilu Less LessOrEqual Greater GreaterOrEqual");
+}
+
+size_t countMaskingNodes(const Graph& graph) {
+  size_t count = 0;
+  for (const Node& node : graph.nodes()) count += mayMask(graph, node) ? 1 : 0;
+  return count;
+}
+
+constexpr int64_t kNoTable = INT64_MAX;
+
+/// The size of one axis of an operand, if that is a table with a fixed shape.
+int64_t tableRows(const Graph& graph, ValueId id, int64_t axis) {
+  if (id == kNoValue) return kNoTable;
+  const ValueType& type = graph.value(id).type;
+  const std::optional<Shape> shape = type.fixedShape();
+  if (!shape || shape->size() < 2) return kNoTable;
+  return (*shape)[normalizeAxis(axis, shape->size())];
+}
+
+/// The rows of the table that a node looks positions up in, or cuts the sequence's rows from.
+int64_t rowsByPosition(const Graph& graph, const Node& node) {
+  const auto rows = [&](size_t input, int64_t axis = 0) {
+    return tableRows(graph, node.input(input), axis);
+  };
+  if (node.is("com.microsoft.GroupQueryAttention")) return rows(7);
+  if (isAnyOf(node, "com.microsoft.RotaryEmbedding com.microsoft.MRotaryEmbedding")) return rows(2);
+  if (node.is("RotaryEmbedding") && node.input(3) != kNoValue) return rows(1);
+  if (!node.is("Slice") || node.input(3) == kNoValue || !graph.value(node.input(0)).isConstant())
+    return kNoTable;
+  const ValueInfo& ends = graph.value(node.input(2));
+  const std::optional<Ints> axes = graph.value(node.input(3)).knownElements();
+  const bool followsLength = ends.contents && !ends.knownElements() && axes && axes->size() == 1;
+  return followsLength ? rows(0, axes->front()) : kNoTable;
+}
+
+}  // namespace
+
+bool hasCausalMask(const Graph& graph) { return countMaskingNodes(graph) > 0; }
+
+bool masksInBothBranches(const Graph& model) {
+  return std::ranges::all_of(model.nodes(), [&](const Node& node) {
+    return !node.is("If") || !model.value(node.input(0)).isInput() ||
+           countMaskingNodes(*node.attributes.graph("then_branch")) >=
+               countMaskingNodes(*node.attributes.graph("else_branch"));
+  });
+}
+
+int64_t countPositions(const Graph& graph, std::span<const ValueId> positions) {
+  // For each value that holds positions, what has been added to them, as OPT and BART add 2.
+  constexpr int64_t kNoPositions = -1;
+  Ints offsets(graph.values().size(), kNoPositions);
+  for (const ValueId id : positions) offsets[id] = 0;
+
+  int64_t count = kNoTable;
+  for (const Node& node : graph.nodes()) {
+    if (node.inputs.empty() || node.input(0) == kNoValue || node.output() == kNoValue) continue;
+    count = std::min(count, rowsByPosition(graph, node));
+    const int64_t first = offsets[node.input(0)];
+    int64_t& offset = offsets[node.output()];
+    if (node.is("Range")) {
+      if (!graph.value(node.input(1)).knownElements()) offset = 0;
+    } else if (node.op->has(kView) || isAnyOf(node, "Cast Expand Tile")) {
+      offset = first;
+    } else if (node.is("Add") && first != kNoPositions) {
+      const std::optional<Ints> added = graph.value(node.input(1)).knownElements();
+      offset = first + (added && added->size() == 1 ? std::clamp<int64_t>((*added)[0], 0, 64) : 0);
+    } else if (node.is("Gather") && offsets[node.input(1)] != kNoPositions &&
+               graph.value(node.input(0)).isConstant()) {
+      const int64_t rows = tableRows(graph, node.input(0), node.attributes.integer("axis"));
+      if (rows != kNoTable) count = std::min(count, rows - offsets[node.input(1)]);
+    }
+  }
+  return count;
+}
+
+}  // namespace heddle::generate
