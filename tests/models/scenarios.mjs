@@ -1,6 +1,7 @@
 // What is done with each model, the same in Node and in a browser.
 
 import { compareOutputs, mapValues, parseRecording } from "./compare.mjs";
+import { generateWithDecoder } from "./decoders.mjs";
 import { PIPELINES, predict } from "./pipelines.mjs";
 
 /** Feeds every recorded input to one session. */
@@ -168,17 +169,21 @@ async function generateMerged(context) {
   });
 }
 
-const MERGED = { "gives the same greedy tokens from its first step": generateMerged };
+const WITH_DECODER = { "gives the same logits and tokens as a Decoder": generateWithDecoder };
+
+const MERGED = { "gives the same greedy tokens from its first step": generateMerged, ...WITH_DECODER };
 
 const DECODER = {
   "gives the same greedy tokens when fed its cache": generateByFeeding,
   "gives the same greedy tokens with its cache as state": generateWithState,
+  ...WITH_DECODER,
 };
 
 /** For the models of onnxruntime-genai's builder, whose names end in "_genai". */
 const BUILT_DECODER = {
   "gives the same logits and tokens when fed its cache": followByFeeding,
   "gives the same logits and tokens with its cache as state": followWithState,
+  ...WITH_DECODER,
 };
 
 const SPECIAL = {
@@ -223,6 +228,12 @@ export async function runScenario({ entry, simd, folder, model, title, device },
       check: (...args) => errors.push(compareOutputs(...args)),
       async open(file, options) {
         sessions.push(await heddle.Session.create(`${folder}/${file}`, { ...options, device }));
+        return sessions.at(-1);
+      },
+      async openDecoder(file, encoder) {
+        const { Decoder } = await import(entry.replace(/[^/]+$/, "generate/$&"));
+        const options = { encoder: encoder && `${folder}/${encoder}`, device };
+        sessions.push(await Decoder.create(`${folder}/${file}`, options));
         return sessions.at(-1);
       },
     });

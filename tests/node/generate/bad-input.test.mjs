@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { tensor } from "heddle";
 import { Decoder } from "heddle/generate";
 import { failure, floats, graphOf } from "../support/helpers.mjs";
-import { fileOf, open, POSITIONS, PROMPT } from "./models.mjs";
+import { fileOf, open, POSITIONS, PROMPT, RECORDED } from "./models.mjs";
 
 const invalid = (mention) => failure("invalid-argument", mention);
 
@@ -71,8 +71,8 @@ test("a sequence ends at maxLength", async (t) => {
   assert.deepEqual(await generate(PROMPT, { maxTokens: 3 }), tokens.slice(0, 3));
 });
 
-const WITH_TABLES = "gpt2 whisper merged-unmasked no-cache genai-int4 genai-sliding genai-hybrid";
-for (const name of WITH_TABLES.split(" ")) {
+// The others compute what they need of a position.
+for (const name of Object.keys(RECORDED).filter((each) => !/llama|t5/.test(each))) {
   test(`a sequence ends with the positions of ${name}`, async (t) => {
     const { decoder, encode } = await open(t, name);
     const read = (length) => decoder.logits(Array(length).fill(1), { encode });

@@ -17,7 +17,7 @@ import {
 } from "./models.mjs";
 
 /** Their state cannot be cut back to a shorter sequence, or they have none. */
-const RECOMPUTING = ["genai-sliding", "genai-hybrid", "no-cache"];
+const RECOMPUTING = ["convolving", "genai-sliding", "genai-hybrid", "no-cache"];
 
 function testKind(name, place) {
   const recorded = RECORDED[name];
