@@ -121,7 +121,8 @@ void Decoder::startChunk() {
   const size_t first = read_.size();
   const size_t most = layout_.readsSeveral ? kChunkTokens : 1;
   // A model without caches reads the whole sequence each time.
-  chunkEnd_ = step_.state().links().empty() ? wanted_.size() : std::min(wanted_.size(), first + most);
+  chunkEnd_ =
+      step_.state().links().empty() ? wanted_.size() : std::min(wanted_.size(), first + most);
 
   const bool keepsLogits = isOnGpu_ && (!needsLogits_ || chunkEnd_ < wanted_.size());
   if (keepsLogits_ != keepsLogits) {

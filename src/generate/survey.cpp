@@ -37,6 +37,9 @@ size_t countMaskingNodes(const Graph& graph) {
 
 constexpr int64_t kNoTable = INT64_MAX;
 
+/// Whether an integer is computed from sizes that are free.
+bool followsLength(const ValueInfo& value) { return value.contents && !value.knownElements(); }
+
 /// The size of one axis of an operand, if that is a table with a fixed shape.
 int64_t tableRows(const Graph& graph, ValueId id, int64_t axis) {
   if (id == kNoValue) return kNoTable;
@@ -56,10 +59,9 @@ int64_t rowsByPosition(const Graph& graph, const Node& node) {
   if (node.is("RotaryEmbedding") && node.input(3) != kNoValue) return rows(1);
   if (!node.is("Slice") || node.input(3) == kNoValue || !graph.value(node.input(0)).isConstant())
     return kNoTable;
-  const ValueInfo& ends = graph.value(node.input(2));
   const std::optional<Ints> axes = graph.value(node.input(3)).knownElements();
-  const bool followsLength = ends.contents && !ends.knownElements() && axes && axes->size() == 1;
-  return followsLength ? rows(0, axes->front()) : kNoTable;
+  const bool cutsToLength = followsLength(graph.value(node.input(2))) && axes && axes->size() == 1;
+  return cutsToLength ? rows(0, axes->front()) : kNoTable;
 }
 
 }  // namespace
@@ -75,7 +77,9 @@ bool masksInBothBranches(const Graph& model) {
 }
 
 int64_t countPositions(const Graph& graph, std::span<const ValueId> positions) {
-  // For each value that holds positions, what has been added to them, as OPT and BART add 2.
+  // For each value that holds positions, the small number that has been added to them. OPT and
+  // BART add 2.
+  constexpr int64_t kMaxOffset = 64;
   constexpr int64_t kNoPositions = -1;
   Ints offsets(graph.values().size(), kNoPositions);
   for (const ValueId id : positions) offsets[id] = 0;
@@ -87,12 +91,13 @@ int64_t countPositions(const Graph& graph, std::span<const ValueId> positions) {
     const int64_t first = offsets[node.input(0)];
     int64_t& offset = offsets[node.output()];
     if (node.is("Range")) {
-      if (!graph.value(node.input(1)).knownElements()) offset = 0;
+      if (followsLength(graph.value(node.input(1)))) offset = 0;
     } else if (node.op->has(kView) || isAnyOf(node, "Cast Expand Tile")) {
       offset = first;
     } else if (node.is("Add") && first != kNoPositions) {
       const std::optional<Ints> added = graph.value(node.input(1)).knownElements();
-      offset = first + (added && added->size() == 1 ? std::clamp<int64_t>((*added)[0], 0, 64) : 0);
+      offset = first +
+               (added && added->size() == 1 ? std::clamp<int64_t>((*added)[0], 0, kMaxOffset) : 0);
     } else if (node.is("Gather") && offsets[node.input(1)] != kNoPositions &&
                graph.value(node.input(0)).isConstant()) {
       const int64_t rows = tableRows(graph, node.input(0), node.attributes.integer("axis"));

@@ -1,11 +1,11 @@
 #include "generate/wrapping.h"
 
-#include "passes/recognize/cache_appends.h"
 #include "base/error.h"
 #include "generate/last_position.h"
 #include "generate/survey.h"
 #include "graph/expressions.h"
 #include "passes/passes.h"
+#include "passes/recognize/cache_appends.h"
 
 namespace heddle::generate {
 namespace {
@@ -16,12 +16,13 @@ Graph specialized(Graph graph) {
   return foldConstants(std::move(graph), [](const Graph&) { return std::vector<Datum>(); });
 }
 
-/// The type of an input for a batch of one.
-ValueType forOneSequence(ValueType type, const Dim& batch) {
+/// The type of an input for a batch of one. The batch is any axis that is named like `batch`, and
+/// the first axis, unless that is a cache's and has another name.
+ValueType forOneSequence(ValueType type, const Dim& batch, bool isCache = false) {
   if (!type.shape) return type;
   for (Dim& dim : *type.shape) {
-    const bool isBatch = &dim == type.shape->data() || dim.asNamed() == batch.asNamed();
-    if (isBatch && !dim.isConstant()) dim = 1;
+    const bool leads = &dim == type.shape->data() && (!isCache || dim.name().empty());
+    if (!dim.isConstant() && (leads || dim.asNamed() == batch.asNamed())) dim = 1;
   }
   return type;
 }
@@ -88,7 +89,8 @@ class Wrapper {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const auto& [port, role, output] = ports_.inputs[i];
       if (!comesFromEncoder(role)) continue;
-      outputs.push_back({port.name, (role == Role::CrossCache ? first[output] : arguments[i]).id()});
+      outputs.push_back(
+          {port.name, (role == Role::CrossCache ? first[output] : arguments[i]).id()});
     }
     return specialized(builder.build(std::move(outputs)));
   }
@@ -96,9 +98,10 @@ class Wrapper {
   static void expectToFit(const ValueType& encoded, const Port& input) {
     const std::span<const Dim> given = encoded.dims();
     const std::span<const Dim> wanted = input.type.dims();
-    const bool fits = given.empty() || (given.size() == wanted.size() &&
-                                        (given.back() == wanted.back() ||
-                                         !given.back().isConstant() || !wanted.back().isConstant()));
+    const bool fits =
+        given.empty() || (given.size() == wanted.size() &&
+                          (given.back() == wanted.back() || !given.back().isConstant() ||
+                           !wanted.back().isConstant()));
     if (fits && encoded.isTensor()) return;
     fail(ErrorCode::ShapeMismatch, "the encoder gives ", encoded, ", but the decoder's input ",
          input, " must be ", input.type);
@@ -112,7 +115,7 @@ class Wrapper {
     Values arguments;
     for (const DecoderInput& input : ports_.inputs) {
       const auto& [port, role, output] = input;
-      ValueType type = forOneSequence(port.type, ids_[0]);
+      ValueType type = forOneSequence(port.type, ids_[0], role == Role::Cache);
       if (role == Role::UsesCache || role == Role::LogitCount) {
         arguments.push_back(filled(builder, type, 1, 1));
         continue;
@@ -137,7 +140,8 @@ class Wrapper {
     const Values results = builder.inlineGraph(model_, arguments);
     std::vector<GraphOutput> outputs{{kLogits, results[ports_.logits].id()}};
     for (const auto& [port, role, output] : inputs_) {
-      if (role == Role::Cache) outputs.push_back({model_.outputs()[output].name, results[output].id()});
+      if (role == Role::Cache)
+        outputs.push_back({model_.outputs()[output].name, results[output].id()});
     }
     return specialized(builder.build(std::move(outputs)));
   }

@@ -171,7 +171,10 @@ async function generateMerged(context) {
 
 const WITH_DECODER = { "gives the same logits and tokens as a Decoder": generateWithDecoder };
 
-const MERGED = { "gives the same greedy tokens from its first step": generateMerged, ...WITH_DECODER };
+const MERGED = {
+  "gives the same greedy tokens from its first step": generateMerged,
+  ...WITH_DECODER,
+};
 
 const DECODER = {
   "gives the same greedy tokens when fed its cache": generateByFeeding,

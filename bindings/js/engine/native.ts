@@ -207,7 +207,10 @@ export interface Native {
     maxLength: number,
     gpu: Gpu | undefined,
   ): Handle<"DecoderCompilation">;
-  decoderCompileResume(compilation: Handle<"DecoderCompilation">, milliseconds: number): Decoder | null;
+  decoderCompileResume(
+    compilation: Handle<"DecoderCompilation">,
+    milliseconds: number,
+  ): Decoder | null;
   decoderFork(decoder: Decoder): Decoder;
   decoderReset(decoder: Decoder): void;
   decoderAbandon(decoder: Decoder): void;

@@ -39,7 +39,13 @@ export class Decoder extends Resource {
   /** Where it runs. */
   readonly device: "cpu" | "webgpu";
   readonly #driver: Driver;
-  #stats: DecoderStats = { promptTokens: 0, reusedTokens: 0, newTokens: 0, promptMs: 0, decodeMs: 0 };
+  #stats: DecoderStats = {
+    promptTokens: 0,
+    reusedTokens: 0,
+    newTokens: 0,
+    promptMs: 0,
+    decodeMs: 0,
+  };
 
   private constructor(driver: unknown) {
     super();

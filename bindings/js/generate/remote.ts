@@ -25,7 +25,10 @@ class RemoteDriver implements Driver {
 
   begin(request: Request, encode: Feeds): Loop {
     const { link } = this.#remote;
-    let start: Promise<Beginning> | undefined = packFeeds(encode, "feed").then((feeds) => ({ request, feeds }));
+    let start: Promise<Beginning> | undefined = packFeeds(encode, "feed").then((feeds) => ({
+      request,
+      feeds,
+    }));
     const loop = new Remote(link, "Decoder");
     return {
       step: (task, signal) => {

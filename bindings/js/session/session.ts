@@ -11,7 +11,14 @@ import type { Source } from "../io/bytes.js";
 import type { ValueSpec } from "../tensor/spec.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Gpu } from "../webgpu/gpu.js";
-import { CREATE_OPTIONS, finishCompiling, gpuFor, sortOptions, withGraph, workerSupport } from "./creating.js";
+import {
+  CREATE_OPTIONS,
+  finishCompiling,
+  gpuFor,
+  sortOptions,
+  withGraph,
+  workerSupport,
+} from "./creating.js";
 import type { Feeds } from "./feed.js";
 import {
   type CompileOptions,

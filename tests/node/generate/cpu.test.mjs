@@ -38,7 +38,11 @@ const HEADS = {
   "a dynamic 8-bit product"(b, x) {
     const [bytes, scale, zero] = b.op("DynamicQuantizeLinear", [x], {}, { outputs: 3 });
     const integers = Int8Array.from(weights.data, (weight) => weight * 60);
-    const [sums] = b.op("MatMulInteger", [bytes, b.constant(tensor(integers, weights.shape)), zero]);
+    const [sums] = b.op("MatMulInteger", [
+      bytes,
+      b.constant(tensor(integers, weights.shape)),
+      zero,
+    ]);
     return b.mul(b.cast(sums, "float32"), b.mul(scale, 0.01));
   },
 };

@@ -34,7 +34,8 @@ describe("a decoder on the GPU", { skip }, () => {
     const decoder = await constantDecoder(t, logits, onGpu);
     const { mock } = t.mock.method(GPUBuffer.prototype, "mapAsync");
     assert.equal((await decoder.generate([5]).next()).value, 77);
-    const largest = () => Math.max(...mock.calls.map((call) => call.arguments[2] ?? call.this.size));
+    const largest = () =>
+      Math.max(...mock.calls.map((call) => call.arguments[2] ?? call.this.size));
     assert.ok(largest() < 600, `${largest()} bytes`);
     assert.deepEqual([...(await decoder.logits([5])).data], logits.map(Math.fround));
     assert.ok(largest() >= 2400);

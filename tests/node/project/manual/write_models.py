@@ -1,7 +1,9 @@
 """Writes the files that the manual's examples name into a folder."""
 
+import gzip
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +20,16 @@ MODELS = {
           sum = ReduceSum<keepdims = 0>(present) }""",
 }
 
+FIXTURES = Path(__file__).resolve().parents[2] / "generate" / "fixtures"
+DECODERS = {
+    "language-model.onnx": "llama",
+    "decoder_model_merged.onnx": "whisper",
+    "encoder_model.onnx": "whisper-encoder",
+}
+
 os.chdir(sys.argv[1])
 for name, text in MODELS.items():
     onnx.save(onnx.parser.parse_model(HEADER + text), name)
+for name, fixture in DECODERS.items():
+    Path(name).write_bytes(gzip.decompress((FIXTURES / f"{fixture}.onnx.gz").read_bytes()))
 np.save("x.npy", np.ones((1, 3), np.float32))

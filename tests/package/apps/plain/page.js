@@ -12,7 +12,9 @@ const answerOf = (source) =>
 const places = {
   async page() {
     const paths = ["index.js", "generate/index.js", "ort/index.js", "nn/index.js"];
-    const [heddle, generate, ort, nn] = await Promise.all(paths.map((path) => import(`${dist}/${path}`)));
+    const [heddle, generate, ort, nn] = await Promise.all(
+      paths.map((path) => import(`${dist}/${path}`)),
+    );
     return check({ heddle, generate, ort, nn }, "model.onnx");
   },
   async alone() {

@@ -17,7 +17,15 @@ export async function check({ heddle: { init, Session, tensor }, generate, ort, 
   const refusal = await generate.Decoder.create(model).catch(({ code }) => code);
   // By now, a worker of the pool that could not start has been noted.
   const { threads, notes } = await init();
-  return { threads, notes, session, worker, generate: refusal, ort: [...y.data], nn: [...rectified.data] };
+  return {
+    threads,
+    notes,
+    session,
+    worker,
+    generate: refusal,
+    ort: [...y.data],
+    nn: [...rectified.data],
+  };
 }
 
 /** Leaves a page's outcome for a driver to read, and posts it if there is none. */

@@ -1,0 +1,82 @@
+// The chat and the transcriber of examples/, on small models whose tokens are "a" to "z" and a few more.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { loadOnnx } from "heddle";
+import { logMel } from "../../../examples/audio.mjs";
+import { floats, graphOf } from "../support/helpers.mjs";
+import { assertClose } from "../support/numbers.mjs";
+import { fileOf, numbers, SOUND } from "./models.mjs";
+
+const folder = mkdtempSync(join(tmpdir(), "heddle-generate-"));
+after(() => rmSync(folder, { recursive: true }));
+const write = (name, contents) => writeFileSync(join(folder, name), contents);
+
+const special = ["endoftext", "startoftranscript", "en", "transcribe", "notimestamps"];
+const words = [..."abcdefghijklmnopqrstuvwxyz0123456789.,;:!?-", ...special.map((w) => `<|${w}|>`)];
+const vocab = Object.fromEntries(words.map((word, id) => [word, id]));
+write(
+  "tokenizer.json",
+  JSON.stringify({
+    added_tokens: words.slice(-5).map((content) => ({ id: vocab[content], content })),
+    model: { type: "BPE", vocab, merges: [] },
+    ...{ normalizer: null, pre_tokenizer: null, post_processor: null, decoder: { type: "Fuse" } },
+  }),
+);
+const chat_template = "{% for message in messages %}{{ message.content }}:{% endfor %}";
+write("tokenizer_config.json", JSON.stringify({ eos_token: "<|endoftext|>", chat_template }));
+
+function run(name, args, input) {
+  const script = fileURLToPath(new URL(`../../../examples/${name}`, import.meta.url));
+  return spawnSync(process.execPath, [script, ...args], { cwd: folder, input, encoding: "utf8" });
+}
+
+/** A WAV file of silence. */
+function wav(rate, seconds) {
+  const file = Buffer.alloc(44 + 2 * rate * seconds);
+  file.write("RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0........\x02\0\x10\0data", "latin1");
+  file.writeUInt32LE(rate, 24);
+  file.writeUInt32LE(file.length - 44, 40);
+  return file;
+}
+
+test("the chat answers each line", () => {
+  write("model.onnx", fileOf("llama"));
+  const { status, stdout, stderr } = run("chat.mjs", ["model.onnx"], "hello\nagain\n");
+  assert.equal(status, 0, stderr);
+  assert.match(stdout, /^> .*\n> .*\n> $/);
+  assert.ok(stdout.length > "> \n> \n> ".length);
+});
+
+test("the transcriber prints a line for each 30 seconds, and refuses another rate", async () => {
+  const small = await loadOnnx(fileOf("whisper-encoder"));
+  const encoder = graphOf({ input_features: floats(1, 4, 3000) }, (b, { input_features }) =>
+    b.call(small, { input_features: b.slice(input_features, [0, 0, 0], [1, 4, 12]) }),
+  );
+  write("encoder_model.onnx", await encoder.toOnnx());
+  write("decoder_model_merged.onnx", fileOf("whisper"));
+  write("config.json", '{ "num_mel_bins": 4 }');
+  write("long.wav", wav(16000, 31));
+  write("fast.wav", wav(44100, 1));
+
+  const { status, stdout, stderr } = run("transcribe.mjs", [".", "long.wav"]);
+  assert.equal(status, 0, stderr);
+  assert.match(stdout, /^(\S+\n)\1$/);
+  assert.match(run("transcribe.mjs", [".", "fast.wav"]).stderr, /must be mono, 16 bits and 16 kHz/);
+});
+
+test("its features are those of transformers", async () => {
+  const chirp = Float32Array.from({ length: 16000 }, (_, i) => Math.sin((i * i) / 12000));
+  const { data } = await logMel(chirp, 80);
+  const frames = [0, 50].flatMap((at) => Array.from({ length: 80 }, (_, mel) => mel * 3000 + at));
+  assertClose(
+    frames.map((index) => data[index]),
+    numbers(SOUND),
+    2e-3,
+  );
+});
