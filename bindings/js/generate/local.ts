@@ -10,7 +10,7 @@ import type { Graph } from "../graph/graph.js";
 import { finishCompiling, gpuFor } from "../session/creating.js";
 import type { Feeds } from "../session/feed.js";
 import type { CompileOptions } from "../session/options.js";
-import { pack } from "../session/runner.js";
+import { GPU_TURN_MILLISECONDS, pack } from "../session/runner.js";
 import type { Gpu } from "../webgpu/gpu.js";
 import type { Driver, Loop, Outcome, Request, Task } from "./driver.js";
 
@@ -133,13 +133,15 @@ export class LocalDriver implements Driver {
     const decoder = this.#decoder;
     const resume = (milliseconds: number) =>
       decoder.native.generationResume(generation.handle, decoder.handle, milliseconds);
+    // Waiting for a GPU lets the event loop in anyway, and a short turn would only add waits.
+    const nextTurn = () => (this.#gpu && !signal ? GPU_TURN_MILLISECONDS : nextSlice());
     try {
       this.#gpu?.expectUsable();
-      let milliseconds = await nextSlice();
+      let milliseconds = await nextTurn();
       await whenFetched(() =>
         decoder.native.generationStart(generation.handle, decoder.handle, showsScores),
       );
-      for (; ; milliseconds = await nextSlice()) {
+      for (; ; milliseconds = await nextTurn()) {
         checkSignal(signal);
         const turn = Promise.resolve(takeTurn(() => resume(milliseconds)));
         if (await unlessAborted(turn, signal)) return;

@@ -22,7 +22,7 @@ const NO_NAMES: readonly string[] = [];
 const ORDINARY = { enumerable: true, writable: true, configurable: true };
 
 /** How long a run records commands before it waits for the GPU, which bounds that one's queue. */
-const GPU_TURN_MILLISECONDS = 100;
+export const GPU_TURN_MILLISECONDS = 100;
 
 /** A run whose feeds have been copied into `parcel`, which will hold its outputs too. */
 export interface Run {
