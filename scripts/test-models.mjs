@@ -66,6 +66,12 @@ await main(async (args) => {
   if (hosts.includes("relaxed") && positionals.length === 0) {
     steps["Layers as TensorFlow and Paddle export them"] = () =>
       test(toolchain.node, "spellings.test.mjs", { simd: "relaxed", python: python("frameworks") });
+    steps["Transformers as Optimum and PyTorch export them"] = () =>
+      test(toolchain.node, "transformer-spellings.test.mjs", {
+        simd: "relaxed",
+        python: python("optimum"),
+        judge: python("judges"),
+      });
   }
   if (hosts.includes("relaxed") && (positionals.length === 0 || positionals.includes("training"))) {
     steps["Training against PyTorch, on MNIST and on MiniLM"] = () =>

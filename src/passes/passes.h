@@ -47,7 +47,7 @@ Graph dropUnreadResults(Graph graph);
 /// Merges equal nodes, equal constants, and shape arithmetic that has equal results.
 Graph mergeDuplicates(Graph graph);
 
-/// What to recognise besides layer norm, RMS norm and GELU.
+/// What to recognise besides layer norm, RMS norm, GELU and rotary embedding.
 struct Recognized {
   /// If true, attention becomes ONNX's Attention. Otherwise, if `fusedAttention`, it becomes the
   /// operator that kernels compute, which no model file can hold.

@@ -51,6 +51,8 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
       then(gatherConditions);
       thenApply(simplify);
       thenApply(mergeDuplicates);
+      // A mask that is expanded to the shape of the scores would count as a reader of them.
+      thenApply(dropExpands);
       then([this] {
         graph_ = recognizeFusedOps(std::move(graph_), {.fusedAttention = true}, report_.get());
       });

@@ -28,6 +28,7 @@ class AttentionKernel final : public TiledKernel {
         undefinedRows_(static_cast<UndefinedRows>(attributes.integer("undefined_rows"))),
         head_{.softcap = static_cast<float>(attributes.real("softcap"))} {
     if (attributes.has("scale")) scale_ = attributes.real("scale");
+    if (attributes.has("fill")) head_.fill = static_cast<float>(attributes.real("fill"));
   }
 
  private:

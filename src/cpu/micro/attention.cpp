@@ -22,9 +22,15 @@ constexpr size_t kHalves = kWidth / kLanes;
 using Tile = std::array<F32x4, kLanes * kHalves>;
 using PanelRow = std::array<F32x4, kHalves>;
 
-/// Adds `factor` times the first `count` elements of each row to one lane of a panel.
+/// Adds `factor` times the first `count` elements of each row to one lane of a panel. With
+/// kFills, an element of at most `fill` replaces what is there.
+template <bool kFills = false>
 [[gnu::noinline]] void addTransposed(const std::array<const float*, kWidth>& rows, size_t stride,
-                                     size_t count, float factor, float* panel) {
+                                     size_t count, float factor, float* panel, float fill = 0) {
+  const auto add = [&](F32x4 column, float* to) {
+    const F32x4 sum = multiplyAdd(column, splat(factor), load(to));
+    store(to, kFills ? (column <= splat(fill) ? column : sum) : sum);
+  };
   const size_t whole = stride == 1 ? count / kLanes * kLanes : 0;
   for (size_t lane = 0; lane < kWidth; lane += kLanes) {
     const std::array from{rows[lane], rows[lane + 1], rows[lane + 2], rows[lane + 3]};
@@ -32,14 +38,13 @@ using PanelRow = std::array<F32x4, kHalves>;
     for (size_t i = 0; i < whole; i += kLanes) {
       for (const F32x4 column :
            transposed(load(from[0] + i), load(from[1] + i), load(from[2] + i), load(from[3] + i))) {
-        store(to, multiplyAdd(column, splat(factor), load(to)));
+        add(column, to);
         to += kWidth;
       }
     }
 #pragma nounroll
     for (size_t at = whole * stride, i = whole; i < count; ++i, at += stride, to += kWidth) {
-      const F32x4 column{from[0][at], from[1][at], from[2][at], from[3][at]};
-      store(to, multiplyAdd(column, splat(factor), load(to)));
+      add(F32x4{from[0][at], from[1][at], from[2][at], from[3][at]}, to);
     }
   }
 }
@@ -227,6 +232,8 @@ class Panel {
 
   void addBias(size_t first, size_t count, float* scores) const {
     const auto rows = rowsOf(&Query::bias, first * head_.biasStride);
+    if (head_.fill < 0)
+      return addTransposed<true>(rows, head_.biasStride, count, 1, scores, head_.fill);
     if (std::ranges::any_of(rows, [&](const float* row) { return row != rows[0]; })) {
       return addTransposed(rows, head_.biasStride, count, 1, scores);
     }

@@ -23,6 +23,8 @@ struct AttendedHead {
   float scale = 1;
   /// None if 0.
   float softcap = 0;
+  /// If negative, a bias of at most this replaces its score.
+  float fill = 0;
 };
 
 struct Query {

@@ -84,7 +84,8 @@ constexpr size_t keyAt(size_t place, size_t count) {
       if (key < query.firstKey || key >= end) {
         scores[i] = -kInfinity;
       } else if (query.bias != nullptr) {
-        scores[i] += query.bias[key * head.biasStride];
+        const float bias = query.bias[key * head.biasStride];
+        scores[i] = head.fill < 0 && bias <= head.fill ? bias : scores[i] + bias;
       }
     }
   }

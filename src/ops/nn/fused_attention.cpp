@@ -65,7 +65,8 @@ Value fusedAttention(const Values& operands, const Attributes& attributes) {
       makeOp({.name = std::string(kFusedAttention),
               .signature = "Q:F, K:F, V:F, bias?:F, starts?:int64 -> Y:F",
               .attributes = "scale?:float, softcap:float=0, undefined_rows:int=0, window:int=-1, "
-                            "cuts_bias?:int, view0?:ints, view1?:ints, view2?:ints, view9?:ints",
+                            "cuts_bias?:int, fill?:float, view0?:ints, view1?:ints, view2?:ints, "
+                            "view9?:ints",
               .shape = attentionShape,
               .expand = [](Expansion& call) {
                 return spellOutAttention(call.inputs(), call.attributes, call.dtype());
@@ -88,7 +89,8 @@ Values spellOutAttention(const Values& given, const Attributes& attributes, DTyp
     bias = causalBias(bias ? bias : query.builder().scalar(query.dtype(), 0), starts,
                       dimOf(query, 2), dimOf(operands[kKeys], 2), attributes.integer("window"));
   }
-  const Value biased = bias ? capped + bias : capped;
+  Value biased = bias ? capped + bias : capped;
+  if (attributes.has("fill")) biased = where(greater(bias, attributes.real("fill")), biased, bias);
   Value weights = cast(emit("Softmax", {cast(biased, precision)}), query.dtype());
 
   const auto undefined = static_cast<UndefinedRows>(attributes.integer("undefined_rows"));

@@ -23,7 +23,8 @@ namespace heddle::ops {
 /// `starts` makes it causal. It is int64 [1] or [batch], the position of the first query: a query
 /// sees the keys up to its own position and, if `window` is not negative, only the last so many.
 /// The scale defaults to 1 / sqrt(size), and a softcap of 0 is none. With `cuts_bias`, the bias may
-/// have more columns than there are keys, and only the first are read.
+/// have more columns than there are keys, and only the first are read. With `fill`, which is
+/// negative, a bias of at most that replaces its score, even one that is infinite or NaN.
 inline constexpr std::string_view kFusedAttention = "heddle.FusedAttention";
 enum FusedAttentionInput : uint8_t { kQueries, kKeys, kValues, kScoreBias, kQueryStarts };
 

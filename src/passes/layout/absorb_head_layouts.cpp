@@ -4,6 +4,7 @@
 #include "graph/expressions.h"
 #include "ops/nn/fused_attention.h"
 #include "passes/core/rewriter.h"
+#include "passes/layout/columns.h"
 #include "passes/layout/heads.h"
 #include "passes/layout/permutation.h"
 
@@ -147,31 +148,6 @@ bool takesViews(const Graph& /*graph*/, const Node& node) {
 }
 
 }  // namespace
-
-std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part) {
-  const Node* cut = producerOf(graph, part);
-  if (cut == nullptr || !(cut->is("Split") || cut->is("Slice"))) return {};
-  const std::span<const Dim> whole = graph.value(cut->input(0)).type.dims();
-  const std::span<const Dim> own = graph.value(part).type.dims();
-  if (own.size() != 3 || whole[0] != own[0] || whole[1] != own[1] || !whole[2].isConstant())
-    return {};
-  if (cut->is("Split")) {
-    if (normalizeAxis(cut->attributes.integer("axis"), 3) != 2) return {};
-    Dim first = 0;
-    for (size_t i = 0; cut->outputs[i] != part; ++i)
-      first = first + graph.value(cut->outputs[i]).type.dims()[2];
-    return first.isConstant() ? std::optional(first.value()) : std::nullopt;
-  }
-  const auto number = [&](size_t input, int64_t omitted) -> std::optional<int64_t> {
-    if (cut->input(input) == kNoValue) return omitted;
-    const std::optional<Ints> elements = graph.value(cut->input(input)).knownElements();
-    if (!elements || elements->size() != 1) return {};
-    return elements->front();
-  };
-  const std::optional<int64_t> first = number(1, 0);
-  const bool plain = (number(3, 0) == 2 || number(3, 0) == -1) && number(4, 1) == 1 && first >= 0;
-  return plain && *first <= whole[2].value() ? first : std::nullopt;
-}
 
 Graph absorbHeadLayouts(Graph graph) {
   if (!anyNode(graph, takesViews)) return graph;

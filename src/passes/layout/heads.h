@@ -2,8 +2,6 @@
 // operators of ops/nn/fused_attention.h.
 #pragma once
 
-#include <optional>
-
 #include "graph/graph.h"
 
 namespace heddle {
@@ -17,8 +15,5 @@ Graph absorbHeadLayouts(Graph graph);
 /// and whose results go to attention. It pays where a step costs much to start, and takes a copy of
 /// the weights, of at most `maxBytes`. It comes before absorbHeadLayouts.
 Graph mergeProjections(Graph graph, size_t maxBytes);
-
-/// If a value of rank 3 is a range of the columns of its producer's first operand, where it starts.
-std::optional<int64_t> firstColumnOf(const Graph& graph, ValueId part);
 
 }  // namespace heddle

@@ -1,10 +1,12 @@
-// softmax(q kᵀ scale + mask) v on stacks of matrices, with the scale wherever it is put.
+// softmax(q kᵀ scale + mask) v on stacks of matrices, with the scale wherever it is put, and a mask
+// that is added or that replaces scores.
 #include <algorithm>
 #include <cmath>
 
 #include "graph/expressions.h"
 #include "ops/nn/fused_attention.h"
 #include "passes/layout/permutation.h"
+#include "passes/recognize/sizes.h"
 #include "passes/recognize/spellings.h"
 
 namespace heddle::spellings {
@@ -33,28 +35,46 @@ struct Scaled {
   Pattern pattern;
 };
 
-/// A dimension, read from an input of the graph if one has it, so that every layer reads the same.
-Value sizeFromSource(Value value, int64_t axis) {
-  Builder& builder = value.builder();
-  if (value.dim(axis).isConstant()) return builder.ints({value.dim(axis).value()});
-  for (const ValueId input : builder.graph().inputs()) {
-    const std::span shape = builder.graph().value(input).type.dims();
-    const auto same = std::ranges::find(shape, value.dim(axis));
-    if (same != shape.end()) return dimOf(Value(builder, input), same - shape.begin());
+/// Scores of which Where replaces some by a constant. They may get a bias first, and a scale after.
+struct Replaced {
+  explicit Replaced(const Pattern& scores)
+      : biased(anyOf({scores + bias, scores})),
+        keeps(op("Where", {condition, biased, constantFill})),
+        scaled(anyOf({keeps, op("Where", {condition, constantFill, biased})})) {}
+
+  /// What a replaced score is after the scale. NaN if that is not one number.
+  float fill(const Match& m) const {
+    const Tensor& given = m.info(constantFill).constant;
+    if (given.size() != 1) return std::nanf("");
+    return static_cast<float>(given.doubleAt(0)) * static_cast<float>(scaled.factor(m));
   }
-  return dimOf(value, axis);
-}
+
+  /// The fill where a score is replaced, and elsewhere what is added to it.
+  Value asBias(const Match& m) const {
+    const Value hidden = m.builder().scalar(m.info(constantFill).type.dtype, fill(m));
+    const Term shown = m.has(bias) ? Term(m[bias] * scaled.factor(m)) : Term(0);
+    return m.has(keeps) ? where(m[condition], shown, hidden) : where(m[condition], hidden, shown);
+  }
+
+  Pattern condition = any();
+  Pattern constantFill = constant();
+  Pattern bias = any();
+  Pattern biased;
+  Pattern keeps;
+  Scaled scaled;
+};
+
+/// Adding a score to a float32 that is this low changes nothing. So if some other bias reaches such
+/// a fill, it does not matter that it then replaces its score too.
+constexpr float kAbsorbingFill = -1e30F;
 
 /// The mask, expanded to the last two dimensions of the scores. Attention pads a mask with too few
 /// columns instead of broadcasting it, and runtimes differ on one with too few rows. The result is
 /// omitted if the names of the sizes allow a mask larger than the scores, which Attention refuses.
 Value fullMask(Value mask, Value query, Value key) {
   const Dims scores{query.dim(0), query.dim(1), query.dim(2), key.dim(2)};
-  const auto fits = [](const Dim& own, const Dim& wanted) {
-    return broadcastDim(own, wanted).asNamed() == wanted.asNamed() && (wanted != 1 || own == 1);
-  };
   if (mask.rank() > 4 ||
-      !std::ranges::equal(mask.shape(), std::span(scores).last(mask.rank()), fits))
+      !std::ranges::equal(mask.shape(), std::span(scores).last(mask.rank()), stretchesAsNamed))
     return {};
   if (mask.rank() >= 2 && mask.dim(-1) == scores[3] && mask.dim(-2) == scores[2]) return mask;
   return expand(mask, {sizeFromSource(query, 2), sizeFromSource(key, 2)});
@@ -146,7 +166,8 @@ Value beforeCutting(Value mask, const Dim& keys) {
   return isChoice ? where(cut.operand(), mask.operand(1), mask.operand(2)) : cut.operand();
 }
 
-Outcome asFusedAttention(const Spelled& spelled) {
+/// With a `fill`, a mask that is at most that replaces its score.
+Outcome asFusedAttention(const Spelled& spelled, std::optional<float> fill = {}) {
   auto [q, k, v, mask, scale, guarded] = spelled;
   const size_t rank = q.rank();
   if (rank == 3) {
@@ -161,6 +182,7 @@ Outcome asFusedAttention(const Spelled& spelled) {
   dropRepetition(k, v);
   const auto undefined = guarded ? ops::UndefinedRows::ZeroWeights : ops::UndefinedRows::Stay;
   Attributes attributes{{"scale", scale}, {"undefined_rows", static_cast<int64_t>(undefined)}};
+  if (fill) attributes.set("fill", *fill);
   if (const Value uncut = mask ? beforeCutting(mask, k.dim(2)) : Value()) {
     mask = uncut;
     attributes.set("cuts_bias", 1);
@@ -181,15 +203,18 @@ void addAttention(Rules& rules, const Recognized& wanted) {
   const Scaled scaledQuery(query);
   const Scaled scaledKey(transposedKey);
   const Scaled scores(op("MatMul", {scaledQuery.pattern, scaledKey.pattern}));
-  const Pattern weights = op("Softmax", {anyOf({scores.pattern + mask, scores.pattern})});
+  const Replaced replaced(scores.pattern);
+  const Pattern logits = anyOf({scores.pattern, replaced.scaled.pattern});
+  const Pattern weights = op("Softmax", {anyOf({logits + mask, logits})});
   // PyTorch gives zeros for a query that sees no key.
   const Pattern guarded = op("Where", {op("IsNaN", {weights}), number(0), weights});
 
   const auto replace = [=](Match& m) -> Outcome {
-    const double scale = scaledQuery.factor(m) * scaledKey.factor(m) * scores.factor(m);
+    const double scale =
+        scaledQuery.factor(m) * scaledKey.factor(m) * scores.factor(m) * replaced.scaled.factor(m);
     const int64_t axis = m.node(weights).attributes.integer("axis");
-    const Spelled spelled{m[query], m[transposedKey], m[value], m.has(mask) ? m[mask] : Value(),
-                          scale,    m.has(guarded)};
+    Spelled spelled{m[query], m[transposedKey], m[value], m.has(mask) ? m[mask] : Value(),
+                    scale,    m.has(guarded)};
     const size_t rank = spelled.query.rank();
     if (!(scale > 0) || !std::isnormal(static_cast<float>(scale))) {
       return decline("the scale is not one positive number");
@@ -201,7 +226,16 @@ void addAttention(Rules& rules, const Recognized& wanted) {
     if (normalizeAxis(axis, rank) != rank - 1) return decline("the softmax is not over the keys");
     if (spelled.query.dtype() == DType::Float64)
       return decline("the dtype is not float32 or narrower");
-    return standard ? asStandardAttention(spelled) : asFusedAttention(spelled);
+    if (!m.has(replaced.condition))
+      return standard ? asStandardAttention(spelled) : asFusedAttention(spelled);
+
+    if (standard) return decline("ONNX's Attention cannot replace scores");
+    const float fill = replaced.fill(m);
+    if (!(fill < 0)) return decline("the masked scores are not replaced by one negative number");
+    if (fill > kAbsorbingFill && (m.has(mask) || m.has(replaced.bias)))
+      return decline("a mask is added, and another replaces scores by a number above -1e30");
+    spelled.mask = m.has(mask) ? replaced.asBias(m) + m[mask] : replaced.asBias(m);
+    return asFusedAttention(spelled, fill);
   };
   rules.push_back({"Attention", op("MatMul", {anyOf({guarded, weights}), value}), replace});
 }

@@ -13,11 +13,14 @@ namespace heddle::spellings {
 void addNormalizations(pattern::Rules& rules, const Recognized& wanted);
 /// GELU, Swish and HardSwish.
 void addActivations(pattern::Rules& rules, const Recognized& wanted);
+/// As ONNX's RotaryEmbedding.
+void addRotaryEmbedding(pattern::Rules& rules, const Recognized& wanted);
 /// As ONNX's Attention, or as the operator of ops/nn/fused_attention.h.
 void addAttention(pattern::Rules& rules, const Recognized& wanted);
 
 /// Where the rules of two families match the same value, the earlier family wins.
-inline constexpr std::array kFamilies{addNormalizations, addActivations, addAttention};
+inline constexpr std::array kFamilies{addNormalizations, addActivations, addRotaryEmbedding,
+                                      addAttention};
 
 /// Turns attention weights that are computed transposed into the form that addAttention knows. It
 /// is applied first, on its own.

@@ -5,7 +5,7 @@
 #include "graph/expressions.h"
 #include "ops/nn/fused_attention.h"
 #include "passes/core/rewriter.h"
-#include "passes/layout/heads.h"
+#include "passes/layout/columns.h"
 #include "passes/passes.h"
 #include "webgpu/lower/lower.h"
 #include "webgpu/lower/lowered_ops.h"

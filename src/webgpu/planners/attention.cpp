@@ -118,6 +118,7 @@ class AttentionPlanner {
                                                  : 1 / std::sqrt(static_cast<double>(keys.size));
     return dispatch.define("UNDEFINED_ROWS", attributes.integer("undefined_rows"))
         .flag("CAPS", attributes.real("softcap") > 0)
+        .flag("FILLS", attributes.has("fill"))
         .readsQuads(ops::kQueries, holdsQuads(queries))
         .readsQuads(ops::kKeys, holdsQuads(keys))
         .readsQuads(ops::kValues, holdsQuads(values))
@@ -127,7 +128,8 @@ class AttentionPlanner {
                      startsDiffer ? 1 : 0, std::min<int64_t>(attributes.integer("window"), 1 << 29),
                      parts, parts > 1 ? partStride() : 0})
         .parameter({scale})
-        .parameter({attributes.real("softcap")});
+        .parameter({attributes.real("softcap")})
+        .parameter({attributes.has("fill") ? attributes.real("fill") : 0});
   }
 
   Dispatch& addJoin(Slot parts) {

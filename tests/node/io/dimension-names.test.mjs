@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { before, describe, it } from "node:test";
 import { freeze, init, loadOnnx, Session, tensor, zeros } from "heddle";
 import { OnnxModule } from "heddle/nn";
-import { decoder, LAYERS, STATE } from "../support/decoders.mjs";
+import { decoder, LAYERS, rotatedByHalves, STATE } from "../support/decoders.mjs";
 import { failure, floats, graphOf, initOptions } from "../support/helpers.mjs";
 import { assertClose, signed, stepsOf } from "../support/numbers.mjs";
 
@@ -51,6 +51,25 @@ for (const [way, open] of Object.entries(WAYS)) {
       assert.deepEqual(await run([1], [3, 4]), [[2], [12, 20]]);
       assert.deepEqual(await run([1, 2], [3]), [[2], [12, 15]]);
       await assert.rejects(run([1, 2], [3, 4, 5]), failure("shape-mismatch", /Add.*broadcast/));
+    });
+
+    it("rotates a batch by the positions of one sequence, and refuses the reverse", async () => {
+      const specs = { x: floats("size_1", 1, 1, 2), angles: floats("size_2", 1, 1, 1) };
+      const session = await sessionOf(specs, (b, { x, angles }) => ({
+        y: rotatedByHalves(b, x, angles),
+      }));
+      const run = async (x, angles) => {
+        const feeds = {
+          x: tensor(x, [x.length / 2, 1, 1, 2]),
+          angles: tensor(angles, [angles.length, 1, 1, 1]),
+        };
+        return (await session.run(feeds)).y.data;
+      };
+      assertClose(await run([1, 2, 3, 4], [Math.PI / 2, Math.PI]), [-2, 1, -3, -4], 1e-5);
+      assertClose(await run([1, 2, 3, 4], [Math.PI / 2]), [-2, 1, -4, 3], 1e-5);
+      const stretched = run([1, 2], [Math.PI / 2, Math.PI]);
+      if (way === "an unoptimised session") assertClose(await stretched, [-2, 1, -1, -2], 1e-5);
+      else await assert.rejects(stretched, failure("shape-mismatch", /RotaryEmbedding/));
     });
 
     it("reads each size from its own input", async () => {

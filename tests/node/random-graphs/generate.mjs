@@ -2,6 +2,7 @@
 
 import { GraphBuilder, tensor } from "heddle";
 import { Composer, ints, isFixed, isNeverEmpty, range, SYMBOLS } from "./composer.mjs";
+import { attentionMaskedByWhere, rotaryEmbedding } from "./decoders.mjs";
 import {
   affineChain,
   attention,
@@ -122,7 +123,7 @@ function controlFlow(g) {
 const STEPS = [
   ...[unary, binary, binary, reduction, movement, movement, controlFlow],
   ...[normalization, normalization, gelu, gatedActivation, attention, affineChain],
-  ...[batchNormOfRows, flattenedAttention],
+  ...[batchNormOfRows, flattenedAttention, rotaryEmbedding, attentionMaskedByWhere],
   ...[dense, dense, viewChain, viewChain, imageRegion, imageRegion, integerProduct],
 ];
 

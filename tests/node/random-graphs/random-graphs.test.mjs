@@ -13,7 +13,14 @@ const count = Number(process.env.HEDDLE_GRAPHS ?? 1000);
 const firstSeed = Number(process.env.HEDDLE_SEED ?? 1);
 
 const SWITCHES = ["removeTrainingOps", "foldConstants", "removeDeadCode", "fuse"];
-const FUSED = ["LayerNormalization", "RMSNormalization", "Gelu", "Attention", "Gemm"];
+const FUSED = [
+  "LayerNormalization",
+  "RMSNormalization",
+  "Gelu",
+  "RotaryEmbedding",
+  "Attention",
+  "Gemm",
+];
 
 async function runAll(graph, feeds, optimize) {
   const session = await Session.create(graph, { optimize });

@@ -161,3 +161,11 @@ export async function checkRulesOfState(
   );
   await reference.check(session, 1, { options: ALL });
 }
+
+/** Rotary embedding of heads of rank 4, as transformers spells it out, with an angle for each pair. */
+export function rotatedByHalves(b, x, angles) {
+  const twice = b.concat([angles, angles], -1);
+  const [first, second] = b.op("Split", [x], { axis: -1, num_outputs: 2 }, { outputs: 2 });
+  const turned = b.concat([b.op("Neg", [second])[0], first], -1);
+  return b.add(b.mul(x, b.op("Cos", [twice])[0]), b.mul(turned, b.op("Sin", [twice])[0]));
+}

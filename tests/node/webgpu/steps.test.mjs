@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { after, beforeEach, describe, it } from "node:test";
 import { init, ones, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "../random-graphs/compare.mjs";
+import { rotatedByHalves } from "../support/decoders.mjs";
 import { gpu, plainDevice, skip } from "../support/gpu.mjs";
 import { countGpuCalls } from "../support/gpu-calls.mjs";
 import { bytes, check } from "../support/gpu-checks.mjs";
@@ -154,6 +155,42 @@ describe("the steps of a run on the GPU", { skip }, () => {
       );
     });
   }
+
+  it("rotate queries and keys together where that is spelled out, with no Transpose", async () => {
+    const body = (b, { x, angles }) => {
+      const [q, k, v] = [0, 1, 2].map(() =>
+        b.transpose(b.reshape(PRODUCTS.float(b, x, WIDTH), [1, 5, HEADS, SIZE]), {
+          permutation: [0, 2, 1, 3],
+        }),
+      );
+      const keys = b.transpose(rotatedByHalves(b, k, angles), { permutation: [0, 1, 3, 2] });
+      return b.matmul(b.softmax(b.matmul(rotatedByHalves(b, q, angles), keys)), v);
+    };
+    const feeds = { x: randn([1, 5, WIDTH]), angles: randn([5, SIZE / 2]) };
+    await check(feeds, body);
+    const specs = { x: floats(1, 5, WIDTH), angles: floats(5, SIZE / 2) };
+    const session = await sessionOf(specs, (b, inputs) => ({ y: body(b, inputs) }), onGpu);
+    const steps = await devicesOf(session, feeds);
+    assert.equal(steps.filter((step) => /Rota|Transpose/.test(step)).length, 1, `${steps}`);
+  });
+
+  it("let Where replace the scores of attention, even those that are NaN", async () => {
+    for (const rows of [3, 40]) {
+      // The second query sees no key, and no query sees the last two.
+      const isShown = (_, i) => i % 5 < 3 && Math.floor(i / 5) !== 1;
+      const feeds = {
+        q: randn([1, 1, rows, 1]),
+        k: tensor([1, 2, -1, Number.NaN, Number.POSITIVE_INFINITY], [1, 1, 1, 5]),
+        v: randn([1, 1, 5, 4]),
+        shown: tensor(Array.from({ length: rows * 5 }, isShown), [rows, 5]),
+      };
+      for (const fill of [Number.NEGATIVE_INFINITY, -3.4028234e38, -1]) {
+        await check(feeds, (b, { q, k, v, shown }) =>
+          b.matmul(b.softmax(b.where(shown, b.matmul(q, k), b.constant(tensor(fill)))), v),
+        );
+      }
+    }
+  });
 
   it("unpack a convolution's weights for the CPU when an image is past the binding limit", async () => {
     const device = await plainDevice();

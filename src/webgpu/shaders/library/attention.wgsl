@@ -25,6 +25,8 @@ struct AttentionParameters {
   partStride: u32,
   scale: f32,
   softcap: f32,
+  // The bits of a negative float, which are larger the lower it is.
+  fill: u32,
 }
 
 const LOWEST = -0x1.fffffep127f;
@@ -120,6 +122,9 @@ fn scoresOf(masks: RowMasks, key: u32, products: vec4f) -> vec4u {
     let bias = vec4f(load3(at.x), load3(at.y), load3(at.z), load3(at.w));
     let hides = (bitcast<vec4u>(bias) == vec4u(HIDDEN)) & areFinite(scores);
     scores = select(bitcast<vec4u>(capped + bias), vec4u(HIDDEN), hides);
+    if (FILLS) {
+      scores = select(scores, bitcast<vec4u>(bias), bitcast<vec4u>(bias) >= vec4u(u.p.fill));
+    }
   }
   return select(vec4u(HIDDEN), scores, (vec4u(key) >= masks.firstKey) & (vec4u(key) < masks.endKey));
 }
