@@ -20,7 +20,6 @@ DECODERS = {
     "llama": hf.LlamaConfig(**SIZES, num_key_value_heads=2),
     "qwen2": hf.Qwen2Config(**SIZES, num_key_value_heads=2),
     "gemma": hf.GemmaConfig(**SIZES, num_key_value_heads=1, head_dim=16),
-    "cohere": hf.CohereConfig(**SIZES),
     "gpt_neox": hf.GPTNeoXConfig(**SIZES, rotary_pct=0.5),
     "phi": hf.PhiConfig(**SIZES, attn_implementation="eager"),
     "gptj": hf.GPTJConfig(**COMMON, rotary_dim=8, n_positions=128),
@@ -90,7 +89,9 @@ def record(folder: Path) -> None:
     feeds["input_ids"] = random.integers(0, 64, (BATCH, LENGTH))
     runs = [feeds]
     if "position_ids" in shapes:
-        runs = [feeds | {"position_ids": random.integers(0, 99, (n, LENGTH))} for n in (BATCH, 1)]
+        # Where positions are embedded, ONNX Runtime's plan for memory fails on a single row.
+        rows = [BATCH] if folder.name in ("gpt2", "gpt_neo") else [BATCH, 1]
+        runs = [feeds | {"position_ids": random.integers(0, 99, (n, LENGTH))} for n in rows]
     names = [output.name for output in session.get_outputs()]
     recorded = [
         {"feeds": each, "outputs": dict(zip(names, session.run(names, each), strict=True))}
@@ -104,6 +105,7 @@ if __name__ == "__main__":
         by_optimum(Path(name), decoder)
     for name in ("llama", "gptj"):
         by_torch(Path(f"{name}_dynamo"), DECODERS[name], dynamo=True)
+    by_torch(Path("cohere_dynamo"), hf.CohereConfig(**SIZES), dynamo=True)
     encoder = hf.DistilBertConfig(**COMMON, hidden_dim=96, attn_implementation="eager")
     by_torch(Path("distilbert"), encoder, dynamo=False)
     for file in Path().glob("*/model.onnx"):
