@@ -36,7 +36,8 @@ await main(async (args) => {
   /**
    * @param {string} node
    * @param {string} file
-   * @param {{ simd: string, chromium?: string, python?: string, genai?: string, mnist?: string }} host
+   * @param {{ simd: string, chromium?: string, python?: string, genai?: string, judge?: string,
+   *   mnist?: string }} host
    * @param {NodeJS.ProcessEnv} [env]
    */
   function test(node, file, host, env = {}) {
