@@ -28,6 +28,8 @@ function(heddle_add_binary folder simd engine)
     # A strict Content Security Policy forbids generating code at run time.
     -sEMBIND_AOT -sDYNAMIC_EXECUTION=0
     -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4gb -sSTACK_SIZE=1mb
+    # The heap never shrinks, so it grows at most 16 MiB past what is needed, rather than 96.
+    -sMEMORY_GROWTH_GEOMETRIC_CAP=16777216
     $<$<BOOL:${HEDDLE_EMIT_TSD}>:--emit-tsd=heddle-${simd}.d.ts>
     # Emscripten 4.0.9 warns about any Binaryen but one exact version.
     -Wno-version-check

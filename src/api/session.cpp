@@ -57,7 +57,7 @@ Session::Session(const Graph& graph, const SessionOptions& options)
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),
       state_(inputs_, withInferredShapes(graph, outputs_), options.state) {
-  if (options.optimize) state_.holdCachesInPlace(graph, gpu_ != nullptr);
+  if (options.optimize) state_.holdCachesInPlace(graph);
 }
 
 std::vector<std::string> Session::defaultOutputs() const {

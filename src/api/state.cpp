@@ -108,13 +108,13 @@ State::State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
   }
 }
 
-void State::holdCachesInPlace(const Graph& graph, bool halvesToo) {
+void State::holdCachesInPlace(const Graph& graph) {
   for (Link& link : links_) {
     const auto sharesOutput = [&](const Link& other) {
       return other.output.value == link.output.value;
     };
     const DType dtype = link.input.type.dtype;
-    link.lengthMajor = (dtype == DType::Float32 || (dtype == DType::Float16 && halvesToo)) &&
+    link.lengthMajor = (dtype == DType::Float32 || dtype == DType::Float16) &&
                        appendsToCache(graph, link.input.value, link.output.value) &&
                        std::ranges::count_if(links_, sharesOutput) == 1;
   }

@@ -36,8 +36,7 @@ class State {
         const std::map<std::string, std::string>& links);
 
   /// Holds the key/value caches so that they can grow in place. It comes before any run.
-  /// Only a GPU can do that in float16.
-  void holdCachesInPlace(const Graph& graph, bool halvesToo);
+  void holdCachesInPlace(const Graph& graph);
   /// Has a graph, whose ports stand for these values, take and give the state as it is held.
   Graph adapt(Graph graph, std::span<const ValueId> inputs, std::span<const ValueId> outputs) const;
   /// The link that has such a graph give this output otherwise than users see it, or null.

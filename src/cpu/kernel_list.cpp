@@ -25,6 +25,7 @@ void addAllKernels(KernelTable& table) {
   addIndexingKernels(table);
   addLookUpKernels(table);
   addMatMulKernels(table);
+  addHalfWeightKernels(table);
   addMovementKernels(table);
   addIntegerProductKernels(table);
   addNonMaxSuppressionKernels(table);

@@ -27,6 +27,7 @@ void addImageGradientKernels(KernelTable& table);
 void addIndexingKernels(KernelTable& table);
 void addLookUpKernels(KernelTable& table);
 void addMatMulKernels(KernelTable& table);
+void addHalfWeightKernels(KernelTable& table);
 void addMovementKernels(KernelTable& table);
 void addIntegerProductKernels(KernelTable& table);
 void addNonMaxSuppressionKernels(KernelTable& table);

@@ -29,9 +29,18 @@ using Evaluator = std::function<std::vector<Datum>(Graph)>;
 /// operands. `selects`, if given, limits it to some nodes.
 Graph foldConstants(Graph graph, const Evaluator& evaluate,
                     const std::function<bool(const Node&)>& selects = nullptr);
-/// The same, a node at a time, since folding may convert or rescale every weight. What it can fold
-/// over lazy tensors stays lazy, and is computed by `computeLater`; see fold_lazily.h.
-JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate, Evaluator computeLater);
+
+/// Which results of folding are left as lazy tensors; see fold_lazily.h.
+struct Laziness {
+  /// Computes their parts later, and must always give results. Without it none are lazy.
+  Evaluator compute;
+  /// Whether they are the rearrangements and widenings of large float16 matrices, which the host
+  /// packs as they are. Otherwise they are the results of lazy operands.
+  bool halfMatrices = false;
+};
+
+/// foldConstants a node at a time, since folding may convert or rescale every weight.
+JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate, Laziness laziness);
 
 /// Drops nodes that change nothing, joins chains of reshapes and of transposes, and gives reshapes
 /// constant targets where that frees them from shape arithmetic.

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/lazy.h"
 #include "passes/passes.h"
 #include "passes/recognize/cache_appends.h"
 #include "runtime/constant_evaluator.h"
@@ -18,22 +19,19 @@ namespace {
 class Compiler final : public Job<std::shared_ptr<const Plan>> {
  public:
   Compiler(Graph graph, Target target) : graph_(std::move(graph)), target_(std::move(target)) {
-    const std::shared_ptr<const Backend> host = target_.backend->host();
+    const bool isDevice = target_.backend->host() != nullptr;
+    const std::shared_ptr<const Backend> host =
+        isDevice ? target_.backend->host() : target_.backend;
     if (!evaluator_) {
-      target_.evaluator = evaluator_ =
-          std::make_shared<ConstantEvaluator>(graph_, host ? host : target_.backend);
+      target_.evaluator = evaluator_ = std::make_shared<ConstantEvaluator>(graph_, host);
     }
-    // Only a device gains from lazy weights. The host would have to load them in the end.
-    Evaluator computeLater;
-    if (host) {
-      computeLater = [host](Graph part) {
-        return Executor(compile(std::move(part), {host, false})).run({});
-      };
-    } else {
-      thenLoadLazyConstants();
-    }
-    const Stage fold = [this, computeLater] {
-      folding_ = startFolding(std::move(graph_), std::ref(*evaluator_), computeLater);
+    // Only a device gains from weights that stay in files. The host has to load them in the end.
+    if (!isDevice) thenLoadLazyConstants();
+    const auto computeLater = [host](Graph part) {
+      return Executor(compile(std::move(part), {host, false})).run({});
+    };
+    const Stage fold = [this, laziness = Laziness{computeLater, /*halfMatrices=*/!isDevice}] {
+      folding_ = startFolding(std::move(graph_), std::ref(*evaluator_), laziness);
     };
     const Stage expand = [this] {
       graph_ = expandOperators(std::move(graph_), [this](const Graph& owner, const Node& node) {
@@ -117,7 +115,7 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
   }
   void thenLoadLazyConstants() {
     for (ValueId id = 0; id < graph_.values().size(); ++id) {
-      if (graph_.value(id).constant.isLazy())
+      if (graph_.value(id).constant.isLazy() && !halvesOf(graph_.value(id).constant))
         then([this, id] { graph_.value(id).constant.load(); });
     }
   }

@@ -1,6 +1,6 @@
 // What is done with each model, the same in Node and in a browser.
 
-import { compareOutputs, mapValues, parseRecording } from "./compare.mjs";
+import { compareOutputs, mapValues, numbersOf, parseRecording } from "./compare.mjs";
 import { generateWithDecoder } from "./decoders.mjs";
 import { PIPELINES, predict } from "./pipelines.mjs";
 
@@ -50,8 +50,8 @@ async function streamWithState(context) {
   await stream(context, (feeds) => session.run(feeds, { outputs }));
 }
 
-function greedyToken({ data, shape }) {
-  const last = data.subarray(-shape.at(-1));
+function greedyToken(logits) {
+  const last = numbersOf(logits).subarray(-logits.shape.at(-1));
   return last.indexOf(last.reduce((a, b) => Math.max(a, b)));
 }
 
@@ -227,7 +227,8 @@ export async function runScenario({ entry, simd, folder, model, title, device },
     await scenariosOf(model)[title]({
       heddle,
       recording,
-      tensors: (recorded) => mapValues(recorded, ({ data, shape }) => heddle.tensor(data, shape)),
+      tensors: (recorded) =>
+        mapValues(recorded, ({ data, shape, dtype }) => heddle.tensor(data, shape, dtype)),
       check: (...args) => errors.push(compareOutputs(...args)),
       async open(file, options) {
         sessions.push(await heddle.Session.create(`${folder}/${file}`, { ...options, device }));

@@ -1,6 +1,6 @@
-// Fused attention in float32. A tile is some of the queries that one head of keys serves. Where
-// those are few, as in decoding, it is a part of the keys instead, and a second phase joins the
-// parts.
+// Fused attention in float32, to keys and values of float32 or float16. A tile is some of the
+// queries that one head of keys serves. Where those are few, as in decoding, it is a part of the
+// keys instead, and a second phase joins the parts.
 #include "cpu/micro/attention.h"
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/element.h"
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
 #include "cpu/matmul/blocking.h"
@@ -51,6 +52,7 @@ class AttentionKernel final : public TiledKernel {
                shapeOf(ops::kQueryStarts),
                operands.out().shape()};
     const auto& [queries, keys, values, bias, result] = layout_;
+    head_.halves = operands.in(ops::kKeys).dtype() == DType::Float16;
     head_.keyStride = keys.rowStride;
     head_.valueStride = values.rowStride;
     head_.keyHeadStride = keys.headStride;
@@ -80,7 +82,8 @@ class AttentionKernel final : public TiledKernel {
     const uint64_t allParts = std::bit_ceil(parts_) * uint64_t{heads} * perHead_;
     return {.tiles = result.batch * heads_.blocks() * parts_,
             .tileCost = 2 * pairCost * tileQueries * std::min(values.length, kPartKeys),
-            .scratchBytes = bytesOf(uint64_t{tileQueries} * kPartKeys + partSize(head_)),
+            .scratchBytes = bytesOf(uint64_t{tileQueries} * kPartKeys + partSize(head_) +
+                                    wideningScratch(4 * heads_.blockLength(), head_)),
             .sharedBytes =
                 bytesOf(checkedSize(static_cast<int64_t>(allParts)) * uint64_t{partSize(head_)})};
   }
@@ -134,8 +137,9 @@ class AttentionKernel final : public TiledKernel {
     const size_t item = number / perHead_ / layout_.keys.heads;
     size_t keyHead = number / perHead_ % layout_.keys.heads;
     AttendedHead head = head_;
-    head.keys = operands.in(ops::kKeys).data<float>() + layout_.keys.rowAt(item, keyHead, 0);
-    head.values = operands.in(ops::kValues).data<float>() + layout_.values.rowAt(item, keyHead, 0);
+    const size_t width = head.halves ? sizeof(uint16_t) : sizeof(float);
+    head.keys = operands.in(ops::kKeys).data() + layout_.keys.rowAt(item, keyHead, 0) * width;
+    head.values = operands.in(ops::kValues).data() + layout_.values.rowAt(item, keyHead, 0) * width;
     size_t row = number % perHead_;
     for (Query& query : queries) {
       query = queryAt(operands, item, keyHead * group_ + row % group_, row / group_);
@@ -190,9 +194,12 @@ class AttentionKernel final : public TiledKernel {
     std::fill_n(query.result, head.valueSize, zero ? 0 : std::numeric_limits<float>::quiet_NaN());
     if (!zeroWeights) return;
     // Zero times a value that is not finite is still NaN.
+    const DType dtype = head.halves ? DType::Float16 : DType::Float32;
     for (size_t key = query.firstKey; key < query.endKey; ++key) {
-      const float* value = head.values + key * head.valueStride;
-      for (size_t i = 0; i < head.valueSize; ++i) query.result[i] += 0 * value[i];
+      for (size_t i = 0; i < head.valueSize; ++i) {
+        query.result[i] +=
+            0 * static_cast<float>(loadDouble(dtype, head.values, key * head.valueStride + i));
+      }
     }
   }
 

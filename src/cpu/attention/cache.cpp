@@ -1,4 +1,5 @@
-// AppendToCache in float32, and TokenStarts, which tells it where to write.
+// AppendToCache of float32 rows, to a cache of float32 or float16, and TokenStarts, which tells it
+// where to write.
 //
 // Where the length is the outermost axis, a longer cache starts with the shorter one. If the past
 // is then all that its storage holds, the fresh rows go into spare room behind it. Nothing
@@ -8,6 +9,7 @@
 #include <array>
 #include <memory>
 
+#include "cpu/common/convert.h"
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
 #include "ops/nn/fused_attention.h"
@@ -64,25 +66,29 @@ class AppendKernel final : public Kernel {
     shape[pastView_.axes[1]] = static_cast<int64_t>(fresh.heads);
     shape[3] = static_cast<int64_t>(fresh.size);
     shape[pastView_.axes[2]] = length;
-    result.setLayout(DType::Float32, shape);
+    const DType dtype = pastTensor.dtype();
+    result.setLayout(dtype, shape);
     const size_t inPlace = provide(result, pastTensor, keepsPast) ? past.length : 0;
     if (result.size() == 0) return Status::Done;
 
     const StridedHeads present = pastView_.locate(result.shape());
+    const size_t width = widthOf(dtype);
     for (size_t row = 0; row < fresh.batch * fresh.heads; ++row) {
       const size_t item = row / fresh.heads;
       const size_t head = row % fresh.heads;
       const auto start = static_cast<size_t>(starts[placed ? item : 0]);
       for (size_t position = inPlace; position < present.length; ++position) {
-        float* to = result.data<float>() + present.rowAt(item, head, position);
+        std::byte* to = result.data() + present.rowAt(item, head, position) * width;
         if (position < std::min(start, past.length)) {
-          std::copy_n(pastTensor.data<float>() + past.rowAt(item, head, position), fresh.size, to);
+          std::copy_n(pastTensor.data() + past.rowAt(item, head, position) * width,
+                      fresh.size * width, to);
         } else if (position >= start && position < start + fresh.length) {
-          std::copy_n(
+          convert(
+              DType::Float32,
               operands.in(ops::kFresh).data<float>() + fresh.rowAt(item, head, position - start),
-              fresh.size, to);
+              dtype, to, fresh.size);
         } else {
-          std::fill_n(to, fresh.size, 0.0F);
+          std::fill_n(to, fresh.size * width, std::byte{});
         }
       }
     }
@@ -125,7 +131,9 @@ void findTokenStarts(const Operands& operands, const Attributes& /*attributes*/)
 }  // namespace
 
 void addCacheKernels(KernelTable& table) {
-  table.add(ops::kAppendToCache, create<AppendKernel>, takesFloat32);
+  table.add(ops::kAppendToCache, create<AppendKernel>, [](const Graph& graph, const Node& node) {
+    return graph.value(node.input(ops::kFresh)).type.dtype == DType::Float32;
+  });
   table.add(ops::kTokenStarts, plainKernel(findTokenStarts));
 }
 

@@ -1,6 +1,7 @@
 #include "cpu/lower/lower.h"
 
 #include "cpu/lower/gradients.h"
+#include "cpu/lower/half_storage.h"
 #include "cpu/lower/pointwise_depthwise.h"
 #include "cpu/lower/pools.h"
 #include "cpu/lower/products.h"
@@ -13,7 +14,7 @@
 namespace heddle::cpu {
 
 Graph lower(Graph graph, bool optimize, NearMisses* report) {
-  if (optimize) graph = absorbHeadLayouts(std::move(graph));
+  if (optimize) graph = lowerHalfLookUps(lowerHalfCaches(absorbHeadLayouts(std::move(graph))));
   graph = lowerRecurrent(std::move(graph));
   graph = lowerQuantized(std::move(graph), optimize, report);
   graph = lowerConvolutions(std::move(graph));

@@ -1,4 +1,4 @@
-// Float32 matrix products, on the packed microkernels.
+// Float32 matrix products, on the packed microkernels. Constant weights may be packed in float16.
 #include <algorithm>
 #include <array>
 
@@ -7,6 +7,7 @@
 #include "cpu/kernel_list.h"
 #include "cpu/lower/products.h"
 #include "cpu/matmul/blocking.h"
+#include "cpu/matmul/half_weights.h"
 #include "cpu/matmul/matrix_stack.h"
 #include "cpu/matmul/packing.h"
 #include "cpu/matmul/plain_matmul.h"
@@ -24,8 +25,14 @@ class FloatMatMul final : public TiledKernel {
                       request.attributes.intsOr(ops::kFactorPermutations[1], {})},
         epilogue_(request.attributes) {
     if (request.constant(1) == nullptr) return;
-    packed_ = request.pack(1, text("panels", permutations_[1]),
-                           [&](const Tensor& b) { return packAll(b, request); });
+    const HalfMatrix halves = HalfMatrix::of(*request.constant(1));
+    if (halves && permutations_[1].empty() && halves.isPackable()) {
+      packed_ = halves.pack(request);
+      request.absorb(1);
+    } else {
+      packed_ = request.pack(1, text("panels", permutations_[1]),
+                             [&](const Tensor& b) { return packAll(b, request); });
+    }
   }
 
  private:
@@ -51,6 +58,8 @@ class FloatMatMul final : public TiledKernel {
   static constexpr size_t kLargeSide = 512;
   static constexpr size_t kLargeSliceDepth = 1024;
   static constexpr size_t kLargeBlockElements = size_t{512} << 10;
+  /// Float16 panels are widened instead, for many rows, in blocks that stay in the second level.
+  static constexpr size_t kWidenedBlockElements = size_t{96} << 10;
   /// Keeps copied rows a cache line out of step, lest they all compete for the same sets.
   static constexpr size_t kRowPadding = 16;
 
@@ -59,10 +68,12 @@ class FloatMatMul final : public TiledKernel {
   /// The columns of such a tile, and of one of a single row: enough for long streams.
   static constexpr size_t kStreamedColumns = 512;
 
-  /// One tile's operands. Of a packed right factor, only the address counts.
+  /// One tile's operands.
   struct Block {
     MatrixView left;
     MatrixView right;
+    /// Where the right factor's panels start instead, if it is packed.
+    size_t packedOffset;
     size_t rows;
     size_t columns;
     Destination to;
@@ -72,7 +83,7 @@ class FloatMatMul final : public TiledKernel {
     float* panels = nullptr;
     float* rows = nullptr;
     /// What the panels hold.
-    const float* packedFrom = nullptr;
+    const void* packedFrom = nullptr;
   };
 
   MatrixStack rightStack(const Tensor& b) const {
@@ -136,10 +147,11 @@ class FloatMatMul final : public TiledKernel {
   void cutLargeIntoTiles() {
     const size_t depth = products_.depth;
     slices_ = Cut(depth, kLargeSliceDepth);
-    blocks_.rows = Cut(products_.rows, gemmTileRows());
-    blocks_.panels =
-        Cut(panelsFor(products_.columns), panelsFor(kLargeBlockElements / depth), kPanelsAtOnce);
-    blocks_.tileCost = uint64_t{gemmTileRows()} * depth * blockColumns();
+    const size_t columns =
+        hasHalves() ? kWidenedBlockElements / slices_.blockLength() : kLargeBlockElements / depth;
+    blocks_.rows = Cut(products_.rows, hasHalves() ? kRowsPerPacking : 1, gemmTileRows());
+    blocks_.panels = Cut(panelsFor(products_.columns), panelsFor(columns), kPanelsAtOnce);
+    blocks_.tileCost = uint64_t{blocks_.rows.blockLength()} * depth * blockColumns();
   }
 
   void cutIntoTiles() {
@@ -149,7 +161,10 @@ class FloatMatMul final : public TiledKernel {
     const bool streams = packed_ ? products_.rows <= gemmTileRows() : vectorProduct_ != nullptr;
     slices_ = Cut(depth, streams ? depth : kSliceDepth);
     const size_t slices = std::max<size_t>(slices_.blocks(), 1);
-    size_t rows = !packed_ ? kRowsPerPacking : slices > 1 ? kRowsPerFetching : 1;
+    size_t rows = !packed_      ? kRowsPerPacking
+                  : slices > 1  ? kRowsPerFetching
+                  : hasHalves() ? kFewestRows
+                                : 1;
     for (;; rows /= 2) {
       blocks_ = ProductBlocks(products_.rows, slices_.blockLength(), panels, rows);
       blocks_.tileCost *= slices;
@@ -174,16 +189,21 @@ class FloatMatMul final : public TiledKernel {
 
   size_t blockColumns() const { return blocks_.panels.blockLength() * kPanelWidth; }
 
-  /// Scratch holds any block of panels that is packed at run time, and then any gathered rows.
-  size_t scratchColumns() const {
-    return packed_ || vectorProduct_ != nullptr ? 0 : blockColumns();
+  bool hasHalves() const { return packed_.dtype() == DType::Uint16; }
+  /// Whether a tile packs or widens its block of panels.
+  bool fillsPanels() const {
+    return packed_ ? hasHalves() && !streamsPanels() : vectorProduct_ == nullptr;
   }
+  /// Scratch holds any such block, and then any gathered rows.
+  size_t scratchColumns() const { return fillsPanels() ? blockColumns() : 0; }
   bool streamsPanels() const { return packed_ && products_.rows == 1; }
   bool isLarge() const {
     return packed_ && products_.left.columnStride == 1 &&
            std::min({products_.rows, products_.depth, products_.columns}) >= kLargeSide;
   }
-  bool gathersRows() const { return products_.left.columnStride > 1 || isLarge(); }
+  bool gathersRows() const {
+    return products_.left.columnStride > 1 || (isLarge() && !hasHalves());
+  }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override {
@@ -209,10 +229,15 @@ class FloatMatMul final : public TiledKernel {
     }
     if (vectorProduct_ != nullptr) return multiplyInPlace(block, left);
 
+    const size_t offset = block.packedOffset + start * kPanelWidth;
+    if (hasHalves()) {
+      return multiplyHalves(block.rows, depth, left,
+                            halfPanelsIn(packed_, products_.depth, offset, block.columns),
+                            forSlice(block.to, slice), scratch);
+    }
     Panels panels{scratch.panels, depth * kPanelWidth, block.columns};
     if (packed_) {
-      panels = {block.right.data + start * kPanelWidth, products_.depth * kPanelWidth,
-                block.columns};
+      panels = {packed_.data<float>() + offset, products_.depth * kPanelWidth, block.columns};
     } else {
       MatrixView right = block.right;
       right.data += start * right.rowStride;
@@ -223,20 +248,39 @@ class FloatMatMul final : public TiledKernel {
     gemm(block.rows, depth, left.data, left.rowStride, panels, forSlice(block.to, slice));
   }
 
+  void multiplyHalves(size_t rows, size_t depth, MatrixView left, const HalfPanels& halves,
+                      const Destination& to, Scratch& scratch) const {
+    if (streamsPanels()) return vectorTimesHalfPanels(left.data, depth, halves, to);
+    // If no further rows will read them, each widened panel overwrites the last, in cache.
+    const bool keeps = products_.rows > kRowsWhileWidening;
+    const Panels widened{scratch.panels, keeps ? depth * kPanelWidth : 0, halves.columns};
+    size_t done = 0;
+    if (halves.codes != scratch.packedFrom) {
+      done = std::min(rows, kRowsWhileWidening);
+      multiplyWhileWidening(done, depth, left.data, left.rowStride, halves, scratch.panels,
+                            widened.stride, to);
+      if (keeps) scratch.packedFrom = halves.codes;
+    }
+    if (done == rows) return;
+    gemm(rows - done, depth, left.data + done * left.rowStride, left.rowStride, widened,
+         to.from(done, 0));
+  }
+
   Block blockOf(const Operands& operands, size_t tile) const {
     const size_t product = tile / blocks_.tiles();
     const size_t row = blocks_.rows.first(blocks_.rowBlock(tile));
     const size_t column = blocks_.panelBlock(tile) * blockColumns();
     Block block{.left = products_.left,
                 .right = products_.right,
+                .packedOffset = products_.rights.offsetOf(product) + column * products_.depth,
                 .rows = blocks_.rows.lengthOf(blocks_.rowBlock(tile)),
                 .columns = std::min(blockColumns(), products_.columns - column),
                 .to = destinationOf(operands, product).from(row, column)};
     block.left.data = operands.in(0).data<float>() + products_.lefts.offsetOf(product) +
                       row * block.left.rowStride;
-    block.right.data = (packed_ ? packed_ : operands.in(1)).data<float>() +
-                       products_.rights.offsetOf(product) +
-                       column * (packed_ ? products_.depth : block.right.columnStride);
+    if (packed_) return block;
+    block.right.data = operands.in(1).data<float>() + products_.rights.offsetOf(product) +
+                       column * block.right.columnStride;
     return block;
   }
 

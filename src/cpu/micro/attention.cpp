@@ -182,13 +182,13 @@ class Panel {
     addTransposed(rowsOf(&Query::row, 0), 1, head_.keySize, head_.scale, transposed_);
   }
 
-  /// `values` holds those of `block`, packed.
-  void attendTo(KeyRange block, const float* values, float* scores) const {
+  /// `keys` and `values` are those of `block`, the latter packed.
+  void attendTo(KeyRange block, FloatRows keys, const float* values, float* scores) const {
     const auto [first, end] = seenBy(queries_, block);
     if (first >= end) return;
     const size_t count = end - first;
-    score(head_.keys + first * head_.keyStride, head_.keyStride, count, head_.keySize, transposed_,
-          scores);
+    score(keys.data + (first - block.first) * keys.stride, keys.stride, count, head_.keySize,
+          transposed_, scores);
     if (head_.softcap > 0) capScores(scores, count * kWidth, head_.softcap);
     if (queries_[0].bias != nullptr) addBias(first, count, scores);
     for (size_t lane = 0; lane < queries_.size(); ++lane) {
@@ -257,24 +257,30 @@ constexpr size_t panelsOf(size_t queries) { return (queries + kWidth - 1) / kWid
 
 uint64_t attentionScratch(size_t queries, const AttendedHead& head) {
   return (uint64_t{kWidth} + inFours(head.valueSize)) * kBlockKeys +
-         panelsOf(queries) * Panel::floatsFor(head);
+         wideningScratch(kBlockKeys, head) + panelsOf(queries) * Panel::floatsFor(head);
 }
 
 void attendTogether(std::span<Query> queries, const AttendedHead& head, float* scratch) {
   float* scores = scratch;
   float* values = scores + kBlockKeys * kWidth;
+  float* room = values + kBlockKeys * inFours(head.valueSize);
+  float* panels = room + static_cast<size_t>(wideningScratch(kBlockKeys, head));
   const auto forEachPanel = [&](auto action) {
     for (size_t i = 0; i < panelsOf(queries.size()); ++i) {
-      action(Panel(queries, i, head, values + kBlockKeys * inFours(head.valueSize)));
+      action(Panel(queries, i, head, panels));
     }
   };
   forEachPanel([](const Panel& panel) { panel.start(); });
   const KeyRange all = seenBy(queries, {0, std::numeric_limits<size_t>::max()});
   for (size_t first = all.first; first < all.end; first += kBlockKeys) {
     const KeyRange block{first, std::min(first + kBlockKeys, all.end)};
-    packValues(head.values + first * head.valueStride, head.valueStride, block.end - first,
-               head.valueSize, values);
-    forEachPanel([&](const Panel& panel) { panel.attendTo(block, values, scores); });
+    const size_t count = block.end - first;
+    const FloatRows rows = floatRows(head.values, head.halves, first * head.valueStride,
+                                     head.valueStride, count, head.valueSize, room);
+    packValues(rows.data, rows.stride, count, head.valueSize, values);
+    const FloatRows keys = floatRows(head.keys, head.halves, first * head.keyStride, head.keyStride,
+                                     count, head.keySize, room);
+    forEachPanel([&](const Panel& panel) { panel.attendTo(block, keys, values, scores); });
   }
   forEachPanel([](const Panel& panel) { panel.finish(); });
 }

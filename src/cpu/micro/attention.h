@@ -2,6 +2,7 @@
 // one kernel for many queries and one for a decoder's few.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,8 +10,10 @@
 namespace heddle::cpu {
 
 struct AttendedHead {
-  const float* keys = nullptr;
-  const float* values = nullptr;
+  const void* keys = nullptr;
+  const void* values = nullptr;
+  /// Whether those are float16 rather than float32. They are then widened a block at a time.
+  bool halves = false;
   size_t keyStride = 0;
   size_t valueStride = 0;
   /// From this head to the next.
@@ -58,13 +61,18 @@ void attendTogether(std::span<Query> queries, const AttendedHead& head, float* s
 /// The most keys in a part.
 inline constexpr size_t kPartKeys = 64;
 
+/// The floats of scratch in which so many keys, and then their values, are widened.
+constexpr uint64_t wideningScratch(size_t keys, const AttendedHead& head) {
+  return head.halves ? uint64_t{keys} * std::max(head.keySize, head.valueSize) : 0;
+}
+
 /// The floats of what one part of the keys gives one query.
 constexpr size_t partSize(const AttendedHead& head) { return (head.valueSize + 3) / 4 * 4 + 4; }
 
 /// For queries too few to fill the lanes, `perHead` for each of some consecutive heads. It goes
 /// through all the heads for each few keys, which reads a length-major cache front to back. Each
 /// query's part goes `partStride` after the last. Scratch holds kPartKeys floats for each query,
-/// and a part.
+/// a part, and the room to widen four keys of each head.
 void attendToPart(std::span<const Query> queries, size_t perHead, const AttendedHead& head,
                   KeyRange keys, float* parts, size_t partStride, float* scratch);
 

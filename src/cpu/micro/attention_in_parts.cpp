@@ -111,17 +111,26 @@ void attendToPart(std::span<const Query> queries, size_t perHead, const Attended
   keys = seenBy(queries, keys);
   keys.end = std::max(keys.first, keys.end);
   const size_t count = keys.end - keys.first;
+  const size_t heads = queries.size() / perHead;
+  float* zeros = scratch + queries.size() * kPartKeys;
+  float* room = zeros + partSize(head);
   for (size_t place = 0; place < count; place += kLanes) {
     FourRows rows{};
-    for (size_t i = 0; i < kLanes; ++i)
-      rows[i] =
-          head.keys + (keys.first + std::min(keyAt(place + i, count), count - 1)) * head.keyStride;
+    size_t headStride = 0;
+    for (size_t i = 0; i < kLanes; ++i) {
+      const size_t key = keys.first + std::min(keyAt(place + i, count), count - 1);
+      const FloatRows ofHeads =
+          floatRows(head.keys, head.halves, key * head.keyStride, head.keyHeadStride, heads,
+                    head.keySize, room + i * heads * head.keySize);
+      rows[i] = ofHeads.data;
+      headStride = ofHeads.stride;
+    }
     for (size_t query = 0, left = perHead; query < queries.size(); ++query) {
       store(scratch + query * kPartKeys + place,
             scoresOf(queries[query].row, rows, head.keySize) * head.scale);
       if (--left > 0) continue;
       left = perHead;
-      for (const float*& row : rows) row += head.keyHeadStride;
+      for (const float*& row : rows) row += headStride;
     }
   }
 
@@ -131,16 +140,20 @@ void attendToPart(std::span<const Query> queries, size_t perHead, const Attended
   }
 
   // These stand in for the values past the last, where a weight of zero might meet an infinity.
-  float* zeros = scratch + queries.size() * kPartKeys;
   std::fill_n(zeros, head.valueSize, 0.0F);
   for (size_t place = 0; place < count; place += kLanes) {
-    const float* first = head.values + keys.first * head.valueStride;
-    for (size_t query = 0; query < queries.size(); first += head.valueHeadStride) {
+    std::array<FloatRows, kLanes> ofHeads{};
+    for (size_t i = 0; i < kLanes; ++i) {
+      const size_t at = keyAt(place + i, count);
+      ofHeads[i] = at >= count
+                       ? FloatRows{zeros, 0}
+                       : floatRows(head.values, head.halves, (keys.first + at) * head.valueStride,
+                                   head.valueHeadStride, heads, head.valueSize,
+                                   room + i * heads * head.valueSize);
+    }
+    for (size_t query = 0, index = 0; query < queries.size(); ++index) {
       FourRows rows{};
-      for (size_t i = 0; i < kLanes; ++i) {
-        const size_t at = keyAt(place + i, count);
-        rows[i] = at < count ? first + at * head.valueStride : zeros;
-      }
+      for (size_t i = 0; i < kLanes; ++i) rows[i] = ofHeads[i].data + index * ofHeads[i].stride;
       for (const size_t end = query + perHead; query < end; ++query) {
         addValues(scratch + query * kPartKeys + place, rows, head.valueSize,
                   parts + query * partStride + kSums);

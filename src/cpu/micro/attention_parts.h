@@ -5,6 +5,7 @@
 #include <array>
 
 #include "cpu/micro/attention.h"
+#include "cpu/micro/convert_loops.h"
 #include "cpu/micro/math.h"
 
 namespace heddle::cpu::simd {
@@ -37,6 +38,22 @@ constexpr size_t inFours(size_t count) { return (count + kLanes - 1) / kLanes * 
   return fromBits(asBits(rounded) << 23) * polynomial(fraction, 1, 0.693146978F, 0.240222421F,
                                                       0.0555073375F, 0.00967151286F,
                                                       0.00132647271F);
+}
+
+/// Rows of keys or values, in float32.
+struct FloatRows {
+  const float* data;
+  size_t stride;
+};
+
+/// `count` rows of `size` elements, which lie `stride` apart from element `first` on. They stay
+/// where they are, unless they are `halves`: those are widened into `room`.
+[[gnu::always_inline]] inline FloatRows floatRows(const void* all, bool halves, size_t first,
+                                                  size_t stride, size_t count, size_t size,
+                                                  float* room) {
+  if (!halves) return {static_cast<const float*>(all) + first, stride};
+  widenFloat16Rows(static_cast<const uint16_t*>(all) + first, stride, count, size, room);
+  return {room, size};
 }
 
 /// The keys of `range` that any of the queries may see.

@@ -7,6 +7,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "cpu/micro/math.h"
+
 namespace heddle::cpu {
 namespace {
 
@@ -137,6 +139,38 @@ ConvertLoop findConvertLoop(DType from, DType to) {
     if (conversion.from == from && conversion.to == to) return conversion.loop;
   }
   return nullptr;
+}
+
+void widenFloat16Rows(const uint16_t* rows, size_t stride, size_t count, size_t size,
+                      float* result) {
+  using U16x8 = uint16_t __attribute__((vector_size(16)));
+  using I16x8 = int16_t __attribute__((vector_size(16)));
+  const auto splat = [](uint16_t bits) {
+    return U16x8{} + static_cast<uint16_t>(bits ^ simd::kOpaqueZero);
+  };
+  const U16x8 exponentOne = splat(0x0400);
+  const U16x8 upperExponentBits = splat(0x7800);
+  const U16x8 signAndMagnitude = splat(0x8FFF);
+  const U16x8 moreBias = splat(112 << 7);
+  for (; count > 0; --count, rows += stride, result += size) {
+    // Adding one to the least or the greatest exponent clears its upper bits.
+    U16x8 least = upperExponentBits;
+    size_t done = 0;
+#pragma clang loop unroll_count(2)
+    for (; done + 8 <= size; done += 8) {
+      const auto halves = simd::load<U16x8>(rows + done);
+      least = __builtin_elementwise_min(least, (halves + exponentOne) & upperExponentBits);
+      const U16x8 low = halves << 13;
+      const U16x8 high =
+          (std::bit_cast<U16x8>(std::bit_cast<I16x8>(halves) >> 3) & signAndMagnitude) + moreBias;
+      simd::store(result + done, __builtin_shufflevector(low, high, 0, 8, 1, 9, 2, 10, 3, 11));
+      simd::store(result + done + 4,
+                  __builtin_shufflevector(low, high, 4, 12, 5, 13, 6, 14, 7, 15));
+    }
+    if (simd::anyLane(std::bit_cast<simd::I32x4>(least == 0))) done = 0;
+    if (done < size)
+      findConvertLoop(DType::Float16, DType::Float32)(rows + done, result + done, size - done);
+  }
 }
 
 }  // namespace heddle::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "base/dtype.h"
 
@@ -12,5 +13,10 @@ using ConvertLoop = void (*)(const void* source, void* result, size_t count);
 
 /// Null for most pairs; cpu/common/convert.h serves them all.
 ConvertLoop findConvertLoop(DType from, DType to);
+
+/// Widens `count` rows of `size` elements that lie `stride` apart, into consecutive rows. It is
+/// over twice as fast as the general loop, unless many numbers are zero, subnormal or not finite.
+void widenFloat16Rows(const uint16_t* rows, size_t stride, size_t count, size_t size,
+                      float* result);
 
 }  // namespace heddle::cpu

@@ -10,7 +10,16 @@ Dims seenShape(const ShapeCall& call, size_t input) {
   return HeadView::of(call.attributes, input).seenIn(call.shape(input));
 }
 
+/// A cache has the dtype of the rows that meet it, or holds float32 ones in float16.
+void expectCacheDtype(const ShapeCall& call, size_t cache, size_t rows) {
+  const DType held = call.dtype(cache);
+  const DType given = call.dtype(rows);
+  if (held == given || (held == DType::Float16 && given == DType::Float32)) return;
+  fail(ErrorCode::InvalidArgument, "keys and values of ", held, " cannot be used with ", given);
+}
+
 void attentionShape(ShapeCall& call) {
+  expectCacheDtype(call, kKeys, kQueries);
   Dims shape = seenShape(call, kQueries);
   const Dims values = seenShape(call, kValues);
   shape[0] = broadcastDim(broadcastDim(shape[0], seenShape(call, kKeys)[0]), values[0]);
@@ -63,7 +72,7 @@ Values expandAppend(Expansion& call) {
 Value fusedAttention(const Values& operands, const Attributes& attributes) {
   static const OpRef kOp =
       makeOp({.name = std::string(kFusedAttention),
-              .signature = "Q:F, K:F, V:F, bias?:F, starts?:int64 -> Y:F",
+              .signature = "Q:F, K:F2, V:F2, bias?:F, starts?:int64 -> Y:F",
               .attributes = "scale?:float, softcap:float=0, undefined_rows:int=0, window:int=-1, "
                             "cuts_bias?:int, fill?:float, view0?:ints, view1?:ints, view2?:ints, "
                             "view9?:ints",
@@ -149,9 +158,13 @@ Dims appendedShape(ShapeCall& call, size_t past) {
 Value appendToCache(const Values& operands, const Attributes& attributes) {
   static const OpRef kOp =
       makeOp({.name = std::string(kAppendToCache),
-              .signature = "past:F, fresh:F, starts?:int64, total?:int64 -> present:F",
+              .signature = "past:F, fresh:F2, starts?:int64, total?:int64 -> present:F",
               .attributes = "view0?:ints, view1?:ints",
-              .shape = [](ShapeCall& call) { call.setShape(appendedShape(call, kPast)); },
+              .shape =
+                  [](ShapeCall& call) {
+                    expectCacheDtype(call, kPast, kFresh);
+                    call.setShape(appendedShape(call, kPast));
+                  },
               .expand = expandAppend});
   return operands[0].builder().add(kOp, operands, attributes)[0];
 }

@@ -25,6 +25,8 @@ namespace heddle::ops {
 /// The scale defaults to 1 / sqrt(size), and a softcap of 0 is none. With `cuts_bias`, the bias may
 /// have more columns than there are keys, and only the first are read. With `fill`, which is
 /// negative, a bias of at most that replaces its score, even one that is infinite or NaN.
+///
+/// A backend's lowering may give it K and V in float16 and the rest in float32.
 inline constexpr std::string_view kFusedAttention = "heddle.FusedAttention";
 enum FusedAttentionInput : uint8_t { kQueries, kKeys, kValues, kScoreBias, kQueryStarts };
 
@@ -71,7 +73,7 @@ struct AttentionLayout {
 ///
 /// With `starts` (int64 [batch]) and `total` (int64 [1]), each sequence keeps only its first so
 /// many and zeros follow the fresh ones, up to the length of the past or to `total` if that is
-/// more. The result is laid out as the past is.
+/// more. The result has the layout and the dtype of the past, which lowering may leave in float16.
 inline constexpr std::string_view kAppendToCache = "heddle.AppendToCache";
 enum AppendToCacheInput : uint8_t { kPast, kFresh, kFreshStarts, kTotalLength };
 

@@ -58,7 +58,7 @@ double approximateBytes(DType dtype, const Shape& shape) {
 }
 
 bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluate,
-                  const Evaluator& computeLater) {
+                  const Laziness& laziness) {
   Builder builder(rewriter.builder().registry());
   Values operands;
   uint64_t operandBytes = 0;
@@ -79,7 +79,7 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
     if (shape && approximateBytes(result.dtype(), *shape) > mostBytes) return false;
   }
   std::vector<Datum> values;
-  if (computeLater) values = foldLazily(node, operands, results, computeLater);
+  if (laziness.compute) values = foldLazily(node, operands, results, laziness);
   if (values.empty()) values = evaluate(builder.build(results));
   for (size_t i = 0; i < values.size(); ++i) {
     rewriter.replaceWithConstant(node.outputs[i], std::move(values[i].tensor));
@@ -89,11 +89,11 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
 
 class ConstantFolder final : public Job<Graph> {
  public:
-  ConstantFolder(Graph graph, Evaluator evaluate, Evaluator computeLater,
+  ConstantFolder(Graph graph, Evaluator evaluate, Laziness laziness,
                  std::function<bool(const Node&)> selects)
       : graph_(std::move(graph)),
         evaluate_(std::move(evaluate)),
-        computeLater_(std::move(computeLater)),
+        laziness_(std::move(laziness)),
         selects_(std::move(selects)) {}
 
   bool advance() override {
@@ -125,8 +125,7 @@ class ConstantFolder final : public Job<Graph> {
       return rewriter.builder().inlineGraph(*node.attributes.graph(branch),
                                             {operands.begin() + 1, operands.end()});
     }
-    if (isFoldable(rewriter, node) && evaluateNode(rewriter, node, evaluate_, computeLater_))
-      return {};
+    if (isFoldable(rewriter, node) && evaluateNode(rewriter, node, evaluate_, laziness_)) return {};
     Values results = rewriter.copy(node);
     foldContents(rewriter, node, results);
     return results;
@@ -134,7 +133,7 @@ class ConstantFolder final : public Job<Graph> {
 
   Graph graph_;
   Evaluator evaluate_;
-  Evaluator computeLater_;
+  Laziness laziness_;
   std::function<bool(const Node&)> selects_;
   std::optional<Rewriter> sweep_;
   /// One sweep reaches the fixed point, except that the nodes of an inlined branch need another.
@@ -143,14 +142,14 @@ class ConstantFolder final : public Job<Graph> {
 
 }  // namespace
 
-JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate, Evaluator computeLater) {
+JobPtr<Graph> startFolding(Graph graph, Evaluator evaluate, Laziness laziness) {
   return std::make_unique<ConstantFolder>(std::move(graph), std::move(evaluate),
-                                          std::move(computeLater), nullptr);
+                                          std::move(laziness), nullptr);
 }
 
 Graph foldConstants(Graph graph, const Evaluator& evaluate,
                     const std::function<bool(const Node&)>& selects) {
-  return ConstantFolder(std::move(graph), evaluate, nullptr, selects).complete();
+  return ConstantFolder(std::move(graph), evaluate, {}, selects).complete();
 }
 
 }  // namespace heddle

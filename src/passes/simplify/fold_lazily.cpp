@@ -158,23 +158,39 @@ Tensors lazyResults(const Node& node, const Tensors& operands, DType dtype,
   return {};
 }
 
+/// Whether a node only rearranges or widens float16 weights. It takes a large matrix to begin with,
+/// since a small one stays in cache, where it is read faster in float32.
+bool keepsHalfMatrix(const Node& node, const Tensors& operands) {
+  constexpr size_t kLeastElements = size_t{1} << 14;
+  const auto isKept = [](const Tensor& tensor) {
+    if (tensor.dtype() != DType::Float16) return static_cast<bool>(halvesOf(tensor));
+    return tensor.isLazy() || (tensor.rank() == 2 && tensor.size() >= kLeastElements);
+  };
+  if (node.is("Concat")) return std::ranges::all_of(operands, isKept);
+  const bool keeps = node.is("Cast") ? node.attributes.dtype("to") == DType::Float32
+                                     : !node.op->has(kElementwise) && !node.is("Pad");
+  return (keeps || node.is("Identity")) && !operands.empty() && isKept(operands[0]);
+}
+
 }  // namespace
 
 std::vector<Datum> foldLazily(const Node& node, const Values& operands, const Values& results,
-                              const Evaluator& compute) {
+                              const Laziness& laziness) {
   Tensors tensors;
   for (const Value operand : operands) {
     if (operand && !canBeLazy(operand.dtype())) return {};
     tensors.push_back(operand ? operand.info().constant : Tensor());
   }
-  if (node.op->has(kCustom) || std::ranges::none_of(tensors, &Tensor::isLazy)) return {};
+  const bool isCovered = laziness.halfMatrices ? keepsHalfMatrix(node, tensors)
+                                               : std::ranges::any_of(tensors, &Tensor::isLazy);
+  if (node.op->has(kCustom) || !isCovered) return {};
   std::vector<Shape> shapes;
   for (const Value result : results) {
     const std::optional<Shape> shape = result.type().fixedShape();
     if (!shape || !canBeLazy(result.dtype())) return {};
     shapes.push_back(*shape);
   }
-  const NodeFunction function(node, results[0].builder().registry(), compute);
+  const NodeFunction function(node, results[0].builder().registry(), laziness.compute);
   const Tensors lazy = lazyResults(node, tensors, results[0].dtype(), shapes, function);
   if (lazy.empty() || costOf(lazy[0]) > kMaxLazyCost) return {};
   return {lazy.begin(), lazy.end()};

@@ -9,10 +9,10 @@
 
 namespace heddle {
 
-/// The results of a node whose operands are all constants, as lazy tensors. Gives none unless an
-/// operand is lazy, and the node is a view, elementwise, a Transpose, a Concat, a Split, a Slice
-/// without steps or a Pad with zeros. The tensors keep `compute`, which must always give results.
+/// The results of a node whose operands are all constants, as lazy tensors. Gives none unless
+/// `laziness` covers them, and the node is a view, elementwise, a Transpose, a Concat, a Split, a
+/// Slice without steps or a Pad with zeros. The tensors keep a copy of its function.
 std::vector<Datum> foldLazily(const Node& node, const Values& operands, const Values& results,
-                              const Evaluator& compute);
+                              const Laziness& laziness);
 
 }  // namespace heddle
