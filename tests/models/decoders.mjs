@@ -1,9 +1,12 @@
 // Holds `heddle/generate` against the plain loops on ONNX Runtime that the decoders' recipes record.
 
-const lastRow = ({ dtype, shape, data }) => ({
-  dtype,
-  shape: shape.slice(-1),
-  data: data.subarray(-shape.at(-1)),
+import { numbersOf } from "./compare.mjs";
+
+/** A Decoder shows float32 logits, whatever the model's are. */
+const lastRow = (logits) => ({
+  dtype: "float32",
+  shape: logits.shape.slice(-1),
+  data: numbersOf(logits).subarray(-logits.shape.at(-1)),
 });
 
 const largestAt = ({ data }) => data.indexOf(data.reduce((a, b) => Math.max(a, b)));
