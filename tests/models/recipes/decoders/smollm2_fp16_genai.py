@@ -29,21 +29,24 @@ def empty_cache(dtype: type) -> Tensors:
 
 
 build("HuggingFaceTB/SmolLM2-135M-Instruct", "fp32")
-tokenizer = Tokenizer.from_file("tokenizer.json")
-tokens = tokenizer.encode("The Eiffel Tower stands in the city of Paris, France. It is").ids
-# A prompt, and then a token at a time.
-ends = range(len(tokens) - 6, len(tokens) + 1)
-steps = [
-    {"input_ids": np.array([tokens[start:end]]), "attention_mask": np.ones((1, end), np.int64)}
-    for start, end in zip([0, *ends], ends, strict=False)
-]
-exact = follow(Reference(), steps, STATE, empty_cache(np.float32))
-
+original = Reference()
 converted = convert_float_to_float16(onnx.load(MODEL), disable_shape_infer=True)
 Path(WEIGHTS).unlink()
 onnx.save(converted, MODEL, save_as_external_data=True, location=WEIGHTS)
 
-logits = follow(Reference(), steps, STATE, empty_cache(np.float16))
+reference = Reference()
+tokenizer = Tokenizer.from_file("tokenizer.json")
+tokens = tokenizer.encode("The Eiffel Tower stands in the city of").ids
+steps, unseen = [], list(tokens)
+for _ in range(7):
+    mask = np.ones((1, len(tokens)), np.int64)
+    steps.append({"input_ids": np.array([unseen]), "attention_mask": mask})
+    logits = follow(reference, steps, STATE, empty_cache(np.float16))
+    unseen = [int(logits[-1][0, -1].argmax())]
+    tokens += unseen
+assert "Paris" in tokenizer.decode(tokens)
+
+exact = follow(original, steps, STATE, empty_cache(np.float32))
 distance = max(abs(a - b).max() / abs(b).max() for a, b in zip(logits, exact, strict=True))
 runs = [
     {"feeds": feeds, "outputs": {"logits": expected}, "tolerance": 2 * float(distance)}
