@@ -251,19 +251,24 @@ class FloatMatMul final : public TiledKernel {
   void multiplyHalves(size_t rows, size_t depth, MatrixView left, const HalfPanels& halves,
                       const Destination& to, Scratch& scratch) const {
     if (streamsPanels()) return vectorTimesHalfPanels(left.data, depth, halves, to);
-    // If no further rows will read them, each widened panel overwrites the last, in cache.
-    const bool keeps = products_.rows > kRowsWhileWidening;
-    const Panels widened{scratch.panels, keeps ? depth * kPanelWidth : 0, halves.columns};
-    size_t done = 0;
-    if (halves.codes != scratch.packedFrom) {
-      done = std::min(rows, kRowsWhileWidening);
-      multiplyWhileWidening(done, depth, left.data, left.rowStride, halves, scratch.panels,
-                            widened.stride, to);
-      if (keeps) scratch.packedFrom = halves.codes;
+    // Few rows take a panel at a time, which then never leaves the first level of cache. Many rows
+    // widen the whole block, which their next tile may find there.
+    const bool keeps = products_.rows > kFewestRows;
+    const size_t width = keeps ? halves.columns : kPanelWidth;
+    const size_t first =
+        halves.codes == scratch.packedFrom ? 0 : std::min(rows, kRowsWhileWidening);
+    for (size_t column = 0; column < halves.columns; column += width) {
+      const HalfPanels part{halves.codes + column / kPanelWidth * halves.stride, halves.stride,
+                            std::min(width, halves.columns - column)};
+      if (first > 0) {
+        multiplyWhileWidening(first, depth, left.data, left.rowStride, part, scratch.panels,
+                              to.from(0, column));
+      }
+      if (first == rows) continue;
+      gemm(rows - first, depth, left.data + first * left.rowStride, left.rowStride,
+           {scratch.panels, depth * kPanelWidth, part.columns}, to.from(first, column));
     }
-    if (done == rows) return;
-    gemm(rows - done, depth, left.data + done * left.rowStride, left.rowStride, widened,
-         to.from(done, 0));
+    if (keeps) scratch.packedFrom = halves.codes;
   }
 
   Block blockOf(const Operands& operands, size_t tile) const {

@@ -104,8 +104,7 @@ void encodeHalves(const float* weights, size_t count, uint16_t* codes) {
 }
 
 void multiplyWhileWidening(size_t rows, size_t depth, const float* left, size_t leftStride,
-                           const HalfPanels& panels, float* widened, size_t widenedStride,
-                           const Destination& to) {
+                           const HalfPanels& panels, float* widened, const Destination& to) {
   const I32x4 mask = codeMask();
   const F32x4 scale = constant(kScale);
   // Past the last row, that one is read again and the sums are dropped.
@@ -114,7 +113,7 @@ void multiplyWhileWidening(size_t rows, size_t depth, const float* left, size_t 
 
   for (size_t panel = 0; panel < panelsFor(panels.columns); ++panel) {
     const uint16_t* before = panels.codes + panel * panels.stride - 1;
-    float* kept = widened + panel * widenedStride;
+    float* kept = widened + panel * depth * kPanelWidth;
     auto factors = starts;
     std::array<F32x4, 2 * kRowsWhileWidening> sums{};
     const auto addStep = [&](size_t step) {

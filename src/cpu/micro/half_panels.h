@@ -33,8 +33,7 @@ inline constexpr size_t kRowsWhileWidening = 3;
 /// The same as gemm on the widened panels, for up to kRowsWhileWidening rows, whose arithmetic
 /// hides the wait for memory. It leaves those panels in `widened`, for any further rows.
 void multiplyWhileWidening(size_t rows, size_t depth, const float* left, size_t leftStride,
-                           const HalfPanels& panels, float* widened, size_t widenedStride,
-                           const Destination& to);
+                           const HalfPanels& panels, float* widened, const Destination& to);
 
 /// Decodes `depth` weights of one column.
 void widenColumn(const HalfPanels& panels, size_t column, size_t depth, float* widened);
