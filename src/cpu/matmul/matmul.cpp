@@ -254,9 +254,11 @@ class FloatMatMul final : public TiledKernel {
     // Few rows take a panel at a time, which then never leaves the first level of cache. Many rows
     // widen the whole block, which their next tile may find there.
     const bool keeps = products_.rows > kFewestRows;
-    const size_t width = keeps ? halves.columns : kPanelWidth;
     const size_t first =
         halves.codes == scratch.packedFrom ? 0 : std::min(rows, kRowsWhileWidening);
+    // For one or two further rows, gemm needs several panels to have enough sums.
+    const size_t panels = first < rows ? std::max<size_t>(kPanelsAtOnce / (rows - first), 1) : 1;
+    const size_t width = keeps ? halves.columns : panels * kPanelWidth;
     for (size_t column = 0; column < halves.columns; column += width) {
       const HalfPanels part{halves.codes + column / kPanelWidth * halves.stride, halves.stride,
                             std::min(width, halves.columns - column)};

@@ -85,7 +85,7 @@ for (const [title, body] of Object.entries(BODIES)) {
     ]) {
       const halves = randn([depth, columns], "float16");
       const sessions = await bothForms({ x: floats(null, depth) }, halves, body);
-      for (const rows of [0, 1, 2, 3, 4, 7, 50, 513]) {
+      for (const rows of [0, 1, 2, 3, 4, 5, 7, 50, 513]) {
         assertSameBits(sessions, { x: signed(rows, depth) }, `${[rows, depth, columns]}`);
       }
       for (const session of sessions) session.dispose();
