@@ -107,4 +107,19 @@ int64_t countPositions(const Graph& graph, std::span<const ValueId> positions) {
   return count;
 }
 
+int64_t countEmbeddings(const Graph& graph, ValueId ids) {
+  std::vector<bool> holdsIds(graph.values().size());
+  holdsIds[ids] = true;
+  for (const Node& node : graph.nodes()) {
+    if (node.inputs.empty() || node.input(0) == kNoValue || node.output() == kNoValue) continue;
+    if (node.op->has(kView) || node.is("Cast")) {
+      holdsIds[node.output()] = holdsIds[node.input(0)];
+    } else if (node.is("Gather") && holdsIds[node.input(1)]) {
+      const int64_t rows = tableRows(graph, node.input(0), node.attributes.integer("axis"));
+      if (rows != kNoTable) return rows;
+    }
+  }
+  return 0;
+}
+
 }  // namespace heddle::generate

@@ -19,4 +19,7 @@ bool masksInBothBranches(const Graph& model);
 /// `positions` are the inputs that hold positions.
 int64_t countPositions(const Graph& graph, std::span<const ValueId> positions);
 
+/// How many tokens the graph has embeddings for, or 0 if that does not show. `ids` is an input.
+int64_t countEmbeddings(const Graph& graph, ValueId ids);
+
 }  // namespace heddle::generate

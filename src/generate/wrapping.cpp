@@ -149,7 +149,9 @@ class Wrapper {
   void survey(const Graph& plain) {
     DecoderLayout& layout = graphs_.layout;
     std::vector<ValueId> positions;
+    int64_t embeddings = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].role == Role::Ids) embeddings = countEmbeddings(plain, plain.inputs()[i]);
       if (inputs_[i].role == Role::Positions) positions.push_back(plain.inputs()[i]);
       if (inputs_[i].role != Role::Cache) layout.feeds.push_back(inputs_[i]);
     }
@@ -161,9 +163,13 @@ class Wrapper {
       if (!type->dims().empty() && type->dims().back().isConstant())
         layout.vocabulary = type->dims().back().value();
     }
-    if (layout.vocabulary > 0) return;
+    // A classifier has a decoder's names, but no caches, and far fewer logits than tokens.
+    const bool classifies =
+        ports_.find(Role::Cache) == nullptr && layout.vocabulary < embeddings / 2;
+    if (layout.vocabulary > 0 && !classifies) return;
     fail(ErrorCode::InvalidModel, "the model is no decoder: its logits are ", declared,
-         ", and must end in the size of the vocabulary");
+         ", and must end in the size of the vocabulary",
+         classifies ? text(", which is ", embeddings) : "");
   }
 
   /// A cache is fed what the last run gave, so it takes from its output the sizes that the file

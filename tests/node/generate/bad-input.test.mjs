@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { tensor } from "heddle";
 import { Decoder } from "heddle/generate";
 import { failure, floats, graphOf } from "../support/helpers.mjs";
+import { signed } from "../support/numbers.mjs";
 import { fileOf, open, POSITIONS, PROMPT, RECORDED } from "./models.mjs";
 
 const invalid = (mention) => failure("invalid-argument", mention);
@@ -84,6 +85,9 @@ for (const name of Object.keys(RECORDED).filter((each) => !/llama|t5/.test(each)
 test("a model that is no decoder is refused", async () => {
   const input_ids = { dtype: "int64", shape: [1, "length"] };
   const x = floats(1, 4);
+  const classify = (b, all) => ({
+    logits: b.matmul(b.gather(b.constant(signed(100, 4)), all.input_ids), b.constant(signed(4, 2))),
+  });
   for (const [inputs, outputs, mention] of [
     [{ x }, (b, { x }) => ({ y: b.relu(x) }), /must have a float output "logits".* \["y"\]/],
     [{ x }, (b, { x }) => ({ logits: b.relu(x) }), /its input "x" is none of the ids, masks/],
@@ -94,6 +98,7 @@ test("a model that is no decoder is refused", async () => {
       (b, all) => ({ logits: b.cast(all.input_ids, "float32") }),
       /size of the vocabulary/,
     ],
+    [{ input_ids }, classify, /\[1, length, 2\].* size of the vocabulary, which is 100/],
   ]) {
     const creating = Decoder.create(graphOf(inputs, outputs));
     await assert.rejects(creating, failure("invalid-model", /is no decoder/, mention));
