@@ -28,7 +28,7 @@ export interface GenerateOptions extends LogitsOptions {
   /** The most tokens to yield. The default is 256. */
   maxTokens?: number;
   /** The loop ends at a token that is one of these ids, or that completes one of these arrays. */
-  stop?: readonly (number | readonly number[])[];
+  stop?: readonly (number | ArrayLike<number>)[];
   /** Numbers to add to the logits of some ids. `-Infinity` forbids a token. */
   bias?: Readonly<Record<number, number>>;
   /** Above 1, makes each id that is already in the sequence less likely. */
@@ -89,7 +89,7 @@ export function requestOf(ids: ArrayLike<number>, options: GenerateOptions): Req
     ids: checkIds("the prompt", ids),
     maxTokens: checkInteger("maxTokens", maxTokens, 0),
     stop: Array.from(checkArray("stop", stop), (ending) =>
-      checkIds("stop", Array.isArray(ending) ? ending : [ending]),
+      checkIds("stop", typeof ending === "object" ? ending : [ending]),
     ),
     bias: Object.entries(checkRecord("bias", bias)).map(([id, added]) => [
       checkInteger("each key of bias", /^-?\d+$/.test(id) ? Number(id) : id),

@@ -123,6 +123,8 @@ function testStopping(place) {
     assert.equal(decoder.stats.newTokens, 4);
     const stop = [[tokens[1], tokens[0]], tokens.slice(3, 6)];
     assert.deepEqual(await generate(PROMPT, { stop }), tokens.slice(0, 5));
+    const typed = stop.map((ids) => Int32Array.from(ids));
+    assert.deepEqual(await generate(PROMPT, { stop: typed }), tokens.slice(0, 5));
     assert.deepEqual(await generate(PROMPT, { maxTokens: 0 }), []);
     assert.equal((await generate(PROMPT, { maxTokens: undefined })).length, 256);
   });
