@@ -68,6 +68,8 @@ Status Generation::resume(Decoder& decoder, TimeSlice& slice) {
 std::optional<int64_t> Generation::pick(const Decoder& decoder) {
   // After a failure, too, there is no next token.
   hasStopped_ = true;
+  // What the caller has done with the scores is not counted.
+  countedUntil_ = millisecondsNow();
   const int64_t token = best_ ? *best_ : sampler_.pick();
   countTime();
   ids_.push_back(token);

@@ -6,8 +6,9 @@ import { Resource } from "../engine/owned.js";
 import type { Graph } from "../graph/graph.js";
 import { holdFailures, type Source } from "../io/bytes.js";
 import { CREATE_OPTIONS, sortOptions, withGraph, workerSupport } from "../session/creating.js";
+import type { Feeds } from "../session/feed.js";
 import { Tensor } from "../tensor/tensor.js";
-import type { DecoderStats, Driver, Loop, Outcome, Task } from "./driver.js";
+import type { DecoderStats, Driver, Loop, Outcome, Request, Task } from "./driver.js";
 import { LocalDriver, type Part } from "./local.js";
 import {
   type DecoderOptions,
@@ -19,6 +20,11 @@ import {
 } from "./options.js";
 
 const DECODER_OPTIONS = ["encoder", "maxLength", ...CREATE_OPTIONS] as const;
+
+/** The stats of a call that has finished no step. */
+function statsBefore(promptTokens: number): DecoderStats {
+  return { promptTokens, reusedTokens: 0, newTokens: 0, promptMs: 0, decodeMs: 0 };
+}
 
 /** Calls the option `process`, and reports a rejection as it does an exception. */
 async function callProcess(call: () => unknown): Promise<void> {
@@ -39,13 +45,7 @@ export class Decoder extends Resource {
   /** Where it runs. */
   readonly device: "cpu" | "webgpu";
   readonly #driver: Driver;
-  #stats: DecoderStats = {
-    promptTokens: 0,
-    reusedTokens: 0,
-    newTokens: 0,
-    promptMs: 0,
-    decodeMs: 0,
-  };
+  #stats = statsBefore(0);
 
   private constructor(driver: unknown) {
     super();
@@ -106,7 +106,7 @@ export class Decoder extends Resource {
     checkSignal(signal);
     const request = requestOf(ids, options);
     const sequence = [...request.ids];
-    const loop = this.#driver.begin(request, encode);
+    const loop = this.#begin(request, encode);
     try {
       if (request.maxTokens === 0) await this.#step(loop, "check", signal);
       for (let count = 0; count < request.maxTokens; count++) {
@@ -126,7 +126,7 @@ export class Decoder extends Resource {
   async logits(ids: ArrayLike<number>, options: LogitsOptions = {}): Promise<Tensor> {
     const { encode = {}, signal } = checkOptions("logits", options, LOGITS_OPTIONS);
     checkSignal(signal);
-    const loop = this.#driver.begin(requestOf(ids, {}), encode);
+    const loop = this.#begin(requestOf(ids, {}), encode);
     try {
       const scores = (await this.#step(loop, "scores", signal)).scores!;
       return new Tensor("float32", [scores.length], scores);
@@ -148,6 +148,11 @@ export class Decoder extends Resource {
   /** Frees the decoder. Work that is already queued finishes first. */
   dispose(): void {
     this.#driver.dispose();
+  }
+
+  #begin(request: Request, encode: Feeds): Loop {
+    this.#stats = statsBefore(request.ids.length);
+    return this.#driver.begin(request, encode);
   }
 
   async #step(loop: Loop, task: Task, signal: AbortSignal | undefined): Promise<Outcome> {

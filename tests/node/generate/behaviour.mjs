@@ -149,8 +149,10 @@ function testStopping(place) {
   it("works after an abort in the middle of a prompt", async (t) => {
     const { decoder, tokens, generate } = await open(t, "llama", place);
     const endless = Array.from({ length: 200_000 }, (_, i) => PROMPT[i % PROMPT.length]);
+    await generate([3, 3]);
     const signal = AbortSignal.timeout(100);
     await assert.rejects(decoder.logits(endless, { signal }), { name: "TimeoutError" });
+    assert.deepEqual([decoder.stats.promptTokens, decoder.stats.newTokens], [200_000, 0]);
     assert.deepEqual(await generate(PROMPT), tokens);
   });
 
