@@ -168,11 +168,12 @@ Status Decoder::resume(TimeSlice& slice) {
     }
     running_ = Running::Nothing;
   }
-  return !needsLogits_ || results_.front().tensor.fetch() ? Status::Done : Status::Waiting;
+  const bool isBestEnough = !needsLogits_ && best();
+  return isBestEnough || results_.front().tensor.fetch() ? Status::Done : Status::Waiting;
 }
 
 std::optional<int64_t> Decoder::best() const {
-  if (results_.size() < 2) return std::nullopt;
+  if (results_.size() < 2 || results_[1].tensor.intAt(0) < 0) return std::nullopt;
   return results_[1].tensor.intAt(0);
 }
 

@@ -50,7 +50,7 @@ class Decoder {
   size_t reused() const { return reused_; }
   // Once the sequence is Done:
   const Tensor& logits() const { return results_.front().tensor; }
-  /// The id of the largest logit, if a GPU has found it.
+  /// The id of the largest logit, if a GPU has found one. Otherwise logits() can be read.
   std::optional<int64_t> best() const;
 
   /// Forgets the sequence, and frees its caches.

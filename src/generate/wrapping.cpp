@@ -1,5 +1,7 @@
 #include "generate/wrapping.h"
 
+#include <limits>
+
 #include "base/error.h"
 #include "generate/last_position.h"
 #include "generate/survey.h"
@@ -33,6 +35,13 @@ Value filled(Builder& builder, const ValueType& type, int64_t size, int64_t elem
   for (const Dim& dim : type.dims()) shape.push_back(dim.isConstant() ? dim.value() : size);
   const Ints elements(Tensor::zeros(type.dtype, shape).size(), element);
   return builder.constant(Tensor::fromInts(type.dtype, shape, elements));
+}
+
+/// The id of the largest logit, or -1 if one is NaN or all are minus infinity.
+Value bestOf(Value logits) {
+  const Value largest = reduce("ReduceMax", logits, {0}, true);
+  return where(greater(largest, -std::numeric_limits<double>::infinity()), emit("ArgMax", {logits}),
+               -1);
 }
 
 class Wrapper {
@@ -221,7 +230,7 @@ class Wrapper {
       logits = gather(logits, builder.ints({-1}), 0);
     logits = reshape(cast(logits, DType::Float32), {vocabulary});
     outputs[0].value = logits.id();
-    if (withBest) outputs.push_back({kBest, emit("ArgMax", {logits}).id()});
+    if (withBest) outputs.push_back({kBest, bestOf(logits).id()});
     return builder.build(std::move(outputs));
   }
 

@@ -13,7 +13,8 @@
 
 namespace heddle::generate {
 
-/// The outputs of a step: float32 [vocabulary], and if asked for, the id of the largest.
+/// The outputs of a step: float32 [vocabulary], and if asked for, the id of the largest. That
+/// is -1 if no token can be picked.
 inline constexpr const char* kLogits = "logits";
 inline constexpr const char* kBest = "best";
 

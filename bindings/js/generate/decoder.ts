@@ -2,6 +2,7 @@
 
 import { callUser, checkInteger, checkOptions, checkSignal } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
+import { unlessAborted } from "../base/schedule.js";
 import { Resource } from "../engine/owned.js";
 import type { Graph } from "../graph/graph.js";
 import { holdFailures, type Source } from "../io/bytes.js";
@@ -111,7 +112,10 @@ export class Decoder extends Resource {
       if (request.maxTokens === 0) await this.#step(loop, "check", signal);
       for (let count = 0; count < request.maxTokens; count++) {
         const scores = process && (await this.#step(loop, "scores", signal)).scores;
-        if (scores) await callProcess(() => process(scores, [...sequence]));
+        if (scores) {
+          const processing = callProcess(() => process(scores, [...sequence]));
+          await unlessAborted(processing, signal);
+        }
         const { token = -1 } = await this.#step(loop, scores ?? "token", signal);
         if (token < 0) return;
         sequence.push(token);

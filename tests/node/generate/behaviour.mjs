@@ -8,6 +8,7 @@ import { failure } from "../support/helpers.mjs";
 import {
   assertLogits,
   collect,
+  constantDecoder,
   fileOf,
   LONG_PROMPT,
   numbers,
@@ -173,6 +174,30 @@ function testStopping(place) {
     };
     await assert.rejects(generate(PROMPT, { process }), { code: "callback-failed", cause });
     assert.deepEqual(await generate(PROMPT), tokens);
+  });
+
+  it("is aborted while it waits for process", async (t) => {
+    const { tokens, generate } = await open(t, "llama", place);
+    const controller = new AbortController();
+    const process = () => new Promise(() => controller.abort(new Error("enough")));
+    await assert.rejects(generate(PROMPT, { process, signal: controller.signal }), /enough/);
+    assert.deepEqual(await generate(PROMPT), tokens);
+  });
+
+  it("picks no token from a NaN, or from logits that are all -Infinity", async (t) => {
+    const first = async (logits) => {
+      const decoder = await constantDecoder(t, logits, place);
+      return (await collect(decoder.generate([0], { maxTokens: 1 })))[0];
+    };
+    const logits = Array.from({ length: 600 }, (_, id) => id % 7);
+    for (const id of [0, 599]) {
+      const refusal = failure("invalid-argument", new RegExp(`logit of id ${id} is NaN`));
+      await assert.rejects(first(logits.with(id, Number.NaN)), refusal);
+    }
+    const none = [-Infinity, -Infinity];
+    await assert.rejects(first(none), failure("invalid-argument", /every logit is -Infinity/));
+    assert.equal(await first([-Infinity, -3e38]), 1);
+    assert.equal(await first([-Infinity, Infinity, 1]), 1);
   });
 
   it("finishes a queued call after dispose, and refuses later ones", async (t) => {
