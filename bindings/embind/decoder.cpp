@@ -50,7 +50,7 @@ void decoderReset(Decoder& decoder) { decoder.reset(); }
 
 void decoderAbandon(Decoder& decoder) { decoder.abandon(); }
 
-/// `request` is a Request of bindings/js/generate/request.ts.
+/// `request` is a Request of bindings/js/generate/driver.ts.
 std::unique_ptr<Generation> generationCreate(const Decoder& decoder, const val& request,
                                              const val& names, const Parcel& encode) {
   GenerationOptions options{
