@@ -2,7 +2,7 @@
 // those would take most of its dispatches. So each quantised activation gets a *stand-in*: the same
 // integers as float32, computed by elementwise nodes that fuse with their neighbours. Readers take
 // the stand-in where they can, and bytes that nothing reads any more are left behind.
-#include "webgpu/lower/lower_quantized.h"
+#include "webgpu/lower/quantized.h"
 
 #include <map>
 
