@@ -119,8 +119,7 @@ class AttentionKernel final : public TiledKernel {
         const size_t item = tile / parts_ / heads_.blocks();
         const size_t number = (item * layout_.keys.heads + heads_.first(block)) * perHead_;
         const std::span queries(buffer.data(), heads_.lengthOf(block) * perHead_);
-        attendToPart(queries, perHead_, locate(operands, number, queries),
-                     {part * kPartKeys, (part + 1) * kPartKeys},
+        attendToPart(queries, perHead_, locate(operands, number, queries), part,
                      parts + number * partStride + part * partSize(head_), partStride, floats);
       } else {
         const std::span query(buffer.data(), 1);

@@ -59,7 +59,7 @@ uint64_t attentionScratch(size_t queries, const AttendedHead& head);
 void attendTogether(std::span<Query> queries, const AttendedHead& head, float* scratch);
 
 /// The most keys in a part.
-inline constexpr size_t kPartKeys = 64;
+inline constexpr size_t kPartKeys = 128;
 
 /// The floats of scratch in which so many keys, and then their values, are widened.
 constexpr uint64_t wideningScratch(size_t keys, const AttendedHead& head) {
@@ -70,11 +70,12 @@ constexpr uint64_t wideningScratch(size_t keys, const AttendedHead& head) {
 constexpr size_t partSize(const AttendedHead& head) { return (head.valueSize + 3) / 4 * 4 + 4; }
 
 /// For queries too few to fill the lanes, `perHead` for each of some consecutive heads. It goes
-/// through all the heads for each few keys, which reads a length-major cache front to back. Each
-/// query's part goes `partStride` after the last. Scratch holds kPartKeys floats for each query,
-/// a part, and the room to widen four keys of each head.
+/// through all the heads for each few keys, which reads a length-major cache front to back. The
+/// parts are numbered from 0, and those that the keys do not reach are empty. Each query's part
+/// goes `partStride` after the last. Scratch holds kPartKeys floats for each query, a part, and the
+/// room to widen four keys of each head.
 void attendToPart(std::span<const Query> queries, size_t perHead, const AttendedHead& head,
-                  KeyRange keys, float* parts, size_t partStride, float* scratch);
+                  size_t part, float* parts, size_t partStride, float* scratch);
 
 /// Makes a query's result of its consecutive parts, which it overwrites.
 void joinParts(Query& query, const AttendedHead& head, float* parts, size_t count);

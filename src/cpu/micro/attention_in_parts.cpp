@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "cpu/micro/attention_parts.h"
@@ -18,70 +19,106 @@ constexpr size_t kPeak = 0;
 constexpr size_t kTotal = 1;
 constexpr size_t kSums = kLanes;
 
-/// Calls `step(first, rows, offset, load)` for each vector of `size` elements, with pointers that
-/// are moved on once for several steps. Each step has an exit, for the reason given in gemm.cpp.
-template <class Float, class Step>
-[[gnu::always_inline]] inline void forEachVector(Float* first, FourRows rows, size_t size,
-                                                 Step step) {
+/// Calls `step(own, rows, offset, load)` for each vector of `size` elements, with pointers that are
+/// moved on once for several steps. Each step has an exit, for the reason given in gemm.cpp.
+template <class Own, class Step>
+[[gnu::always_inline]] inline void forEachVector(Own own, FourRows rows, size_t size, Step step) {
   constexpr size_t kSteps = 8;
   const size_t whole = size / kLanes * kLanes;
   if (whole < size) {
-    step(first, rows, whole, [=](const float* from) { return loadPartial(from, size - whole); });
+    step(own, rows, whole, [=](const float* from) { return loadPartial(from, size - whole); });
   }
   const auto endsWithin = [&]<size_t... kStep>(size_t left, std::index_sequence<kStep...>) {
     const auto loadWhole = [](const float* from) { return load(from); };
-    return ((step(first, rows, kStep * kLanes, loadWhole), left == kStep + 1) || ...);
+    return ((step(own, rows, kStep * kLanes, loadWhole), left == kStep + 1) || ...);
   };
   if (whole == 0) return;
   for (size_t left = size / kLanes; !endsWithin(left, std::make_index_sequence<kSteps>());
        left -= kSteps) {
-    first += kSteps * kLanes;
+    for (auto& row : own) row += kSteps * kLanes;
     for (const float*& row : rows) row += kSteps * kLanes;
   }
 }
 
-[[gnu::always_inline]] inline F32x4 scoresOf(const float* query, const FourRows& keys,
-                                             size_t size) {
-  std::array<F32x4, kLanes> sums{};
-  forEachVector(query, keys, size,
-                [&](const float* row, const FourRows& rows, size_t at, auto load) {
-                  for (size_t i = 0; i < kLanes; ++i)
-                    sums[i] = multiplyAdd(load(row + at), load(rows[i] + at), sums[i]);
-                });
-  const auto lanes = transposed(sums[0], sums[1], sums[2], sums[3]);
-  return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+/// Calls `visit(query, count)` for the queries from `first` up to `end`: two at a time, which then
+/// share their loads, and the last alone. The count is a constant.
+template <class Visit>
+[[gnu::always_inline]] inline void inPairs(size_t first, size_t end, Visit visit) {
+  for (; first + 2 <= end; first += 2) visit(first, std::integral_constant<size_t, 2>());
+  if (first < end) visit(first, std::integral_constant<size_t, 1>());
 }
 
+/// Stores the scores of each query with four keys, kPartKeys after those of the query before.
+template <size_t kQueries>
+[[gnu::always_inline]] inline void score(const Query* queries, const FourRows& keys,
+                                         const AttendedHead& head, float* scores) {
+  std::array<const float*, kQueries> starts{};
+  for (size_t q = 0; q < kQueries; ++q) starts[q] = queries[q].row;
+  std::array<std::array<F32x4, kLanes>, kQueries> sums{};
+  const auto step = [&](const auto& own, const FourRows& rows, size_t at, auto load) {
+    for (size_t i = 0; i < kLanes; ++i) {
+      for (size_t q = 0; q < kQueries; ++q)
+        sums[q][i] = multiplyAdd(load(own[q] + at), load(rows[i] + at), sums[q][i]);
+    }
+  };
+  forEachVector(starts, keys, head.keySize, step);
+  for (size_t q = 0; q < kQueries; ++q) {
+    const auto lanes = transposed(sums[q][0], sums[q][1], sums[q][2], sums[q][3]);
+    store(scores + q * kPartKeys, ((lanes[0] + lanes[1]) + (lanes[2] + lanes[3])) * head.scale);
+  }
+}
+
+/// Adds four values to the sums of each query, times that query's weights.
+template <size_t kQueries>
 [[gnu::always_inline]] inline void addValues(const float* weights, const FourRows& values,
-                                             size_t size, float* sums) {
-  const std::array factors{splat(weights[0]), splat(weights[1]), splat(weights[2]),
-                           splat(weights[3])};
-  forEachVector(sums, values, size,
-                [&](float* row, const FourRows& rows, size_t at, auto loadValue) {
-                  F32x4 sum = load(row + at);
-                  for (size_t i = 0; i < kLanes; ++i)
-                    sum = multiplyAdd(factors[i], loadValue(rows[i] + at), sum);
-                  store(row + at, sum);
-                });
+                                             size_t size, float* sums, size_t sumStride) {
+  std::array<std::array<F32x4, kLanes>, kQueries> factors{};
+  std::array<float*, kQueries> starts{};
+  for (size_t q = 0; q < kQueries; ++q) {
+    starts[q] = sums + q * sumStride;
+    for (size_t i = 0; i < kLanes; ++i) factors[q][i] = splat(weights[q * kPartKeys + i]);
+  }
+  const auto step = [&](const auto& own, const FourRows& rows, size_t at, auto loadValue) {
+    std::array<F32x4, kQueries> sum{};
+    for (size_t q = 0; q < kQueries; ++q) sum[q] = load(own[q] + at);
+    for (size_t i = 0; i < kLanes; ++i) {
+      const F32x4 value = loadValue(rows[i] + at);
+      for (size_t q = 0; q < kQueries; ++q) sum[q] = multiplyAdd(factors[q][i], value, sum[q]);
+    }
+    for (size_t q = 0; q < kQueries; ++q) store(own[q] + at, sum[q]);
+  };
+  forEachVector(starts, values, size, step);
 }
 
-/// Which key of `count` has this place among the scores. The four of a vector lie a quarter of the
-/// keys apart, so that each lane reads one long stream.
-constexpr size_t keyAt(size_t place, size_t count) {
-  return place % kLanes * (inFours(count) / kLanes) + place / kLanes;
-}
+/// The keys of one part. All the keys that are seen are cut into quarters, one for each lane, and a
+/// part takes a few from each. A thread that goes from part to part thus reads four long streams.
+struct PartKeys {
+  PartKeys(KeyRange all, size_t part)
+      : seen(all), quarter(inFours(std::max(all.first, all.end) - all.first) / kLanes) {
+    const size_t skipped = std::min(part * kPartKeys / kLanes, quarter);
+    first = all.first + skipped;
+    places = std::min((quarter - skipped) * kLanes, kPartKeys);
+  }
+
+  /// The key that has this place among the scores. It may be up to three past the last.
+  size_t at(size_t place) const { return first + place % kLanes * quarter + place / kLanes; }
+
+  KeyRange seen;
+  size_t quarter;
+  size_t first;
+  size_t places;
+};
 
 /// Turns the products of a query with some keys into weights.
-[[gnu::noinline]] void weigh(const Query& query, const AttendedHead& head, KeyRange keys,
+[[gnu::noinline]] void weigh(const Query& query, const AttendedHead& head, const PartKeys& keys,
                              float* scores, float* part) {
-  const size_t count = inFours(keys.end - keys.first);
+  const size_t count = keys.places;
   if (head.softcap > 0) capScores(scores, count, head.softcap);
-  const size_t end = std::min(keys.end, query.endKey);
-  if (query.bias != nullptr || query.firstKey > keys.first || end < keys.first + count) {
+  if (query.bias != nullptr || query.firstKey > keys.first || keys.at(count - 1) >= query.endKey) {
 #pragma clang loop vectorize(disable) unroll(disable)
     for (size_t i = 0; i < count; ++i) {
-      const size_t key = keys.first + keyAt(i, count);
-      if (key < query.firstKey || key >= end) {
+      const size_t key = keys.at(i);
+      if (key < query.firstKey || key >= query.endKey) {
         scores[i] = -kInfinity;
       } else if (query.bias != nullptr) {
         const float bias = query.bias[key * head.biasStride];
@@ -106,30 +143,27 @@ constexpr size_t keyAt(size_t place, size_t count) {
 }  // namespace
 
 void attendToPart(std::span<const Query> queries, size_t perHead, const AttendedHead& given,
-                  KeyRange keys, float* parts, size_t partStride, float* scratch) {
+                  size_t part, float* parts, size_t partStride, float* scratch) {
   const AttendedHead head = given;  // A copy cannot alias the results.
-  keys = seenBy(queries, keys);
-  keys.end = std::max(keys.first, keys.end);
-  const size_t count = keys.end - keys.first;
+  const PartKeys keys(seenBy(queries, {0, std::numeric_limits<size_t>::max()}), part);
   const size_t heads = queries.size() / perHead;
   float* zeros = scratch + queries.size() * kPartKeys;
   float* room = zeros + partSize(head);
-  for (size_t place = 0; place < count; place += kLanes) {
+  for (size_t place = 0; place < keys.places; place += kLanes) {
     FourRows rows{};
     size_t headStride = 0;
     for (size_t i = 0; i < kLanes; ++i) {
-      const size_t key = keys.first + std::min(keyAt(place + i, count), count - 1);
+      const size_t key = std::min(keys.at(place + i), keys.seen.end - 1);
       const FloatRows ofHeads =
           floatRows(head.keys, head.halves, key * head.keyStride, head.keyHeadStride, heads,
                     head.keySize, room + i * heads * head.keySize);
       rows[i] = ofHeads.data;
       headStride = ofHeads.stride;
     }
-    for (size_t query = 0, left = perHead; query < queries.size(); ++query) {
-      store(scratch + query * kPartKeys + place,
-            scoresOf(queries[query].row, rows, head.keySize) * head.scale);
-      if (--left > 0) continue;
-      left = perHead;
+    for (size_t first = 0; first < queries.size(); first += perHead) {
+      inPairs(first, first + perHead, [&](size_t query, auto together) {
+        score<together>(&queries[query], rows, head, scratch + query * kPartKeys + place);
+      });
       for (const float*& row : rows) row += headStride;
     }
   }
@@ -141,23 +175,23 @@ void attendToPart(std::span<const Query> queries, size_t perHead, const Attended
 
   // These stand in for the values past the last, where a weight of zero might meet an infinity.
   std::fill_n(zeros, head.valueSize, 0.0F);
-  for (size_t place = 0; place < count; place += kLanes) {
+  for (size_t place = 0; place < keys.places; place += kLanes) {
     std::array<FloatRows, kLanes> ofHeads{};
     for (size_t i = 0; i < kLanes; ++i) {
-      const size_t at = keyAt(place + i, count);
-      ofHeads[i] = at >= count
+      const size_t key = keys.at(place + i);
+      ofHeads[i] = key >= keys.seen.end
                        ? FloatRows{zeros, 0}
-                       : floatRows(head.values, head.halves, (keys.first + at) * head.valueStride,
+                       : floatRows(head.values, head.halves, key * head.valueStride,
                                    head.valueHeadStride, heads, head.valueSize,
                                    room + i * heads * head.valueSize);
     }
-    for (size_t query = 0, index = 0; query < queries.size(); ++index) {
+    for (size_t first = 0, index = 0; index < heads; first += perHead, ++index) {
       FourRows rows{};
       for (size_t i = 0; i < kLanes; ++i) rows[i] = ofHeads[i].data + index * ofHeads[i].stride;
-      for (const size_t end = query + perHead; query < end; ++query) {
-        addValues(scratch + query * kPartKeys + place, rows, head.valueSize,
-                  parts + query * partStride + kSums);
-      }
+      inPairs(first, first + perHead, [&](size_t query, auto together) {
+        addValues<together>(scratch + query * kPartKeys + place, rows, head.valueSize,
+                            parts + query * partStride + kSums, partStride);
+      });
     }
   }
 }
