@@ -52,7 +52,8 @@ void moveVariablesTo(webgpu::Device& gpu, const Plan& plan) {
 
 Session::Session(const Graph& graph, const SessionOptions& options)
     : gpu_(options.gpu),
-      target_{gpu_ ? webgpuBackend(gpu_, options.precision == Precision::Fast) : cpuBackend(),
+      target_{gpu_ ? webgpuBackend(gpu_, options.precision == Precision::Fast)
+                   : cpuBackend(options.precision == Precision::Fast),
               options.optimize},
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),

@@ -22,7 +22,8 @@ class Device;
 
 enum class Precision : uint8_t {
   Exact,
-  /// A GPU may round what a float16 model passes from step to step to float16.
+  /// The CPU may round the activations of a product by weights of 4 or 8 bits to 8 bits. A GPU may
+  /// round what a float16 model passes from step to step to float16.
   Fast,
 };
 

@@ -9,7 +9,11 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend() { cpu::addAllKernels(kernels_); }
+  explicit CpuBackend(bool roundsActivations) : roundsActivations_(roundsActivations) {
+    cpu::addAllKernels(kernels_);
+  }
+
+  bool roundsActivations() const override { return roundsActivations_; }
 
   bool supports(const Graph& graph, const Node& node) const override {
     return kernels_.find(graph, node) != nullptr;
@@ -28,13 +32,18 @@ class CpuBackend final : public Backend {
 
  private:
   KernelTable kernels_;
+  bool roundsActivations_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Backend> cpuBackend() {
-  static const auto kBackend = std::make_shared<const CpuBackend>();
-  return kBackend;
+std::shared_ptr<const Backend> cpuBackend(bool roundsActivations) {
+  if (roundsActivations) {
+    static const auto kRounding = std::make_shared<const CpuBackend>(true);
+    return kRounding;
+  }
+  static const auto kExact = std::make_shared<const CpuBackend>(false);
+  return kExact;
 }
 
 }  // namespace heddle

@@ -7,6 +7,7 @@
 
 namespace heddle {
 
-std::shared_ptr<const Backend> cpuBackend();
+/// If `roundsActivations`, products by weights of 4 or 8 bits may round their rows to 8 bits.
+std::shared_ptr<const Backend> cpuBackend(bool roundsActivations = false);
 
 }  // namespace heddle

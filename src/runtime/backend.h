@@ -116,6 +116,9 @@ class Backend {
   /// fusions. Arithmetic on constants that it adds is folded afterwards.
   virtual Graph lower(Graph graph, bool optimize, NearMisses* report) const = 0;
 
+  /// Whether kernels may round their activations to gain speed, as Precision::Fast describes.
+  virtual bool roundsActivations() const { return false; }
+
   /// For a device, the backend that folds constants and runs what the device cannot. Null if this
   /// is that one.
   virtual std::shared_ptr<const Backend> host() const { return nullptr; }

@@ -15,8 +15,9 @@ export interface SessionOptions extends LoadOptions {
   /** If false, the nodes run as they were written. */
   optimize?: boolean;
   /**
-   * The default is "exact". With "fast", a float16 model on WebGPU keeps its activations in float16,
-   * which halves their memory and lets subgroup matrices multiply them. They can then overflow.
+   * The default is "exact". With "fast", a product by weights of 4 or 8 bits on the CPU may round
+   * its activations to 8 bits, and a float16 model on WebGPU keeps its activations in float16, which
+   * halves their memory and lets subgroup matrices multiply them. They can then overflow.
    */
   precision?: "exact" | "fast";
   state?: StateMap | ((inputs: readonly ValueSpec[], outputs: readonly ValueSpec[]) => StateMap);

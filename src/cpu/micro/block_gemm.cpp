@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "cpu/micro/finish.h"
+#include "cpu/micro/integer/gemm.h"
 #include "cpu/micro/integer/simd.h"
 #include "cpu/micro/math.h"
 
@@ -14,7 +15,6 @@ namespace {
 
 using namespace simd;
 using I8x8 = int8_t __attribute__((vector_size(8)));
-using U8x4 = uint8_t __attribute__((vector_size(4)));
 
 constexpr size_t kHalves = kPanelWidth / kLanes;
 constexpr size_t kLongestRun = 32;
@@ -28,12 +28,20 @@ size_t runLength(const QuantizedPanels& weights) {
   return U32x4{} + (bits ^ kOpaqueZero);
 }
 
-// A way to multiply takes each lane's word of weights in kParts parts. A part is the word shifted
-// and masked, and meets the next four bytes of digits.
+/// Keeps the compiler from rewriting the addresses in a loop. They then stay a pointer and a
+/// constant offset, and V8 computes each offset once for all the pointers.
+template <class T>
+[[gnu::always_inline]] inline T* hidden(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+// A format says how wide the weights and the digits are. Each lane's word of weights is taken in
+// kParts parts. A part is the word shifted and masked, and meets the next four bytes of digits.
 
 /// Digits of 16 bits.
 template <size_t kWeightBits>
-struct ByPairs {
+struct WideDigits {
   using Digit = int16_t;
   static constexpr size_t kBits = kWeightBits;
   static constexpr size_t kParts = 16 / kBits;
@@ -48,27 +56,40 @@ struct ByPairs {
     return kBits == 4 ? __builtin_shufflevector(a, b, 0, 8, 2, 10, 4, 12, 6, 14)
                       : __builtin_shufflevector(a, b, 0, 4, 2, 6, 8, 12, 10, 14);
   }
+};
+
+/// Digits of 8 bits.
+template <size_t kWeightBits>
+struct ByteDigits {
+  using Digit = int8_t;
+  static constexpr size_t kBits = kWeightBits;
+  static constexpr size_t kParts = 8 / kBits;
+  static constexpr size_t kAllDigits = 3;
+  static constexpr float kLargestDigit = 127;
+  static constexpr uint32_t kMask = 0x01010101U * ((1 << kBits) - 1);
+
+  [[gnu::always_inline]] static I8x8 arranged(I32x4 first, I32x4 second) {
+    const auto a = as<I8x16>(first);
+    const auto b = as<I8x16>(second);
+    return kBits == 4 ? __builtin_shufflevector(a, b, 0, 8, 16, 24, 4, 12, 20, 28)
+                      : __builtin_shufflevector(a, b, 0, 4, 8, 12, 16, 20, 24, 28);
+  }
+};
+
+// A way to multiply is a format and the dot product that suits it.
+
+template <size_t kBits>
+struct ByWidePairs {
+  using Format = WideDigits<kBits>;
   [[gnu::always_inline]] static U32x4 addProducts(U32x4 sums, U32x4 digits, U32x4 weights) {
     return sums + dotPairs(as<I16x8>(digits), as<I16x8>(weights));
   }
   [[gnu::always_inline]] static U32x4 widened(U32x4 sums) { return sums; }
 };
 
-/// Digits of 8 bits. Over a run, a sum of 16 bits gets 16 products of at most 127 * 15.
-template <size_t kWeightBits>
-  requires(kWeightBits == 4)
-struct ByBytes {
-  using Digit = int8_t;
-  static constexpr size_t kBits = kWeightBits;
-  static constexpr size_t kParts = 2;
-  static constexpr size_t kAllDigits = 3;
-  static constexpr float kLargestDigit = 127;
-  static constexpr uint32_t kMask = 0x0F0F0F0F;
-
-  [[gnu::always_inline]] static I8x8 arranged(I32x4 first, I32x4 second) {
-    return __builtin_shufflevector(as<I8x16>(first), as<I8x16>(second), 0, 8, 16, 24, 4, 12, 20,
-                                   28);
-  }
+/// For ByteDot::Saturating. Over a run, a sum of 16 bits gets 16 products of at most 127 * 15.
+struct ByBytePairs {
+  using Format = ByteDigits<4>;
   [[gnu::always_inline]] static U32x4 addProducts(U32x4 sums, U32x4 digits, U32x4 weights) {
     return as<U32x4>(as<U16x8>(sums) + dotBytePairs(as<U8x16>(weights), as<I8x16>(digits)));
   }
@@ -77,24 +98,32 @@ struct ByBytes {
   }
 };
 
-using ByFourBits = std::conditional_t<kHasByteDots, ByBytes<4>, ByPairs<4>>;
-
-/// An element is the sum of its digits, each times its place.
-template <class Way, size_t kDigits>
-struct Run {
-  std::array<float, kDigits> places;
-  /// Of the elements, as the digits give them.
-  float sum;
-  std::array<std::array<typename Way::Digit, kLongestRun>, kDigits> digits;
+/// For processors that multiply four bytes and add them in one instruction.
+template <size_t kBits>
+struct ByByteQuads {
+  using Format = ByteDigits<kBits>;
+  [[gnu::always_inline]] static U32x4 addProducts(U32x4 sums, U32x4 digits, U32x4 weights) {
+    return dotByteQuads(as<U8x16>(weights), as<I8x16>(digits), sums);
+  }
+  [[gnu::always_inline]] static U32x4 widened(U32x4 sums) { return sums; }
 };
 
-template <class Way, size_t kDigits>
+/// An element is the sum of its digits, each times its place.
+template <class Format, size_t kDigits>
+struct Run {
+  std::array<float, kDigits> places;
+  /// Minus the sum of the elements, as the digits give them.
+  float minusSum;
+  std::array<std::array<typename Format::Digit, kLongestRun>, kDigits> digits;
+};
+
+template <class Format, size_t kDigits>
 bool toDigits(const float* row, const QuantizedPanels& weights, std::byte* digits) {
-  constexpr float kBase = 2 * Way::kLargestDigit;
+  constexpr float kBase = 2 * Format::kLargestDigit;
   // Below this, the last digit's place would be subnormal.
   constexpr float kSmallest = 0x1p-90F;
   const size_t length = runLength(weights);
-  auto* run = reinterpret_cast<Run<Way, kDigits>*>(digits);
+  auto* run = reinterpret_cast<Run<Format, kDigits>*>(digits);
   for (size_t first = 0; first < weights.depth; first += length, ++run) {
     std::array<float, kLongestRun> padded;
     const float* x = row + first;
@@ -111,7 +140,7 @@ bool toDigits(const float* row, const QuantizedPanels& weights, std::byte* digit
     const auto peak = std::bit_cast<float>(__builtin_reduce_max(peaks));
     if (!(peak < kInfinity) || (peak > 0 && peak < kSmallest)) return false;
 
-    const F32x4 factor = splat(peak > 0 ? Way::kLargestDigit / peak : 0);
+    const F32x4 factor = splat(peak > 0 ? Format::kLargestDigit / peak : 0);
     std::array<F32x4, kDigits> sums{};
 #pragma nounroll
     for (size_t i = 0; i < length; i += 2 * kLanes) {
@@ -126,51 +155,78 @@ bool toDigits(const float* row, const QuantizedPanels& weights, std::byte* digit
           sums[digit] += value;
           rests[half] = (rests[half] - value) * constant(kBase);
         }
-        store(&run->digits[digit][i], Way::arranged(whole[0], whole[1]));
+        store(&run->digits[digit][i], Format::arranged(whole[0], whole[1]));
       }
     }
-    float place = peak / Way::kLargestDigit;
+    float place = peak / Format::kLargestDigit;
     F32x4 sum{};
     for (size_t digit = 0; digit < kDigits; ++digit, place *= 1 / kBase) {
       run->places[digit] = place;
       sum = multiplyAdd(sums[digit], splat(place), sum);
     }
-    run->sum = sumOfLanes(sum);
+    run->minusSum = -sumOfLanes(sum);
   }
   return true;
 }
 
-/// Half of a panel's zero points, for the block that starts at element `at`.
-[[gnu::always_inline]] inline F32x4 zeroPointsAt(const uint8_t* zeroPoints, size_t at,
-                                                 size_t bits) {
-  if (zeroPoints == nullptr) return constant(static_cast<float>(1 << (bits - 1)));
-  return __builtin_convertvector(__builtin_convertvector(load<U8x4>(zeroPoints + at), I32x4),
-                                 F32x4);
+using Halves = std::array<F32x4, kHalves>;
+
+[[gnu::always_inline]] inline Halves loadShort(const uint32_t* numbers) {
+  const auto pairs = load<U32x4>(numbers);
+  return {fromBits(pairs << 16), fromBits(pairs & constantBits(0xFFFF0000))};
 }
 
-/// The sums of one run's products, for each digit of each row. Each part has an exit, for the
-/// reason given in gemm.cpp.
-template <class Way, size_t kRows, size_t kDigits>
+[[gnu::always_inline]] inline Halves scalesOf(const QuantizedPanels& weights,
+                                              const uint32_t* block) {
+  return weights.shortScales ? loadShort(block) : Halves{load(block), load(block + kLanes)};
+}
+
+[[gnu::always_inline]] inline Halves zeroPointsOf(const QuantizedPanels& weights,
+                                                  const uint32_t* block, F32x4 middle) {
+  return weights.hasZeroPoints ? loadShort(block + weights.scaleWords()) : Halves{middle, middle};
+}
+
+/// Stores the sums of some rows by the panel that starts at `column`.
+[[gnu::noinline]] void finishPanel(const float* sums, size_t rows, size_t column, size_t columns,
+                                   const Destination& given) {
+  const Destination to = given;  // A copy cannot alias the results.
+#pragma nounroll
+  for (size_t row = 0; row < rows; ++row, sums += kPanelWidth) {
+    if (column + kPanelWidth > columns) {
+      finishRow(sums, columns - column, to.from(row, column));
+      continue;
+    }
+    for (size_t i = 0; i < kPanelWidth; i += kLanes)
+      finish(load(sums + i) + biasAt(to, column + i), to, row, column + i);
+  }
+}
+
+/// The sums of one run's products, for each panel and each digit of each row. Each part has an
+/// exit, for the reason given in gemm.cpp.
+template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
 [[gnu::always_inline]] inline auto multiplyRun(
-    const std::array<const Run<Way, kDigits>*, kRows>& runs, const uint32_t* words, size_t parts) {
-  constexpr size_t kPerPart = sizeof(uint32_t) / sizeof(typename Way::Digit);
-  const U32x4 mask = constantBits(Way::kMask);
-  std::array<std::array<U32x4, kHalves>, kRows * kDigits> sums{};
-  std::array<U32x4, kHalves> whole{};
+    const std::array<const Run<typename Way::Format, kDigits>*, kRows>& runs,
+    const std::array<const uint32_t*, kPanels>& words, size_t parts) {
+  using Format = Way::Format;
+  constexpr size_t kPerPart = sizeof(uint32_t) / sizeof(typename Format::Digit);
+  const U32x4 mask = Format::kParts == 1 ? ~U32x4{} : constantBits(Format::kMask);
+  std::array<std::array<U32x4, kPanels * kHalves>, kRows * kDigits> sums{};
+  std::array<U32x4, kPanels * kHalves> whole{};
 #pragma unroll
   for (size_t part = 0; part < kLongestRun / kPerPart; ++part) {
 #pragma unroll
-    for (size_t half = 0; half < kHalves; ++half) {
-      const uint32_t* next = words + part / Way::kParts * kPanelWidth + half * kLanes;
-      whole[half] = part % Way::kParts == 0 ? load<U32x4>(next) : whole[half] >> Way::kBits;
+    for (size_t v = 0; v < whole.size(); ++v) {
+      const uint32_t* next =
+          words[v / kHalves] + part / Format::kParts * kPanelWidth + v % kHalves * kLanes;
+      whole[v] = part % Format::kParts == 0 ? load<U32x4>(next) : whole[v] >> Format::kBits;
     }
 #pragma unroll
     for (size_t i = 0; i < sums.size(); ++i) {
       const auto digits =
           loadRepeated<uint32_t, U32x4>(&runs[i / kDigits]->digits[i % kDigits][part * kPerPart]);
 #pragma unroll
-      for (size_t half = 0; half < kHalves; ++half) {
-        sums[i][half] = Way::addProducts(sums[i][half], digits, whole[half] & mask);
+      for (size_t v = 0; v < whole.size(); ++v) {
+        sums[i][v] = Way::addProducts(sums[i][v], digits, whole[v] & mask);
       }
     }
     if (parts == part + 1) break;
@@ -178,57 +234,83 @@ template <class Way, size_t kRows, size_t kDigits>
   return sums;
 }
 
-template <class Way, size_t kRows, size_t kDigits>
-void multiply(const std::byte* digits, size_t rowBytes, const QuantizedPanels& all,
+/// Multiplies kRows rows by every panel. Panels that are taken together lie far apart, so that
+/// memory has several long streams to fetch.
+template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
+void multiply(const std::byte* digits, size_t rowBytes, const QuantizedPanels& given,
               const Destination& to) {
-  const size_t length = runLength(all);
+  using Format = Way::Format;
+  const QuantizedPanels weights = given;  // A copy cannot alias the results.
+  const size_t length = runLength(weights);
   // The compiler must not see which exits are never taken.
-  const size_t parts = length * sizeof(typename Way::Digit) / sizeof(uint32_t) ^ kOpaqueZero;
-  const auto blockShift = static_cast<size_t>(std::countr_zero(all.blockSize));
-  for (size_t column = 0; column < all.columns; column += kPanelWidth) {
-    const QuantizedPanels panel =
-        all.from(column / kPanelWidth, std::min(kPanelWidth, all.columns - column));
-    const uint32_t* words = panel.words;
-    std::array<const Run<Way, kDigits>*, kRows> runs{};
+  const size_t parts = length * sizeof(typename Format::Digit) / sizeof(uint32_t) ^ kOpaqueZero;
+  const F32x4 middle = constant(1 << (Format::kBits - 1));
+  const size_t count = panelsFor(weights.columns);
+  const size_t apart = (count + kPanels - 1) / kPanels;
+  for (size_t step = 0; step < apart; ++step) {
+    // Past the last panel, that one is computed again.
+    const auto panel = [&](size_t p) { return std::min(step + p * apart, count - 1); };
+    std::array<const uint32_t*, kPanels> blocks{};
+    std::array<const uint32_t*, kPanels> words{};
+    for (size_t p = 0; p < kPanels; ++p) words[p] = weights.words + panel(p) * weights.panelWords();
+    std::array<const Run<Format, kDigits>*, kRows> runs{};
     for (size_t row = 0; row < kRows; ++row)
-      runs[row] = reinterpret_cast<const Run<Way, kDigits>*>(digits + row * rowBytes);
-    std::array<float, kRows * kPanelWidth> totals{};
+      runs[row] = reinterpret_cast<const Run<Format, kDigits>*>(digits + row * rowBytes);
+    std::array<F32x4, kPanels * kRows * kHalves> totals{};
 #pragma nounroll
-    for (size_t first = 0; first < panel.depth; first += length) {
-      const auto sums = multiplyRun<Way, kRows, kDigits>(runs, words, parts);
-      words += length * Way::kBits / 32 * kPanelWidth;
+    for (size_t first = 0; first < weights.depth; first += length) {
+      if ((first & (weights.blockSize - 1)) == 0) {
+        blocks = words;
+        for (const uint32_t*& next : words) next += weights.headerWords();
+      }
+      const auto sums = multiplyRun<Way, kRows, kPanels, kDigits>(runs, words, parts);
 #pragma unroll
-      for (size_t half = 0; half < kHalves; ++half) {
-        const size_t at = (first >> blockShift) * kPanelWidth + half * kLanes;
-        const F32x4 zeros = zeroPointsAt(panel.zeroPoints, at, Way::kBits);
+      for (size_t p = 0; p < kPanels; ++p) {
+        const Halves zeros = zeroPointsOf(weights, blocks[p], middle);
+        const Halves scales = scalesOf(weights, blocks[p]);
 #pragma unroll
-        for (size_t row = 0; row < kRows; ++row) {
-          F32x4 sum = -(zeros * runs[row]->sum);
+        for (size_t i = 0; i < kRows * kHalves; ++i) {
+          const size_t row = i / kHalves;
+          const size_t half = i % kHalves;
+          F32x4 sum = zeros[half] * runs[row]->minusSum;
           for (size_t digit = 0; digit < kDigits; ++digit) {
-            const auto whole = as<I32x4>(Way::widened(sums[row * kDigits + digit][half]));
-            sum = multiplyAdd(__builtin_convertvector(whole, F32x4),
+            const U32x4 whole = Way::widened(sums[row * kDigits + digit][p * kHalves + half]);
+            sum = multiplyAdd(__builtin_convertvector(as<I32x4>(whole), F32x4),
                               splat(runs[row]->places[digit]), sum);
           }
-          float* total = &totals[row * kPanelWidth + half * kLanes];
-          store(total, multiplyAdd(sum, load(panel.scales + at), load(total)));
+          F32x4& total = totals[p * kRows * kHalves + i];
+          total = multiplyAdd(sum, scales[half], total);
         }
+        words[p] += length * Format::kBits / 32 * kPanelWidth;
       }
-      for (auto& run : runs) ++run;
+      for (auto& run : runs) run = hidden(run + 1);
     }
+    // The totals themselves must not have an address, or each run would store them twice.
+    std::array<float, totals.size() * kLanes> results;
+#pragma unroll
+    for (size_t i = 0; i < totals.size(); ++i) store(&results[i * kLanes], totals[i]);
 #pragma nounroll
-    for (size_t row = 0; row < kRows; ++row)
-      finishRow(&totals[row * kPanelWidth], panel.columns, to.from(row, column));
+    for (size_t p = 0; p < kPanels; ++p)
+      finishPanel(&results[p * kRows * kPanelWidth], kRows, panel(p) * kPanelWidth, weights.columns,
+                  to);
   }
 }
 
-/// For all the digits, and for one.
+/// All the digits are too much arithmetic for a second stream to help.
+template <class Way, class Format = Way::Format, size_t kDigits = Format::kAllDigits>
+constexpr DigitKernels kAllDigits{sizeof(Run<Format, kDigits>), toDigits<Format, kDigits>,
+                                  multiply<Way, 1, 1, kDigits>, multiply<Way, 1, 1, kDigits>,
+                                  nullptr};
+
+template <class Way, class Format = Way::Format>
+constexpr DigitKernels kOneDigit{sizeof(Run<Format, 1>), toDigits<Format, 1>,
+                                 multiply<Way, 1, 1, 1>, multiply<Way, 1, 2, 1>,
+                                 multiply<Way, kDigitRowsAtOnce, 1, 1>};
+
 template <class Way>
-constexpr std::array<DigitKernels, 2> kKernels{{
-    {sizeof(Run<Way, Way::kAllDigits>), toDigits<Way, Way::kAllDigits>,
-     multiply<Way, 1, Way::kAllDigits>, nullptr},
-    {sizeof(Run<Way, 1>), toDigits<Way, 1>, multiply<Way, 1, 1>,
-     multiply<Way, kDigitRowsAtOnce, 1>},
-}};
+const DigitKernels& kernelsOf(Rounding rounding) {
+  return rounding == Rounding::None ? kAllDigits<Way> : kOneDigit<Way>;
+}
 
 template <size_t kBits>
 void dequantize(const QuantizedPanels weights, float* panel) {
@@ -236,12 +318,9 @@ void dequantize(const QuantizedPanels weights, float* panel) {
   const U32x4 mask = constantBits((1 << kBits) - 1);
   const uint32_t* words = weights.words;
   for (size_t block = 0; block < weights.blocks; ++block) {
-    std::array<F32x4, kHalves> zeros;
-    std::array<F32x4, kHalves> scales;
-    for (size_t half = 0, at = block * kPanelWidth; half < kHalves; ++half, at += kLanes) {
-      zeros[half] = zeroPointsAt(weights.zeroPoints, at, kBits);
-      scales[half] = load(weights.scales + at);
-    }
+    const Halves zeros = zeroPointsOf(weights, words, constant(1 << (kBits - 1)));
+    const Halves scales = scalesOf(weights, words);
+    words += weights.headerWords();
     const size_t length = std::min(weights.blockSize, weights.depth - block * weights.blockSize);
 #pragma nounroll
     for (size_t k = 0; k < length; k += kPerWord, words += kPanelWidth) {
@@ -262,8 +341,17 @@ size_t DigitKernels::bytesFor(const QuantizedPanels& weights) const {
   return (weights.depth + runLength(weights) - 1) / runLength(weights) * runBytes;
 }
 
-const DigitKernels& digitKernels(size_t bits, bool oneDigit) {
-  return (bits == 4 ? kKernels<ByFourBits> : kKernels<ByPairs<8>>)[oneDigit ? 1 : 0];
+const DigitKernels& digitKernels(size_t bits, Rounding rounding) {
+  if constexpr (kHasByteDots) {
+    const ByteDot dot = probeByteDot();
+    const bool hasQuads = dot == ByteDot::Unsigned || dot == ByteDot::Signed;
+    if (bits == 4)
+      return hasQuads ? kernelsOf<ByByteQuads<4>>(rounding) : kernelsOf<ByBytePairs>(rounding);
+    if (dot == ByteDot::Unsigned && rounding == Rounding::OneByte) return kOneDigit<ByByteQuads<8>>;
+  } else if (bits == 4) {
+    return kernelsOf<ByWidePairs<4>>(rounding);
+  }
+  return kernelsOf<ByWidePairs<8>>(rounding);
 }
 
 void dequantizePanel(const QuantizedPanels& weights, float* panel) {

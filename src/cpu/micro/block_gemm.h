@@ -4,7 +4,8 @@
 // The weights are multiplied as the integers that they are. For that, each run of 32 elements of a
 // row is written in fixed point, as integer digits. One digit gives the accuracy of int8 or better;
 // all of them are within 2^-24 of the run's largest element, as a float32 sum of the run would be.
-// No product comes near the bound at which a relaxed dot product may saturate.
+// With weights of 4 bits, no product comes near the bound at which a relaxed dot product may
+// saturate. Weights of 8 bits meet that instruction only where a probe has shown it to be exact.
 #pragma once
 
 #include <cstddef>
@@ -15,24 +16,35 @@
 
 namespace heddle::cpu {
 
-/// Panels of kPanelWidth columns. In each array a panel has, step by step along the depth, one
-/// element for each of its columns. A word holds consecutive weights, the first in its lowest bits.
+/// Panels of kPanelWidth columns. A panel is one stream of words, since memory delivers that sooner
+/// than several. Block after block, it has the scales, any zero points, and the weights. Those go
+/// step by step along the depth, with a word for each column that holds consecutive weights, the
+/// first in its lowest bits.
+///
+/// Zero points are short numbers, and so are scales if that loses nothing. A short number is the
+/// upper half of a float32. A word holds a column's in its lower half, and in its upper half that
+/// of the column four further on.
 struct QuantizedPanels {
+  static constexpr size_t kShortWords = kPanelWidth / 2;
+
   /// The same from a later panel on.
   QuantizedPanels from(size_t panel, size_t columnCount) const {
     QuantizedPanels moved = *this;
-    const size_t skipped = panel * blocks * kPanelWidth;
-    moved.words += skipped * (blockSize * bits / 32);
-    moved.scales += skipped;
-    if (zeroPoints != nullptr) moved.zeroPoints += skipped;
+    moved.words += panel * panelWords();
     moved.columns = columnCount;
     return moved;
   }
 
+  size_t scaleWords() const { return shortScales ? kShortWords : kPanelWidth; }
+  /// What comes before a block's weights.
+  size_t headerWords() const { return scaleWords() + (hasZeroPoints ? kShortWords : 0); }
+  size_t blockWords() const { return headerWords() + blockSize * bits / 32 * kPanelWidth; }
+  size_t panelWords() const { return blocks * blockWords(); }
+
   const uint32_t* words = nullptr;
-  const float* scales = nullptr;
-  /// Null for the middle of the range.
-  const uint8_t* zeroPoints = nullptr;
+  bool shortScales = false;
+  /// If not, they are the middle of the range.
+  bool hasZeroPoints = false;
   size_t bits = 0;
   /// A power of two from 16 up.
   size_t blockSize = 0;
@@ -54,13 +66,24 @@ struct DigitKernels {
   using Product = void (*)(const std::byte* digits, size_t rowBytes, const QuantizedPanels& weights,
                            const Destination& to);
   Product oneRow;
+  /// The same, reading the weights in two streams. That is quicker only if those are long.
+  Product oneRowInStreams;
   /// For kDigitRowsAtOnce rows. Null if that gains nothing.
   Product severalRows;
 };
 
-inline constexpr size_t kDigitRowsAtOnce = 3;
+inline constexpr size_t kDigitRowsAtOnce = 4;
 
-const DigitKernels& digitKernels(size_t bits, bool oneDigit);
+/// What may be lost of the rows.
+enum class Rounding : uint8_t {
+  None,
+  /// One digit is kept, which has 16 bits if the weights have 8.
+  OneDigit,
+  /// One digit is kept, of whichever width is quickest.
+  OneByte,
+};
+
+const DigitKernels& digitKernels(size_t bits, Rounding rounding);
 
 /// Writes the first panel's real values as gemm reads them, rounded up to 16 steps of the depth.
 void dequantizePanel(const QuantizedPanels& weights, float* panel);

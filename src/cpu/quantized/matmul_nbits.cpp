@@ -3,35 +3,29 @@
 #include "cpu/quantized/matmul_nbits.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
 #include "cpu/matmul/blocking.h"
 #include "cpu/micro/block_gemm.h"
 #include "cpu/quantized/expert_runs.h"
+#include "cpu/quantized/nbits_packing.h"
 
 namespace heddle::cpu {
 namespace {
 
-enum Input : uint8_t { A, B, Scales, ZeroPoints, BlockOf, Bias };
+using enum NBits::Input;
 
-/// Panels of `steps` elements for each of `columns`, where `element(column, step)` gives them.
-template <class T, class Element>
-Tensor interleave(size_t columns, size_t steps, Element element) {
-  Tensor panels =
-      Tensor::zeros(kDTypeOf<T>, shapeOfSizes({panelsFor(columns), steps, kPanelWidth}));
-  for (size_t column = 0; column < columns; ++column) {
-    T* to = panels.data<T>() + column / kPanelWidth * kPanelWidth * steps + column % kPanelWidth;
-    for (size_t step = 0; step < steps; ++step) to[step * kPanelWidth] = element(column, step);
-  }
-  return panels;
+Rounding roundingFor(const KernelRequest& request) {
+  constexpr int64_t kInt8Level = 4;
+  if (request.target.backend->roundsActivations()) return Rounding::OneByte;
+  return request.attributes.integer("accuracy_level") == kInt8Level ? Rounding::OneDigit
+                                                                    : Rounding::None;
 }
 
 class PackedNBitsKernel final : public TiledKernel {
  public:
-  explicit PackedNBitsKernel(KernelRequest& request)
-      : oneDigit_(request.attributes.integer("accuracy_level") == kInt8Level) {
+  explicit PackedNBitsKernel(KernelRequest& request) : rounding_(roundingFor(request)) {
     const auto size = [&](const char* name) {
       return checkedSize(request.attributes.integer(name));
     };
@@ -42,33 +36,12 @@ class PackedNBitsKernel final : public TiledKernel {
     const size_t columns = experts_ * weights_.columns;
     weights_.depth = size("K");
     weights_.blockSize = size("block_size");
-    const size_t blocks = weights_.blocks = (weights_.depth - 1) / weights_.blockSize + 1;
-    kernels_ = &digitKernels(bits, oneDigit_);
-
-    const std::string layout = text("quantized panels ", columns, " ", bits, " ", blocks);
-    const auto packWords = [&](const Tensor& rows) {
-      const size_t steps = rows.bytes() / columns / sizeof(uint32_t);
-      return interleave<uint32_t>(columns, steps, [&](size_t column, size_t step) {
-        uint32_t word = 0;
-        std::memcpy(&word, rows.data() + (column * steps + step) * sizeof word, sizeof word);
-        return word;
-      });
-    };
-    weights_.words = (words_ = request.pack(B, layout, packWords)).data<uint32_t>();
-    weights_.scales = (scales_ = request.pack(Scales, layout, packWords)).data<float>();
-    if (!request.has(ZeroPoints)) return;
-    zeroPoints_ = request.pack(ZeroPoints, layout + " zeros", [&](const Tensor& rows) {
-      return interleave<uint8_t>(columns, blocks, [&](size_t column, size_t block) {
-        const uint8_t byte =
-            rows.data<uint8_t>()[column * (rows.size() / columns) + block * bits / 8];
-        return static_cast<uint8_t>(byte >> block * bits % 8 & ((1 << bits) - 1));
-      });
-    });
-    weights_.zeroPoints = zeroPoints_.data<uint8_t>();
+    weights_.blocks = (weights_.depth - 1) / weights_.blockSize + 1;
+    kernels_ = &digitKernels(bits, rounding_);
+    words_ = packQuantizedPanels(request, columns, weights_);
   }
 
  private:
-  static constexpr int64_t kInt8Level = 4;
   /// Up to so many rows for each expert, all their digits cost less than float32 weights would.
   static constexpr size_t kMostRowsAsDigits = 8;
   /// The rows that share the cost of dequantising, and those whose digits stay in cache.
@@ -76,6 +49,8 @@ class PackedNBitsKernel final : public TiledKernel {
   static constexpr size_t kRowsOfDigits = 48;
   /// The weights of a tile of digits.
   static constexpr size_t kTileWeights = size_t{1} << 15;
+  /// From so many weights on, reading them in two streams repays the slow start of each.
+  static constexpr size_t kLongStream = size_t{3} << 19;
   /// Before each row's digits stands whether it has any.
   static constexpr size_t kFlagBytes = 4;
 
@@ -85,7 +60,7 @@ class PackedNBitsKernel final : public TiledKernel {
   Work prepare(const Operands& operands) override {
     const size_t rows = operands.out().size() / weights_.columns;
     const size_t panels = panelsFor(weights_.columns);
-    asDigits_ = oneDigit_ || rows <= kMostRowsAsDigits * experts_;
+    asDigits_ = rounding_ != Rounding::None || rows <= kMostRowsAsDigits * experts_;
     blocks_ = ProductBlocks(rows, weights_.depth, panels, kRowsPerDequantizing);
     if (!asDigits_) return products();
     blocks_.rows = Cut(rows, kRowsOfDigits, kDigitRowsAtOnce);
@@ -120,33 +95,45 @@ class PackedNBitsKernel final : public TiledKernel {
       return;
     }
     auto* panels = reinterpret_cast<float*>(scratch);
-    const uint32_t* inScratch = nullptr;
-    const auto multiply = [&](const ExpertRun& run, size_t panel) {
-      const size_t column = panel * kPanelWidth;
+    const size_t tileColumns = blocks_.panels.blockLength() * kPanelWidth;
+    const auto weightsOf = [&](const ExpertRun& run, size_t column, size_t tiles) {
+      return weights_.from((run.expert * weights_.columns + column) / kPanelWidth,
+                           std::min(tiles * tileColumns, weights_.columns - column));
+    };
+    const auto destinationOf = [&](const ExpertRun& run, size_t column) {
       const size_t skipped = run.expert * weights_.columns;
       const Destination y = {
           operands.out().data<float>(), weights_.columns,
           operands.has(Bias) ? operands.in(Bias).data<float>() + skipped : nullptr};
-      const Destination to = y.from(run.row, column);
-      const QuantizedPanels block = weights_.from(
-          skipped / kPanelWidth + panel,
-          std::min(blocks_.panels.blockLength() * kPanelWidth, weights_.columns - column));
-      if (asDigits_ && multiplyDigits(shared() + run.row * rowBytes(), run.rows(), block, to))
-        return;
+      return y.from(run.row, column);
+    };
+    const auto triesDigits = [&](const ExpertRun& run, size_t column, size_t tiles) {
+      return asDigits_ && multiplyDigits(shared() + run.row * rowBytes(), run.rows(),
+                                         weightsOf(run, column, tiles), destinationOf(run, column));
+    };
+    // A lone row reads each weight once, so it takes all its tiles together, as long streams.
+    if (operands.out().size() == weights_.columns &&
+        triesDigits(ExpertRun(operands, 0, 1), first * tileColumns, last - first)) {
+      return;
+    }
 
+    const uint32_t* inScratch = nullptr;
+    const auto multiply = [&](const ExpertRun& run, size_t column) {
+      if (triesDigits(run, column, 1)) return;
+      const QuantizedPanels block = weightsOf(run, column, 1);
       for (size_t i = 0; inScratch != block.words && i < panelsFor(block.columns); ++i) {
         dequantizePanel(block.from(i, kPanelWidth), panels + i * panelStride());
       }
       inScratch = block.words;
       gemm(run.rows(), depth, a + run.row * depth, depth, {panels, panelStride(), block.columns},
-           to);
+           destinationOf(run, column));
     };
     for (size_t tile = first; tile < last; ++tile) {
       size_t row = blocks_.rows.first(blocks_.rowBlock(tile));
       const size_t end = row + blocks_.rows.lengthOf(blocks_.rowBlock(tile));
       while (row < end) {
         const ExpertRun run(operands, row, end);
-        multiply(run, blocks_.panels.first(blocks_.panelBlock(tile)));
+        multiply(run, blocks_.panelBlock(tile) * tileColumns);
         row = run.end;
       }
     }
@@ -159,28 +146,28 @@ class PackedNBitsKernel final : public TiledKernel {
     for (size_t row = 0; row < rows; ++row) {
       if (digits[row * stride] == std::byte{0}) return false;
     }
+    const bool isLong = uint64_t{block.columns} * block.depth >= kLongStream;
+    const DigitKernels::Product oneRow = isLong ? kernels_->oneRowInStreams : kernels_->oneRow;
     for (size_t row = 0; row < rows;) {
       const bool several = kernels_->severalRows != nullptr && rows - row >= kDigitRowsAtOnce;
-      (several ? kernels_->severalRows : kernels_->oneRow)(digits + row * stride + kFlagBytes,
-                                                           stride, block, to.from(row, 0));
+      (several ? kernels_->severalRows : oneRow)(digits + row * stride + kFlagBytes, stride, block,
+                                                 to.from(row, 0));
       row += several ? kDigitRowsAtOnce : 1;
     }
     return true;
   }
 
-  bool oneDigit_;
+  Rounding rounding_;
   size_t experts_ = 1;
   const DigitKernels* kernels_;
   Tensor words_;
-  Tensor scales_;
-  Tensor zeroPoints_;
   QuantizedPanels weights_;
   ProductBlocks blocks_;
   bool asDigits_ = false;
 };
 
 bool hasPackableWeights(const Graph& graph, const Node& node) {
-  const auto isConstant = [&](Input input, DType dtype) {
+  const auto isConstant = [&](NBits::Input input, DType dtype) {
     return graph.value(node.input(input)).constant.dtype() == dtype;
   };
   const bool fillsPanels = node.attributes.integer("N") % int64_t{kPanelWidth} == 0;

@@ -62,6 +62,14 @@ const CASES = {
       return b.op("MatMulNBits", operands, attributes, { domain: "com.microsoft" })[0];
     },
   ],
+  "rounded rows times 4-bit weights": [
+    [53, 777],
+    (b, x) => {
+      const operands = [x, bytes("uint8", [1001, 25, 16]), randn([1001, 25])];
+      const attributes = { K: 777, N: 1001, block_size: 32, accuracy_level: 4 };
+      return b.op("MatMulNBits", operands, attributes, { domain: "com.microsoft" })[0];
+    },
+  ],
   "an integer product": [
     MATRIX,
     (b, x) => {

@@ -1,0 +1,17 @@
+// Lays the constant operands of MatMulNBits out as the panels of cpu/micro/block_gemm.h.
+#pragma once
+
+#include "cpu/micro/block_gemm.h"
+#include "runtime/backend.h"
+
+namespace heddle::cpu {
+
+struct NBits {
+  enum Input : uint8_t { A, B, Scales, ZeroPoints, BlockOf, Bias };
+};
+
+/// Completes `panels`, which has its sizes, and gives the tensor that it then points into. There
+/// are `columns` in all, those of every expert included.
+Tensor packQuantizedPanels(KernelRequest& request, size_t columns, QuantizedPanels& panels);
+
+}  // namespace heddle::cpu
