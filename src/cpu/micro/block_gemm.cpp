@@ -296,16 +296,29 @@ void multiply(const std::byte* digits, size_t rowBytes, const QuantizedPanels& g
   }
 }
 
-/// All the digits are too much arithmetic for a second stream to help.
-template <class Way, class Format = Way::Format, size_t kDigits = Format::kAllDigits>
-constexpr DigitKernels kAllDigits{sizeof(Run<Format, kDigits>), toDigits<Format, kDigits>,
-                                  multiply<Way, 1, 1, kDigits>, multiply<Way, 1, 1, kDigits>,
-                                  nullptr};
+// Versions of V8 without relaxed SIMD have no registers for a fourth row; see gemm.cpp.
+constexpr size_t kRowsAtOnce = kHasByteDots ? 4 : 3;
 
-template <class Way, class Format = Way::Format>
-constexpr DigitKernels kOneDigit{sizeof(Run<Format, 1>), toDigits<Format, 1>,
-                                 multiply<Way, 1, 1, 1>, multiply<Way, 1, 2, 1>,
-                                 multiply<Way, kDigitRowsAtOnce, 1, 1>};
+/// Only with four products to an instruction does the arithmetic outrun one stream of memory.
+template <class Way>
+constexpr size_t kStreams = 1;
+template <size_t kBits>
+constexpr size_t kStreams<ByByteQuads<kBits>> = 2;
+
+template <class Way, size_t kDigits, size_t kRows, size_t kPanels>
+constexpr DigitKernels kKernels{.runBytes = sizeof(Run<typename Way::Format, kDigits>),
+                                .toDigits = toDigits<typename Way::Format, kDigits>,
+                                .oneRow = multiply<Way, 1, 1, kDigits>,
+                                .oneRowInStreams = multiply<Way, 1, kPanels, kDigits>,
+                                .severalRows = multiply<Way, kRows, 1, kDigits>,
+                                .rowsAtOnce = kRows};
+
+template <class Way>
+constexpr const DigitKernels& kOneDigit = kKernels<Way, 1, kRowsAtOnce, kStreams<Way>>;
+
+/// With all the digits, the sums of a second panel or row would not fit the registers.
+template <class Way>
+constexpr const DigitKernels& kAllDigits = kKernels<Way, Way::Format::kAllDigits, 1, 1>;
 
 template <class Way>
 const DigitKernels& kernelsOf(Rounding rounding) {

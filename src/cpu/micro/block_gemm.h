@@ -68,11 +68,10 @@ struct DigitKernels {
   Product oneRow;
   /// The same, reading the weights in two streams. That is quicker only if those are long.
   Product oneRowInStreams;
-  /// For kDigitRowsAtOnce rows. Null if that gains nothing.
+  /// For `rowsAtOnce` rows.
   Product severalRows;
+  size_t rowsAtOnce;
 };
-
-inline constexpr size_t kDigitRowsAtOnce = 4;
 
 /// What may be lost of the rows.
 enum class Rounding : uint8_t {

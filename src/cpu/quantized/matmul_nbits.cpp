@@ -63,7 +63,7 @@ class PackedNBitsKernel final : public TiledKernel {
     asDigits_ = rounding_ != Rounding::None || rows <= kMostRowsAsDigits * experts_;
     blocks_ = ProductBlocks(rows, weights_.depth, panels, kRowsPerDequantizing);
     if (!asDigits_) return products();
-    blocks_.rows = Cut(rows, kRowsOfDigits, kDigitRowsAtOnce);
+    blocks_.rows = Cut(rows, kRowsOfDigits, kernels_->rowsAtOnce);
     blocks_.panels = Cut(panels, kTileWeights / panelStride());
     blocks_.tileCost =
         uint64_t{blocks_.rows.blockLength()} * blocks_.panels.blockLength() * panelStride();
@@ -149,10 +149,10 @@ class PackedNBitsKernel final : public TiledKernel {
     const bool isLong = uint64_t{block.columns} * block.depth >= kLongStream;
     const DigitKernels::Product oneRow = isLong ? kernels_->oneRowInStreams : kernels_->oneRow;
     for (size_t row = 0; row < rows;) {
-      const bool several = kernels_->severalRows != nullptr && rows - row >= kDigitRowsAtOnce;
+      const bool several = rows - row >= kernels_->rowsAtOnce;
       (several ? kernels_->severalRows : oneRow)(digits + row * stride + kFlagBytes, stride, block,
                                                  to.from(row, 0));
-      row += several ? kDigitRowsAtOnce : 1;
+      row += several ? kernels_->rowsAtOnce : 1;
     }
     return true;
   }
