@@ -179,11 +179,11 @@ void attendToPart(std::span<const Query> queries, size_t perHead, const Attended
     std::array<FloatRows, kLanes> ofHeads{};
     for (size_t i = 0; i < kLanes; ++i) {
       const size_t key = keys.at(place + i);
-      ofHeads[i] = key >= keys.seen.end
-                       ? FloatRows{zeros, 0}
-                       : floatRows(head.values, head.halves, key * head.valueStride,
-                                   head.valueHeadStride, heads, head.valueSize,
-                                   room + i * heads * head.valueSize);
+      ofHeads[i] =
+          key >= keys.seen.end
+              ? FloatRows{zeros, 0}
+              : floatRows(head.values, head.halves, key * head.valueStride, head.valueHeadStride,
+                          heads, head.valueSize, room + i * heads * head.valueSize);
     }
     for (size_t first = 0, index = 0; index < heads; first += perHead, ++index) {
       FourRows rows{};
