@@ -39,4 +39,8 @@ std::vector<std::string_view> splitText(std::string_view input, char separator) 
   return parts;
 }
 
+bool listsWord(std::string_view words, std::string_view word) {
+  return text(" ", words, " ").find(text(" ", word, " ")) != std::string::npos;
+}
+
 }  // namespace heddle

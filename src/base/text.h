@@ -62,4 +62,7 @@ std::string text(const Parts&... parts) {
 /// The parts of `input` between separators, without the spaces around them. Empty input has none.
 std::vector<std::string_view> splitText(std::string_view input, char separator);
 
+/// Whether `word` is one of `words`, which are separated by spaces.
+bool listsWord(std::string_view words, std::string_view word);
+
 }  // namespace heddle

@@ -10,10 +10,7 @@ namespace heddle::generate {
 namespace {
 
 bool isAnyOf(const Node& node, std::string_view names) {
-  for (const std::string_view name : splitText(names, ' ')) {
-    if (node.is(name)) return true;
-  }
-  return false;
+  return !node.op->has(kCustom) && listsWord(names, node.op->name);
 }
 
 /// Whether the node is of a kind that makes or applies a causal mask.

@@ -4,6 +4,14 @@
 
 namespace heddle {
 
+double ValueType::leastBytes() const {
+  double bytes = bitsOf(dtype) / 8.0;
+  for (const Dim& dim : dims()) {
+    if (dim.isConstant()) bytes *= static_cast<double>(dim.value());
+  }
+  return bytes;
+}
+
 void appendText(std::string& out, const ValueType& type) {
   out += text(type.optional ? "optional " : "", type.sequence ? "sequence of " : "");
   if (type.isMap()) out += text("map from ", type.key, " to ");

@@ -31,6 +31,9 @@ struct ValueType {
   std::span<const Dim> dims() const { return shape ? *shape : std::span<const Dim>(); }
   /// The shape, if every dimension is a constant.
   std::optional<Shape> fixedShape() const { return shape ? toInts(*shape) : std::nullopt; }
+  /// A tensor's bytes, if each size that is not fixed is 1. Unlike byteCount this cannot fail, so
+  /// one too large for memory is left to the executor, which names its node.
+  double leastBytes() const;
   bool operator==(const ValueType&) const = default;
 };
 

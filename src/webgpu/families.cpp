@@ -10,10 +10,6 @@
 namespace heddle::webgpu {
 namespace {
 
-bool listsWord(std::string_view words, std::string_view word) {
-  return text(" ", words, " ").find(text(" ", word, " ")) != std::string::npos;
-}
-
 void planProgram(Launch& launch) {
   // A small tensor gains nothing from quads, and without them one pipeline serves all its sizes.
   constexpr int64_t kLeastQuadSize = 1 << 14;

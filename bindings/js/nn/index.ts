@@ -1,7 +1,7 @@
 // The public names of `heddle/nn`. Whatever is exported here has to keep working in later releases.
 
+export type { Device } from "../base/device.js";
 export type { Data, Like } from "./data.js";
-export type { Device } from "./device.js";
 export { DynamicGraph } from "./dynamic/dynamic-graph.js";
 export type { HistoryEntry } from "./dynamic/history.js";
 export {

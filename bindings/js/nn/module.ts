@@ -1,6 +1,7 @@
 // The base of every layer and network.
 
 import { callUser, checkFlag, checkOptions, checkSignal } from "../base/check.js";
+import { checkDevice, type Device } from "../base/device.js";
 import type { GraphBuilder } from "../builder/builder.js";
 import type { Value } from "../builder/value.js";
 import { currentEngine } from "../engine/engine.js";
@@ -32,7 +33,6 @@ import {
   snapshot,
   type Tree,
 } from "./data.js";
-import { checkDevice, type Device } from "./device.js";
 import { type Event, publish } from "./dynamic/history.js";
 import { findMembers } from "./fields.js";
 import { isInTraining, Pass, setMode } from "./mode.js";

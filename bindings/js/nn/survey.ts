@@ -1,9 +1,9 @@
 // What a tree of modules holds at one moment. Fields, modes and structures may change at any time,
 // so each run takes a survey, and finds its traces and plans by that.
 
+import type { Device } from "../base/device.js";
 import type { Resource } from "../engine/owned.js";
 import { Variable } from "../graph/variable.js";
-import type { Device } from "./device.js";
 import type { Found } from "./fields.js";
 import type { FieldWatch } from "./tracing/field-watch.js";
 

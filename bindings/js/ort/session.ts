@@ -93,11 +93,13 @@ export class InferenceSession {
   readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
   readonly #overrides: Sizes;
   readonly #keptOnGpu: readonly string[];
+  readonly #mapOutputs: ReadonlySet<string>;
   readonly #session: Session;
 
   private constructor(session: Session, options: CreateOptions) {
     const { inputs, outputs } = session;
     this.#session = session;
+    this.#mapOutputs = new Set(outputs.filter(({ key }) => key).map(({ name }) => name));
     this.#overrides = new Map(Object.entries(options.freeDimensionOverrides ?? {}));
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);
@@ -169,7 +171,7 @@ export class InferenceSession {
       });
       const present = (name: string, target: TensorLike | null) => {
         const output = outputs[name];
-        if (this.#session.outputs.some((spec) => spec.key && spec.name === name)) return output;
+        if (this.#mapOutputs.has(name)) return output;
         if (!output || Array.isArray(output)) {
           throw new HeddleError("unsupported", `the output "${name}" is no tensor: use "heddle"`);
         }

@@ -1,6 +1,7 @@
 // The steps that making a session and making a decoder have in common.
 
 import { checkChoice, checkFlag, checkSignal, messageOf } from "../base/check.js";
+import { checkDevice } from "../base/device.js";
 import { HeddleError } from "../base/error.js";
 import { host } from "../base/host.js";
 import { inSlices, unlessAborted } from "../base/schedule.js";
@@ -32,7 +33,7 @@ export function sortOptions(model: Graph | Source, options: SessionOptions) {
     worker = false,
     ...loading
   } = options;
-  checkChoice("device", device, ["cpu", "webgpu", "auto"]);
+  checkDevice(device);
   checkChoice("precision", precision, ["exact", "fast"]);
   checkFlag("worker", worker);
   checkFlag("optimize", optimize);

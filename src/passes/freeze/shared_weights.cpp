@@ -23,15 +23,6 @@ std::vector<bool> knownValues(const Graph& graph) {
   return known;
 }
 
-/// A size that is not fixed counts as 1.
-double leastBytes(const ValueType& type) {
-  double bytes = bitsOf(type.dtype) / 8.0;
-  for (const Dim& dim : type.dims()) {
-    if (dim.isConstant()) bytes *= static_cast<double>(dim.value());
-  }
-  return bytes;
-}
-
 }  // namespace
 
 NodeNames constantNodes(const Graph& graph) {
@@ -48,7 +39,7 @@ NodeNames nodesThatCopyWeights(const Graph& graph) {
   const Uses uses(graph);
   NodeNames names;
   for (ValueId id = 0; id < known.size(); ++id) {
-    const double bytes = leastBytes(graph.value(id).type);
+    const double bytes = graph.value(id).type.leastBytes();
     if (!known[id] || bytes <= kSlightCopyBytes) continue;
 
     bool stays = uses.isOutput(id);
@@ -57,7 +48,7 @@ NodeNames nodesThatCopyWeights(const Graph& graph) {
     for (const NodeId reader : uses.readers(id)) {
       const Node& node = graph.node(reader);
       double results = 0;
-      for (const ValueId output : node.outputs) results += leastBytes(graph.value(output).type);
+      for (const ValueId output : node.outputs) results += graph.value(output).type.leastBytes();
       if (!known[node.output()]) {
         stays = true;
       } else if (results > kSlightCopyBytes && copiers.insert(node.name).second) {

@@ -49,14 +49,6 @@ bool isFoldable(const Rewriter& rewriter, const Node& node) {
          first->rank() < 2;
 }
 
-/// Unlike byteCount this cannot fail, so a result too large for memory is left to the executor,
-/// which names its node.
-double approximateBytes(DType dtype, const Shape& shape) {
-  double bytes = bitsOf(dtype) / 8.0;
-  for (const int64_t dim : shape) bytes *= static_cast<double>(dim);
-  return bytes;
-}
-
 bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluate,
                   const Laziness& laziness) {
   Builder builder(rewriter.builder().registry());
@@ -75,8 +67,7 @@ bool evaluateNode(Rewriter& rewriter, const Node& node, const Evaluator& evaluat
   for (const Value result : results) {
     // The bytes of a tensor of strings say nothing of their lengths.
     if (!result.type().shape || result.dtype() == DType::String) return false;
-    const std::optional<Shape> shape = toInts(result.shape());
-    if (shape && approximateBytes(result.dtype(), *shape) > mostBytes) return false;
+    if (result.type().fixedShape() && result.type().leastBytes() > mostBytes) return false;
   }
   std::vector<Datum> values;
   if (laziness.compute) values = foldLazily(node, operands, results, laziness);

@@ -20,7 +20,7 @@ enum ByteOperand : uint8_t {
 
 /// The attribute `to` makes the result int32, or float32, which can have an epilogue.
 inline constexpr std::string_view kByteSignature =
-    "A:N, B:I, a_zero_point?:I2, b_zero_point?:I, offset?:int32, -> Y:@to";
+    "A:N, B:I, a_zero_point?:I2, b_zero_point?:I, offset?:int32 -> Y:@to";
 
 /// Of stacks of [rows, depth] and of [columns, depth], so that words of both run along the depth.
 inline constexpr std::string_view kByteMatMul = "heddle.ByteMatMul";

@@ -1,10 +1,10 @@
 // A compiled trace.
 
+import type { Device } from "../../base/device.js";
 import type { Value } from "../../builder/value.js";
 import { Session } from "../../session/session.js";
 import { type Tensor, tensor } from "../../tensor/tensor.js";
 import { type Fed, namedLeaves, snapshot, type Tree } from "../data.js";
-import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";
 import { eventsIn, LOG } from "./fragment.js";
 import type { Tracer } from "./tracer.js";

@@ -1,8 +1,8 @@
 // What runs a module: stages, each of which is one compiled plan, and the program that orders them.
 
+import type { Device } from "../../base/device.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { type Fed, kindOf, leavesOf, type Tree } from "../data.js";
-import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";
 import type { Pass } from "../mode.js";
 import { idOf, Survey, type TreeModule } from "../survey.js";

@@ -4,11 +4,11 @@
 // run one by one and change nothing. The step's plan then repeats those stages, with the same keys,
 // and goes on to the gradients and the update. So a step is still all or nothing.
 
+import type { Device } from "../../base/device.js";
 import { HeddleError } from "../../base/error.js";
 import type { Value } from "../../builder/value.js";
 import { tensor } from "../../tensor/tensor.js";
 import { type Fed, leavesOf, mapTree, type Tree } from "../data.js";
-import type { Device } from "../device.js";
 import type { Event } from "../dynamic/history.js";
 import type { Pass } from "../mode.js";
 import { idOf } from "../survey.js";

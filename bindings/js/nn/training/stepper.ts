@@ -1,6 +1,7 @@
 // One step of training: finding its path, compiling its plan, and running that.
 
 import { callUser, checkSignal, refuse, show } from "../../base/check.js";
+import type { Device } from "../../base/device.js";
 import { HeddleError } from "../../base/error.js";
 import { Value } from "../../builder/value.js";
 import { currentEngine } from "../../engine/engine.js";
@@ -10,7 +11,6 @@ import type { InputSpec } from "../../tensor/spec.js";
 import { tensor } from "../../tensor/tensor.js";
 import { whileClaimed } from "../claims.js";
 import { type Data, type Fed, snapshot, type Tree } from "../data.js";
-import type { Device } from "../device.js";
 import { type Event, publish } from "../dynamic/history.js";
 import { Pass } from "../mode.js";
 import type { AnyModule } from "../module.js";

@@ -1,6 +1,7 @@
 // Training a module: steps, epochs and checkpoints.
 
 import { checkFlag, checkInteger, checkOptions, checkSignal, refuse } from "../../base/check.js";
+import { checkDevice, type Device } from "../../base/device.js";
 import { HeddleError } from "../../base/error.js";
 import { nextSlice, Queue } from "../../base/schedule.js";
 import type { Value } from "../../builder/value.js";
@@ -30,7 +31,6 @@ import {
   snapshot,
   type Tree,
 } from "../data.js";
-import { checkDevice, type Device } from "../device.js";
 import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
 import { type AnyModule, Module } from "../module.js";

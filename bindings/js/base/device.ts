@@ -1,6 +1,6 @@
-// The devices that modules and trainers run on.
+// The devices that sessions, decoders, modules and trainers run on.
 
-import { checkChoice } from "../base/check.js";
+import { checkChoice } from "./check.js";
 
 /** Where a module or a trainer runs. */
 export type Device = "cpu" | "webgpu" | "auto";
