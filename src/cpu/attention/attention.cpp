@@ -111,6 +111,7 @@ class AttentionKernel final : public TiledKernel {
         const std::span queries(buffer.data(), rows_.lengthOf(block));
         const AttendedHead head =
             locate(operands, tile / rows_.blocks() * perHead_ + rows_.first(block), queries);
+        skipHiddenKeys(queries, head, floats);
         attendTogether(queries, head, floats);
         settle(operands, queries, head);
       } else if (phase() == 0) {

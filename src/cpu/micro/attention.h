@@ -53,6 +53,10 @@ inline constexpr size_t kQueriesAtOnce = 8;
 /// The floats of scratch that attendTogether needs.
 uint64_t attentionScratch(size_t queries, const AttendedHead& head);
 
+/// Narrows the range of each query to leave out keys whose bias is too low for any score to give
+/// them a weight. `room` is the scratch of attendTogether, which this precedes.
+void skipHiddenKeys(std::span<Query> queries, const AttendedHead& head, float* room);
+
 /// The queries lie along the lanes of the vectors, so a softmax never adds across lanes, and only
 /// the queries are transposed. What has been summed is rescaled whenever a block has a higher
 /// score.

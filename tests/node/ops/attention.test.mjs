@@ -151,6 +151,47 @@ test("a row without a visible key, or with NaN, gives what the graph as written 
   }
 });
 
+test("keys that a mask hides are skipped only where that changes nothing", async () => {
+  const [queries, keys] = [41, 300];
+  const hiding = (value, isHidden) =>
+    tensor(
+      Float32Array.from({ length: queries * keys }, (_, i) =>
+        isHidden(Math.floor(i / keys), i % keys) ? value : 0,
+      ),
+      [queries, keys],
+    );
+  const feeds = {
+    q: signed(1, 2, queries, 10),
+    k: signed(1, 2, keys, 10),
+    v: signed(1, 2, keys, 7),
+  };
+  const session = await sessionOf(
+    specsOf({ ...feeds, mask: hiding(0, () => false) }),
+    (b, { q, k, v, mask }) => ({ y: b.op("Attention", [q, k, v, mask])[0] }),
+  );
+  const check = async (given, label) =>
+    assertClose((await session.run(given)).y.data, attend(given, {}), 1e-5, label);
+  const masks = {
+    "right padding": (_, key) => key >= 23,
+    "left padding": (_, key) => key < 203,
+    causal: (query, key) => key > query,
+    "a window": (query, key) => Math.abs(key - 7 * query) > 9,
+    "all but the ends": (_, key) => key > 0 && key < keys - 1,
+  };
+  for (const [name, isHidden] of Object.entries(masks)) {
+    for (const value of [-10_000, -65_504, -3.4e38, -Infinity])
+      await check({ ...feeds, mask: hiding(value, isHidden) }, `${name} by ${value}`);
+  }
+
+  // A score that outweighs the mask, and a key and a value that no mask can hide.
+  const mask = hiding(-10_000, masks["right padding"]);
+  const withLast = ({ data, shape }, x) => tensor(data.with(-1, x), shape);
+  const q = tensor(new Float32Array(feeds.q.data.length).fill(1), feeds.q.shape);
+  await check({ ...feeds, q, mask, k: withLast(feeds.k, 1e5) }, "a huge key");
+  await check({ ...feeds, mask, k: withLast(feeds.k, Number.NaN) }, "a key of NaN");
+  await check({ ...feeds, mask, v: withLast(feeds.v, Infinity) }, "an infinite value");
+});
+
 test("spelled-out attention broadcasts as it is written", async () => {
   const cases = [
     [[1, 2, 5, 4], [3, 2, 6, 4], [1, 2, 6, 3], [6]],
