@@ -108,6 +108,9 @@ struct ByByteQuads {
   [[gnu::always_inline]] static U32x4 widened(U32x4 sums) { return sums; }
 };
 
+/// For ByteDot::Unsigned, where the upper four bits of a byte are a weight times 16.
+struct ByNibblesInPlace : ByByteQuads<4> {};
+
 /// An element is the sum of its digits, each times its place.
 template <class Format, size_t kDigits>
 struct Run {
@@ -204,6 +207,7 @@ using Halves = std::array<F32x4, kHalves>;
 /// The sums of one run's products, for each panel and each digit of each row. Each part has an
 /// exit, for the reason given in gemm.cpp.
 template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
+  requires(!std::is_same_v<Way, ByNibblesInPlace>)
 [[gnu::always_inline]] inline auto multiplyRun(
     const std::array<const Run<typename Way::Format, kDigits>*, kRows>& runs,
     const std::array<const uint32_t*, kPanels>& words, size_t parts) {
@@ -234,25 +238,48 @@ template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
   return sums;
 }
 
-/// Multiplies kRows rows by every panel. Panels that are taken together lie far apart, so that
-/// memory has several long streams to fetch.
+/// The same for one digit of one row, which has no other to share the shifts with. The upper
+/// weights are not shifted, but summed apart, which also halves the chain of dependent sums.
 template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
-void multiply(const std::byte* digits, size_t rowBytes, const QuantizedPanels& given,
-              const Destination& to) {
+  requires std::is_same_v<Way, ByNibblesInPlace>
+[[gnu::always_inline]] inline auto multiplyRun(
+    const std::array<const Run<typename Way::Format, kDigits>*, kRows>& runs,
+    const std::array<const uint32_t*, kPanels>& words, size_t parts) {
+  static_assert(kRows * kDigits == 1);
+  const U32x4 lowerBits = constantBits(0x0F0F0F0F);
+  const U32x4 upperBits = constantBits(0xF0F0F0F0);
+  std::array<U32x4, kPanels * kHalves> lower{};
+  std::array<U32x4, kPanels * kHalves> upper{};
+#pragma unroll
+  for (size_t step = 0; step < kLongestRun / 8; ++step) {
+    const auto forLower = loadRepeated<uint32_t, U32x4>(&runs[0]->digits[0][8 * step]);
+    const auto forUpper = loadRepeated<uint32_t, U32x4>(&runs[0]->digits[0][8 * step + 4]);
+#pragma unroll
+    for (size_t v = 0; v < lower.size(); ++v) {
+      const auto both = load<U32x4>(words[v / kHalves] + step * kPanelWidth + v % kHalves * kLanes);
+      lower[v] = Way::addProducts(lower[v], forLower, both & lowerBits);
+      upper[v] = Way::addProducts(upper[v], forUpper, both & upperBits);
+    }
+    if (parts == 2 * (step + 1)) break;
+  }
+  for (size_t v = 0; v < lower.size(); ++v) lower[v] += as<U32x4>(as<I32x4>(upper[v]) >> 4);
+  return std::array<decltype(lower), 1>{lower};
+}
+
+/// Multiplies kRows rows by every panel of kPanels sets of weights, one of each at a time.
+template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
+void multiply(const std::byte* digits, size_t rowBytes, const QuantizedPanels* given,
+              const Destination* to) {
   using Format = Way::Format;
-  const QuantizedPanels weights = given;  // A copy cannot alias the results.
+  const QuantizedPanels weights = *given;  // A copy cannot alias the results.
   const size_t length = runLength(weights);
   // The compiler must not see which exits are never taken.
   const size_t parts = length * sizeof(typename Format::Digit) / sizeof(uint32_t) ^ kOpaqueZero;
   const F32x4 middle = constant(1 << (Format::kBits - 1));
-  const size_t count = panelsFor(weights.columns);
-  const size_t apart = (count + kPanels - 1) / kPanels;
-  for (size_t step = 0; step < apart; ++step) {
-    // Past the last panel, that one is computed again.
-    const auto panel = [&](size_t p) { return std::min(step + p * apart, count - 1); };
+  for (size_t panel = 0; panel < panelsFor(weights.columns); ++panel) {
     std::array<const uint32_t*, kPanels> blocks{};
     std::array<const uint32_t*, kPanels> words{};
-    for (size_t p = 0; p < kPanels; ++p) words[p] = weights.words + panel(p) * weights.panelWords();
+    for (size_t p = 0; p < kPanels; ++p) words[p] = given[p].words + panel * weights.panelWords();
     std::array<const Run<Format, kDigits>*, kRows> runs{};
     for (size_t row = 0; row < kRows; ++row)
       runs[row] = reinterpret_cast<const Run<Format, kDigits>*>(digits + row * rowBytes);
@@ -291,38 +318,38 @@ void multiply(const std::byte* digits, size_t rowBytes, const QuantizedPanels& g
     for (size_t i = 0; i < totals.size(); ++i) store(&results[i * kLanes], totals[i]);
 #pragma nounroll
     for (size_t p = 0; p < kPanels; ++p)
-      finishPanel(&results[p * kRows * kPanelWidth], kRows, panel(p) * kPanelWidth, weights.columns,
-                  to);
+      finishPanel(&results[p * kRows * kPanelWidth], kRows, panel * kPanelWidth, given[p].columns,
+                  to[p]);
   }
 }
 
 // Versions of V8 without relaxed SIMD have no registers for a fourth row; see gemm.cpp.
 constexpr size_t kRowsAtOnce = kHasByteDots ? 4 : 3;
 
-/// Only with four products to an instruction does the arithmetic outrun one stream of memory.
-template <class Way>
-constexpr size_t kStreams = 1;
-template <size_t kBits>
-constexpr size_t kStreams<ByByteQuads<kBits>> = 2;
-
-template <class Way, size_t kDigits, size_t kRows, size_t kPanels>
+template <class Way, size_t kDigits, size_t kRows>
 constexpr DigitKernels kKernels{.runBytes = sizeof(Run<typename Way::Format, kDigits>),
                                 .toDigits = toDigits<typename Way::Format, kDigits>,
                                 .oneRow = multiply<Way, 1, 1, kDigits>,
-                                .oneRowInStreams = multiply<Way, 1, kPanels, kDigits>,
+                                .oneRowByTwo = nullptr,
                                 .severalRows = multiply<Way, kRows, 1, kDigits>,
                                 .rowsAtOnce = kRows};
 
-template <class Way>
-constexpr const DigitKernels& kOneDigit = kKernels<Way, 1, kRowsAtOnce, kStreams<Way>>;
+/// Only with four products to an instruction does the arithmetic outrun one stream of memory.
+template <size_t kBits, class ForOneRow = ByByteQuads<kBits>>
+constexpr DigitKernels kInQuads{.runBytes = sizeof(Run<ByteDigits<kBits>, 1>),
+                                .toDigits = toDigits<ByteDigits<kBits>, 1>,
+                                .oneRow = multiply<ForOneRow, 1, 1, 1>,
+                                .oneRowByTwo = multiply<ForOneRow, 1, 2, 1>,
+                                .severalRows = multiply<ByByteQuads<kBits>, kRowsAtOnce, 1, 1>,
+                                .rowsAtOnce = kRowsAtOnce};
 
 /// With all the digits, the sums of a second panel or row would not fit the registers.
 template <class Way>
-constexpr const DigitKernels& kAllDigits = kKernels<Way, Way::Format::kAllDigits, 1, 1>;
+constexpr const DigitKernels& kAllDigits = kKernels<Way, Way::Format::kAllDigits, 1>;
 
 template <class Way>
 const DigitKernels& kernelsOf(Rounding rounding) {
-  return rounding == Rounding::None ? kAllDigits<Way> : kOneDigit<Way>;
+  return rounding == Rounding::None ? kAllDigits<Way> : kKernels<Way, 1, kRowsAtOnce>;
 }
 
 template <size_t kBits>
@@ -357,10 +384,13 @@ size_t DigitKernels::bytesFor(const QuantizedPanels& weights) const {
 const DigitKernels& digitKernels(size_t bits, Rounding rounding) {
   if constexpr (kHasByteDots) {
     const ByteDot dot = probeByteDot();
-    const bool hasQuads = dot == ByteDot::Unsigned || dot == ByteDot::Signed;
-    if (bits == 4)
-      return hasQuads ? kernelsOf<ByByteQuads<4>>(rounding) : kernelsOf<ByBytePairs>(rounding);
-    if (dot == ByteDot::Unsigned && rounding == Rounding::OneByte) return kOneDigit<ByByteQuads<8>>;
+    if (bits == 4) {
+      if (dot != ByteDot::Unsigned && dot != ByteDot::Signed)
+        return kernelsOf<ByBytePairs>(rounding);
+      if (rounding == Rounding::None) return kAllDigits<ByByteQuads<4>>;
+      return dot == ByteDot::Unsigned ? kInQuads<4, ByNibblesInPlace> : kInQuads<4>;
+    }
+    if (dot == ByteDot::Unsigned && rounding == Rounding::OneByte) return kInQuads<8>;
   } else if (bits == 4) {
     return kernelsOf<ByWidePairs<4>>(rounding);
   }

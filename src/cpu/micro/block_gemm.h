@@ -63,11 +63,12 @@ struct DigitKernels {
   /// that is not finite, or has a run of subnormal size.
   bool (*toDigits)(const float* row, const QuantizedPanels& weights, std::byte* digits);
 
-  using Product = void (*)(const std::byte* digits, size_t rowBytes, const QuantizedPanels& weights,
-                           const Destination& to);
+  using Product = void (*)(const std::byte* digits, size_t rowBytes, const QuantizedPanels* weights,
+                           const Destination* to);
   Product oneRow;
-  /// The same, reading the weights in two streams. That is quicker only if those are long.
-  Product oneRowInStreams;
+  /// The same for two sets of equally many panels of one form, each with its destination. It reads
+  /// two streams of memory, which is quicker only if they are long. Null if it never is.
+  Product oneRowByTwo;
   /// For `rowsAtOnce` rows.
   Product severalRows;
   size_t rowsAtOnce;

@@ -52,9 +52,10 @@ Tensor interleaveBlocks(const Tensor& weights, const Tensor& scales, const Tenso
 
 }  // namespace
 
-Tensor packQuantizedPanels(KernelRequest& request, size_t columns, QuantizedPanels& panels) {
-  const Tensor& scales = *request.constant(NBits::Scales);
-  const Tensor* zeroPoints = request.constant(NBits::ZeroPoints);
+Tensor packQuantizedPanels(KernelRequest& request, size_t offset, size_t columns,
+                           QuantizedPanels& panels) {
+  const Tensor& scales = *request.constant(offset + NBits::Scales);
+  const Tensor* zeroPoints = request.constant(offset + NBits::ZeroPoints);
   // The layout names the scales and zero points by their contents, so that plans which each
   // converted them from another dtype still share the panels.
   uint64_t digest = 0;
@@ -66,10 +67,10 @@ Tensor packQuantizedPanels(KernelRequest& request, size_t columns, QuantizedPane
     note(std::bit_cast<uint32_t>(scale));
     anyBits |= std::bit_cast<uint32_t>(scale);
   }
-  request.absorb(NBits::Scales);
+  request.absorb(offset + NBits::Scales);
   if (zeroPoints != nullptr) {
     std::ranges::for_each(zeroPoints->elements<uint8_t>(), note);
-    request.absorb(NBits::ZeroPoints);
+    request.absorb(offset + NBits::ZeroPoints);
   }
   // Weights of bfloat16 that were quantised symmetrically have such scales.
   panels.shortScales = (anyBits & 0xFFFF) == 0;
@@ -77,7 +78,7 @@ Tensor packQuantizedPanels(KernelRequest& request, size_t columns, QuantizedPane
 
   const std::string layout = text("quantized panels ", columns, " ", panels.bits, " ",
                                   panels.blocks, " ", panels.headerWords(), " ", digest);
-  Tensor words = request.pack(NBits::B, layout, [&](const Tensor& weights) {
+  Tensor words = request.pack(offset + NBits::B, layout, [&](const Tensor& weights) {
     return interleaveBlocks(weights, scales, zeroPoints, columns, panels);
   });
   panels.words = words.data<uint32_t>();

@@ -11,7 +11,9 @@ struct NBits {
 };
 
 /// Completes `panels`, which has its sizes, and gives the tensor that it then points into. There
-/// are `columns` in all, those of every expert included.
-Tensor packQuantizedPanels(KernelRequest& request, size_t columns, QuantizedPanels& panels);
+/// are `columns` in all, those of every expert included. The operands stand `offset` places later
+/// than they do in MatMulNBits.
+Tensor packQuantizedPanels(KernelRequest& request, size_t offset, size_t columns,
+                           QuantizedPanels& panels);
 
 }  // namespace heddle::cpu

@@ -185,6 +185,70 @@ test("a lone row by millions of weights is what it is among other rows", async (
   assert.deepEqual(alone.y.data, together.y.data.slice(0, N));
 });
 
+const GATES = {
+  silu: [(b, g) => b.mul(g, b.sigmoid(g)), (g) => g / (1 + Math.exp(-g))],
+  gelu: [
+    (b, g) => b.op("Gelu", [g], { approximate: "tanh" })[0],
+    (g) => (g / 2) * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (g + 0.044715 * g ** 3))),
+  ],
+};
+
+test("a gated layer is one step, which gives what its two products do", async () => {
+  for (const form of [
+    { K: 45, N: 13, bits: 4, level: 0, gate: "silu", zeros: true, bias: true },
+    { K: 600, N: 130, bits: 8, level: 0, gate: "gelu" },
+    { K: 96, N: 1003, bits: 4, level: 4, gate: "gelu", bias: true },
+    // These are read as two streams, unless only one product has short scales.
+    { K: 576, N: 1539, bits: 4, level: 4, gate: "silu", zeros: true },
+    { K: 576, N: 1539, bits: 4, level: 4, gate: "silu", unlikeScales: true },
+  ]) {
+    const { K, N, bits, level } = form;
+    const blocks = Math.ceil(K / 32);
+    const bytes = (...shape) =>
+      tensor(
+        Uint8Array.from(
+          below(
+            256,
+            shape.reduce((a, b) => a * b),
+          ),
+        ),
+        shape,
+      );
+    const [gate, up] = [0, 1].map(() => [
+      bytes(N, blocks, 4 * bits),
+      tensor(
+        signed(N, blocks).data.map((scale) => scale / 2 ** bits),
+        [N, blocks],
+      ),
+      form.zeros ? bytes(N * Math.ceil((blocks * bits) / 8)) : null,
+      null,
+      form.bias ? signed(N) : null,
+    ]);
+    if (form.unlikeScales) gate[1].data.fill(2 ** -4);
+    const products = (b, { x }) => {
+      const attributes = { K, N, bits, block_size: 32, accuracy_level: level };
+      const by = (weights) =>
+        b.op("MatMulNBits", [x, ...weights], attributes, { domain: "com.microsoft" })[0];
+      return { g: by(gate), u: by(up) };
+    };
+    const [activate, reference] = GATES[form.gate];
+    const apart = await sessionOf({ x: floats("rows", K) }, products);
+    const gated = await sessionOf({ x: floats("rows", K) }, (b, inputs) => {
+      const { g, u } = products(b, inputs);
+      return { y: b.mul(activate(b, g), u) };
+    });
+    assert.deepEqual(await stepsOf(gated, { x: signed(1, K) }), ["GatedNBitsProduct"]);
+    const withNaN = signed(1, K);
+    withNaN.data[3] = Number.NaN;
+    for (const x of [...[1, 0, 2, 7, 53].map((rows) => signed(rows, K)), withNaN]) {
+      const { g, u } = await apart.run({ x });
+      const expected = Array.from(g.data, (value, i) => reference(value) * u.data[i]);
+      const errors = expected.map((y, i) => 1e-6 * (Math.abs(y) + Math.abs(u.data[i])));
+      assertClose((await gated.run({ x })).y.data, expected, errors, JSON.stringify(form));
+    }
+  }
+});
+
 test("products that share their weights keep their own scales and zero points", async () => {
   const weights = tensor(new Uint8Array(8).fill(0x99), [1, 1, 8]);
   const session = await sessionOf({ x: floats(1, 16) }, (b, { x }) => {
