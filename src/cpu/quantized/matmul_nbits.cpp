@@ -63,7 +63,7 @@ class PackedNBitsKernel final : public TiledKernel {
   /// The weights of a tile of digits.
   static constexpr size_t kTileWeights = size_t{1} << 15;
   /// From so many weights on, reading them in two streams repays the slow start of each.
-  static constexpr size_t kLongStream = size_t{3} << 19;
+  static constexpr size_t kLongStream = size_t{1} << 18;
   /// Before each row's digits stands whether it has any.
   static constexpr size_t kFlagBytes = 4;
 
