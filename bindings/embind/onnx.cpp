@@ -25,16 +25,22 @@ val viewOf(std::span<const std::byte> bytes) {
 class HostSource final : public onnx::ByteSource {
  public:
   explicit HostSource(const val& source)
-      : size_(static_cast<uint64_t>(source["size"].as<double>())), read_(source["read"]) {}
+      : size_(static_cast<uint64_t>(source["size"].as<double>())),
+        read_(source["read"]),
+        release_(source["release"]) {}
 
   uint64_t size() const override { return size_; }
   void read(uint64_t offset, std::span<std::byte> destination) const override {
     expectSuccess(read_(viewOf(destination), static_cast<double>(offset)));
   }
+  void release(uint64_t offset) const override {
+    expectSuccess(release_(static_cast<double>(offset)));
+  }
 
  private:
   uint64_t size_;
   val read_;
+  val release_;
 };
 
 class HostSink final : public onnx::ByteSink {

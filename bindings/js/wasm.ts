@@ -57,9 +57,23 @@ export function packagedWasm(name: WasmName): URL {
 /** In pages of 64 KiB: the 16 MiB and 4 GiB that the binaries are linked for. */
 const MEMORY_LIMITS = { initial: 256, maximum: 65536 };
 
-/** It cannot move, so it reserves its largest size at once, which small devices may refuse. */
-export function createSharedMemory(): WebAssembly.Memory {
-  return new WebAssembly.Memory({ ...MEMORY_LIMITS, shared: true });
+/** With less than 512 MiB, too few models would fit for threads to be worth it. */
+const FEWEST_SHARED_PAGES = 8192;
+
+/**
+ * A shared memory cannot move, so it reserves its largest size at once. Phones may refuse that, and
+ * are then asked for half as much.
+ */
+export function createSharedMemory(onLimit?: (mebibytes: number) => void): WebAssembly.Memory {
+  for (let { maximum } = MEMORY_LIMITS; ; maximum /= 2) {
+    try {
+      const memory = new WebAssembly.Memory({ ...MEMORY_LIMITS, maximum, shared: true });
+      if (maximum < MEMORY_LIMITS.maximum) onLimit?.(maximum / 16);
+      return memory;
+    } catch (error) {
+      if (maximum === FEWEST_SHARED_PAGES) throw error;
+    }
+  }
 }
 
 async function compile(source: Source, label: string): Promise<WebAssembly.Module> {

@@ -17,6 +17,9 @@ class ByteSource {
   virtual uint64_t size() const = 0;
   /// Fills `destination` with the bytes from `offset` on. The caller keeps within size().
   virtual void read(uint64_t offset, std::span<std::byte> destination) const = 0;
+  /// Says that the weights before `offset` have been read. A source that serves only one load may
+  /// free those bytes, so that a downloaded file and its tensors are not in memory together.
+  virtual void release(uint64_t /*offset*/) const {}
 };
 
 /// Bytes in memory, which must outlive the source.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "base/element.h"
@@ -101,47 +102,56 @@ class WeightReader final : public Job<std::vector<Tensor>> {
     expectBoundedGrowth();
   }
 
+  /// Tensors are allocated in the graph's order, in which packing will free them. They are then
+  /// filled in the order of the files, which can thus be released as they are read.
   bool advance() override {
-    if (readPiece()) return true;
-    if (tensors_.size() == protos_.size()) return false;
-    const TensorProto& proto = protos_[tensors_.size()];
-    tensors_.push_back(proto.indices ? readSparse(proto) : startDense(proto));
+    if (tensors_.size() < protos_.size()) {
+      const TensorProto& proto = protos_[tensors_.size()];
+      tensors_.push_back(proto.indices ? readSparse(proto) : startDense(proto, unread_));
+      return true;
+    }
+    if (unread_.empty()) return false;
+    const ByteSource* file = unread_.begin()->first.first;
+    readPiece(unread_);
+    if (!lease_.expired()) return true;
+    const bool hasMore = !unread_.empty() && unread_.begin()->first.first == file;
+    file->release(hasMore ? unread_.begin()->first.second : file->size());
     return true;
   }
 
   std::vector<Tensor> finish() override { return std::move(tensors_); }
 
  private:
-  /// The part of the latest tensor that is still to be copied.
-  struct Unread {
-    /// Null for the model's own.
-    const ByteSource* file = nullptr;
-    uint64_t offset = 0;
+  struct Destination {
     std::span<std::byte> bytes;
-    bool holdsBools = false;
+    bool holdsBools;
   };
+  /// What is still to be copied, by file and offset.
+  using Unread = std::multimap<std::pair<const ByteSource*, uint64_t>, Destination>;
 
-  bool readPiece() {
-    const std::span piece = unread_.bytes.first(std::min(unread_.bytes.size(), kPieceBytes));
-    if (piece.empty()) return false;
-    if (unread_.file != nullptr) {
-      unread_.file->read(unread_.offset, piece);
+  void readPiece(Unread& unread) {
+    auto first = unread.extract(unread.begin());
+    auto& [file, offset] = first.key();
+    auto& [bytes, holdsBools] = first.mapped();
+    const std::span piece = bytes.first(std::min(bytes.size(), kPieceBytes));
+    if (file == &ownFile_) {
+      source_.read({offset, piece.size()}, piece.data());
     } else {
-      source_.read({unread_.offset, piece.size()}, piece.data());
+      file->read(offset, piece);
     }
-    if (unread_.holdsBools) {
+    if (holdsBools) {
       for (std::byte& element : piece) element = static_cast<std::byte>(element != std::byte{0});
     }
-    unread_.offset += piece.size();
-    unread_.bytes = unread_.bytes.subspan(piece.size());
-    return true;
+    offset += piece.size();
+    bytes = bytes.subspan(piece.size());
+    if (!bytes.empty()) unread.insert(std::move(first));
   }
 
   Tensor readSparse(const TensorProto& proto) {
     const auto readDense = [&](const TensorProto& part) {
-      Tensor tensor = startDense(part);
-      while (readPiece()) {
-      }
+      Unread unread;
+      Tensor tensor = startDense(part, unread);
+      while (!unread.empty()) readPiece(unread);
       return tensor;
     };
     const Tensor values = readDense(proto);
@@ -150,8 +160,8 @@ class WeightReader final : public Job<std::vector<Tensor>> {
     return dense;
   }
 
-  /// Leaves raw bytes to readPiece().
-  Tensor startDense(const TensorProto& proto) {
+  /// Leaves raw bytes in `unread`.
+  Tensor startDense(const TensorProto& proto, Unread& unread) {
     const DType dtype = dtypeOf(proto);
     if (!proto.offset) return readTypedField(proto, dtype);
 
@@ -160,15 +170,17 @@ class WeightReader final : public Job<std::vector<Tensor>> {
     if (proto.length && *proto.length != length) {
       refuse(proto, "has ", *proto.length, " bytes of ", dtype, ", and needs ", length);
     }
-    const ByteSource* file = fileOf(proto);
+    const ByteSource* file = proto.file.empty() ? &ownFile_ : fileOf(proto);
     // Bools are left out, since a file may spell true as any byte.
     if (!lease_.expired() && length >= kLeastLazyBytes && canBeLazy(dtype) &&
         dtype != DType::Bool) {
-      return leaveInFile(dtype, proto.shape, file != nullptr ? *file : ownFile_, *proto.offset,
-                         lease_);
+      return leaveInFile(dtype, proto.shape, *file, *proto.offset, lease_);
     }
     Tensor tensor = Tensor::allocate(dtype, proto.shape);
-    unread_ = {file, *proto.offset, {tensor.data(), tensor.bytes()}, dtype == DType::Bool};
+    if (length > 0) {
+      unread.emplace(std::pair(file, *proto.offset),
+                     Destination{{tensor.data(), tensor.bytes()}, dtype == DType::Bool});
+    }
     return tensor;
   }
 

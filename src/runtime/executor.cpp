@@ -179,6 +179,7 @@ void Executor::State::commit() {
     const PlanValue& base = plan_.values[plan_.values[value].base];
     if (base.home == Home::Slot) slots_.clear(base.slot);
   }
+  slots_.releaseLarge();
   running_ = false;
   abandon();
 }

@@ -1,6 +1,6 @@
-// Runs a plan. With the shapes of the last run, it looks nothing up and allocates only for outputs
-// that the caller still holds; with new shapes, it binds again only the steps whose operands
-// changed.
+// Runs a plan. With the shapes of the last run, it looks nothing up, and allocates only large
+// values and outputs that the caller still holds; with new shapes, it binds again only the steps
+// whose operands changed.
 #pragma once
 
 #include <memory>

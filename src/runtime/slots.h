@@ -1,4 +1,5 @@
-// One executor's working memory: a buffer for each of the plan's slots.
+// One executor's working memory: a buffer for each of the plan's slots. Large buffers last for one
+// run, so all sessions take turns with the same memory, and an idle one holds next to none.
 #pragma once
 
 #include <cstddef>
@@ -23,6 +24,10 @@ class Slots {
   /// Whoever keeps a share of this takes it over, and the slot turns to its spare.
   const std::shared_ptr<Storage>& storage(SlotId id) const { return slots_[id].storage; }
 
+  /// Frees the large buffers, after a run. The next takes each in one piece, at the size it
+  /// reached.
+  void releaseLarge();
+
   /// Frees the memory, and forgets what was announced.
   void clear();
   void clear(SlotId id) { slots_[id] = {}; }
@@ -32,12 +37,16 @@ class Slots {
     std::shared_ptr<Storage> storage;
     /// The largest size announced since the slot last grew.
     size_t wanted = 0;
+    /// The largest size provided in this run, and in the last that ended with a release.
+    size_t reached = 0;
+    size_t usual = 0;
     /// What was taken over before. State that is carried from run to run alternates between the
     /// two.
     std::shared_ptr<Storage> spare;
   };
 
   std::vector<Slot> slots_;
+  bool hasLarge_ = false;
 };
 
 }  // namespace heddle

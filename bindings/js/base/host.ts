@@ -10,6 +10,8 @@ export interface Bytes {
   readonly path?: string;
   /** Fills `target` with the bytes from `offset` on. */
   read(target: Uint8Array, offset: number): void;
+  /** Says that the bytes before `offset` will not be read again. */
+  release?(offset: number): void;
   close?(): void;
 }
 

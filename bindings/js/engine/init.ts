@@ -75,8 +75,10 @@ let stopping: Promise<void> | undefined;
 /** The memory that threads need, or nothing and a note on why there will be none. */
 function memoryForThreads(notes: string[]): WebAssembly.Memory | undefined {
   let obstacle = host.obstacleToThreads();
+  const noteLimit = (mebibytes: number) =>
+    notes.push(`the heap is limited to ${mebibytes} MiB: this host refused more shared memory`);
   try {
-    if (obstacle === undefined) return createSharedMemory();
+    if (obstacle === undefined) return createSharedMemory(noteLimit);
   } catch (error) {
     obstacle = `shared memory was refused (${messageOf(error)})`;
   }

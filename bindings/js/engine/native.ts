@@ -17,6 +17,7 @@ export interface Handle<Kind extends string = string> {
 export interface NativeSource {
   size: number;
   read(target: Uint8Array, offset: number): boolean;
+  release(offset: number): boolean;
 }
 
 /** Builds a subgraph: appends the ids of its results, and tells whether that worked. */
@@ -73,7 +74,6 @@ type Names = readonly string[];
 export interface Native {
   usesRelaxedSimd(): boolean;
   usedBytes(): number;
-  heapPrepare(bytes: number): void;
   seedRandomOps(seed: number): void;
 
   poolOpen(threads: number, mayBlock: boolean): Seat[];

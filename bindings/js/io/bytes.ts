@@ -4,6 +4,7 @@ import { callUser, messageOf, refuse, tagOf } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import { type Bytes, host } from "../base/host.js";
 import { unlessAborted } from "../base/schedule.js";
+import { fromChunks, PieceWriter } from "./pieces.js";
 
 /** A file: its bytes, its URL, a request, a response or a promise of one, a blob, or in Node its path. */
 export type Source =
@@ -17,30 +18,6 @@ export interface Progress {
 
 /** The size that a file has at least, to judge by its first bytes; 0 if they do not tell. */
 export type SizeFromHead = (head: Uint8Array) => number;
-
-/** Bytes in the pieces that they arrived in. Joining those would hold the file twice. */
-export function fromChunks(chunks: Uint8Array[]): Bytes {
-  let size = 0;
-  const ends = chunks.map(({ length }) => (size += length));
-  // Reads mostly go forward, so the search starts where the last one ended.
-  let at = 0;
-  return {
-    size,
-    read(target, offset) {
-      for (let done = 0; done < target.length; ) {
-        const position = offset + done;
-        while (at > 0 && ends[at - 1]! > position) at--;
-        while (ends[at]! <= position) at++;
-        const start = position - (ends[at - 1] ?? 0);
-        const piece = chunks[at]!.subarray(start, start + target.length - done);
-        if (piece.length === 0) throw new Error("its buffer was detached");
-        target.set(piece, done);
-        done += piece.length;
-      }
-    },
-    close: () => chunks.splice(0),
-  };
-}
 
 /** What to call a source in a message. A query may hold a token, so it is left out. */
 export function labelOf(source: Source, fallback: string): string {
@@ -107,8 +84,6 @@ export function stopDownloads(): void {
 
 /** Opens the files of one load, reports their progress as one, and closes them together. */
 export class Loader {
-  /** Told the bytes of all files so far, whenever a download has brought some. */
-  onReceive: ((bytes: number) => void) | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((progress: Progress) => void) | undefined;
   readonly #opened: Bytes[] = [];
@@ -203,19 +178,17 @@ export class Loader {
     leastSize?: SizeFromHead,
   ): Promise<Bytes> {
     let expected = length;
-    const chunks: Uint8Array[] = [];
-    let received = 0;
+    const file = new PieceWriter();
     const write = (chunk: Uint8Array) => {
-      if (received === 0) expected = Math.max(length, leastSize?.(chunk) ?? 0);
-      chunks.push(chunk);
-      received += chunk.length;
-      this.onReceive?.(this.#loaded + received);
+      if (file.size === 0) expected = Math.max(length, leastSize?.(chunk) ?? 0);
+      file.write(chunk);
+      const received = file.size;
       // A file that outgrows its expected size stays just short of complete until it has ended.
       if (received !== expected)
         this.#report(received, expected && Math.max(expected, received + 1));
     };
     await stream.pipeTo(new WritableStream({ write }), { signal: this.transferSignal() });
-    return fromChunks(chunks);
+    return file.finish();
   }
 
   #report(received: number, expected: number): void {

@@ -1,7 +1,6 @@
 // Loading ONNX models.
 
 import { unlessAborted } from "../base/schedule.js";
-import { preparingHeap } from "../engine/heap.js";
 import { init } from "../engine/init.js";
 import type { Graph } from "../graph/graph.js";
 import type { Source } from "./bytes.js";
@@ -25,7 +24,6 @@ export async function withModel<T>(
   use: (graph: Graph) => Promise<T>,
 ): Promise<T> {
   const download = new Download(source, options);
-  if (!lazily) download.loader.onReceive = preparingHeap();
   const { signal } = download;
   // The engine starts during the download, and any failure of it is met below.
   const starting = init();

@@ -18,7 +18,8 @@ function forEngine({ label, bytes }: ModelFile): NativeSource {
       throw unreadable(error, label);
     }
   });
-  return { size: bytes.size, read };
+  const release = engine().callback((offset: number) => bytes.release?.(offset));
+  return { size: bytes.size, read, release };
 }
 
 /** It is parsed and then read, once each. Its files have to stay open until then. */

@@ -7,6 +7,7 @@ import { customOpNames } from "../engine/engine.js";
 import { Graph } from "../graph/graph.js";
 import type { Source } from "../io/bytes.js";
 import { Download, type LoadOptions, type ModelFile } from "../io/download.js";
+import { newPiece, PIECE_BYTES } from "../io/pieces.js";
 import { type CompileOptions, stateLinks } from "../session/options.js";
 import { deepFreeze } from "../tensor/spec.js";
 import { failInWorker } from "./feeds.js";
@@ -16,19 +17,17 @@ import { WorkerSession } from "./session.js";
 
 export { WorkerSession };
 
-/** Copying this much takes a few milliseconds. */
-const PIECE_BYTES = 2 ** 22;
-
 /** Copies a file for the worker, letting the page go on meanwhile, and drops the page's bytes. */
 async function pack({ label, bytes }: ModelFile, download: Download): Promise<SentFile> {
   if (bytes.path !== undefined) return { label, contents: bytes.path };
-  const contents: Uint8Array[] = [];
+  const contents: Uint8Array<ArrayBuffer>[] = [];
   try {
     for (let offset = 0; offset < bytes.size; offset += PIECE_BYTES) {
       await nextSlice();
       checkSignal(download.signal);
-      const piece = new Uint8Array(Math.min(PIECE_BYTES, bytes.size - offset));
+      const piece = newPiece(Math.min(PIECE_BYTES, bytes.size - offset));
       bytes.read(piece, offset);
+      bytes.release?.(offset + piece.length);
       contents.push(piece);
     }
   } catch (error) {
@@ -56,7 +55,7 @@ async function fileOf(graph: Graph): Promise<SentFile> {
   // The file would hold a variable's present value, and the session never see another.
   const { native, handle } = graph.owned;
   if (native.graphHasVariables(handle)) failInWorker("a graph with variables");
-  return { label: "the graph", contents: [await graph.toOnnx()] };
+  return { label: "the graph", contents: [(await graph.toOnnx()) as Uint8Array<ArrayBuffer>] };
 }
 
 async function sendGraph(load: Remote, file: SentFile, signal: AbortSignal | undefined) {

@@ -37,7 +37,7 @@ export type SentFeed = { datum: BareDatum } | { key: Key } | { failure: Failure 
 /** A file of a model: its path in Node, or else its bytes. */
 export interface SentFile {
   label: string;
-  contents: string | Uint8Array[];
+  contents: string | Uint8Array<ArrayBuffer>[];
 }
 
 /** Whatever was thrown, as it is sent. */

@@ -10,9 +10,10 @@ import type { Datum } from "../engine/parcel.js";
 import type { Loop, Outcome, Task } from "../generate/driver.js";
 import { LocalDriver, type Part } from "../generate/local.js";
 import type { Graph } from "../graph/graph.js";
-import { fromChunks, unreadable } from "../io/bytes.js";
+import { unreadable } from "../io/bytes.js";
 import type { ModelFile } from "../io/download.js";
 import { Model } from "../io/model.js";
+import { fromPieces } from "../io/pieces.js";
 import { DeviceTensor } from "../session/device-tensor.js";
 import type { Feed, Feeds } from "../session/feed.js";
 import { Session } from "../session/session.js";
@@ -88,7 +89,7 @@ class Load {
 
   receive({ label, contents }: SentFile): ModelFile {
     try {
-      const bytes = Array.isArray(contents) ? fromChunks(contents) : host.files!.open(contents);
+      const bytes = Array.isArray(contents) ? fromPieces(contents) : host.files!.open(contents);
       this.#files.push({ label, bytes });
       return { label, bytes };
     } catch (error) {

@@ -83,7 +83,8 @@ Status TiledKernel::run(const Operands& operands, TimeSlice& slice) {
     ++phase_;
   }
   phase_ = 0;
-  if (shared_) spareBlock = std::move(shared_);
+  if (shared_ && shared_->bytes() <= kMostKeptBytes) spareBlock = std::move(shared_);
+  shared_.reset();
   return Status::Done;
 }
 

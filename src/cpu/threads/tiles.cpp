@@ -20,14 +20,15 @@ constexpr uint64_t kWorkPerGrain = uint64_t{1} << 13;
 thread_local bool tileIsRunning = false;
 
 /// One block serves every kernel, since none keeps anything in it between calls.
+thread_local std::unique_ptr<Storage> scratchBlock;
+
 std::byte* scratchOf(size_t bytes) {
-  thread_local std::unique_ptr<Storage> scratch;
   if (bytes == 0) return nullptr;
-  if (!scratch || scratch->bytes() < bytes) {
-    scratch.reset();
-    scratch = std::make_unique<Storage>(bytes);
+  if (!scratchBlock || scratchBlock->bytes() < bytes) {
+    scratchBlock.reset();
+    scratchBlock = std::make_unique<Storage>(bytes);
   }
-  return scratch->data();
+  return scratchBlock->data();
 }
 
 size_t threadsFor(const Tiles& tiles, uint64_t cost) {
@@ -49,7 +50,10 @@ void shareTiles(const Tiles& tiles, TileFunction compute) {
   std::byte* scratch = scratchOf(threads > 1 ? threads * stride : tiles.scratchBytes);
 
   tileIsRunning = !tiles.callerOnly;
-  const Finally leave([] { tileIsRunning = false; });
+  const Finally leave([] {
+    tileIsRunning = false;
+    if (scratchBlock && scratchBlock->bytes() > kMostKeptBytes) scratchBlock.reset();
+  });
   const ThreadPool::Job job = {
       .compute = compute,
       .tiles = tiles.count,

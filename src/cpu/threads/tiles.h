@@ -11,6 +11,9 @@
 
 namespace heddle::cpu {
 
+/// A block of kernels' working memory that is larger than this is freed after each use.
+inline constexpr size_t kMostKeptBytes = size_t{4} << 20;
+
 /// The cut into tiles must not depend on the number of threads, nor a tile's result on the range
 /// that it is computed in. Results are then the same, bit for bit, on any number of threads.
 struct Tiles {

@@ -70,17 +70,74 @@ test("a model's file never enters the heap", async () => {
   await Session.create(file);
   expectRoomForOne();
 
-  // The heap grows during a download, but not if it has the room.
   await restart();
-  for (let load = 0; load < 2; load++) {
-    let heapAtEnd = 0;
-    const onProgress = () => {
-      heapAtEnd = memory().heapBytes;
-    };
-    const session = await Session.create(new Response(file), { onProgress });
-    assert.ok(heapAtEnd >= file.length - 4 * MIB, `${heapAtEnd} for ${file.length}`);
-    expectRoomForOne();
-    session.dispose();
+  await Session.create(new Response(file));
+  expectRoomForOne();
+});
+
+test("a download is freed while its weights are read", async (t) => {
+  const graph = graphOf({ x: floats(1, 1024) }, (b, { x }) => ({
+    y: [1, 2, 3, 4, 5, 6, 7, 8].reduce(
+      (y, i) => b.matmul(y, tensor(new Float32Array(MIB).fill(i / 1024), [1024, 1024])),
+      x,
+    ),
+  }));
+  const file = await graph.toOnnx();
+  const { resize } = ArrayBuffer.prototype;
+  const before = memory().usedBytes;
+  let [freed, mostHeld] = [0, 0];
+  t.mock.method(ArrayBuffer.prototype, "resize", function (length) {
+    mostHeld = Math.max(mostHeld, file.length - freed + memory().usedBytes - before);
+    freed += this.byteLength - length;
+    resize.call(this, length);
+  });
+  const session = await Session.create(new Response(file));
+  assert.ok(freed >= file.length && mostHeld < 1.3 * file.length, `${mostHeld} for ${file.length}`);
+  assert.equal(session.runSync({ x: ones([1, 1024]) }).y.data[0], 40_320);
+
+  // A buffer of the caller's is never shrunk.
+  const own = new Uint8Array(new ArrayBuffer(file.length, { maxByteLength: file.length }));
+  own.set(file);
+  await Session.create(own);
+  assert.equal(own.length, file.length);
+});
+
+test("sessions keep no working memory between runs", async () => {
+  const session = await sessionOf({ x: floats(1, 3, "h", "w") }, (b, { x }) => {
+    const conv = (from, ...shape) => b.op("Conv", [from, ones(shape)], { pads: [1, 1, 1, 1] })[0];
+    return { y: b.softmax(conv(b.relu(conv(x, 32, 3, 3, 3)), 16, 32, 3, 3)) };
+  });
+  const forks = await Promise.all([1, 2, 3, 4].map(() => session.fork()));
+  const x = ones([1, 3, 512, 512]);
+  const { y } = await session.run({ x });
+  const before = memory();
+  for (const fork of forks) assert.deepEqual((await fork.run({ x })).y.data, y.data);
+  // One of its values alone takes 32 MiB.
+  assert.ok(memory().usedBytes < before.usedBytes + MIB);
+  assert.ok(memory().heapBytes <= before.heapBytes + 16 * MIB);
+  for (const each of [session, ...forks]) each.dispose();
+  assert.ok(memory().usedBytes > before.usedBytes - MIB);
+});
+
+test("threads make do with a smaller shared memory where 4 GiB is refused", async (t) => {
+  const { Memory } = WebAssembly;
+  let mostPages;
+  t.mock.method(WebAssembly, "Memory", (limits) => {
+    if (limits.shared && limits.maximum > mostPages) throw new RangeError("Out of memory");
+    return new Memory(limits);
+  });
+  t.after(restart);
+  for (const [pages, threads, note] of [
+    [20_000, 2, /limited to 1024 MiB/],
+    [4096, 1, /one thread: shared memory was refused \(Out of memory/],
+  ]) {
+    await shutdown();
+    mostPages = pages;
+    const started = await init({ ...initOptions, threads: 2 });
+    assert.equal(started.threads, threads);
+    assert.match(started.notes.join(), note);
+    const session = await Session.create(layer(256));
+    assert.ok(session.runSync({ x: ones([256, 256]) }).y.data.every((y) => y === 256));
   }
 });
 
