@@ -3,6 +3,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "./cmake.mjs";
+import { orderedBinary } from "./function-order.mjs";
 import { checkNativeTypes } from "./native-types.mjs";
 import { root } from "./paths.mjs";
 import { Failure, run, step } from "./process.mjs";
@@ -43,7 +44,8 @@ export function buildDist(toolchain, flavor) {
   rmSync(dist, { recursive: true, force: true });
   mkdirSync(dist);
   for (const simd of builds) {
-    const binary = readFileSync(join(linked, `heddle-${simd}.wasm`));
+    const file = join(linked, `heddle-${simd}.wasm`);
+    const binary = flavor === "dev" ? readFileSync(file) : orderedBinary(toolchain, file);
     writeFileSync(join(dist, `heddle-${simd}.wasm`), binary);
     writeFileSync(join(dist, `heddle-${simd}-threads.wasm`), threadedBinary(binary));
   }

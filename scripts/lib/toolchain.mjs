@@ -25,6 +25,7 @@ const BINARYEN = ["binaryen=121"];
  * @typedef {object} Toolchain
  * @property {string} prefix the conda environment
  * @property {string} node the pinned Node, which has relaxed SIMD
+ * @property {string} wasmOpt the optimiser of the pinned Binaryen
  * @property {NodeJS.ProcessEnv} env for child processes; puts the tools first on PATH
  */
 
@@ -44,6 +45,7 @@ export function setUp() {
   return {
     prefix,
     node: join(prefix, "bin/node"),
+    wasmOpt: join(binaryen, "bin/wasm-opt"),
     env: {
       ...Object.fromEntries(inherited),
       PATH: path.join(delimiter),
