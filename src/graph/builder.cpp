@@ -27,7 +27,7 @@ void expectInferable(const OpDef& op, const OpCall& call) {
 
 }  // namespace
 
-const ValueInfo& Value::info() const { return builder_->graph().value(id_); }
+const ValueInfo& Value::info() const { return builder().graph().value(id()); }
 
 const Dims& Value::shape() const {
   const std::optional<Dims>& shape = type().shape;
@@ -35,7 +35,7 @@ const Dims& Value::shape() const {
   return *shape;
 }
 
-const Node* Value::producer() const { return builder_->graph().producer(id_); }
+const Node* Value::producer() const { return builder().graph().producer(id()); }
 
 const Node* Value::producer(std::string_view op) const {
   const Node* node = producer();
@@ -44,7 +44,7 @@ const Node* Value::producer(std::string_view op) const {
 
 Value Value::operand(size_t index) const {
   const ValueId input = producer()->input(index);
-  return input != kNoValue ? Value(*builder_, input) : Value();
+  return input != kNoValue ? Value(builder(), input) : Value();
 }
 
 Dim Builder::dimension(std::string_view name) {

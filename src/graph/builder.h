@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/in_register.h"
 #include "base/list.h"
 #include "graph/graph.h"
 #include "graph/op_call.h"
@@ -23,13 +24,13 @@ class Builder;
 class Value {
  public:
   Value() = default;
-  Value(Builder& builder, ValueId id) : builder_(&builder), id_(id) {}
+  Value(Builder& builder, ValueId id) : fields_({&builder, id}) {}
 
-  explicit operator bool() const { return builder_ != nullptr; }
+  explicit operator bool() const { return fields_.get().builder != nullptr; }
   bool operator==(const Value&) const = default;
 
-  Builder& builder() const { return *builder_; }
-  ValueId id() const { return id_; }
+  Builder& builder() const { return *fields_.get().builder; }
+  ValueId id() const { return fields_.get().id; }
   const ValueInfo& info() const;
   const ValueType& type() const { return info().type; }
   DType dtype() const { return type().dtype; }
@@ -47,8 +48,14 @@ class Value {
   Value operand(size_t index = 0) const;
 
  private:
-  Builder* builder_ = nullptr;
-  ValueId id_ = kNoValue;
+  struct Fields {
+    bool operator==(const Fields&) const = default;
+
+    Builder* builder;
+    ValueId id;
+  };
+
+  InRegister<Fields> fields_{{nullptr, kNoValue}};
 };
 
 using Values = std::vector<Value>;
