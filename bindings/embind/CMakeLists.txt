@@ -36,8 +36,11 @@ function(heddle_add_binary folder simd engine)
     ${ARGN})
 endfunction()
 
-heddle_add_binary(release baseline heddle::heddle $<$<NOT:$<CONFIG:Debug>>:-Oz>)
-heddle_add_binary(release relaxed heddle::relaxed $<$<NOT:$<CONFIG:Debug>>:-Oz>)
+# Binaryen would merge each function that has one caller into that caller, whatever its size. Kept
+# apart, similar functions compress better.
+set(optimized -Oz -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=20)
+heddle_add_binary(release baseline heddle::heddle "$<$<NOT:$<CONFIG:Debug>>:${optimized}>")
+heddle_add_binary(release relaxed heddle::relaxed "$<$<NOT:$<CONFIG:Debug>>:${optimized}>")
 
 # The same objects, linked in seconds: below -O2 Emscripten skips wasm-opt. `npm run size` reads
 # the link map.
