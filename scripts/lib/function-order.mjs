@@ -14,7 +14,7 @@ import {
   vectorOf,
 } from "./wasm-format.mjs";
 
-// These three were chosen by trial. Nearby values give a download within 0.5% of theirs.
+// These three were chosen by trial. Nearby values give a download within 1% of theirs.
 /** The length of a phrase: a run of bytes that two functions may have in common. */
 const PHRASE_BYTES = 6;
 /** How much of the code that was placed last a function is compared with. */
@@ -98,21 +98,21 @@ function updateScores({ phrases }, change) {
 function positionsBySimilarity(bodies, fixed) {
   const waiting = candidatesOf(bodies);
   const positions = bodies.map(() => 0);
+  /** @type {Candidate[]} */
   const window = [];
   let windowBytes = 0;
   for (let position = 0; position < bodies.length; position++) {
-    const next = waiting.reduce((best, other) =>
-      position >= fixed && other.score > best.score ? other : best,
-    );
+    const choices = position < fixed ? waiting.slice(0, 1) : waiting;
+    const next = choices.reduce((best, other) => (other.score > best.score ? other : best));
     waiting.splice(waiting.indexOf(next), 1);
     positions[next.index] = position;
     window.push(next);
     windowBytes += next.bytes;
     updateScores(next, 1);
-    for (let [oldest] = window; oldest && windowBytes - oldest.bytes > WINDOW_BYTES; [oldest] = window) {
+    while (window[0] && windowBytes - window[0].bytes > WINDOW_BYTES) {
+      windowBytes -= window[0].bytes;
+      updateScores(window[0], -1);
       window.shift();
-      windowBytes -= oldest.bytes;
-      updateScores(oldest, -1);
     }
   }
   return positions;

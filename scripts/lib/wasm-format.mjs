@@ -101,7 +101,8 @@ export function importsOf(section) {
   for (let count = reader.number(); count > 0; count--) {
     reader.vector();
     reader.vector();
-    if (reader.bytes[reader.at] === IMPORT.memory) return { functionCount, limitsAt: reader.at + 1 };
+    if (reader.bytes[reader.at] === IMPORT.memory)
+      return { functionCount, limitsAt: reader.at + 1 };
     reader.expect(IMPORT.function, "an import of its memory after those of functions");
     reader.number();
     functionCount++;
