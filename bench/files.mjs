@@ -9,7 +9,7 @@ import { modelNamed } from "./models.mjs";
  * @param {string} folder a path in Node, or a URL in a page
  * @returns {Promise<Files>}
  */
-async function openFolder(folder) {
+export async function openFolder(folder) {
   const locate = (/** @type {string} */ name) => `${folder}/${name}`;
   if (/^https?:/.test(folder)) {
     const read = async (/** @type {string} */ name) => {

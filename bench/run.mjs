@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { ENGINES } from "./engines/index.mjs";
 import { inFreshSandbox } from "./hosts/host.mjs";
+import { measureMemory } from "./sections/memory.mjs";
 import { measureModels } from "./sections/models.mjs";
 import { measureStartup } from "./sections/startup.mjs";
 import { measureSweep } from "./sections/sweep.mjs";
@@ -39,6 +40,7 @@ import { formatTable } from "./table.mjs";
 export const SECTIONS = {
   models: measureModels,
   startup: measureStartup,
+  memory: measureMemory,
   training: measureTraining,
   trees: measureTrees,
   webgpu: measureWebGpu,

@@ -10,6 +10,7 @@ import { sweep } from "./sweep/sweep.mjs";
 import { Player } from "./workload.mjs";
 
 export { describeAdapter } from "./adapter.mjs";
+export * from "./memory.mjs";
 export { measurePeak } from "./peak.mjs";
 export * from "./training/tasks.mjs";
 

@@ -1,5 +1,5 @@
 // `npm run bench -- [names] [options]` times the packed package against its peers. A name is a
-// model, "startup", "training", "trees" or "chain". docs/performance.md has the options and the
+// model, "startup", "memory", "training", "trees" or "chain". docs/performance.md has the options and the
 // method.
 
 import { existsSync, writeFileSync } from "node:fs";
@@ -10,6 +10,7 @@ import { findAdapter } from "../bench/hosts/host.mjs";
 import { nodeHost } from "../bench/hosts/node.mjs";
 import { ENSEMBLES, MODELS } from "../bench/models.mjs";
 import { runBenchmark } from "../bench/run.mjs";
+import { MEMORY_MODELS } from "../bench/sections/memory.mjs";
 import { STARTUP_MODEL } from "../bench/sections/startup.mjs";
 import { adapterEnv } from "./lib/adapters.mjs";
 import { findChromium, WEBGPU_FLAGS } from "./lib/chromium.mjs";
@@ -23,7 +24,7 @@ import { setUp } from "./lib/toolchain.mjs";
 const CHAIN = "chain";
 const GPU_MODELS = ["minilm", "resnet18", "mobilenet_v2", "distilgpt2"];
 /** The sections that are asked for by name. */
-const NAMED_SECTIONS = ["startup", "training", "trees"];
+const NAMED_SECTIONS = ["startup", "memory", "training", "trees"];
 /** Chromium would round timestamps to more than a small dispatch takes. */
 const GPU_FLAGS = [...WEBGPU_FLAGS, "--disable-dawn-features=timestamp_quantization"];
 
@@ -109,6 +110,7 @@ await main(async (args) => {
 
   installNodeModules(join(root, "bench"));
   if (options.sections.includes("startup")) prepareModel(STARTUP_MODEL);
+  if (options.sections.includes("memory")) MEMORY_MODELS.forEach(prepareModel);
   if (options.sections.includes("trees")) Object.keys(ENSEMBLES).forEach(prepareModel);
   for (const model of options.models) {
     prepareModel(model);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
+#include <functional>
 #include <utility>
 
 #include "base/element.h"
@@ -100,6 +100,8 @@ class WeightReader final : public Job<std::vector<Tensor>> {
         external_(std::move(external)),
         lease_(std::move(lease)) {
     expectBoundedGrowth();
+    // Small allocations among the weights would keep their memory from merging once it is freed.
+    unread_.reserve(protos_.size());
   }
 
   /// Tensors are allocated in the graph's order, in which packing will free them. They are then
@@ -111,28 +113,41 @@ class WeightReader final : public Job<std::vector<Tensor>> {
       return true;
     }
     if (unread_.empty()) return false;
-    const ByteSource* file = unread_.begin()->first.first;
+    const ByteSource* file = unread_.front().file;
     readPiece(unread_);
     if (!lease_.expired()) return true;
-    const bool hasMore = !unread_.empty() && unread_.begin()->first.first == file;
-    file->release(hasMore ? unread_.begin()->first.second : file->size());
+    const bool hasMore = !unread_.empty() && unread_.front().file == file;
+    file->release(hasMore ? unread_.front().offset : file->size());
     return true;
   }
 
   std::vector<Tensor> finish() override { return std::move(tensors_); }
 
  private:
-  struct Destination {
+  /// The part of a tensor that is still to be copied.
+  struct Copy {
+    bool operator>(const Copy& other) const {
+      return file != other.file ? std::greater()(file, other.file) : offset > other.offset;
+    }
+
+    const ByteSource* file;
+    uint64_t offset;
     std::span<std::byte> bytes;
     bool holdsBools;
   };
-  /// What is still to be copied, by file and offset.
-  using Unread = std::multimap<std::pair<const ByteSource*, uint64_t>, Destination>;
+  /// A heap, with the first by file and offset at its front.
+  using Unread = std::vector<Copy>;
+
+  static void add(Unread& unread, const Copy& copy) {
+    if (copy.bytes.empty()) return;
+    unread.push_back(copy);
+    std::ranges::push_heap(unread, &Copy::operator>);
+  }
 
   void readPiece(Unread& unread) {
-    auto first = unread.extract(unread.begin());
-    auto& [file, offset] = first.key();
-    auto& [bytes, holdsBools] = first.mapped();
+    std::ranges::pop_heap(unread, &Copy::operator>);
+    const auto [file, offset, bytes, holdsBools] = unread.back();
+    unread.pop_back();
     const std::span piece = bytes.first(std::min(bytes.size(), kPieceBytes));
     if (file == &ownFile_) {
       source_.read({offset, piece.size()}, piece.data());
@@ -142,9 +157,7 @@ class WeightReader final : public Job<std::vector<Tensor>> {
     if (holdsBools) {
       for (std::byte& element : piece) element = static_cast<std::byte>(element != std::byte{0});
     }
-    offset += piece.size();
-    bytes = bytes.subspan(piece.size());
-    if (!bytes.empty()) unread.insert(std::move(first));
+    add(unread, {file, offset + piece.size(), bytes.subspan(piece.size()), holdsBools});
   }
 
   Tensor readSparse(const TensorProto& proto) {
@@ -177,10 +190,7 @@ class WeightReader final : public Job<std::vector<Tensor>> {
       return leaveInFile(dtype, proto.shape, *file, *proto.offset, lease_);
     }
     Tensor tensor = Tensor::allocate(dtype, proto.shape);
-    if (length > 0) {
-      unread.emplace(std::pair(file, *proto.offset),
-                     Destination{{tensor.data(), tensor.bytes()}, dtype == DType::Bool});
-    }
+    add(unread, {file, *proto.offset, {tensor.data(), tensor.bytes()}, dtype == DType::Bool});
     return tensor;
   }
 

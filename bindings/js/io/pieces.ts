@@ -39,7 +39,8 @@ export function fromPieces(pieces: Uint8Array<ArrayBuffer>[]): Bytes {
   const chunks = fromChunks(pieces);
   let [next, freedBytes] = [0, 0];
   const release = (offset: number) => {
-    for (let piece; (piece = pieces[next]) && freedBytes + piece.length <= offset; next++) {
+    while (next < pieces.length && freedBytes + pieces[next]!.length <= offset) {
+      const piece = pieces[next++]!;
       freedBytes += piece.length;
       if (piece.buffer.resizable) piece.buffer.resize(0);
     }
