@@ -5,6 +5,7 @@ import { HeddleError } from "../base/error.js";
 import { type Bytes, host } from "../base/host.js";
 import { unlessAborted } from "../base/schedule.js";
 import { fromChunks, PieceWriter } from "./pieces.js";
+import { forEachChunk } from "./streams.js";
 
 /** A file: its bytes, its URL, a request, a response or a promise of one, a blob, or in Node its path. */
 export type Source =
@@ -157,7 +158,7 @@ export class Loader {
     if (tagOf(source).endsWith("ArrayBuffer")) {
       return fromChunks([new Uint8Array(source as ArrayBuffer)]);
     }
-    if (source instanceof Blob) return this.#download(source.stream(), source.size);
+    if (source instanceof Blob) return this.#download(source.stream(), false, source.size);
     if (!isResponse(source)) {
       refuse(label, "bytes, a URL, a path, a Request, a Response or a Blob", source);
     }
@@ -169,11 +170,13 @@ export class Loader {
     // The length of a compressed body is not that of the file. Another origin hides that it is one.
     const { headers } = source;
     const length = headers.has("content-encoding") ? 0 : Number(headers.get("content-length"));
-    return source.body ? this.#download(source.body, length, leastSize) : fromChunks([]);
+    if (!source.body) return fromChunks([]);
+    return this.#download(source.body, source.type !== "default", length, leastSize);
   }
 
   async #download(
     stream: ReadableStream<Uint8Array>,
+    isFetched: boolean,
     length: number,
     leastSize?: SizeFromHead,
   ): Promise<Bytes> {
@@ -187,7 +190,7 @@ export class Loader {
       if (received !== expected)
         this.#report(received, expected && Math.max(expected, received + 1));
     };
-    await stream.pipeTo(new WritableStream({ write }), { signal: this.transferSignal() });
+    await forEachChunk(stream, isFetched, this.transferSignal(), write);
     return file.finish();
   }
 

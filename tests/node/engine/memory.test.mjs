@@ -122,11 +122,16 @@ test("sessions keep no working memory between runs", async () => {
 test("threads make do with a smaller shared memory where 4 GiB is refused", async (t) => {
   const { Memory } = WebAssembly;
   let mostPages;
-  t.mock.method(WebAssembly, "Memory", (limits) => {
-    if (limits.shared && limits.maximum > mostPages) throw new RangeError("Out of memory");
-    return new Memory(limits);
+  WebAssembly.Memory = class extends Memory {
+    constructor(limits) {
+      if (limits.shared && limits.maximum > mostPages) throw new RangeError("Out of memory");
+      super(limits);
+    }
+  };
+  t.after(() => {
+    WebAssembly.Memory = Memory;
+    return restart();
   });
-  t.after(restart);
   for (const [pages, threads, note] of [
     [20_000, 2, /limited to 1024 MiB/],
     [4096, 1, /one thread: shared memory was refused \(Out of memory/],
