@@ -84,15 +84,20 @@ test("a download is freed while its weights are read", async (t) => {
   }));
   const file = await graph.toOnnx();
   const { resize } = ArrayBuffer.prototype;
-  const before = memory().usedBytes;
-  let [freed, mostHeld] = [0, 0];
+  const typedArray = Object.getPrototypeOf(Uint8Array.prototype);
+  const { set } = typedArray;
+  let [copied, freed, mostTwice] = [0, 0, 0];
+  t.mock.method(typedArray, "set", function (from, offset) {
+    if (from.buffer?.resizable) copied += from.byteLength;
+    mostTwice = Math.max(mostTwice, copied - freed);
+    set.call(this, from, offset);
+  });
   t.mock.method(ArrayBuffer.prototype, "resize", function (length) {
-    mostHeld = Math.max(mostHeld, file.length - freed + memory().usedBytes - before);
     freed += this.byteLength - length;
     resize.call(this, length);
   });
   const session = await Session.create(new Response(file));
-  assert.ok(freed >= file.length && mostHeld < 1.3 * file.length, `${mostHeld} for ${file.length}`);
+  assert.ok(Math.min(copied, freed) >= 32 * MIB && mostTwice < 8 * MIB, `${mostTwice}`);
   assert.equal(session.runSync({ x: ones([1, 1024]) }).y.data[0], 40_320);
 
   // A buffer of the caller's is never shrunk.
