@@ -6,6 +6,7 @@
 #include "base/finally.h"
 #include "cpu/backend.h"
 #include "graph/print.h"
+#include "passes/recognize/cache_appends.h"
 #include "webgpu/backend.h"
 
 namespace heddle {
@@ -57,7 +58,7 @@ Session::Session(const Graph& graph, const SessionOptions& options)
               options.optimize},
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),
-      state_(inputs_, withInferredShapes(graph, outputs_), options.state) {
+      state_(graph, inputs_, withInferredShapes(graph, outputs_), options.state) {
   if (options.optimize) state_.holdCachesInPlace(graph);
 }
 
@@ -214,6 +215,7 @@ void Session::start(std::span<const Datum> feeds) {
     } else if (link != nullptr) {
       argument = state_.valueFor(*state, route_.feeds, feeds);
     }
+    if (link != nullptr && link->mayBeSkipped) route_.nextState[*state] = argument.owned();
   }
   if (gpu_) moveVariablesTo(*gpu_, executor().plan());
   executor().start(route_.arguments);
@@ -244,8 +246,11 @@ void Session::collect(std::vector<Datum>& outputs) {
     if (const State::Link* cache = state_.cacheFrom(route_.program->outputs[position]))
       outputs[i] = cache->shown(outputs[i]);
   }
-  for (size_t link = 0; link < route_.nextState.size(); ++link)
-    route_.nextState[link] = results[route_.statePositions[link]];
+  for (size_t link = 0; link < route_.nextState.size(); ++link) {
+    const Datum& next = results[route_.statePositions[link]];
+    if (!state_.links()[link].mayBeSkipped || !isPlaceholderCache(next.tensor))
+      route_.nextState[link] = next;
+  }
 }
 
 void Session::commit() {

@@ -94,7 +94,7 @@ Datum State::Link::shown(const Datum& held) const {
   return lengthMajor ? fromLengthMajor(held.tensor) : held;
 }
 
-State::State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
+State::State(const Graph& graph, const std::vector<Port>& inputs, const std::vector<Port>& outputs,
              const std::map<std::string, std::string>& links) {
   for (const auto& [inputName, outputName] : links) {
     const Port& input = linkedPort(inputs, inputName, "input");
@@ -105,6 +105,7 @@ State::State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
            ", so it cannot be the state of the input ", input, ", which is ", input.type);
     }
     links_.push_back({input, output, growingAxes(input.type, output.type, inputs)});
+    links_.back().mayBeSkipped = skipsCache(graph, input.value, output.value);
   }
 }
 
@@ -157,7 +158,7 @@ void State::advance(size_t link, Datum& next) {
 
 Datum State::valueFor(size_t link, std::span<const Port> ports,
                       std::span<const Datum> feeds) const {
-  const auto& [input, output, grows, lengthMajor, current, isInitial] = links_[link];
+  const auto& [input, output, grows, lengthMajor, mayBeSkipped, current, isInitial] = links_[link];
   if (current) return isInitial ? links_[link].held(*current) : *current;
   if (input.type.optional) return {};
   if (input.type.sequence) return Datum::sequenceOf({});

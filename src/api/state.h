@@ -21,6 +21,8 @@ class State {
     std::vector<bool> grows;
     /// Whether programs take and give it as api/cache_layout.h describes.
     bool lengthMajor = false;
+    /// Whether a run may give a placeholder for it, and so leave it as that run found it.
+    bool mayBeSkipped = false;
     /// As programs take it. Absent until a run or a reset gives one.
     std::optional<Datum> current;
     /// Whether `current` is instead as users see it: a reset cannot wait for a GPU to convert it.
@@ -31,8 +33,8 @@ class State {
     Datum shown(const Datum& held) const;
   };
 
-  /// `links` maps the names of inputs to those of outputs.
-  State(const std::vector<Port>& inputs, const std::vector<Port>& outputs,
+  /// `links` maps the names of the graph's inputs to those of its outputs.
+  State(const Graph& graph, const std::vector<Port>& inputs, const std::vector<Port>& outputs,
         const std::map<std::string, std::string>& links);
 
   /// Holds the key/value caches so that they can grow in place. It comes before any run.

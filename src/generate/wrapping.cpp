@@ -7,14 +7,15 @@
 #include "generate/survey.h"
 #include "graph/expressions.h"
 #include "passes/passes.h"
+#include "passes/prepare/flags.h"
 #include "passes/recognize/cache_appends.h"
 
 namespace heddle::generate {
 namespace {
 
-/// Inlines each If that has a constant condition and settles arithmetic on shapes. It computes no
-/// tensor, so weights stay as they are, lazy or not.
-Graph specialized(Graph graph) {
+/// Settles arithmetic on shapes, and inlines each If that it decides. It computes no tensor, so
+/// weights stay as they are, lazy or not.
+Graph settled(Graph graph) {
   return foldConstants(std::move(graph), [](const Graph&) { return std::vector<Datum>(); });
 }
 
@@ -93,7 +94,7 @@ class Wrapper {
         arguments.push_back(filled(builder, type, isCache ? 0 : 1, isOne ? 1 : 0));
       }
     }
-    const Values first = builder.inlineGraph(model_, arguments);
+    const Values first = inlineSpecialized(builder, model_, arguments);
     std::vector<GraphOutput> outputs;
     for (size_t i = 0; i < arguments.size(); ++i) {
       const auto& [port, role, output] = ports_.inputs[i];
@@ -101,7 +102,7 @@ class Wrapper {
       outputs.push_back(
           {port.name, (role == Role::CrossCache ? first[output] : arguments[i]).id()});
     }
-    return specialized(builder.build(std::move(outputs)));
+    return settled(builder.build(std::move(outputs)));
   }
 
   static void expectToFit(const ValueType& encoded, const Port& input) {
@@ -146,13 +147,13 @@ class Wrapper {
       inputs_.push_back({{port.name, kNoValue, std::move(type)}, role, output});
     }
 
-    const Values results = builder.inlineGraph(model_, arguments);
+    const Values results = inlineSpecialized(builder, model_, arguments);
     std::vector<GraphOutput> outputs{{kLogits, results[ports_.logits].id()}};
     for (const auto& [port, role, output] : inputs_) {
       if (role == Role::Cache)
         outputs.push_back({model_.outputs()[output].name, results[output].id()});
     }
-    return specialized(builder.build(std::move(outputs)));
+    return settled(builder.build(std::move(outputs)));
   }
 
   void survey(const Graph& plain) {

@@ -8,6 +8,7 @@
 
 #include "base/lazy.h"
 #include "passes/passes.h"
+#include "passes/prepare/flags.h"
 #include "passes/recognize/cache_appends.h"
 #include "runtime/constant_evaluator.h"
 #include "runtime/executor.h"
@@ -22,7 +23,8 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
     const bool isDevice = target_.backend->host() != nullptr;
     const std::shared_ptr<const Backend> host =
         isDevice ? target_.backend->host() : target_.backend;
-    if (!evaluator_) {
+    const bool isOutermost = !evaluator_;
+    if (isOutermost) {
       target_.evaluator = evaluator_ = std::make_shared<ConstantEvaluator>(graph_, host);
     }
     // Only a device gains from weights that stay in files. The host has to load them in the end.
@@ -43,6 +45,8 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
     then([this] { graph_ = graph_.extract(graph_.inputs(), graph_.outputs()); });
     then(gatherConditions);
     if (target_.optimize) {
+      // In subgraphs too, each further flag would double the number of plans.
+      if (isOutermost) thenApply(specializeOnFlag);
       thenApply(widenNarrowTypes);
       then(fold);
       // Nodes that were deferred, or in a branch that is now inlined, have conditions only now.

@@ -60,7 +60,7 @@ async function decode({ recording, check }, step) {
   const tokens = [...recording.prompt];
   for (const [index, expected] of recording.tokens.entries()) {
     const logits = await step(tokens);
-    check({ logits }, { logits: recording.logits[index] });
+    check({ logits }, { logits: recording.logits[index] }, recording.tolerance);
     const token = greedyToken(logits);
     if (token !== expected) {
       throw new Error(`token ${index} of "${recording.text}" is ${token}, not ${expected}`);
@@ -142,7 +142,7 @@ async function transcribe(context) {
 }
 
 /** Optimum's merged decoder takes empty caches and a false `use_cache_branch` at its first step. */
-async function generateMerged(context) {
+async function generateMerged(context, withState = false) {
   const { heddle, open, recording, tensors, check } = context;
   const feeds = tensors(recording.encoder.feeds);
   const encoded = await (await open("encoder_model.onnx")).run(feeds);
@@ -150,8 +150,9 @@ async function generateMerged(context) {
   const fixed = { encoder_hidden_states: encoded.last_hidden_state };
   if (feeds.attention_mask) fixed.encoder_attention_mask = feeds.attention_mask;
 
-  const decoder = await open("decoder_model_merged.onnx");
-  const cache = tensors(recording.emptyCache);
+  const { state } = recording;
+  const decoder = await open("decoder_model_merged.onnx", withState ? { state } : {});
+  const cache = withState ? {} : tensors(recording.emptyCache);
   let seen = 0;
   await decode(context, async (tokens) => {
     const outputs = await decoder.run({
@@ -160,7 +161,7 @@ async function generateMerged(context) {
       ...fixed,
       ...cache,
     });
-    for (const [past, present] of Object.entries(recording.state)) {
+    for (const [past, present] of Object.entries(withState ? {} : state)) {
       // Only the first step computes the keys and values of the encoder's result.
       if (seen === 0 || past.includes(".decoder.")) cache[past] = outputs[present];
     }
@@ -173,6 +174,7 @@ const WITH_DECODER = { "gives the same logits and tokens as a Decoder": generate
 
 const MERGED = {
   "gives the same greedy tokens from its first step": generateMerged,
+  "gives the same greedy tokens with its caches as state": (each) => generateMerged(each, true),
   ...WITH_DECODER,
 };
 
@@ -200,6 +202,7 @@ const SPECIAL = {
   },
   whisper: { "gives the same transcript": transcribe },
   whisper_merged: MERGED,
+  whisper_merged_int8: MERGED,
   t5_merged: MERGED,
 };
 

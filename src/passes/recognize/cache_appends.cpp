@@ -6,6 +6,7 @@
 #include "ops/nn/fused_attention.h"
 #include "passes/core/pattern.h"
 #include "passes/layout/permutation.h"
+#include "passes/prepare/flags.h"
 
 namespace heddle {
 namespace {
@@ -89,8 +90,7 @@ Outcome appendConcatenated(Match& m) {
   const Appends& append = appends();
   if (!m.has(append.fresh)) return {};
   if (m.info(append.past).isInput() && !m.dims(append.past)[2].isConstant()) {
-    return decline(
-        "each run copies the past; only state outside branches and loops grows in place");
+    return decline("each run copies the past; only state grows in place");
   }
   if (m.info(append.fresh).type.dtype != DType::Float32 ||
       !isHeldLengthMajor(m.graph(), m.id(append.past))) {
@@ -134,6 +134,9 @@ bool appendsToCache(const Graph& graph, ValueId input, ValueId output) {
   if (shape.size() != 4 || shape[2].isConstant()) return false;
   const Appends& append = appends();
   const ValueId present = beforeCopies(graph, output);
+  for (const BranchPorts& branch : branchesBetween(graph, input, present)) {
+    if (appendsToCache(branch.graph, branch.input, branch.output)) return true;
+  }
   const auto extendsInput = [&](const Found& m) {
     return beforeCopies(graph, m.id(append.past)) == input &&
            (m.has(append.concatenated) || append.scattersRows(m));
@@ -141,6 +144,22 @@ bool appendsToCache(const Graph& graph, ValueId input, ValueId output) {
   return beforeCopies(graph, pastOfAttention(graph, present)) == input ||
          matches(graph, present, anyOf({append.concatenated, append.scattered}), extendsInput);
 }
+
+bool skipsCache(const Graph& graph, ValueId input, ValueId output) {
+  bool computes = false;
+  bool skips = false;
+  for (const BranchPorts& branch : branchesBetween(graph, input, beforeCopies(graph, output))) {
+    if (Uses(branch.graph).readers(branch.input).empty()) {
+      computes = true;
+    } else {
+      skips = isPlaceholderCache(
+          branch.graph.value(beforeCopies(branch.graph, branch.output)).constant);
+    }
+  }
+  return computes && skips;
+}
+
+bool isPlaceholderCache(const Tensor& cache) { return cache.rank() == 4 && cache.dim(0) == 0; }
 
 Graph recognizeCacheAppends(Graph graph, NearMisses* report) {
   // The layers of a decoder share the arithmetic that finds the rows.

@@ -82,7 +82,10 @@ class Duplicates {
     const Tensor start = readRange(tensor, {0, count});
     const size_t sample = mix(hashOf({start.data<char>(), start.bytes()}), tensor.bytes());
     const ValueId alike = lazySamples_.try_emplace(sample, id).first->second;
-    return alike == id || equalByPieces(graph_.value(alike).constant, tensor) ? alike : id;
+    const Tensor& other = graph_.value(alike).constant;
+    const bool isSame = other.identity() == tensor.identity() && other.dtype() == tensor.dtype() &&
+                        other.shape() == tensor.shape();
+    return isSame || equalByPieces(other, tensor) ? alike : id;
   }
 
   /// Shape arithmetic that arrives at the same sizes is the same, by whatever way it went.

@@ -25,17 +25,21 @@ export async function collect(tokens) {
   return all;
 }
 
+export function encoderFeeds(name) {
+  const feeds = Object.entries(RECORDED[name].encode).map(([input, { dtype, shape, data }]) => [
+    input,
+    tensor(numbers(data), numbers(shape), dtype),
+  ]);
+  return Object.fromEntries(feeds);
+}
+
 /** A decoder that lasts as long as the test, with its greedy tokens and any feeds for its encoder. */
 export async function open(t, name, options = {}) {
   const recorded = RECORDED[name];
   const encoder = recorded.encode && fileOf(`${name}-encoder`);
   const decoder = await Decoder.create(fileOf(name), { encoder, ...options });
   t.after(() => decoder.dispose());
-  const feeds = Object.entries(recorded.encode ?? {}).map(([input, { dtype, shape, data }]) => [
-    input,
-    tensor(numbers(data), numbers(shape), dtype),
-  ]);
-  const encode = encoder && Object.fromEntries(feeds);
+  const encode = encoder && encoderFeeds(name);
   return {
     decoder,
     encode,

@@ -7,6 +7,7 @@ import { gpu, skip } from "../support/gpu.mjs";
 import { countGpuCalls } from "../support/gpu-calls.mjs";
 import { onGpu } from "../support/gpu-sessions.mjs";
 import { testBehaviour } from "./behaviour.mjs";
+import { checkMergedDecoder, MERGED } from "./merged.mjs";
 import { constantDecoder, LONG_PROMPT, open, PROMPT } from "./models.mjs";
 
 describe("a decoder on the GPU", { skip }, () => {
@@ -27,6 +28,10 @@ describe("a decoder on the GPU", { skip }, () => {
         assert.equal(readBacks, 16);
       }
     });
+  }
+
+  for (const name of MERGED) {
+    it(`${name} also runs in a plain session`, (t) => checkMergedDecoder(t, name, onGpu));
   }
 
   it("reads back a greedy token without its logits", async (t) => {
