@@ -1,9 +1,11 @@
 #include "passes/prepare/flags.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/copier.h"
 #include "ops/control/control_flow.h"
+#include "passes/passes.h"
 
 namespace heddle {
 namespace {
@@ -35,21 +37,50 @@ size_t sizeOfBranches(const Node& node) {
   return branchOf(node, true).nodes().size() + branchOf(node, false).nodes().size();
 }
 
-}  // namespace
+/// Values that take the place of some nodes inside branches.
+using StandIns = std::map<const Node*, Value>;
 
-Values inlineSpecialized(Builder& builder, const Graph& graph, const Values& arguments) {
+/// Both branches of a merged decoder transpose its embedding table, and each would keep a result of
+/// its own. This adds such Transposes outside them. Narrower weights are packed from the table
+/// itself.
+StandIns hoistTransposedWeights(Builder& builder, const Graph& graph, const Node& choice) {
+  StandIns hoisted;
+  for (const Graph* branch : subgraphsOf(choice)) {
+    for (const Node& node : branch->nodes()) {
+      if (!node.is("Transpose") || !branch->value(node.input(0)).isInput()) continue;
+      const auto capture = std::ranges::find(branch->inputs(), node.input(0));
+      const Tensor& weights =
+          graph.value(choice.input(1 + capture - branch->inputs().begin())).constant;
+      if (weights.dtype() == DType::Float32 && weights.bytes() > kSlightBytes)
+        hoisted[&node] = builder.addCopy(node, {builder.constant(weights)})[0];
+    }
+  }
+  return hoisted;
+}
+
+Values inlineWith(const StandIns& standIns, Builder& builder, const Graph& graph,
+                  const Values& arguments) {
   GraphCopier copier(graph, builder);
   for (size_t i = 0; i < arguments.size(); ++i) copier.bind(graph.inputs()[i], arguments[i]);
   for (const Node& node : graph.nodes()) {
+    if (const auto found = standIns.find(&node); found != standIns.end())
+      copier.bind(node.output(), found->second);
     if (!node.is("If") || !graph.value(node.input(0)).isInput()) continue;
     const Tensor condition = copier.copy(node.input(0)).info().constant;
     if (!condition || condition.size() != 1) continue;
     Values captures;
     for (size_t i = 1; i < node.inputs.size(); ++i) captures.push_back(copier.copy(node.inputs[i]));
-    const Values results = builder.inlineGraph(branchOf(node, condition.intAt(0) != 0), captures);
+    const Values results =
+        inlineWith(standIns, builder, branchOf(node, condition.intAt(0) != 0), captures);
     for (size_t i = 0; i < results.size(); ++i) copier.bind(node.outputs[i], results[i]);
   }
   return copier.copyAll();
+}
+
+}  // namespace
+
+Values inlineSpecialized(Builder& builder, const Graph& graph, const Values& arguments) {
+  return inlineWith({}, builder, graph, arguments);
 }
 
 ValueId findFlag(const Graph& graph) {
@@ -75,30 +106,33 @@ ValueId findFlag(const Graph& graph) {
 }
 
 Graph specializeOnFlag(Graph graph) {
-  const ValueId flag = graph.nodes().size() > 1 ? findFlag(graph) : kNoValue;
+  const ValueId flag = findFlag(graph);
   if (flag == kNoValue) return graph;
 
   Builder builder(*graph.registry());
   Values arguments;
   for (const ValueId id : graph.inputs())
     arguments.push_back(builder.input(graph.value(id).name, graph.value(id).type));
+  // A branch that does not fit its operands is an error only in a run that takes it.
+  builder.deferShapeErrors(true);
+  const Node& choice = *std::ranges::find_if(
+      graph.nodes(), [&](const Node& node) { return branchesOn(node, flag); });
+  const StandIns hoisted = hoistTransposedWeights(builder, graph, choice);
+  if (graph.nodes().size() == 1 && hoisted.empty()) return graph;
+
   Value& argument = arguments[std::ranges::find(graph.inputs(), flag) - graph.inputs().begin()];
   const Value condition = argument;
   const auto branch = [&](int64_t value) {
     const Shape shape = condition.type().fixedShape().value();
     argument = builder.constant(Tensor::fromInts(DType::Bool, shape, Ints{value}));
-    return inlineSpecialized(builder, graph, arguments);
+    return inlineWith(hoisted, builder, graph, arguments);
   };
-  // A branch that does not fit its operands is an error only in a run that takes it.
-  builder.deferShapeErrors(true);
-  builder.setNodeName(std::ranges::find_if(graph.nodes(), [&](const Node& node) {
-                        return branchesOn(node, flag);
-                      })->name);
+  builder.setNodeName(choice.name);
   const Values results =
       ops::makeIf(condition, [&] { return branch(1); }, [&] { return branch(0); });
   std::vector<GraphOutput> outputs = graph.outputs();
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].value = results[i].id();
-  return builder.build(std::move(outputs));
+  return mergeDuplicates(builder.build(std::move(outputs)));
 }
 
 std::vector<BranchPorts> branchesBetween(const Graph& graph, ValueId input, ValueId output) {

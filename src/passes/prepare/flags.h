@@ -16,6 +16,7 @@ ValueId findFlag(const Graph& graph);
 
 /// If there is such a flag, makes the graph a single If, whose branches are the whole graph for
 /// each value of the flag. Other flags stay as they are, so there are never more than two plans.
+/// The branches share their weights.
 Graph specializeOnFlag(Graph graph);
 
 /// One branch of an If, with the values in it that stand for an operand and for a result of the If.

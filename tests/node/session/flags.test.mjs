@@ -85,12 +85,13 @@ test("of many flags, one is specialised on, and each still chooses its branch", 
   }
 });
 
-for (const place of ["in both branches", "before the If"]) {
+for (const place of ["in both branches", "transposed in both branches", "before the If"]) {
   test(`weights ${place} are held once`, async () => {
     const weights = signed(512, 512);
     const graph = graphOf({ flag: FLAG, x: floats(1, 512) }, (b, { flag, x }) => {
       const matrix = b.constant(weights);
-      const product = () => b.matmul(b.neg(x), matrix);
+      const factor = () => (place.startsWith("transposed") ? b.transpose(matrix) : matrix);
+      const product = () => b.matmul(b.neg(x), factor());
       // Folding the scale makes new weights, which each plan would do for itself.
       const early = place === "before the If" && b.mul(product(), 3);
       const branch = (f) => () => [b.sigmoid(b.abs(b.neg(f(early || product()))))];
