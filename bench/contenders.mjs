@@ -32,7 +32,7 @@ export function titleOf({ engine, build }) {
 /**
  * Says whose failure it is, if an action fails.
  * @template T
- * @param {Contender} contender
+ * @param {Contender | { title: string, threads: number }} contender
  * @param {string} subject
  * @param {() => Promise<T>} action
  */
@@ -40,7 +40,8 @@ export async function onBehalfOf(contender, subject, action) {
   try {
     return await action();
   } catch (error) {
-    const who = `${titleOf(contender)} on ${countThreads(contender.threads)}`;
+    const title = "title" in contender ? contender.title : titleOf(contender);
+    const who = `${title} on ${countThreads(contender.threads)}`;
     const cause = error instanceof Error ? error.message : error;
     throw new Failure(`${who} fails on ${subject}: ${cause}`);
   }

@@ -25,12 +25,19 @@ export async function openFolder(folder) {
   };
 }
 
+/** @param {string} folder */
+export async function readRecording(folder) {
+  const files = await openFolder(folder);
+  /** @type {import("./workload.mjs").Recording} */
+  const recording = parseRecording(new TextDecoder().decode(await files.read("recording.json")));
+  return { files, recording };
+}
+
 /**
  * @param {string} modelsFolder
  * @param {string} name a key of MODELS or of TREE_RACES
  */
 export async function openModel(modelsFolder, name) {
-  const files = await openFolder(`${modelsFolder}/${name.split(":")[0]}`);
-  const recording = parseRecording(new TextDecoder().decode(await files.read("recording.json")));
+  const { files, recording } = await readRecording(`${modelsFolder}/${name.split(":")[0]}`);
   return { files, workload: modelNamed(name).plan(recording) };
 }

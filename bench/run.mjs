@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { ENGINES } from "./engines/index.mjs";
 import { inFreshSandbox } from "./hosts/host.mjs";
+import { measureGeneration } from "./sections/generation.mjs";
 import { measureMemory } from "./sections/memory.mjs";
 import { measureModels } from "./sections/models.mjs";
 import { measureStartup } from "./sections/startup.mjs";
@@ -43,12 +44,13 @@ export const SECTIONS = {
   memory: measureMemory,
   training: measureTraining,
   trees: measureTrees,
+  generation: measureGeneration,
   webgpu: measureWebGpu,
   sweep: measureSweep,
 };
 
 /** @param {Goal} goal */
-const isMet = ({ value, least = 0, most = Number.POSITIVE_INFINITY }) =>
+const isMet = ({ value, least = Number.NEGATIVE_INFINITY, most = Number.POSITIVE_INFINITY }) =>
   value >= least && value <= most;
 
 /** @param {Goal[]} goals */

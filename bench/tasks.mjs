@@ -10,8 +10,14 @@ import { sweep } from "./sweep/sweep.mjs";
 import { Player } from "./workload.mjs";
 
 export { describeAdapter } from "./adapter.mjs";
+export {
+  generatorHeapBytes,
+  openGenerator,
+  surveyDecoder,
+  timeGeneration,
+} from "./generation/tasks.mjs";
 export * from "./memory.mjs";
-export { measurePeak } from "./peak.mjs";
+export { measureDotPeak, measurePeak, measureReading } from "./peak.mjs";
 export * from "./training/tasks.mjs";
 
 /** @typedef {import("./engines/index.mjs").Settings} Settings */

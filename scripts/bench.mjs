@@ -1,6 +1,6 @@
 // `npm run bench -- [names] [options]` times the packed package against its peers. A name is a
-// model, "startup", "memory", "training", "trees" or "chain". docs/performance.md has the options and the
-// method.
+// model, "startup", "memory", "training", "trees", "generation" or "chain". docs/performance.md has
+// the options and the method.
 
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -10,13 +10,21 @@ import { findAdapter } from "../bench/hosts/host.mjs";
 import { nodeHost } from "../bench/hosts/node.mjs";
 import { ENSEMBLES, MODELS } from "../bench/models.mjs";
 import { runBenchmark } from "../bench/run.mjs";
+import { DECODERS } from "../bench/sections/generation.mjs";
 import { MEMORY_MODELS } from "../bench/sections/memory.mjs";
 import { STARTUP_MODEL } from "../bench/sections/startup.mjs";
 import { adapterEnv } from "./lib/adapters.mjs";
 import { findChromium, WEBGPU_FLAGS } from "./lib/chromium.mjs";
 import { buildDist, dist } from "./lib/dist.mjs";
 import { installNodeModules } from "./lib/install.mjs";
-import { convertToTflite, installPacked, modelsFolder, prepareModel } from "./lib/models.mjs";
+import {
+  convertToGguf,
+  convertToTflite,
+  installPacked,
+  installRelease,
+  modelsFolder,
+  prepareModel,
+} from "./lib/models.mjs";
 import { root } from "./lib/paths.mjs";
 import { choose, Failure, main, run } from "./lib/process.mjs";
 import { setUp } from "./lib/toolchain.mjs";
@@ -24,7 +32,7 @@ import { setUp } from "./lib/toolchain.mjs";
 const CHAIN = "chain";
 const GPU_MODELS = ["minilm", "resnet18", "mobilenet_v2", "distilgpt2"];
 /** The sections that are asked for by name. */
-const NAMED_SECTIONS = ["startup", "memory", "training", "trees"];
+const NAMED_SECTIONS = ["startup", "memory", "training", "trees", "generation"];
 /** Chromium would round timestamps to more than a small dispatch takes. */
 const GPU_FLAGS = [...WEBGPU_FLAGS, "--disable-dawn-features=timestamp_quantization"];
 
@@ -36,6 +44,12 @@ function positiveInteger(option, text) {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
   throw new Failure(`--${option} takes a positive whole number, not "${text}".`);
 }
+
+/**
+ * npm runs scripts in the package's root, and keeps the user's own folder in INIT_CWD.
+ * @param {string} path
+ */
+const userPath = (path) => resolve(process.env.INIT_CWD ?? "", path);
 
 /** @param {string[]} args */
 function parseOptions(args) {
@@ -53,6 +67,7 @@ function parseOptions(args) {
       node: { type: "string" },
       dev: { type: "boolean", default: false },
       dist: { type: "boolean", default: false },
+      against: { type: "string" },
       json: { type: "string" },
     },
   });
@@ -112,13 +127,25 @@ await main(async (args) => {
   if (options.sections.includes("startup")) prepareModel(STARTUP_MODEL);
   if (options.sections.includes("memory")) MEMORY_MODELS.forEach(prepareModel);
   if (options.sections.includes("trees")) Object.keys(ENSEMBLES).forEach(prepareModel);
+  if (options.sections.includes("generation")) {
+    Object.values(DECODERS).forEach(prepareModel);
+    if (chromium && options.peers.includes("wllama")) convertToGguf(DECODERS.int4);
+  }
   for (const model of options.models) {
     prepareModel(model);
     const meetsLiteRt = options.peers.includes("litert") && MODELS[model]?.peers.includes("litert");
     if (chromium && meetsLiteRt) convertToTflite(model);
   }
+  const { against } = options;
+  const earlier = against
+    ? installRelease(existsSync(userPath(against)) ? userPath(against) : against)
+    : undefined;
   if (!options.dist) buildDist(toolchain, options.dev ? "dev" : "release");
-  const paths = { entry: options.dist ? join(dist, "node.js") : installPacked(), modelsFolder };
+  const paths = {
+    entry: options.dist ? join(dist, "node.js") : installPacked(),
+    modelsFolder,
+    earlier,
+  };
   if (!existsSync(paths.entry)) throw new Failure("There is no dist/ to time. Leave out --dist.");
 
   /** @type {Parameters<typeof runBenchmark>[0]} */
@@ -135,9 +162,7 @@ await main(async (args) => {
   }
   if (options.sections.length > 0) {
     const results = await runBenchmark(hosts, nodeHost(toolchain.node, paths), options);
-    // npm runs scripts in the package's root, and keeps the user's own folder in INIT_CWD.
-    const file = options.json && resolve(process.env.INIT_CWD ?? "", options.json);
-    if (file) writeFileSync(file, JSON.stringify(results));
+    if (options.json) writeFileSync(userPath(options.json), JSON.stringify(results));
   }
   if (options.chain) run(node, ["bench/chain.mjs", paths.entry]);
 });

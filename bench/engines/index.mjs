@@ -40,6 +40,13 @@ export const ENGINES = {
   // TensorFlow.js and jax-js have threads only in a page.
   tfjs: { title: "TensorFlow.js", package: "@tensorflow/tfjs-backend-wasm", hosts: ["chromium"] },
   "jax-js": { title: "jax-js", package: "@jax-js/jax", hosts: ["chromium"] },
+  // These two only generate text, so their modules are in ../generation.
+  wllama: { title: "wllama", package: "@wllama/wllama", hosts: ["chromium"] },
+  "onnxruntime-node": {
+    title: "native ONNX Runtime",
+    package: "onnxruntime-node",
+    hosts: ["node"],
+  },
 };
 
 /**

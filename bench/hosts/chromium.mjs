@@ -16,6 +16,7 @@ const imports = {
   "@tensorflow/tfjs": `${PEERS}/@tensorflow/tfjs/dist/tf.es2017.js`,
   "@tensorflow/tfjs-backend-wasm": `${PEERS}/@tensorflow/tfjs-backend-wasm/dist/tf-backend-wasm.es2017.js`,
   "@jax-js/jax": `${PEERS}/@jax-js/jax/dist/index.js`,
+  "@wllama/wllama": `${PEERS}/@wllama/wllama/esm/index.js`,
 };
 const PAGE = `<!doctype html><script type="importmap">${JSON.stringify({ imports })}</script><body>`;
 
@@ -29,16 +30,17 @@ async function perform({ tasks, task, args }) {
 
 /**
  * @param {string} executablePath
- * @param {{ entry: string, modelsFolder: string }} paths
+ * @param {import("./host.mjs").Paths} paths
  * @param {string[]} [args] for the browser
  * @returns {Promise<import("./host.mjs").Host>}
  */
-export async function chromiumHost(executablePath, { entry, modelsFolder }, args) {
+export async function chromiumHost(executablePath, { entry, modelsFolder, earlier }, args) {
   const browser = await chromium.launch({ executablePath, args });
   const devTools = await browser.newBrowserCDPSession();
   const routes = {
     "/index.html": PAGE,
     "/heddle/": dirname(entry),
+    ...(earlier && { "/earlier/": dirname(earlier.entry) }),
     "/models/": modelsFolder,
     "/bench/": join(root, "bench"),
     "/tests/": join(root, "tests"),
@@ -55,6 +57,7 @@ export async function chromiumHost(executablePath, { entry, modelsFolder }, args
     name: "chromium",
     title: `Chromium ${browser.version()}`,
     entry: `${server.url}/heddle/index.js`,
+    earlier: earlier && { ...earlier, entry: `${server.url}/earlier/index.js` },
     modelsFolder: `${server.url}/models`,
     async open() {
       const page = await browser.newPage();

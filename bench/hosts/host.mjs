@@ -12,10 +12,14 @@ import { Failure } from "../../scripts/lib/process.mjs";
  * @property {() => Promise<number>} cpuMs the processor time that all its threads have used
  * @property {() => Promise<void>} close
  *
+ * @typedef {{ entry: string, version: string }} Release
+ * @typedef {{ entry: string, modelsFolder: string, earlier?: Release }} Paths
+ *
  * @typedef {object} Host
  * @property {string} name
  * @property {string} title with its version
  * @property {string} entry Heddle's URL, as a sandbox reaches it
+ * @property {Release} [earlier] another Heddle to compare with, likewise
  * @property {string} modelsFolder as a sandbox reaches it
  * @property {() => Promise<Sandbox>} open
  * @property {() => Promise<void>} close

@@ -42,15 +42,16 @@ async function open(execPath, adapterEnv) {
 
 /**
  * @param {string} program which Node
- * @param {{ entry: string, modelsFolder: string }} paths
+ * @param {import("./host.mjs").Paths} paths
  * @param {NodeJS.ProcessEnv} [adapterEnv] gives the sandboxes WebGPU, on the adapter that it selects
  * @returns {import("./host.mjs").Host}
  */
-export function nodeHost(program, { entry, modelsFolder }, adapterEnv) {
+export function nodeHost(program, { entry, modelsFolder, earlier }, adapterEnv) {
   return {
     name: "node",
     title: `Node ${capture(program, ["--version"]).slice(1)}`,
     entry: pathToFileURL(entry).href,
+    earlier: earlier && { ...earlier, entry: pathToFileURL(earlier.entry).href },
     modelsFolder,
     open: () => open(program, adapterEnv),
     close: async () => {},

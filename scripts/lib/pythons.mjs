@@ -66,6 +66,13 @@ export const PYTHONS = {
     dependencies: true,
   },
 
+  // Writes the benchmark's model for wllama.
+  gguf: {
+    packages: ["python=3.12", "pip"],
+    wheels: ["gguf==0.19.0", "huggingface-hub==0.36.0"],
+    dependencies: true,
+  },
+
   // scikit-learn and the boosting libraries, with their converters.
   classical: {
     packages: ["python=3.12", "pip"],
