@@ -32,6 +32,7 @@ function likeliest({ dtype, shape, data }) {
 export async function* greedyTokens(prompt, { encoder }, step) {
   const ids = [...prompt];
   for (let seen = 0; ; seen = ids.length - 1) {
+    /** @type {Record<string, Plain>} */
     const others = encoder
       ? {
           encoder_hidden_states: /** @type {Plain} */ (encoder.outputs.last_hidden_state),
