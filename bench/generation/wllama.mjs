@@ -1,4 +1,4 @@
-// llama.cpp as WebAssembly, on the same checkpoint in Q4_0. It gives text, and times itself.
+// llama.cpp as WebAssembly, on the same checkpoint in Q4_0. It takes and gives text, and times itself.
 
 /** @type {import("./tasks.mjs").Open} */
 export async function openWllama({ files }) {
@@ -23,13 +23,12 @@ export async function openWllama({ files }) {
 
   return {
     async time(ids, expected) {
-      // llama.cpp takes ids for a prompt, and `cache_prompt`, which wllama's types leave out.
-      const prompt = /** @type {string} */ (/** @type {unknown} */ (ids));
+      const prompt = spell(ids);
       const request = { prompt, max_tokens: expected.length, temperature: 0, cache_prompt: false };
       const { choices, timings } = await wllama.createCompletion(request);
       const [found, wanted] = [choices[0]?.text, spell(expected)];
       if (found !== wanted) throw new Error(`the text is "${found}", not "${wanted}"`);
-      if (timings?.prompt_n !== ids.length) throw new Error("it did not read the whole prompt");
+      if (timings?.prompt_n !== ids.length) throw new Error("it read other tokens than the prompt");
       // The first token comes with the prompt.
       return { promptMs: timings.prompt_ms, tokenMs: timings.predicted_ms / (expected.length - 1) };
     },
