@@ -144,7 +144,8 @@ std::vector<BranchPorts> branchesBetween(const Graph& graph, ValueId input, Valu
   const auto result = std::ranges::find(node->outputs, output);
   for (const Graph* body : subgraphsOf(*node)) {
     branches.push_back({*body, body->inputs()[operand - node->inputs.begin() - 1],
-                        body->outputs()[result - node->outputs.begin()].value});
+                        body->outputs()[result - node->outputs.begin()].value,
+                        std::span(node->inputs).subspan(1)});
   }
   return branches;
 }

@@ -24,6 +24,8 @@ struct BranchPorts {
   const Graph& graph;
   ValueId input;
   ValueId output;
+  /// The operands of the If, for each input of the branch.
+  std::span<const ValueId> captures;
 };
 
 /// Both branches of the If on that flag which reads `input` and gives `output`, or else none.

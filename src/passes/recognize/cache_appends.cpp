@@ -152,8 +152,14 @@ bool skipsCache(const Graph& graph, ValueId input, ValueId output) {
     if (Uses(branch.graph).readers(branch.input).empty()) {
       computes = true;
     } else {
-      skips = isPlaceholderCache(
-          branch.graph.value(beforeCopies(branch.graph, branch.output)).constant);
+      // A constant that several results share may be outside the branch.
+      const ValueId result = beforeCopies(branch.graph, branch.output);
+      const std::vector<ValueId>& inputs = branch.graph.inputs();
+      const auto capture = std::ranges::find(inputs, result);
+      const ValueInfo& given = capture == inputs.end()
+                                   ? branch.graph.value(result)
+                                   : graph.value(branch.captures[capture - inputs.begin()]);
+      skips = isPlaceholderCache(given.constant);
     }
   }
   return computes && skips;

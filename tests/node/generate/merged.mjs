@@ -15,8 +15,8 @@ const everyCache = (inputs) =>
   );
 
 /** Checks the greedy tokens against ONNX Runtime's, twice over, and that no cache is copied. */
-export async function checkMergedDecoder(t, name, options = {}) {
-  const session = await Session.create(fileOf(name), { ...options, state: everyCache });
+export async function checkMergedDecoder(t, name, options = {}, file = fileOf(name)) {
+  const session = await Session.create(file, { ...options, state: everyCache });
   t.after(() => session.dispose());
   const offered = {};
   if (RECORDED[name].encode) {

@@ -2,8 +2,9 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { memory, Session, tensor } from "heddle";
+import { freeze, loadOnnx, memory, Session, tensor } from "heddle";
 import { checkMergedDecoder, MERGED } from "../generate/merged.mjs";
+import { fileOf } from "../generate/models.mjs";
 import { failure, floats, graphOf, sessionOf } from "../support/helpers.mjs";
 import { signed, stepsOf } from "../support/numbers.mjs";
 
@@ -14,6 +15,11 @@ for (const name of MERGED) {
   test(`${name} decodes with all its caches as state, and grows them in place`, (t) =>
     checkMergedDecoder(t, name));
 }
+
+test("so does a frozen one, whose placeholders are one constant outside its branches", async (t) => {
+  const { graph } = await freeze(await loadOnnx(fileOf("whisper")));
+  await checkMergedDecoder(t, "whisper", {}, await graph.toOnnx());
+});
 
 test("state that a branch empties stays empty", async () => {
   const specs = { clears: FLAG, x: floats(1, 1, 1, 2), kept: floats("count", 1, 1, 2) };
