@@ -23,6 +23,9 @@ struct Layout {
   double rank;
   /// The address of a tensor's elements, or the length of a sequence.
   double extent;
+  /// The size of the memory that a tensor lies in.
+  double storageBytes;
+  double isLengthMajor;
 };
 Layout layout;
 
@@ -78,6 +81,16 @@ void parcelShare(Parcel& parcel, const Parcel& source, size_t index) {
   parcel.data.push_back(source.data[index]);
 }
 
+/// Adds a tensor with the layout's first `rank` dimensions, which shares the first elements of
+/// another parcel's first tensor.
+void parcelShareStart(Parcel& parcel, const Parcel& source, int rank, bool isLengthMajor) {
+  Datum start = source.data.front();
+  start.tensor.setLayout(start.tensor.dtype(),
+                         Shape(layout.dims.begin(), layout.dims.begin() + rank));
+  start.isLengthMajor = isLengthMajor;
+  parcel.data.push_back(std::move(start));
+}
+
 /// A datum's own tensor or, for an `item` that is not negative, one in its sequence.
 const Tensor& tensorAt(const Parcel& parcel, size_t index, int item) {
   const Datum& datum = parcel.data[index];
@@ -97,6 +110,8 @@ int parcelDescribe(const Parcel& parcel, size_t index, int item) {
   std::ranges::copy(tensor.shape(), layout.dims.begin());
   layout.rank = static_cast<double>(tensor.rank());
   layout.extent = static_cast<double>(reinterpret_cast<uintptr_t>(tensor.data()));
+  layout.storageBytes = tensor.storage() ? static_cast<double>(tensor.storage()->bytes()) : 0;
+  layout.isLengthMajor = datum.isLengthMajor ? 1 : 0;
   return static_cast<int>(tensor.dtype());
 }
 
@@ -126,6 +141,7 @@ EMSCRIPTEN_BINDINGS(parcel) {
   expose<parcelJoinSequence>("parcelJoinSequence");
   expose<parcelJoinMap>("parcelJoinMap");
   expose<parcelShare>("parcelShare");
+  expose<parcelShareStart>("parcelShareStart");
   expose<parcelDescribe>("parcelDescribe");
   expose<parcelString>("parcelString");
 }

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "api/cache_layout.h"
 #include "boundary.h"
 #include "compiling.h"
 #include "graph_handle.h"
@@ -14,12 +15,17 @@ namespace {
 
 using Compilation = Compiling<Session>;
 
-/// `state` holds [input, output] pairs. If `consume`, the graph is left empty.
+/// `state` holds [input, output] pairs, or is null for a session that lends a decoder's caches. If
+/// `consume`, the graph is left empty.
 std::unique_ptr<Compilation> compilationCreate(GraphHandle& handle, bool consume, bool optimize,
                                                bool isFast, const val& state, const val& gpu) {
   SessionOptions options = sessionOptions(optimize, isFast, gpu);
-  for (const val& link : itemsOf(state)) {
-    options.state[link[0].as<std::string>()] = link[1].as<std::string>();
+  options.lendsState = state.isNull();
+  if (options.lendsState) {
+    options.state = cacheLinks(*handle.graph);
+  } else {
+    for (const val& link : itemsOf(state))
+      options.state[link[0].as<std::string>()] = link[1].as<std::string>();
   }
   return std::make_unique<Compilation>(
       consume ? Session::startPacking(std::move(*handle.graph), options)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "graph/expressions.h"
 
 namespace heddle {
@@ -23,6 +24,29 @@ Tensor transposeRows(Tensor tensor, size_t firstColumnAxis, Shape shape) {
 }
 
 }  // namespace
+
+const Port* presentOf(const Port& past, const std::vector<Port>& outputs) {
+  const std::string_view name = past.name;
+  for (const std::string_view prefix : {"past_key_values", "past"}) {
+    if (!name.starts_with(prefix)) continue;
+    if (const Port* present = findPort(outputs, text("present", name.substr(prefix.size()))))
+      return present;
+  }
+  return nullptr;
+}
+
+std::map<std::string, std::string> cacheLinks(const Graph& graph) {
+  const std::vector<Port> outputs = outputPorts(graph);
+  std::map<std::string, std::string> links;
+  for (const Port& past : inputPorts(graph)) {
+    const Port* present = presentOf(past, outputs);
+    if (present != nullptr && past.type.isTensor() && present->type.isTensor() &&
+        past.type.dtype == present->type.dtype) {
+      links[past.name] = present->name;
+    }
+  }
+  return links;
+}
 
 Graph withLengthMajorPorts(Graph graph, const std::vector<bool>& inputs,
                            const std::vector<bool>& outputs) {

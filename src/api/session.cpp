@@ -58,15 +58,20 @@ Session::Session(const Graph& graph, const SessionOptions& options)
               options.optimize},
       inputs_(inputPorts(graph)),
       outputs_(outputPorts(graph)),
-      state_(graph, inputs_, withInferredShapes(graph, outputs_), options.state) {
+      state_(graph, inputs_, withInferredShapes(graph, outputs_), options.state),
+      lendsState_(options.lendsState) {
   if (options.optimize) state_.holdCachesInPlace(graph);
+}
+
+std::span<const State::Link> Session::carriedLinks() const {
+  return std::span(state_.links()).first(lendsState_ ? 0 : state_.links().size());
 }
 
 std::vector<std::string> Session::defaultOutputs() const {
   std::vector<std::string> names;
   for (const Port& output : outputs_) {
     const auto carries = [&](const State::Link& link) { return link.output.name == output.name; };
-    if (std::ranges::none_of(state_.links(), carries)) names.push_back(output.name);
+    if (std::ranges::none_of(carriedLinks(), carries)) names.push_back(output.name);
   }
   return names;
 }
@@ -124,7 +129,7 @@ void Session::select(const std::vector<std::string>& feeds,
 
   std::vector<Port> wanted;
   for (const std::string& name : outputs) wanted.push_back(portNamed(name, outputs_, "output"));
-  for (const State::Link& link : state_.links()) wanted.push_back(link.output);
+  for (const State::Link& link : carriedLinks()) wanted.push_back(link.output);
   route.program = programFor(route.feeds, wanted);
 
   for (const ValueId input : route.program->inputs) {
@@ -145,8 +150,9 @@ std::shared_ptr<Session::Program> Session::programFor(const std::vector<Port>& f
                                                       std::vector<Port> outputs) {
   std::vector<ValueId> inputs = valuesOf(feeds);
   for (const Port& input : inputs_) {
-    if (input.type.optional || state_.linkInto(input.value)) inputs.push_back(input.value);
+    if (input.type.optional) inputs.push_back(input.value);
   }
+  for (const State::Link& link : carriedLinks()) inputs.push_back(link.input.value);
   if (!graph_) {
     expectFed(programs_.front()->inputs, inputs);
     return programs_.front();
@@ -205,11 +211,11 @@ void Session::start(std::span<const Datum> feeds) {
   const Finally release([this] { releaseElements(route_.arguments); });
   for (size_t i = 0; i < route_.sources.size(); ++i) {
     const auto& [feed, state] = route_.sources[i];
-    const State::Link* link = state ? &state_.links()[*state] : nullptr;
+    const State::Link* link = state && !lendsState_ ? &state_.links()[*state] : nullptr;
     Datum& argument = route_.arguments[i];
     if (feed) {
       argument = feeds[*feed];
-      if (link != nullptr) argument = link->held(std::move(argument));
+      if (state || argument.isLengthMajor) argument = state_.argumentFor(state, argument);
     } else if (link != nullptr && link->current && !link->isInitial) {
       argument = *link->current;
     } else if (link != nullptr) {
@@ -243,8 +249,9 @@ void Session::collect(std::vector<Datum>& outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const size_t position = route_.outputPositions[i];
     outputs[i] = results[position];
-    if (const State::Link* cache = state_.cacheFrom(route_.program->outputs[position]))
-      outputs[i] = cache->shown(outputs[i]);
+    const State::Link* cache = state_.cacheFrom(route_.program->outputs[position]);
+    outputs[i].isLengthMajor = cache != nullptr && lendsState_ && route_.kept[i];
+    if (cache != nullptr && !outputs[i].isLengthMajor) outputs[i] = cache->shown(outputs[i]);
   }
   for (size_t link = 0; link < route_.nextState.size(); ++link) {
     const Datum& next = results[route_.statePositions[link]];

@@ -35,6 +35,10 @@ struct SessionOptions {
   std::map<std::string, std::string> state;
   /// Null for the CPU. A run on a GPU has to be made in parts, as webgpu/device/device.h describes.
   std::shared_ptr<webgpu::Device> gpu;
+  /// If true, the session keeps no state, and the caller feeds it to each run. A cache that is kept
+  /// on the device then comes out as api/cache_layout.h describes, marked Datum::isLengthMajor. Any
+  /// session can be fed such a cache, and this one grows it in place.
+  bool lendsState = false;
 };
 
 /// One step of a compiled graph, with the name of the node that it came from.
@@ -148,6 +152,8 @@ class Session {
   Graph graphFor(const std::vector<ValueId>& inputs, const std::vector<Port>& outputs) const;
   void expectFed(std::span<const ValueId> needed, std::span<const ValueId> available) const;
   Executor& executor() const;
+  /// The links whose values this session keeps from run to run.
+  std::span<const State::Link> carriedLinks() const;
 
   /// Null in a packed session, whose one program serves every run.
   GraphRef graph_;
@@ -156,6 +162,7 @@ class Session {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   State state_;
+  bool lendsState_;
   /// The most recently used first.
   std::vector<std::shared_ptr<Program>> programs_;
   Route route_;

@@ -150,6 +150,16 @@ std::optional<size_t> State::linkInto(ValueId input) const {
   return std::nullopt;
 }
 
+Datum State::argumentFor(std::optional<size_t> link, const Datum& feed) const {
+  if (!feed.isLengthMajor) return link ? links_[*link].held(feed) : feed;
+  const Tensor& cache = feed.tensor;
+  if (link && links_[*link].lengthMajor) {
+    const Shape shown{cache.dim(1), cache.dim(2), cache.dim(0), cache.dim(3)};
+    if (fits(cache.reshaped(shown), links_[*link].input.type)) return cache;
+  }
+  return argumentFor(link, fromLengthMajor(cache));
+}
+
 void State::advance(size_t link, Datum& next) {
   std::optional<Datum>& current = links_[link].current;
   links_[link].isInitial = false;

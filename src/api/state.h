@@ -47,6 +47,9 @@ class State {
   const std::vector<Link>& links() const { return links_; }
   std::optional<size_t> linkInto(ValueId input) const;
 
+  /// A feed as programs take it, for an input with this link or none. It may be a lent cache.
+  Datum argumentFor(std::optional<size_t> link, const Datum& feed) const;
+
   /// What a link feeds to a program that has these feeds: its current value, or else zeros.
   Datum valueFor(size_t link, std::span<const Port> ports, std::span<const Datum> feeds) const;
   /// Exchanges a link's value for the next, which cannot fail.

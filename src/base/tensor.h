@@ -207,6 +207,8 @@ struct Datum {
   Tensor tensor;
   std::shared_ptr<const std::vector<Tensor>> sequence;
   bool holdsMaps = false;
+  /// Marks a cache that a session has lent to its caller; see SessionOptions::lendsState.
+  bool isLengthMajor = false;
 };
 
 }  // namespace heddle

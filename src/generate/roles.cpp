@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "api/cache_layout.h"
 #include "base/error.h"
 
 namespace heddle::generate {
@@ -42,13 +43,10 @@ DecoderInput withRole(const Port& input, const std::vector<Port>& outputs) {
     failAsNoDecoder("its input ", input,
                     " is none of the ids, masks, positions, flags and caches that a decoder takes");
   }
-  for (const std::string_view prefix : {"past_key_values", "past"}) {
-    if (!name.starts_with(prefix)) continue;
-    if (const Port* output = findPort(outputs, text("present", name.substr(prefix.size())))) {
-      const bool isCross = name.find(".encoder.") != std::string_view::npos;
-      return {input, isCross ? Role::CrossCache : Role::Cache,
-              static_cast<size_t>(output - outputs.data())};
-    }
+  if (const Port* output = presentOf(input, outputs)) {
+    const bool isCross = name.find(".encoder.") != std::string_view::npos;
+    return {input, isCross ? Role::CrossCache : Role::Cache,
+            static_cast<size_t>(output - outputs.data())};
   }
   failAsNoDecoder("no \"present\" output gives its cache ", input,
                   "; of an encoder-decoder's files, take the merged decoder");

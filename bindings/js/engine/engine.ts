@@ -159,6 +159,9 @@ let running: Engine | undefined;
 /** Functions that set up each new engine, in order, such as by registering a custom operator. */
 export const startHooks = new Set<(started: Engine) => void>();
 
+/** Functions that save what they need from an engine that is about to close. They never throw. */
+export const closeHooks = new Set<() => void>();
+
 /** For each start hook that registers a custom operator, that operator's name. */
 export const customOpNames = new Map<(started: Engine) => void, string>();
 
@@ -175,6 +178,7 @@ export function engine(): Engine {
 
 /** Closes the present engine, and puts another or none in its place. */
 export function replaceEngine(next: Engine | undefined): void {
+  for (const hook of closeHooks) hook();
   running?.close();
   running = next;
   if (next) for (const hook of startHooks) hook(next);

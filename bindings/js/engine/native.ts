@@ -90,6 +90,7 @@ export interface Native {
   parcelJoinSequence(parcel: Parcel, count: number): void;
   parcelJoinMap(parcel: Parcel): void;
   parcelShare(parcel: Parcel, source: Parcel, index: number): void;
+  parcelShareStart(parcel: Parcel, source: Parcel, rank: number, isLengthMajor: boolean): void;
   parcelDescribe(parcel: Parcel, index: number, item: number): number;
   parcelString(parcel: Parcel, index: number, item: number, element: number): string;
 
@@ -182,7 +183,7 @@ export interface Native {
     consume: boolean,
     optimize: boolean,
     isFast: boolean,
-    state: string[][],
+    state: string[][] | null,
     gpu: Gpu | undefined,
   ): Handle<"Compilation">;
   compilationResume(compilation: Handle<"Compilation">, milliseconds: number): Session | null;

@@ -34,11 +34,22 @@ function isResident(feed: Addable): feed is Resident {
 // The layout in bindings/embind/parcel.cpp: the dimensions, and then these.
 const RANK = MAX_RANK;
 const EXTENT = MAX_RANK + 1;
+const STORAGE_BYTES = MAX_RANK + 2;
+const IS_LENGTH_MAJOR = MAX_RANK + 3;
 const NONE = -1;
 const SEQUENCE = -2;
 const MAP = -3;
 /** Stands for a datum itself, rather than an item of its sequence. */
 const WHOLE = -1;
+
+/** Where and how a tensor lies in the heap. */
+export interface Place {
+  readonly address: number;
+  /** The memory that it keeps in use. */
+  readonly storageBytes: number;
+  /** Whether it is a cache whose first axis is the length; see src/api/cache_layout.h. */
+  readonly isLengthMajor: boolean;
+}
 
 /** A list of data in the engine's memory. */
 export class Parcel extends Owned<Handle<"Parcel">> {
@@ -97,6 +108,12 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     this.native.parcelShare(this.handle, source.handle, index);
   }
 
+  /** Appends a tensor of this shape, which shares the first elements of another parcel's first. */
+  shareStart(source: Parcel, shape: readonly number[], isLengthMajor: boolean): void {
+    this.#setShape(shape);
+    this.native.parcelShareStart(this.handle, source.handle, shape.length, isLengthMajor);
+  }
+
   /** Appends a tensor with a copy of the present contents of the user's `GPUBuffer`. */
   addBuffer(dtype: DType, shape: readonly number[], buffer: GpuBuffer, bytes: number): void {
     if (!this.gpu) {
@@ -148,6 +165,16 @@ export class Parcel extends Owned<Handle<"Parcel">> {
   describe(index: number): { dtype: DType; shape: number[] } | undefined {
     const code = this.native.parcelDescribe(this.handle, index, WHOLE);
     return code < 0 ? undefined : { dtype: dtypeWithCode(code).name, shape: this.#shape() };
+  }
+
+  locate(index: number): Place {
+    this.native.parcelDescribe(this.handle, index, WHOLE);
+    const { layout } = this.engine;
+    return {
+      address: layout[EXTENT]!,
+      storageBytes: layout[STORAGE_BYTES]!,
+      isLengthMajor: layout[IS_LENGTH_MAJOR] === 1,
+    };
   }
 
   /** The same as {@link read}, for a tensor that may be on a GPU. */

@@ -1,6 +1,6 @@
 // Heddle as a backend of onnxruntime-common, for programs that no alias reaches.
 
-import type { CreateOptions } from "./open.js";
+import { READS_ALL } from "./open.js";
 import { InferenceSession } from "./session.js";
 
 /**
@@ -17,7 +17,7 @@ export const backend: Backend = {
   async init() {},
   async createInferenceSessionHandler(model, options) {
     // The caller copies outputs into tensors of its own class, which it can do only on the CPU.
-    const onCpu: CreateOptions = { ...options, preferredOutputLocation: "cpu" };
+    const onCpu = { ...options, preferredOutputLocation: "cpu" as const, [READS_ALL]: true };
     const session = await InferenceSession.create(model, onCpu);
     return Object.assign(session, { dispose: () => session.release() }) as never;
   },

@@ -3,7 +3,10 @@
 import { HeddleError } from "../base/error.js";
 import type { GpuDevice } from "../engine/gpu.js";
 import { holdFailures, type Source } from "../io/bytes.js";
+import { sortOptions, withGraph } from "../session/creating.js";
+import type { SessionOptions } from "../session/options.js";
 import { Session } from "../session/session.js";
+import { Caches } from "./caches.js";
 import { env, publishDevice, start } from "./env.js";
 import type { Tensor } from "./tensor.js";
 
@@ -28,6 +31,26 @@ export interface CreateOptions {
   [ignored: string]: unknown;
 }
 
+/**
+ * An option for a caller that reads every output at once, and so gains nothing from caches that
+ * stay in the engine.
+ */
+export const READS_ALL = Symbol();
+
+/** A session, and the caches that it lends, if it does. */
+export interface Opened {
+  readonly session: Session;
+  readonly caches?: Caches;
+}
+
+async function openLending(source: Source, options: SessionOptions): Promise<Opened> {
+  const { compiling, loading } = sortOptions(source, options);
+  const session = await withGraph(source, compiling, loading, (graph, consume) =>
+    Session.compile(graph, consume, { ...compiling, lendsCaches: true }),
+  );
+  return { session, caches: new Caches(session.outputs) };
+}
+
 /** The devices to try. Providers that Heddle lacks are passed over, or else stand for the CPU. */
 function devicesOf(providers: readonly Provider[]): ("cpu" | "webgpu")[] {
   const names = providers.map(({ name }) => name);
@@ -36,7 +59,7 @@ function devicesOf(providers: readonly Provider[]): ("cpu" | "webgpu")[] {
   return names.every((name) => name === first) ? [first] : [first, "cpu"];
 }
 
-export async function openSession(source: Source, options: CreateOptions): Promise<Session> {
+export async function openSession(source: Source, options: CreateOptions): Promise<Opened> {
   const providers = (options.executionProviders ?? []).map(
     (each): Provider => (typeof each === "string" ? { name: each } : each),
   );
@@ -45,20 +68,26 @@ export async function openSession(source: Source, options: CreateOptions): Promi
   );
   holdFailures(source, ...files.flat());
   await start(providers.find(({ name }) => name === "webgpu")?.device);
-  const create = (device: "cpu" | "webgpu") =>
-    Session.create(source, {
+  const create = async (device: "cpu" | "webgpu") => {
+    const settings = {
       device,
       optimize: options.graphOptimizationLevel !== "disabled",
       worker: Boolean(env.wasm.proxy),
       externalData: Object.fromEntries(files),
-    });
+    };
+    // `data` cannot wait for a GPU or a worker, so their outputs are read when the run ends.
+    const lends = device === "cpu" && !settings.worker && !(READS_ALL in options);
+    return lends
+      ? openLending(source, settings)
+      : { session: await Session.create(source, settings) };
+  };
 
   const [preferred = "cpu", fallback] = devicesOf(providers);
-  const session = await create(preferred).catch((error) => {
+  const opened = await create(preferred).catch((error) => {
     const isUnavailable = error instanceof HeddleError && error.code === "device-unavailable";
     if (fallback && isUnavailable) return create(fallback);
     throw error;
   });
-  publishDevice(session.gpuDevice);
-  return session;
+  publishDevice(opened.session.gpuDevice);
+  return opened;
 }

@@ -9,7 +9,8 @@ import type { DType, NumericData } from "../tensor/dtype.js";
 import { holdsMaps, type ValueMap } from "../tensor/maps.js";
 import type { ValueSpec } from "../tensor/spec.js";
 import { type Tensor as HostTensor, tensor } from "../tensor/tensor.js";
-import { type CreateOptions, openSession } from "./open.js";
+import type { Caches } from "./caches.js";
+import { type CreateOptions, type Opened, openSession } from "./open.js";
 import { fromOutput, type Tensor, type TensorLike, toFeed } from "./tensor.js";
 
 /** The types that onnxruntime-web keeps under this name. */
@@ -92,11 +93,13 @@ export class InferenceSession {
   readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
   readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
   readonly #overrides: Sizes;
-  readonly #keptOnGpu: readonly string[];
+  /** The outputs that stay where they are computed: on the GPU, or else as caches in the engine. */
+  readonly #kept: readonly string[];
+  readonly #caches: Caches | undefined;
   readonly #mapOutputs: ReadonlySet<string>;
   readonly #session: Session;
 
-  private constructor(session: Session, options: CreateOptions) {
+  private constructor({ session, caches }: Opened, options: CreateOptions) {
     const { inputs, outputs } = session;
     this.#session = session;
     this.#mapOutputs = new Set(outputs.filter(({ key }) => key).map(({ name }) => name));
@@ -109,7 +112,8 @@ export class InferenceSession {
     const places = options.preferredOutputLocation;
     const isKept = (name: string) =>
       (typeof places === "string" ? places : places?.[name]) === "gpu-buffer";
-    this.#keptOnGpu = session.gpuDevice ? this.outputNames.filter(isKept) : [];
+    this.#kept = session.gpuDevice ? this.outputNames.filter(isKept) : (caches?.names ?? []);
+    this.#caches = caches;
 
     // A reactive store, such as Vue's, calls these on a Proxy, which has no private fields.
     this.run = this.run.bind(this);
@@ -167,8 +171,9 @@ export class InferenceSession {
 
       const outputs = await this.#session.run<Record<string, HostTensor | DeviceTensor>>(inputs, {
         outputs: [...fetches.keys()],
-        keepOnDevice: this.#keptOnGpu.filter((name) => fetches.get(name) === null),
+        keepOnDevice: this.#kept.filter((name) => fetches.get(name) === null),
       });
+      this.#caches?.adopt(outputs, Object.values(inputs));
       const present = (name: string, target: TensorLike | null) => {
         const output = outputs[name];
         if (this.#mapOutputs.has(name)) return output;
@@ -187,9 +192,10 @@ export class InferenceSession {
     }
   }
 
-  /** Frees the model, after the runs that have begun. */
+  /** Frees the model, after the runs that have begun. Its outputs stay valid. */
   async release(): Promise<void> {
     this.#session.dispose();
+    this.#caches?.close();
   }
 
   /** Does nothing. Heddle's own `Session` has `profile`. */

@@ -6,6 +6,7 @@ import type { GpuBuffer } from "../engine/gpu.js";
 import { DeviceTensor } from "../session/device-tensor.js";
 import { type DType, dtypeInfo, type TensorData } from "../tensor/dtype.js";
 import { type Tensor as HostTensor, sizeOf, tensor } from "../tensor/tensor.js";
+import { Cache } from "./caches.js";
 import { type ImageOptions, type PixelOptions, pixelsOf, planesOf } from "./image.js";
 
 /** Plain values, which are converted. */
@@ -66,6 +67,41 @@ function releaseRemote(owner: object): void {
   remote?.dispose?.();
 }
 
+/** The elements of an output that stays in the engine until they are asked for. */
+interface OnDemand {
+  cache: Cache | undefined;
+  /** Once there is an array, the caller may change it, so the cache is dropped. */
+  data: TensorData | undefined;
+}
+
+/** Names a function that gives a tensor's `OnDemand`. A reactive store would wrap an object. */
+const ON_DEMAND = Symbol();
+
+const onDemand = (owner: object) => (owner as { [ON_DEMAND]?: () => OnDemand })[ON_DEMAND]?.();
+
+/** `cpuData` of such a tensor. It is the tensor's own property, so that `postMessage` reads it. */
+const CPU_DATA = {
+  enumerable: true,
+  configurable: true,
+  get(this: Tensor): TensorData | undefined {
+    const elements = onDemand(this)!;
+    if (elements.cache) this.cpuData = present(elements.cache.readSync());
+    return elements.data;
+  },
+  set(this: Tensor, data: TensorData | undefined): void {
+    const elements = onDemand(this)!;
+    elements.cache?.dispose();
+    elements.cache = undefined;
+    elements.data = data;
+  },
+};
+
+function readOnDemand(owner: Tensor, cache: Cache): void {
+  const elements: OnDemand = { cache, data: undefined };
+  Object.defineProperty(owner, ON_DEMAND, { value: () => elements });
+  Object.defineProperty(owner, "cpuData", CPU_DATA);
+}
+
 function failMissing({ location }: TensorLike, reason: string): never {
   if (location === "none") throw new HeddleError("disposed", "this tensor was disposed");
   throw new HeddleError("invalid-argument", `this tensor ${reason}`);
@@ -109,7 +145,7 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
    * The elements, if they are on the CPU. This is the field in which they arrive when a tensor is
    * posted to another thread, so applications read it.
    */
-  cpuData: Data | undefined;
+  declare cpuData: Data | undefined;
 
   constructor(
     type: Type,
@@ -129,7 +165,8 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     this.type = source.dtype as Type;
     this.dims = [...source.shape];
     this.size = sizeOf(source.shape);
-    if (source instanceof DeviceTensor) remotes.set(this, { tensor: source });
+    if (source instanceof Cache) readOnDemand(this, source);
+    else if (source instanceof DeviceTensor) remotes.set(this, { tensor: source });
     else this.cpuData = present(source) as Data;
   }
 
@@ -153,7 +190,7 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
 
   /** "none" once it has been disposed. */
   get location(): Tensor.DataLocation {
-    if (this.cpuData) return "cpu";
+    if (onDemand(this)?.cache || this.cpuData) return "cpu";
     return remotes.has(this) ? "gpu-buffer" : "none";
   }
 
@@ -211,6 +248,10 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
   }
 }
 
+function hasShape({ dims }: TensorLike, shape: readonly number[]): boolean {
+  return dims.length === shape.length && dims.every((size, axis) => size === shape[axis]);
+}
+
 /** Heddle's view of any library's tensor. What it has to make for that is added to `temporaries`. */
 export function toFeed(
   value: TensorLike,
@@ -221,9 +262,11 @@ export function toFeed(
     refuse(`the feed "${name}"`, "a tensor with a type, dims and data", value);
   }
   const dtype = value.type as DType;
-  if (value.location !== "gpu-buffer") return tensor(value.data as Elements, value.dims, dtype);
-  const own = remotes.get(value)?.tensor;
-  if (own && String(own.shape) === String(value.dims)) return own;
+  const isOnGpu = value.location === "gpu-buffer";
+  const cache = onDemand(value)?.cache;
+  const own = isOnGpu ? remotes.get(value)?.tensor : cache?.lease.block.isInEngine && cache;
+  if (own && hasShape(value, own.shape)) return own;
+  if (!isOnGpu) return tensor(value.data as Elements, value.dims, dtype);
   const wrapped = DeviceTensor.fromGpuBuffer(value.gpuBuffer as never, {
     dtype,
     shape: value.dims,

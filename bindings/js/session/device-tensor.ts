@@ -71,6 +71,14 @@ export class DeviceTensor extends Resource {
     return new DeviceTensor(dtype, shape, buffer);
   }
 
+  /**
+   * The parcel of an output that was kept in this thread.
+   * @internal
+   */
+  static parcelOf(tensor: DeviceTensor): Parcel {
+    return tensor.#parcel!;
+  }
+
   /** @internal */
   [ADD_TO](parcel: Parcel): void {
     if (this.#isDisposed) failDisposed("DeviceTensor");

@@ -34,7 +34,10 @@ export interface SessionOptions extends LoadOptions {
  */
 export type CompileOptions = Required<
   Pick<SessionOptions, "device" | "optimize" | "precision" | "state">
->;
+> & {
+  /** In place of `state`, the session lends a decoder's caches to its caller; see ort/caches.ts. */
+  lendsCaches?: boolean;
+};
 
 /** How to run. */
 export interface RunOptions {

@@ -95,10 +95,10 @@ export class Session extends Resource {
   static async compile(
     graph: Graph,
     consume: boolean,
-    { device, optimize, precision, state }: CompileOptions,
+    { device, optimize, precision, state, lendsCaches }: CompileOptions,
     signal?: AbortSignal,
   ): Promise<Session> {
-    const links = stateLinks(graph, state);
+    const links = lendsCaches ? null : stateLinks(graph, state);
     const gpu = device === "cpu" ? undefined : await gpuFor(device, graph);
     const { native, handle } = graph.owned;
     const compilation = new Owned(
