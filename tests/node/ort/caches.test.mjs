@@ -34,7 +34,9 @@ async function prompted(t, name, options) {
 
 /** Goes on from the prompt and any of the recorded tokens to the last, and checks the logits. */
 async function assertGoesOn(name, sequence) {
-  const { logits } = await sequence.afterEach(tokensOf(name).slice(sequence.length - PROMPT.length));
+  const { logits } = await sequence.afterEach(
+    tokensOf(name).slice(sequence.length - PROMPT.length),
+  );
   // float16 has three decimal digits, and runtimes round at different nodes.
   assertLogits(logits, RECORDED[name].lastLogits, name === "float16" ? 2e-2 : 1e-3);
 }
@@ -145,7 +147,10 @@ describe("a present", () => {
     const { [last]: cache, ...others } = start.feedsFor([3]);
     await assert.rejects(start.session.run(others), failure("missing-input"));
     const shorter = new Tensor("float32", [], cache.dims.with(2, 0));
-    await assert.rejects(start.session.run({ ...others, [last]: shorter }), failure("shape-mismatch"));
+    await assert.rejects(
+      start.session.run({ ...others, [last]: shorter }),
+      failure("shape-mismatch"),
+    );
     await assertGoesOn("llama", start);
   });
 
@@ -172,7 +177,8 @@ describe("a present", () => {
     await start.session.release();
     const last = await pending;
     assertFreed();
-    for (const each of [start, last]) await assertGoesOn("llama", each.with({ session: other.session }));
+    for (const each of [start, last])
+      await assertGoesOn("llama", each.with({ session: other.session }));
   });
 
   it("outlasts the engine", async (t) => {
@@ -213,7 +219,8 @@ describe("other places", () => {
 
 describe("a caller that never disposes", () => {
   const ROW = MIB / 4;
-  const row = (value) => new Tensor("float32", new Float32Array(2 * ROW).fill(value), [1, 2, 1, ROW]);
+  const row = (value) =>
+    new Tensor("float32", new Float32Array(2 * ROW).fill(value), [1, 2, 1, ROW]);
 
   /** A session that appends two MiB to a cache, and passes another through. */
   async function appending(t) {
@@ -231,7 +238,10 @@ describe("a caller that never disposes", () => {
     return session;
   }
 
-  const empty = { past: new Tensor("float32", [], [1, 2, 0, ROW]), past_encoder: new Tensor("float32", [7]) };
+  const empty = {
+    past: new Tensor("float32", [], [1, 2, 0, ROW]),
+    past_encoder: new Tensor("float32", [7]),
+  };
 
   async function grown(session, values, feeds = empty) {
     for (const value of values) {

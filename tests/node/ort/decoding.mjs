@@ -3,7 +3,7 @@
 
 import { tensor } from "heddle";
 import { InferenceSession, Tensor } from "heddle/ort";
-import { fileOf, numbers, RECORDED } from "../generate/models.mjs";
+import { encoderFeeds, fileOf, RECORDED } from "../generate/models.mjs";
 
 const pastOf = (name) => name.replace("present", "past");
 const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
@@ -19,7 +19,9 @@ export class Sequence {
     const session = await InferenceSession.create(fileOf(name), options);
     t.after(() => session.release());
     const sizeOf = (dim) =>
-      typeof dim === "number" ? dim : ({ batch_size: 1, kv_cache_dim: 16, past_sliding_length: 10 }[dim] ?? 0);
+      typeof dim === "number"
+        ? dim
+        : ({ batch_size: 1, kv_cache_dim: 16, past_sliding_length: 10 }[dim] ?? 0);
     const caches = {};
     for (const { name, type, shape } of session.inputMetadata) {
       if (!name.startsWith("past")) continue;
@@ -64,8 +66,10 @@ export class Sequence {
     const { logits, ...outputs } = await this.session.run(this.feedsFor(ids));
     const caches = { ...this.caches };
     for (const [name, present] of Object.entries(outputs)) {
-      const past = pastOf(name) in caches ? pastOf(name) : name.replace("present", "past_key_values");
-      if (past in caches && (this.length === 0 || !name.includes("encoder"))) caches[past] = present;
+      const past =
+        pastOf(name) in caches ? pastOf(name) : name.replace("present", "past_key_values");
+      if (past in caches && (this.length === 0 || !name.includes("encoder")))
+        caches[past] = present;
     }
     const last = logits.data.slice(-logits.dims.at(-1));
     return this.with({ caches, length: this.length + ids.length, logits: { data: widen(last) } });
@@ -85,14 +89,11 @@ function widen(data) {
 
 /** What an encoder gives its decoder, if the model has one. */
 async function encode(name) {
-  const recorded = Object.entries(RECORDED[name].encode ?? {});
-  if (recorded.length === 0) return {};
-  const feeds = Object.fromEntries(
-    recorded.map(([input, { dtype, shape, data }]) => [
-      input,
-      new Tensor(dtype, numbers(data), numbers(shape)),
-    ]),
-  );
+  if (!RECORDED[name].encode) return {};
+  const feeds = {};
+  for (const [input, { dtype, data, shape }] of Object.entries(encoderFeeds(name))) {
+    feeds[input] = new Tensor(dtype, data, shape);
+  }
   const encoder = await InferenceSession.create(fileOf(`${name}-encoder`));
   const [encoded] = Object.values(await encoder.run(feeds));
   await encoder.release();
