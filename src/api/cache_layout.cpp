@@ -8,10 +8,13 @@
 namespace heddle {
 namespace {
 
-/// Transposes a matrix whose elements are rows of the tensor's last axis.
-Tensor transposeRows(Tensor tensor, size_t firstColumnAxis, Shape shape) {
+/// Transposes a matrix whose elements are rows of the tensor's last axis, into memory that has
+/// `spareBytes` more.
+Tensor transposeRows(Tensor tensor, size_t firstColumnAxis, Shape shape, size_t spareBytes = 0) {
   if (!tensor.fetch()) failToWait();
-  Tensor result = Tensor::allocate(tensor.dtype(), std::move(shape));
+  auto storage = std::make_shared<Storage>(tensor.bytes() + spareBytes);
+  if (spareBytes > 0) storage->setFilled(tensor.bytes());
+  Tensor result(tensor.dtype(), std::move(shape), std::move(storage));
   if (result.size() == 0) return result;
   const size_t rows = tensor.sizeBetween(0, firstColumnAxis);
   const size_t columns = tensor.sizeBetween(firstColumnAxis, 3);
@@ -70,7 +73,9 @@ Graph withLengthMajorPorts(Graph graph, const std::vector<bool>& inputs,
 }
 
 Tensor toLengthMajor(const Tensor& cache) {
-  return transposeRows(cache, 2, {cache.dim(2), cache.dim(0), cache.dim(1), cache.dim(3)});
+  // With room to grow, the run that is fed this copy need not make another.
+  return transposeRows(cache, 2, {cache.dim(2), cache.dim(0), cache.dim(1), cache.dim(3)},
+                       cache.bytes() / 8);
 }
 
 Tensor fromLengthMajor(const Tensor& cache) {
