@@ -34,6 +34,7 @@ webgpu::Capabilities capabilitiesOf(const val& given) {
                             .subgroupSize = given["subgroupSize"].as<int>(),
                             .attentionTile = tileOf(given["attentionTile"]),
                             .cores = given["cores"].as<int>(),
+                            .dispatchWork = given["dispatchWork"].as<double>(),
                             .packedDot = given["packedDot"].isTrue()};
   for (const val& parts : itemsOf(given["productParts"])) {
     variants.productParts.push_back(parts.as<int>());
@@ -59,6 +60,8 @@ void gpuRecover(const GpuHandle& gpu, Turn& turn) { gpu.device->recover(turn); }
 std::unique_ptr<Turn> gpuEndTurn(const GpuHandle& gpu) { return gpu.device->endTurn(); }
 
 uintptr_t gpuReadbackBuffer(const Turn& turn) { return idOf(turn.readback.get()); }
+
+size_t gpuReadbackBytes(const Turn& turn) { return turn.bytes; }
 
 void gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
   gpu.device->receive(turn, [&](void* target, size_t offset, size_t bytes) {
@@ -99,6 +102,7 @@ EMSCRIPTEN_BINDINGS(gpu) {
   expose<gpuRecover>("gpuRecover");
   expose<gpuEndTurn>("gpuEndTurn");
   expose<gpuReadbackBuffer>("gpuReadbackBuffer");
+  expose<gpuReadbackBytes>("gpuReadbackBytes");
   expose<gpuReceive>("gpuReceive");
   expose<gpuPlace>("gpuPlace");
   expose<graphGainsFromGpu>("graphGainsFromGpu");

@@ -17,6 +17,8 @@
 namespace heddle {
 
 struct Recipe;
+class Storage;
+class Tensor;
 
 /// Elements that a device, such as a GPU, holds. They never change.
 class DeviceMemory {
@@ -33,6 +35,10 @@ class DeviceMemory {
   /// The first bytes of this memory. With `freesRest`, the caller is about to drop the only tensor
   /// that holds this object, so a cache may grow into the rest unless other memory overlaps it.
   virtual std::shared_ptr<DeviceMemory> prefix(size_t bytes, bool freesRest) = 0;
+
+  /// The bytes of some tensors, one after another, in new memory of this device. Null if the
+  /// device cannot make that.
+  virtual std::shared_ptr<Storage> join(std::span<const Tensor> items) = 0;
 };
 
 /// An uninitialised block of memory, aligned for SIMD. Nothing may read past its end.

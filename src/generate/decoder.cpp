@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "generate/caches.h"
-#include "generate/sampler.h"
 
 namespace heddle {
 namespace {
@@ -37,6 +36,11 @@ Tensor feedFor(const generate::DecoderInput& input, const Ints& ids, size_t firs
   return Tensor::fromInts(type.dtype, std::move(shape), elements);
 }
 
+/// A copy of structures whose members are all of one dtype, or as large.
+Tensor tensorOf(DType dtype, Shape shape, const void* elements) {
+  return Tensor::borrow(dtype, std::move(shape), elements).clone();
+}
+
 }  // namespace
 
 Decoder::Decoder(Session step, std::optional<Session> encoder, generate::DecoderLayout layout,
@@ -66,16 +70,22 @@ void Decoder::check(std::span<const int64_t> ids, const NamedData& encode) const
     fail(ErrorCode::InvalidArgument, "encode was given, but the decoder was made with no encoder");
 }
 
-void Decoder::start(const Ints& ids, const Encode& encode, bool needsLogits) {
+void Decoder::start(const Ints& ids, const Encode& encode, const generate::Sampler* sampler) {
   abandon();
   wanted_ = ids;
-  needsLogits_ = needsLogits;
+  pick_.reset();
+  if (layout_.picksTokens && sampler != nullptr) pick_ = sampler->request();
   if (encoder_) startEncoder(encode);
 
   const auto common = static_cast<size_t>(std::ranges::mismatch(read_, ids).in1 - read_.begin());
   // Logits come only from reading the last token.
   const bool isAnswered = read_ == ids && !results_.empty();
-  if (!isAnswered) goBackTo(std::min(common, ids.size() - 1));
+  if (isAnswered) {
+    // Any token among the results was picked for another request.
+    results_.resize(1);
+  } else {
+    goBackTo(std::min(common, ids.size() - 1));
+  }
   reused_ = read_.size();
   if (!isOnGpu_)
     generate::makeRoom(step_.state(), layout_.growing, static_cast<int64_t>(ids.size()));
@@ -124,10 +134,12 @@ void Decoder::startChunk() {
   chunkEnd_ =
       step_.state().links().empty() ? wanted_.size() : std::min(wanted_.size(), first + most);
 
-  const bool keepsLogits = isOnGpu_ && (!needsLogits_ || chunkEnd_ < wanted_.size());
+  const bool keepsLogits = isOnGpu_ && (pick_ || chunkEnd_ < wanted_.size());
   if (keepsLogits_ != keepsLogits) {
     std::vector<std::string> names;
     for (const generate::DecoderInput& input : layout_.feeds) names.push_back(input.port.name);
+    if (layout_.picksTokens)
+      names.insert(names.end(), {generate::kPickSettings, generate::kScoreAdjustments});
     step_.select(names, step_.defaultOutputs());
     if (keepsLogits) step_.keepOnDevice(0);
     keepsLogits_ = keepsLogits;
@@ -139,6 +151,12 @@ void Decoder::startChunk() {
     feeds.push_back(generate::comesFromEncoder(input.role)
                         ? encoded_[fromEncoder++]
                         : feedFor(input, wanted_, first, chunkEnd_));
+  }
+  if (layout_.picksTokens) {
+    const generate::PickRequest unused;
+    const auto& [settings, adjustments] = pick_ ? *pick_ : unused;
+    feeds.emplace_back(tensorOf(DType::Float32, {sizeof settings / sizeof(float)}, &settings));
+    feeds.emplace_back(tensorOf(DType::Int32, {std::ssize(adjustments), 3}, adjustments.data()));
   }
   step_.start(feeds);
   running_ = Running::Step;
@@ -168,12 +186,11 @@ Status Decoder::resume(TimeSlice& slice) {
     }
     running_ = Running::Nothing;
   }
-  const bool isBestEnough = !needsLogits_ && best();
-  return isBestEnough || results_.front().tensor.fetch() ? Status::Done : Status::Waiting;
+  return picked() || results_.front().tensor.fetch() ? Status::Done : Status::Waiting;
 }
 
-std::optional<int64_t> Decoder::best() const {
-  if (results_.size() < 2 || results_[1].tensor.intAt(0) < 0) return std::nullopt;
+std::optional<int64_t> Decoder::picked() const {
+  if (!pick_ || results_.size() < 2 || results_[1].tensor.intAt(0) < 0) return std::nullopt;
   return results_[1].tensor.intAt(0);
 }
 

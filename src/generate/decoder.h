@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "api/session.h"
+#include "generate/sampler.h"
 #include "generate/wrapping.h"
 
 namespace heddle {
@@ -38,9 +39,9 @@ class Decoder {
   /// Fails unless the decoder can read this sequence, with these feeds or none for an encoder.
   void check(std::span<const int64_t> ids, const NamedData& encode) const;
 
-  /// Begins to read a sequence that has passed check(), abandoning any other. Unless
-  /// `needsLogits`, they may stay on a GPU, which then sends only best().
-  void start(const Ints& ids, const Encode& encode, bool needsLogits);
+  /// Begins to read a sequence that has passed check(), abandoning any other. With a
+  /// `sampler`, a GPU may pick the next token in its place, and then keeps the logits.
+  void start(const Ints& ids, const Encode& encode, const generate::Sampler* sampler);
   /// If this fails, the decoder still holds the chunks that it had finished.
   Status resume(TimeSlice& slice);
   /// Ends the reading wherever it is.
@@ -50,8 +51,8 @@ class Decoder {
   size_t reused() const { return reused_; }
   // Once the sequence is Done:
   const Tensor& logits() const { return results_.front().tensor; }
-  /// The id of the largest logit, if a GPU has found one. Otherwise logits() can be read.
-  std::optional<int64_t> best() const;
+  /// The next token, if a GPU has picked one. Otherwise logits() can be read.
+  std::optional<int64_t> picked() const;
 
   /// Forgets the sequence, and frees its caches.
   void reset();
@@ -91,7 +92,8 @@ class Decoder {
   Ints wanted_;
   size_t reused_ = 0;
   size_t chunkEnd_ = 0;
-  bool needsLogits_ = false;
+  /// Absent if the host needs the logits.
+  std::optional<generate::PickRequest> pick_;
   Running running_ = Running::Nothing;
   /// Whether the selected run leaves the logits on the device. Absent before any is selected.
   std::optional<bool> keepsLogits_;

@@ -30,6 +30,7 @@ Generation::Generation(const Decoder& decoder, Ints prompt, GenerationOptions op
     if (ending.empty()) fail(ErrorCode::InvalidArgument, "each of stop must have at least one id");
     for (const int64_t id : ending) generate::checkId(id, decoder.vocabulary(), "stop");
   }
+  for (const int64_t id : ids_) sampler_.append(id);
   // The decoder keeps the feeds to compare them with later ones, so nobody else may change them.
   for (auto& [name, feed] : options.encode) {
     if (!feed.isTensor()) continue;
@@ -50,16 +51,15 @@ std::optional<int64_t> Generation::next(Decoder& decoder) {
 
 void Generation::start(Decoder& decoder, bool showsScores) {
   countedUntil_ = millisecondsNow();
-  showsScores_ = showsScores || !sampler_.takesLargest();
-  decoder.start(ids_, encode_, showsScores_);
+  decoder.start(ids_, encode_, showsScores ? nullptr : &sampler_);
   if (stats_.newTokens == 0) stats_.reusedTokens = decoder.reused();
 }
 
 Status Generation::resume(Decoder& decoder, TimeSlice& slice) {
   const Status status = decoder.resume(slice);
   if (status == Status::Done) {
-    best_ = showsScores_ ? std::nullopt : decoder.best();
-    if (!best_) sampler_.score(decoder.logits().elements<const float>(), ids_);
+    picked_ = decoder.picked();
+    if (!picked_) sampler_.score(decoder.logits().elements<const float>());
   }
   countTime();
   return status;
@@ -70,9 +70,10 @@ std::optional<int64_t> Generation::pick(const Decoder& decoder) {
   hasStopped_ = true;
   // What the caller has done with the scores is not counted.
   countedUntil_ = millisecondsNow();
-  const int64_t token = best_ ? *best_ : sampler_.pick();
+  const int64_t token = picked_ ? *picked_ : sampler_.pick();
   countTime();
   ids_.push_back(token);
+  sampler_.append(token);
   for (const Ints& ending : stop_) {
     if (ending.size() <= ids_.size() && std::equal(ending.rbegin(), ending.rend(), ids_.rbegin()))
       return std::nullopt;

@@ -65,9 +65,8 @@ class Generation {
   GenerationStats stats_;
 
   // The present step.
-  bool showsScores_ = false;
-  /// The token, if the decoder has found it.
-  std::optional<int64_t> best_;
+  /// The token, if a GPU has picked it.
+  std::optional<int64_t> picked_;
   double countedUntil_ = 0;
 };
 

@@ -37,25 +37,46 @@ Sampler::Sampler(SamplingOptions options, int64_t vocabulary) : options_(std::mo
   for (const auto& [id, added] : bias) {
     checkId(id, vocabulary, "bias");
     expectOption(added < kInfinity, "each bias", "a finite number or -Infinity", added);
+    adjustmentOf(id).bias += static_cast<float>(added);
   }
+  if (topK >= vocabulary) options_.topK = 0;
 }
 
-bool Sampler::takesLargest() const {
-  return options_.temperature == 0 && options_.repetitionPenalty == 1 && options_.bias.empty();
+webgpu::ScoreAdjustment& Sampler::adjustmentOf(int64_t id) {
+  const auto found = std::ranges::lower_bound(adjustments_, id, {}, &webgpu::ScoreAdjustment::id);
+  if (found != adjustments_.end() && found->id == id) return *found;
+  return *adjustments_.insert(found, {static_cast<int32_t>(id)});
 }
 
-std::span<float> Sampler::score(std::span<const float> logits, std::span<const int64_t> ids) {
+void Sampler::append(int64_t id) {
+  if (options_.repetitionPenalty != 1)
+    adjustmentOf(id).penalty = static_cast<float>(options_.repetitionPenalty);
+  ++length_;
+}
+
+double Sampler::draw() const {
+  const uint64_t counter = (options_.seed & ~uint64_t{UINT32_MAX}) | length_;
+  const uint64_t bits = cpu::philox(static_cast<uint32_t>(options_.seed), counter);
+  return static_cast<double>(bits >> 11) * 0x1p-53;
+}
+
+PickRequest Sampler::request() const {
+  if (options_.temperature == 0) return {{}, adjustments_};
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return {{.inverseTemperature = static_cast<float>(std::min(1 / options_.temperature, kLargest)),
+           .topK = static_cast<float>(options_.topK),
+           .topP = static_cast<float>(options_.topP),
+           .minP = static_cast<float>(options_.minP),
+           .draw = static_cast<float>(draw())},
+          adjustments_};
+}
+
+void Sampler::score(std::span<const float> logits) {
   scores_.assign(logits.begin(), logits.end());
-  for (const auto& [id, added] : options_.bias) scores_[id] += static_cast<float>(added);
-  if (options_.repetitionPenalty == 1) return scores_;
-
-  // All are read before any is written, so an id that occurs twice is penalised once.
-  const auto penalty = static_cast<float>(options_.repetitionPenalty);
-  candidates_.clear();
-  for (const int64_t id : ids) candidates_.push_back({scores_[id], static_cast<int32_t>(id)});
-  for (const auto [score, id] : candidates_)
-    scores_[id] = score < 0 ? score * penalty : score / penalty;
-  return scores_;
+  for (const auto [id, bias, penalty] : adjustments_) {
+    const float biased = scores_[id] + bias;
+    scores_[id] = biased < 0 ? biased * penalty : biased / penalty;
+  }
 }
 
 size_t Sampler::findLargest() const {
@@ -75,8 +96,7 @@ size_t Sampler::findLargest() const {
 }
 
 float Sampler::lowestOfTopK() {
-  if (options_.topK == 0 || std::cmp_greater_equal(options_.topK, scores_.size()))
-    return -kInfinity;
+  if (options_.topK == 0) return -kInfinity;
   // A heap of the largest so far. They are negated, which puts the lowest on top.
   candidates_.assign(static_cast<size_t>(options_.topK), {kInfinity, 0});
   float lowest = -kInfinity;
@@ -90,24 +110,23 @@ float Sampler::lowestOfTopK() {
   return lowest;
 }
 
-void Sampler::keepTopP(double total) {
+Sampler::Candidate Sampler::lastOfTopP(double total) {
   // The tokens below this weight cannot add up to what is dropped, so they need no sorting. That is
   // nearly all of them. The likeliest has a weight of 1.
   const double negligible = (1 - options_.topP) * total / static_cast<double>(candidates_.size());
-  auto heapEnd = candidates_.begin();
+  heap_.clear();
   for (const Candidate candidate : candidates_) {
     if (candidate.weight < negligible && candidate.weight < 1) continue;
-    *heapEnd = candidate;
-    std::push_heap(candidates_.begin(), ++heapEnd);
+    heap_.push_back(candidate);
+    std::push_heap(heap_.begin(), heap_.end());
   }
-  const auto keptEnd = heapEnd;
+  auto heapEnd = heap_.end();
   double kept = 0;
   do {
-    kept += candidates_.front().weight;
-    std::pop_heap(candidates_.begin(), heapEnd--);
-  } while (heapEnd != candidates_.begin() && kept < options_.topP * total);
-  candidates_.erase(keptEnd, candidates_.end());
-  candidates_.erase(candidates_.begin(), heapEnd);
+    kept += heap_.front().weight;
+    std::pop_heap(heap_.begin(), heapEnd--);
+  } while (heapEnd != heap_.begin() && kept < options_.topP * total);
+  return *heapEnd;
 }
 
 int64_t Sampler::pick() {
@@ -127,16 +146,14 @@ int64_t Sampler::pick() {
     }
     ++id;
   }
-  if (options_.topP < 1) keepTopP(total);
+  const Candidate last = options_.topP < 1 ? lastOfTopP(total) : Candidate{0, 0};
 
   total = 0;
   for (Candidate& candidate : candidates_) {
-    if (candidate.weight < options_.minP) candidate.weight = 0;
+    if (candidate < last || candidate.weight < options_.minP) candidate.weight = 0;
     total += candidate.weight;
   }
-  const uint64_t counter = (options_.seed & ~uint64_t{UINT32_MAX}) | draws_++;
-  const uint64_t bits = cpu::philox(static_cast<uint32_t>(options_.seed), counter);
-  double rest = static_cast<double>(bits >> 11) * 0x1p-53 * total;
+  double rest = draw() * total;
   for (const Candidate candidate : candidates_) {
     rest -= candidate.weight;
     if (rest < 0) return candidate.id;

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "webgpu/planners/token_pick.h"
+
 namespace heddle {
 
 struct SamplingOptions {
@@ -30,17 +32,26 @@ namespace generate {
 /// Fails unless the id is in the vocabulary. `what` says where it came from.
 void checkId(int64_t id, int64_t vocabulary, const char* what);
 
+/// What a GPU needs to pick one token.
+struct PickRequest {
+  webgpu::PickSettings settings;
+  std::vector<webgpu::ScoreAdjustment> adjustments;
+};
+
 class Sampler {
  public:
   /// Fails if an option is out of its range.
   Sampler(SamplingOptions options, int64_t vocabulary);
 
-  /// Whether the token is always that of the model's largest logit.
-  bool takesLargest() const;
+  /// Adds an id to the sequence, for the repetition penalty.
+  void append(int64_t id);
 
-  /// The logits with the bias and the penalty for `ids`. The caller may change them before pick().
-  std::span<float> score(std::span<const float> logits, std::span<const int64_t> ids);
-  /// Those again.
+  /// Has a GPU pick the token that score() and pick() would.
+  PickRequest request() const;
+
+  /// Applies the bias and the penalty to the logits.
+  void score(std::span<const float> logits);
+  /// The result, which the caller may change before pick().
   std::span<float> scores() { return scores_; }
 
   /// Fails if a score is NaN, or all are minus infinity.
@@ -50,17 +61,26 @@ class Sampler {
   struct Candidate {
     float weight;
     int32_t id;
-    bool operator<(const Candidate& other) const { return weight < other.weight; }
+    /// Of two that weigh the same, topP keeps the lower id.
+    bool operator<(const Candidate& other) const {
+      return weight != other.weight ? weight < other.weight : id > other.id;
+    }
   };
 
+  webgpu::ScoreAdjustment& adjustmentOf(int64_t id);
+  /// A number from 0 up to 1, which depends only on the seed and on the length of the sequence.
+  double draw() const;
   size_t findLargest() const;
   float lowestOfTopK();
-  void keepTopP(double total);
+  Candidate lastOfTopP(double total);
 
   SamplingOptions options_;
-  uint32_t draws_ = 0;
+  uint32_t length_ = 0;
+  /// Sorted by id.
+  std::vector<webgpu::ScoreAdjustment> adjustments_;
   std::vector<float> scores_;
   std::vector<Candidate> candidates_;
+  std::vector<Candidate> heap_;
 };
 
 }  // namespace generate

@@ -1,7 +1,5 @@
 #include "generate/wrapping.h"
 
-#include <limits>
-
 #include "base/error.h"
 #include "generate/last_position.h"
 #include "generate/survey.h"
@@ -9,6 +7,7 @@
 #include "passes/passes.h"
 #include "passes/prepare/flags.h"
 #include "passes/recognize/cache_appends.h"
+#include "webgpu/planners/token_pick.h"
 
 namespace heddle::generate {
 namespace {
@@ -38,11 +37,12 @@ Value filled(Builder& builder, const ValueType& type, int64_t size, int64_t elem
   return builder.constant(Tensor::fromInts(type.dtype, shape, elements));
 }
 
-/// The id of the largest logit, or -1 if one is NaN or all are minus infinity.
-Value bestOf(Value logits) {
-  const Value largest = reduce("ReduceMax", logits, {0}, true);
-  return where(greater(largest, -std::numeric_limits<double>::infinity()), emit("ArgMax", {logits}),
-               -1);
+/// Picks the next token, as two further inputs say.
+Value tokenFrom(Value logits) {
+  Builder& builder = logits.builder();
+  return webgpu::pickToken(
+      logits, builder.input(kPickSettings, {DType::Float32, Dims{Dim::symbol()}}),
+      builder.input(kScoreAdjustments, {DType::Int32, Dims{Dim::symbol(), 3}}));
 }
 
 class Wrapper {
@@ -50,7 +50,7 @@ class Wrapper {
   explicit Wrapper(const Graph& model)
       : model_(model), ports_(findRoles(model)), ids_(ports_.find(Role::Ids)->port.type.dims()) {}
 
-  DecoderGraphs wrap(const Graph* encoder, bool withBest) {
+  DecoderGraphs wrap(const Graph* encoder, bool isForGpu) {
     const bool needsEncoder = ports_.find(Role::Encoded) != nullptr;
     if (encoder != nullptr && !needsEncoder) {
       fail(ErrorCode::InvalidArgument,
@@ -59,7 +59,9 @@ class Wrapper {
     if (encoder != nullptr) graphs_.encoder = wrapEncoder(*encoder);
     const Graph plain = plainStep();
     survey(plain);
-    graphs_.step = finalStep(plain, withBest);
+    graphs_.layout.picksTokens =
+        isForGpu && graphs_.layout.vocabulary <= webgpu::kLargestVocabulary;
+    graphs_.step = finalStep(plain);
     return std::move(graphs_);
   }
 
@@ -205,7 +207,7 @@ class Wrapper {
     return dependsOnMore;
   }
 
-  Graph finalStep(const Graph& plain, bool withBest) {
+  Graph finalStep(const Graph& plain) {
     Builder builder(*model_.registry());
     std::vector<GraphOutput> outputs = plain.outputs();
     InputTypeMaker cacheSymbols;
@@ -231,7 +233,7 @@ class Wrapper {
       logits = gather(logits, builder.ints({-1}), 0);
     logits = reshape(cast(logits, DType::Float32), {vocabulary});
     outputs[0].value = logits.id();
-    if (withBest) outputs.push_back({kBest, bestOf(logits).id()});
+    if (graphs_.layout.picksTokens) outputs.push_back({kToken, tokenFrom(logits).id()});
     return builder.build(std::move(outputs));
   }
 
@@ -246,8 +248,8 @@ class Wrapper {
 
 }  // namespace
 
-DecoderGraphs wrapDecoder(const Graph& model, const Graph* encoder, bool withBest) {
-  return Wrapper(model).wrap(encoder, withBest);
+DecoderGraphs wrapDecoder(const Graph& model, const Graph* encoder, bool isForGpu) {
+  return Wrapper(model).wrap(encoder, isForGpu);
 }
 
 }  // namespace heddle::generate

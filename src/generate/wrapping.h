@@ -13,10 +13,12 @@
 
 namespace heddle::generate {
 
-/// The outputs of a step: float32 [vocabulary], and if asked for, the id of the largest. That
-/// is -1 if no token can be picked.
+/// The first output of a step: float32 [vocabulary].
 inline constexpr const char* kLogits = "logits";
-inline constexpr const char* kBest = "best";
+/// The last inputs and the last output of a step that picks tokens, as webgpu::pickToken has them.
+inline constexpr const char* kPickSettings = "heddle.settings";
+inline constexpr const char* kScoreAdjustments = "heddle.adjustments";
+inline constexpr const char* kToken = "heddle.token";
 
 /// What a Decoder knows of its model.
 struct DecoderLayout {
@@ -30,6 +32,8 @@ struct DecoderLayout {
   int64_t positions = 0;
   /// Whether one run can read several tokens.
   bool readsSeveral = false;
+  /// Whether a step also picks the next token.
+  bool picksTokens = false;
 };
 
 struct DecoderGraphs {
@@ -41,6 +45,6 @@ struct DecoderGraphs {
   DecoderLayout layout;
 };
 
-DecoderGraphs wrapDecoder(const Graph& model, const Graph* encoder, bool withBest);
+DecoderGraphs wrapDecoder(const Graph& model, const Graph* encoder, bool isForGpu);
 
 }  // namespace heddle::generate

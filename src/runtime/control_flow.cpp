@@ -113,6 +113,20 @@ class IfKernel final : public Kernel {
   std::vector<Datum> captures_;
 };
 
+/// Stacks the items without fetching them, if they are alike and their device can; else gives none.
+Tensor stackOnDevice(std::span<const Tensor> items) {
+  const auto isLikeFirst = [&](const Tensor& item) {
+    return item.device() != nullptr && item.dtype() == items[0].dtype() &&
+           item.shape() == items[0].shape();
+  };
+  if (items.empty() || !std::ranges::all_of(items, isLikeFirst)) return {};
+  std::shared_ptr<Storage> storage = items[0].device()->join(items);
+  if (!storage) return {};
+  Shape shape = items[0].shape();
+  shape.insert(shape.begin(), std::ssize(items));
+  return {items[0].dtype(), std::move(shape), std::move(storage)};
+}
+
 class LoopKernel final : public Kernel {
  public:
   explicit LoopKernel(KernelRequest& request)
@@ -136,8 +150,11 @@ class LoopKernel final : public Kernel {
       if (slice.spend(kIterationWork)) return Status::Yield;
     }
     bool fetched = true;
-    for (std::vector<Tensor>& items : stacks_) {
-      for (Tensor& item : items) fetched &= item.fetch();
+    stackedOnDevice_.resize(stacks_.size());
+    for (size_t i = 0; i < stacks_.size(); ++i) {
+      if (!stackedOnDevice_[i]) stackedOnDevice_[i] = stackOnDevice(stacks_[i]);
+      if (stackedOnDevice_[i]) continue;
+      for (Tensor& item : stacks_[i]) fetched &= item.fetch();
     }
     if (!fetched) return Status::Waiting;
     for (size_t i = 0; i < operands.outputCount(); ++i) {
@@ -151,6 +168,7 @@ class LoopKernel final : public Kernel {
     body_.reset();
     inputs_.clear();
     stacks_.clear();
+    stackedOnDevice_.clear();
   }
 
  private:
@@ -177,6 +195,7 @@ class LoopKernel final : public Kernel {
   }
 
   Datum stack(const Operands& operands, size_t output) const {
+    if (stackedOnDevice_[output - carried_]) return stackedOnDevice_[output - carried_];
     if (iteration_ > 0) return join(stacks_[output - carried_], 0, true);
     // With no item to go by, the other dimensions are what inference can tell, or else 0.
     const Graph& stored = *attributes_.graph("body");
@@ -203,6 +222,7 @@ class LoopKernel final : public Kernel {
   /// The body's inputs; empty between runs.
   std::vector<Datum> inputs_;
   std::vector<std::vector<Tensor>> stacks_;
+  std::vector<Tensor> stackedOnDevice_;
   int64_t iteration_ = 0;
   int64_t limit_ = 0;
   bool going_ = false;

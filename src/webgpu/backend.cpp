@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/backend.h"
+#include "cpu/lower/recurrent.h"
 #include "runtime/planner.h"
 #include "webgpu/lower/half_storage.h"
 #include "webgpu/lower/lower.h"
@@ -28,7 +29,10 @@ class WebGpuBackend final : public Backend {
   std::shared_ptr<const Backend> host() const override { return cpuBackend(); }
 
   bool supports(const Graph& graph, const Node& node) const override {
-    if (findShaded(graph, node, device_->library()) != nullptr) return true;
+    if (findShaded(graph, node, device_->library()) != nullptr ||
+        cpu::hasRecurrenceKernel(graph, node)) {
+      return true;
+    }
     // Shaders for the parts of a float32 operator beat a CPU kernel for the whole.
     const bool isFloat32 =
         node.input(0) != kNoValue && graph.value(node.input(0)).type.dtype == DType::Float32;
@@ -36,8 +40,8 @@ class WebGpuBackend final : public Backend {
   }
 
   Graph lower(Graph graph, bool optimize, NearMisses* report) const override {
-    graph = lowerQuantized(std::move(graph), optimize, report);
-    if (!optimize) return graph;
+    graph = cpu::lowerRecurrent(std::move(graph));
+    if (!optimize) return lowerQuantized(std::move(graph), false, report);
     return webgpu::lower(std::move(graph), device_->capabilities().maxBytes, report);
   }
 

@@ -72,9 +72,10 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
   }
   if (node.op->has(kElementwise) && printProgram(graph, node, library)) return &kProgram;
 
-  for (const auto family : {attentionShaders, byteProductShaders, cacheShaders, convolutionShaders,
-                            indexingShaders, movementShaders, productShaders, quantizationShaders,
-                            reductionShaders, samplingShaders, selectionShaders, windowShaders}) {
+  for (const auto family :
+       {attentionShaders, byteProductShaders, cacheShaders, convolutionShaders, indexingShaders,
+        movementShaders, productShaders, quantizationShaders, recurrentShaders, reductionShaders,
+        samplingShaders, selectionShaders, tokenShaders, windowShaders}) {
     for (const Shaded& entry : family()) {
       if (listsWord(entry.operators, node.op->name) && entry.accepts(graph, node)) return &entry;
     }

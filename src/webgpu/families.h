@@ -51,9 +51,11 @@ std::span<const Shaded> indexingShaders();
 std::span<const Shaded> movementShaders();
 std::span<const Shaded> productShaders();
 std::span<const Shaded> quantizationShaders();
+std::span<const Shaded> recurrentShaders();
 std::span<const Shaded> reductionShaders();
 std::span<const Shaded> samplingShaders();
 std::span<const Shaded> selectionShaders();
+std::span<const Shaded> tokenShaders();
 std::span<const Shaded> windowShaders();
 
 /// The first row that can compute a node, or null.

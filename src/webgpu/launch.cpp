@@ -137,6 +137,11 @@ Dispatch& Dispatch::lanes(int64_t lines, int64_t length, bool adjacent, int64_t 
   return workgroups(ceilDiv(lines, kLaneThreads / lanes));
 }
 
+Dispatch& Dispatch::repeat(int64_t rounds) {
+  rounds_ = wordOf(rounds);
+  return *this;
+}
+
 Dispatch& Dispatch::checksIndices() {
   use_.checksIndices = true;
   return *this;
@@ -158,6 +163,12 @@ bool Launch::areHalves(size_t first, size_t second) const {
            DType::Float16;
   };
   return isHalf(first) && isHalf(second);
+}
+
+bool Launch::mayHaveOneRow(Slot slot) const {
+  if (slot >= known_.size() || known_[slot].isConstant()) return false;
+  const std::span<const Dim> dims = known_[slot].type.dims();
+  return dims.size() < 2 || dims[dims.size() - 2].lowerBound() <= 1;
 }
 
 size_t Launch::axis(std::string_view name) const {

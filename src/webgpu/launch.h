@@ -73,6 +73,9 @@ class Dispatch {
   /// For a dispatch that does far more than an operation or two in each thread.
   Dispatch& multiplyAdds(double count);
 
+  /// Dispatches it so many times in a row. The shader reads the number of each as `u.round`.
+  Dispatch& repeat(int64_t rounds);
+
   /// The shader uses library/indices.wgsl.
   Dispatch& checksIndices();
   /// This copies an operand to the start of a result. It is left out in a run in which
@@ -98,6 +101,7 @@ class Dispatch {
   size_t parameterCount_ = 0;
   size_t viewCount_ = 0;
   uint32_t groups_ = 0;
+  uint32_t rounds_ = 1;
   double work_ = 0;
   bool copiesStart_ = false;
   /// Whether that copy is left out of the present run.
@@ -119,6 +123,8 @@ class Launch {
   const Tensor& out(size_t output = 0) const { return operands.out(output); }
   /// Whether these operands are stored as float16, as a float32 constant may be.
   bool areHalves(size_t first, size_t second) const;
+  /// Whether a later run may give this slot a single row, as a decoder's token has.
+  bool mayHaveOneRow(Slot slot) const;
   size_t axis(std::string_view name = "axis") const;
 
   Slot result(size_t output = 0) const;

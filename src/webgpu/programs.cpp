@@ -40,7 +40,10 @@ PrintedProgram printFused(const Node& node) {
     printed.code += text("let a", operand++, "=", addTerm(printed, input), ";");
   }
   size_t result = 0;
-  for (const auto& [opcode, arguments] : program.instructions) {
+  for (auto [opcode, arguments] : program.instructions) {
+    // Residual layers add in either order, and should still share a pipeline.
+    if (opcode == Opcode::Add && arguments[0].index > arguments[1].index)
+      std::swap(arguments[0], arguments[1]);
     printed.code += text("let r", result++, "=", functionFor(opcode, fusedDType(opcode)), "(");
     for (const auto& [kind, index] : arguments) {
       printed.code += kind == Kind::Constant ? addConstant(printed, program.constants[index])

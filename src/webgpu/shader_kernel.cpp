@@ -195,7 +195,7 @@ class ShaderKernel final : public Kernel {
       }
       const Label none;
       device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_,
-                        dispatch.groups_, dispatch.work_,
+                        dispatch.groups_, dispatch.rounds_, dispatch.work_,
                         dispatch.use_.checksIndices ? compiled_->label : none});
     }
   }

@@ -235,6 +235,7 @@ export interface Native {
   gpuRecover(gpu: Gpu, turn: Handle<"Turn">): void;
   gpuEndTurn(gpu: Gpu): Handle<"Turn"> | null;
   gpuReadbackBuffer(turn: Handle<"Turn">): number;
+  gpuReadbackBytes(turn: Handle<"Turn">): number;
   gpuReceive(
     gpu: Gpu,
     turn: Handle<"Turn">,

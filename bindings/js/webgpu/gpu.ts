@@ -112,8 +112,9 @@ export class Gpu extends Owned<Handle<"Gpu">> {
 
   async #receive(turn: Owned<Handle<"Turn">>): Promise<void> {
     const buffer = this.#driver.buffer(this.native.gpuReadbackBuffer(turn.handle));
+    const size = this.native.gpuReadbackBytes(turn.handle);
     try {
-      const mapping = buffer.mapAsync(MapMode.READ).catch((cause) => {
+      const mapping = buffer.mapAsync(MapMode.READ, 0, size).catch((cause) => {
         const message = `could not read from the GPU: ${messageOf(cause)}`;
         return new HeddleError("device-failed", message, { cause });
       });
@@ -131,7 +132,7 @@ export class Gpu extends Owned<Handle<"Gpu">> {
         engine.native.gpuRecover(handle, turn.handle);
         throw failure;
       }
-      const mapped = new Uint8Array(buffer.getMappedRange());
+      const mapped = new Uint8Array(buffer.getMappedRange(0, size));
       const copy = engine.callback((address: number, offset: number, bytes: number) => {
         (engine.heap(Uint8Array) as Uint8Array).set(
           mapped.subarray(offset, offset + bytes),

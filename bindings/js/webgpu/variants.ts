@@ -20,6 +20,7 @@ export interface Variants {
   readonly productParts: readonly number[];
   readonly attentionTile: Tile;
   readonly cores: number;
+  readonly dispatchWork: number;
   /** How many neighbouring threads can exchange values directly. It is 1 without subgroups. */
   readonly subgroupSize: number;
   readonly packedDot: boolean;
@@ -60,6 +61,9 @@ function coresOf(info: GPUAdapterInfo | undefined): number {
   if (isSoftware(info)) return 2;
   return OF_SMALL_GPUS.test(info?.vendor ?? "") ? 16 : 132;
 }
+
+/** Multiply-adds. This is some 15 ms on an H100, and an estimated 300 ms on a phone. */
+const DISPATCH_WORK_PER_CORE = 2e9;
 
 interface MatrixConfig {
   readonly componentType: string;
@@ -122,6 +126,7 @@ export function variantsFor(
     productParts: PRODUCT_PARTS,
     attentionTile: ATTENTION_TILE,
     cores: coresOf(info),
+    dispatchWork: coresOf(info) * DISPATCH_WORK_PER_CORE,
     subgroupSize,
     packedDot: language?.has("packed_4x8_integer_dot_product") ?? false,
     halves,

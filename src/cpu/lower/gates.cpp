@@ -24,7 +24,7 @@ pattern::Outcome gatedNBits(Rewriter& rewriter, ProductNodes products, Opcode ac
               .shape = gatedShape});
   const Node& gate = *products[0];
   const Node& up = *products[1];
-  if (up.is("MatMul") || !hasPackableWeights(rewriter.source(), up)) return {};
+  if (!up.is("com.microsoft.MatMulNBits") || !hasPackableWeights(rewriter.source(), up)) return {};
   Values operands = rewriter.inputsOf(up);
   operands.resize(kGateOperands + 1);
   for (size_t i = 1; i < gate.inputs.size(); ++i) operands.push_back(rewriter[gate.input(i)]);

@@ -104,14 +104,15 @@ Value mix(Expansion& call, const Routes& routes, const Apply& apply) {
   const int64_t k = call.count("k");
   const Value tokens = dimOf(call[1], 0);
   const Value width = dimOf(call[0], -1);
-  // A GPU sorts only floats.
+  // A GPU sorts and divides only floats.
   const auto sortingOrder = [&](Value x) {
     return indicesOfTop(cast(x, DType::Float32), tokens * k, false);
   };
   const Value unsorted = reshape(routes.experts, {tokens * k});
   const Value order = sortingOrder(unsorted);
   const Value experts = gather(unsorted, order, 0);
-  const Value rows = gather(reshape(call[0], {tokens, width}), order / k, 0);
+  const Value tokenOfRow = cast(cast(order, DType::Float32) / k, DType::Int64);
+  const Value rows = gather(reshape(call[0], {tokens, width}), tokenOfRow, 0);
   const Value hidden =
       activate(call.attributes, apply(kFirst, rows, experts), apply(kThird, rows, experts));
   const Value results = gather(apply(kSecond, hidden, experts), sortingOrder(order), 0);

@@ -10,6 +10,7 @@ Graph fuseGatedProducts(Graph graph, size_t maxBytes, GatedProduct build, NearMi
   const auto projection = [&] {
     return anyOf(
         {op("MatMul", {x, constant()}),
+         op("com.microsoft.DynamicQuantizeMatMul", {x, constant(), constant(), any()}),
          op("com.microsoft.MatMulNBits", {x, constant(), constant(), any(), any(), any()})});
   };
   const Pattern gate = projection();

@@ -21,7 +21,13 @@ bool hasConstantWeights(const Graph& graph, const Node& node) {
     return false;
   }
   if (isBlockQuantized(node)) return node.input(kGroupIndices) == kNoValue;
-  return node.is("MatMul") && graph.value(node.input(1)).constant.rank() == 2;
+  const Tensor& weights = graph.value(node.input(1)).constant;
+  const auto runsAlongColumns = [&](ValueId id) {
+    return id == kNoValue || graph.value(id).constant.shape() == Shape{weights.dim(1)};
+  };
+  return (node.is("MatMul") || node.is("com.microsoft.DynamicQuantizeMatMul")) &&
+         weights.rank() == 2 &&
+         std::ranges::all_of(std::span(node.inputs).subspan(2), runsAlongColumns);
 }
 
 bool areAlike(const Graph& graph, const Node& a, const Node& b) {
@@ -36,13 +42,13 @@ bool areAlike(const Graph& graph, const Node& a, const Node& b) {
          Attributes(a.attributes).erase("N") == Attributes(b.attributes).erase("N");
 }
 
-/// Joins matrices along the axis that has their columns.
+/// Joins matrices or vectors along the axis that has their columns.
 Value joinColumns(Values parts, int64_t axis, Columns order) {
   if (order == Columns::OneAfterAnother) return concat(parts, axis);
   Shape shape = toInts(parts[0].shape()).value();
   shape[static_cast<size_t>(axis)] *= std::ssize(parts);
   for (Value& part : parts) part = unsqueeze(part, {axis + 1});
-  return reshape(concat(parts, axis + 1), {shape[0], shape[1]});
+  return reshape(concat(parts, axis + 1), {parts[0].builder().ints(shape)});
 }
 
 }  // namespace
@@ -68,7 +74,8 @@ JointProduct joinProducts(Rewriter& rewriter, ProductNodes products, Columns ord
       // Each operand of MatMulNBits has a row for each column, whatever its shape.
       parts.push_back(hasBlocks ? reshape(part, {node->attributes.integer("N"), -1}) : part);
     }
-    joint.operands[input] = joinColumns(std::move(parts), hasBlocks ? 0 : 1, order);
+    const int64_t axis = hasBlocks || input > 1 ? 0 : 1;
+    joint.operands[input] = joinColumns(std::move(parts), axis, order);
   }
   if (hasBlocks) joint.attributes.set("N", joint.operands[1].dim(0).value());
   return joint;

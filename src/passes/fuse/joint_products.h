@@ -1,5 +1,6 @@
 // Makes one product of several that multiply the same value by constant weights, each a float32
-// MatMul by a matrix or a MatMulNBits. The joint weights are left for foldConstants.
+// MatMul by a matrix, a MatMulNBits, or a DynamicQuantizeMatMul with a scale for each column. The
+// joint weights are left for foldConstants.
 #pragma once
 
 #include <span>

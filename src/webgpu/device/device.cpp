@@ -22,6 +22,10 @@ constexpr size_t kLargestBatch = 64;
 /// What a phone's GPU gets through in a tenth of a second, well short of any watchdog.
 constexpr double kMostBatchWork = 1e10;
 
+/// More workgroups than this are rounded up to whole rows. In a piece of a dispatch, the extra ones
+/// would repeat the next piece's work.
+constexpr double kMostGroupsInRow = 65535;
+
 constexpr size_t kMaxBindGroups = 4096;
 
 /// The first bad index of a turn, as shaders/library/indices.wgsl writes it.
@@ -83,11 +87,22 @@ void* Device::bindGroupFor(const Command& command) {
 
 void Device::dispatch(const Command& command) {
   createOwnBuffers();
+  uint32_t most = command.groups;
+  if (const double share = capabilities_.variants.dispatchWork / command.work; share < 1)
+    most = static_cast<uint32_t>(std::clamp<double>(share * command.groups, 1, kMostGroupsInRow));
+  for (uint32_t round = 0; round < command.rounds; ++round) {
+    for (uint32_t first = 0; first < command.groups; first += most)
+      record(command, round, first, std::min(most, command.groups - first));
+  }
+}
+
+void Device::record(const Command& command, uint32_t round, uint32_t firstGroup, uint32_t groups) {
+  const double work = command.work * groups / command.groups;
   // A batch is as large as all before it. It is submitted only once there is more, so that the last
   // goes with the read-back.
   const size_t submitted = turnDispatches_ - batchDispatches_;
   if (batchDispatches_ >= std::clamp(submitted, kFirstBatch, kLargestBatch) ||
-      (batchDispatches_ > 0 && batchWork_ + command.work > kMostBatchWork)) {
+      (batchDispatches_ > 0 && batchWork_ + work > kMostBatchWork)) {
     submit();
   }
 
@@ -98,13 +113,15 @@ void Device::dispatch(const Command& command) {
                    ~(kUniformAlignmentWords - 1));
   std::ranges::copy(command.uniforms, &uniforms_[offset]);
   uniforms_[offset + kCheck] = static_cast<uint32_t>(turn_.checks.size());
+  uniforms_[offset + kFirstGroup] = firstGroup;
+  uniforms_[offset + kRound] = round;
 
   driver_->dispatch(command.pipeline, group, static_cast<uint32_t>(offset * sizeof(uint32_t)),
-                    command.groups, timings_ != nullptr);
+                    groups, timings_ != nullptr);
   recorded_ = busy_ = true;
   ++batchDispatches_;
   ++turnDispatches_;
-  batchWork_ += command.work;
+  batchWork_ += work;
   if (timings_ != nullptr) {
     ++timings_->dispatches;
     ++timedCount_;
@@ -172,7 +189,8 @@ std::unique_ptr<Turn> Device::endTurn() {
   auto ended = std::make_unique<Turn>();
   std::swap(*ended, turn_);
   ended->readback = std::move(spareReadback_);
-  ended->bytes = spareBytes_;
+  ended->bytes = bytes;
+  ended->capacity = spareBytes_;
   busy_ = false;
   return ended;
 }
@@ -196,7 +214,7 @@ void Device::receive(Turn& turn, const std::function<void(void*, size_t, size_t)
   }
   if (!spareReadback_ && sessions_ > 0) {
     spareReadback_ = turn.readback;
-    spareBytes_ = turn.bytes;
+    spareBytes_ = turn.capacity;
   }
 }
 

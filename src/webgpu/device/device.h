@@ -58,6 +58,8 @@ struct Turn {
   /// What will be mapped, and its size: a report of any bad index, and then the wanted tensors.
   Object readback;
   size_t bytes = 0;
+  /// The size of that buffer, which may have been made for a larger read-back.
+  size_t capacity = 0;
   std::vector<std::shared_ptr<Memory>> wanted;
   std::vector<Label> checks;
   std::vector<Upload> uploads;
@@ -72,7 +74,9 @@ struct Command {
   size_t readCount;
   std::span<const uint32_t> uniforms;
   uint32_t groups;
-  /// Roughly, its multiply-adds or the elements that it moves.
+  /// How often it is dispatched.
+  uint32_t rounds;
+  /// Roughly, the multiply-adds of a round, or the elements that it moves.
   double work;
   /// If set, the shader has one more binding, in which it reports a bad index.
   const Label& check;
@@ -108,6 +112,10 @@ class Device : public std::enable_shared_from_this<Device> {
   /// enough and no tensor covers it; otherwise none.
   Tensor extend(const Tensor& start, const Tensor& layout);
 
+  /// A vector of the bytes of some tensors, one after another. Gives none unless all are here, are
+  /// whole words and fit together.
+  Tensor join(std::span<const Tensor> items);
+
   enum class Keep : uint8_t { ForRun, ForGood, WithHostCopy };
   /// The tensor itself if it is here or cannot be; otherwise a copy. The host can read it.
   Tensor upload(const Tensor& tensor, Keep keep = Keep::ForRun);
@@ -130,6 +138,7 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Whether it can be used yet. If not, it can in the next turn.
   bool isCompiled(const Object& pipeline);
 
+  /// One with more work than Variants::dispatchWork is cut into several.
   void dispatch(const Command& command);
 
   /// Times the dispatches from now on if the device can, or with null, stops.
@@ -168,6 +177,7 @@ class Device : public std::enable_shared_from_this<Device> {
 
   void createOwnBuffers();
   void* bindGroupFor(const Command& command);
+  void record(const Command& command, uint32_t round, uint32_t firstGroup, uint32_t groups);
   void want(Memory& memory);
   void submit();
 

@@ -56,6 +56,26 @@ Tensor Device::extend(const Tensor& start, const Tensor& layout) {
   return wrap(layout, memory->block);
 }
 
+Tensor Device::join(std::span<const Tensor> items) {
+  size_t bytes = 0;
+  for (const Tensor& item : items) {
+    if (memoryOf(item) == nullptr || item.size() == 0 || item.bytes() % 4 != 0 ||
+        item.bytes() > capabilities_.maxBytes - bytes) {
+      return {};
+    }
+    bytes += item.bytes();
+  }
+  if (items.size() == 1) return items[0];
+  Tensor joined = allocate(Tensor::borrow(DType::Uint8, {static_cast<int64_t>(bytes)}, nullptr));
+  size_t offset = 0;
+  for (const Tensor& item : items) {
+    driver_->copy(bufferOf(item), bufferOf(joined), offset, item.bytes());
+    recorded_ = true;
+    offset += item.bytes();
+  }
+  return joined;
+}
+
 Tensor Device::upload(const Tensor& tensor, Keep keep) {
   if (memoryOf(tensor) != nullptr || !fits(tensor)) return tensor;
   auto block = std::make_shared<Block>(shared_from_this());

@@ -38,6 +38,10 @@ class Memory final : public DeviceMemory, public std::enable_shared_from_this<Me
     return std::make_shared<Memory>(block, length);
   }
 
+  std::shared_ptr<Storage> join(std::span<const Tensor> items) override {
+    return block->device->join(items).storage();
+  }
+
   std::shared_ptr<Block> block;
   size_t bytes;
   Tensor hostCopy;

@@ -14,6 +14,10 @@ enum UniformWord : size_t {
   kLength,
   kLanes,
   kLaneStride,
+  /// The device fills these in: the number of the first workgroup, if it has cut a dispatch into
+  /// pieces, and that of the round, if it repeats one.
+  kFirstGroup,
+  kRound,
   kParameters = 8,
   /// Those of the epilogue.
   kConstants = kParameters + 48,

@@ -40,6 +40,8 @@ struct Variants {
   Tile attentionTile;
   /// How many workgroups the GPU is taken to work on at once, at full speed.
   int64_t cores = 1;
+  /// The most multiply-adds in one dispatch, so that none runs long enough to meet a watchdog.
+  double dispatchWork = 0;
   /// Whether shaders may use `dot4I8Packed`.
   bool packedDot = false;
 };

@@ -60,6 +60,23 @@ Rotation widest(const Rewriter& rewriter, Rotation rotation, ValueId whole) {
   return joint;
 }
 
+/// Whether a RotaryEmbedding of [batch, 1, length, size] reads a view of [batch, length, size].
+/// With one head, that is what a projection's Reshape and Transpose have become.
+bool rotatesOneHead(const Graph& graph, const Node& node) {
+  const Node* view = node.is("RotaryEmbedding") ? producerOf(graph, node.input(0)) : nullptr;
+  if (view == nullptr || !view->op->has(kView)) return false;
+  const std::span<const Dim> heads = graph.value(node.input(0)).type.dims();
+  return heads.size() == 4 && heads[1] == 1 &&
+         graph.value(view->input(0)).type.shape == Dims{heads[0], heads[2], heads[3]};
+}
+
+Values rotateBeforeView(Rewriter& rewriter, const Node& node) {
+  Values operands = rewriter.inputsOf(node);
+  operands[0] = rewriter[rewriter.source().producer(node.input(0))->input(0)];
+  const Attributes attributes = Attributes(node.attributes).set("num_heads", 1);
+  return {unsqueeze(emit("RotaryEmbedding", operands, attributes), {1})};
+}
+
 const Node* lengthMajorAppend(const Graph& graph, ValueId id) {
   const Node* node = graph.producer(id);
   const bool isSo = node != nullptr && node->is(ops::kAppendToCache) &&
@@ -69,14 +86,16 @@ const Node* lengthMajorAppend(const Graph& graph, ValueId id) {
   return isSo ? node : nullptr;
 }
 
-/// The new graph's value for one that the rewriter has yet to reach, if only views and Casts lie
-/// between. Otherwise an omitted one. The copies that the rewriter makes later are left unread.
+/// The new graph's value for one that the rewriter has yet to reach, if only views, Casts and
+/// rotations lie between. Otherwise an omitted one. The rewriter makes these nodes again in their
+/// turn.
 Value aheadOfTurn(Rewriter& rewriter, ValueId id, NodeId current, int depth = 0) {
   constexpr int kMostDepth = 8;
   const ValueInfo& info = rewriter.source().value(id);
   if (info.producer == kNoNode || info.producer < current) return rewriter[id];
   const Node& node = rewriter.source().node(info.producer);
-  const bool isCheap = node.op->has(kView) || node.is("Cast") || info.contents;
+  const bool isCheap =
+      node.op->has(kView) || node.is("Cast") || node.is(kRotateColumns) || info.contents;
   if (!isCheap || node.outputs.size() != 1 || depth == kMostDepth) return {};
   Values inputs;
   for (const ValueId input : node.inputs) {
@@ -104,6 +123,7 @@ Values appendTogether(Rewriter& rewriter, const Node& first, const Node& second)
 }  // namespace
 
 Graph mergeRotations(Graph graph) {
+  graph = rewriteWhere(std::move(graph), rotatesOneHead, rotateBeforeView);
   const auto selects = [](const Graph& owner, const Node& node) {
     return rotationOf(owner, node).has_value();
   };
@@ -142,7 +162,7 @@ Graph pairAppends(Graph graph) {
   }
   if (partners.empty()) return graph;
   std::map<ValueId, Value> appended;
-  return rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
+  graph = rewrite(std::move(graph), [&](Rewriter& rewriter, const Node& node) -> Values {
     if (appended.contains(node.output())) return {appended.at(node.output())};
     const auto partner = partners.find(node.output());
     if (partner == partners.end()) return {};
@@ -152,6 +172,7 @@ Graph pairAppends(Graph graph) {
     appended[partner->second] = both[1];
     return {both[0]};
   });
+  return mergeDuplicates(std::move(graph));
 }
 
 }  // namespace heddle::webgpu

@@ -1,13 +1,16 @@
 #include "webgpu/lower/lower.h"
 
 #include "passes/layout/heads.h"
+#include "webgpu/lower/quantized.h"
 
 namespace heddle::webgpu {
 
 Graph lower(Graph graph, size_t maxBytes, NearMisses* report) {
-  graph = packFilters(std::move(graph));
+  graph = recognizeDynamicProducts(std::move(graph), maxBytes);
+  graph = packFilters(lowerQuantized(std::move(graph), true, report));
   graph = mergeGates(std::move(graph), maxBytes, report);
-  graph = mergeRotations(mergeProjections(std::move(graph), maxBytes));
+  graph = packDynamicProducts(mergeProjections(std::move(graph), maxBytes));
+  graph = mergeRotations(std::move(graph));
   return pairAppends(absorbHeadLayouts(std::move(graph)));
 }
 

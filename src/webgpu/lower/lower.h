@@ -1,5 +1,6 @@
-// The backend's own rewrites. They lay weights out for their shaders, and make fewer, larger steps,
-// since a dispatch costs as much to start as a small one takes. foldConstants moves the weights.
+// The backend's own rewrites, those of quantized.h among them. They lay weights out for their
+// shaders, and make fewer, larger steps, since a dispatch costs as much to start as a small one
+// takes. foldConstants moves the weights.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +17,12 @@ Graph lower(Graph graph, size_t maxBytes, NearMisses* report);
 
 /// Packs the constant weights of tiled convolutions.
 Graph packFilters(Graph graph);
+
+/// In a graph that extends a cache, makes a DynamicQuantizeMatMul of each product that is spelled
+/// out as one, with a scale for each column.
+Graph recognizeDynamicProducts(Graph graph, size_t maxBytes);
+/// Gives those their shaders, once they have been joined.
+Graph packDynamicProducts(Graph graph);
 
 /// Makes one product of `activation(x * gate) * (x * up)`.
 Graph mergeGates(Graph graph, size_t maxBytes, NearMisses* report);

@@ -20,16 +20,25 @@ Values expandPackedConv(Expansion& call) {
   return {emit("Conv", {call[0], unpackedFilters(call[1]), call[2]}, call.attributes)};
 }
 
-void gatedShape(ShapeCall& call) {
+void productShape(ShapeCall& call) {
   Dims shape = call.shape();
-  shape.back() =
-      floorDiv(call.attributes.has("N") ? call.attributes.integer("N") : call.dim(1, 1), 2);
+  shape.back() = call.attributes.has("N") ? call.attributes.integer("N") : call.dim(1, 1);
+  if (call.attributes.has("gate")) shape.back() = floorDiv(shape.back(), 2);
   call.setShape(shape);
 }
 
-Values expandGated(Expansion& call) {
-  const Value pairs = emit(call.attributes.has("N") ? "com.microsoft.MatMulNBits" : "MatMul",
-                           call.inputs(), Attributes(call.attributes).erase("gate"));
+Value productBeforeGate(Expansion& call) {
+  if (call.attributes.has("N") && !call.attributes.has("K")) {
+    return emit("com.microsoft.DynamicQuantizeMatMul",
+                {call[0], transpose(call[1], {1, 0}), call[2], call[3]});
+  }
+  return emit(call.attributes.has("K") ? "com.microsoft.MatMulNBits" : "MatMul", call.inputs(),
+              Attributes(call.attributes).erase("gate"));
+}
+
+Values expandProduct(Expansion& call) {
+  const Value pairs = productBeforeGate(call);
+  if (!call.attributes.has("gate")) return {pairs};
   const Value gate = slice(pairs, -1, 0, dimOf(pairs, -1), 2);
   const std::string& function = call.attributes.string("gate");
   const Value gated =
@@ -39,13 +48,13 @@ Values expandGated(Expansion& call) {
   return {gated * slice(pairs, -1, 1, dimOf(pairs, -1), 2)};
 }
 
-OpRef gatedOp(std::string_view name, std::string_view signature) {
+OpRef productOp(std::string_view name, std::string_view signature) {
   return makeOp({.name = std::string(name),
                  .signature = signature,
                  .attributes = "*",
                  .traits = kDequantizes,
-                 .shape = gatedShape,
-                 .expand = expandGated});
+                 .shape = productShape,
+                 .expand = expandProduct});
 }
 
 void rotateColumnsShape(ShapeCall& call) {
@@ -100,11 +109,21 @@ Value packedConv(Values operands, const Attributes& attributes) {
 }
 
 Value gatedProduct(const Values& operands, const Attributes& attributes) {
-  static const OpRef kOfFloats = gatedOp(kGatedMatMul, "A:F, B:F -> Y:F");
-  static const OpRef kOfBlocks = gatedOp(
+  static const OpRef kOfFloats = productOp(kGatedMatMul, "A:F, B:F -> Y:F");
+  static const OpRef kOfBlocks = productOp(
       kGatedMatMulNBits, "A:F, B:uint8, scales:F, zero_points?:N, g_idx?:int32, bias?:F -> Y:F");
   return operands[0].builder().add(attributes.has("N") ? kOfBlocks : kOfFloats, operands,
                                    attributes)[0];
+}
+
+Value dynamicProduct(const Values& operands, const Attributes& attributes) {
+  constexpr std::string_view kSignature = "A:F, B:I, scales:F, zero_points?:I -> Y:F";
+  static const OpRef kPlain = productOp(kDynamicProduct, kSignature);
+  static const OpRef kGated = productOp(kGatedDynamicProduct, kSignature);
+  Values packed = operands;
+  packed[1] = transpose(operands[1], {1, 0});
+  return operands[0].builder().add(attributes.has("gate") ? kGated : kPlain, packed,
+                                   Attributes(attributes).set("N", packed[1].dim(0).value()))[0];
 }
 
 Value rotateColumns(const Values& operands, const Attributes& attributes) {

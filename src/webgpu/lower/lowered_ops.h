@@ -22,6 +22,13 @@ inline constexpr std::string_view kGatedMatMul = "heddle.GatedMatMul";
 inline constexpr std::string_view kGatedMatMulNBits = "heddle.GatedMatMulNBits";
 Value gatedProduct(const Values& operands, const Attributes& attributes);
 
+/// DynamicQuantizeMatMul, with weights as [columns, depth], and a scale and any zero point for each
+/// column. With the attribute `gate`, it is gated like those above.
+inline constexpr std::string_view kDynamicProduct = "heddle.DynamicProduct";
+inline constexpr std::string_view kGatedDynamicProduct = "heddle.GatedDynamicProduct";
+/// From the operands of a DynamicQuantizeMatMul.
+Value dynamicProduct(const Values& operands, const Attributes& attributes);
+
 /// RotaryEmbedding of the `width` columns from `first` on, of [batch, length, columns].
 inline constexpr std::string_view kRotateColumns = "heddle.RotateColumns";
 Value rotateColumns(const Values& operands, const Attributes& attributes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <ranges>
 #include <tuple>
@@ -11,6 +12,7 @@
 #include "passes/core/rewriter.h"
 #include "webgpu/families.h"
 #include "webgpu/lower/byte_ops.h"
+#include "webgpu/lower/lowered_ops.h"
 #include "webgpu/uploads.h"
 
 namespace heddle::webgpu {
@@ -29,6 +31,7 @@ struct Cut {
   /// Its position in those operands and in the result.
   size_t axis;
   size_t resultAxis;
+  /// An operand may have several elements along the axis for each of these positions.
   int64_t size;
 };
 
@@ -85,21 +88,71 @@ std::optional<Cut> gatherCut(const Graph& graph, const Node& node, size_t result
   return Cut{{0}, axis, axis < indexed ? axis : resultRank - (shape.size() - axis), shape[axis]};
 }
 
+/// Whole blocks of the columns of a quantised table whose rows are gathered.
+std::optional<Cut> blockGatherCut(const Graph& graph, const Node& node, size_t resultRank) {
+  const Attributes& attributes = node.attributes;
+  const Tensor& table = graph.value(node.input(0)).constant;
+  if (table.rank() != 2 || normalizeAxis(attributes.integer("gather_axis"), 2) != 0 ||
+      normalizeAxis(attributes.integer("quantize_axis"), 2) != 1) {
+    return {};
+  }
+  const int64_t packed = table.dtype() == DType::Uint8 ? 8 / attributes.integer("bits") : 1;
+  const int64_t blockSize = attributes.integer("block_size");
+  // No block may be short, and no byte of zero points half used.
+  if (table.dim(1) * packed % (blockSize * (node.input(3) != kNoValue ? packed : 1)) != 0)
+    return {};
+  Cut cut{{}, 1, resultRank - 1, 0};
+  for (const size_t input : {0U, 2U, 3U}) {
+    if (node.input(input) == kNoValue) continue;
+    const Tensor& operand = graph.value(node.input(input)).constant;
+    if (!operand || operand.dim(1) * bitsOf(operand.dtype()) % 8 != 0) return {};
+    cut.size = std::gcd(cut.size, canBeLazy(operand.dtype()) ? operand.dim(1) : operand.dim(1) / 2);
+    cut.inputs.push_back(input);
+  }
+  return cut;
+}
+
+/// The filters of a convolution without groups, and their biases.
+std::optional<Cut> filterCut(const Graph& graph, const Node& node, size_t /*resultRank*/) {
+  if (node.attributes.integer("group") != 1 || !isConstantMatrix(graph, node.input(1))) return {};
+  const size_t axis = node.is("ConvTranspose") ? 1 : 0;
+  Cut cut{{1}, axis, 1, graph.value(node.input(1)).constant.shape()[axis]};
+  if (node.input(2) == kNoValue) return cut;
+  cut.inputs.push_back(2);
+  return graph.value(node.input(2)).isConstant() ? std::optional(cut) : std::nullopt;
+}
+
 std::optional<Cut> cutOf(const Graph& graph, const Node& node) {
-  const auto find = node.is("MatMul")        ? productCut
-                    : node.is(kBlockProduct) ? blockProductCut
-                    : node.is(kByteMatMul)   ? byteProductCut
-                    : node.is("Gather")      ? gatherCut
-                                             : nullptr;
+  const bool convolves = node.is("Conv") || node.is(kPackedConv) || node.is("ConvTranspose");
+  const auto find = node.is("MatMul")                               ? productCut
+                    : node.is(kBlockProduct)                        ? blockProductCut
+                    : node.is(kByteMatMul)                          ? byteProductCut
+                    : node.is("Gather")                             ? gatherCut
+                    : node.is("com.microsoft.GatherBlockQuantized") ? blockGatherCut
+                    : convolves                                     ? filterCut
+                                                                    : nullptr;
   if (find == nullptr) return {};
   return find(graph, node, graph.value(node.output()).type.dims().size());
+}
+
+/// The bytes of a matrix of 4-bit integers, which can be sliced. Any other tensor stays as it is.
+Tensor asBytes(const Tensor& weights) {
+  if (canBeLazy(weights.dtype())) return weights;
+  return {DType::Uint8, {weights.dim(0), weights.dim(1) / 2}, weights.owned().storage()};
+}
+
+/// The inverse of that. A tensor of 4 bits cannot be lazy, so it is loaded.
+Tensor fromBytes(const Tensor& part, DType dtype) {
+  if (canBeLazy(dtype)) return part;
+  return Tensor::borrow(dtype, {part.dim(0), part.dim(1) * 2}, part.load()).clone();
 }
 
 /// `count` positions of the cut's axis, from `first` on. An operand that has that axis flattened
 /// into others gives a vector.
 Tensor partOf(const Tensor& weights, const Cut& cut, int64_t first, int64_t count) {
-  if (weights.rank() > 0 && weights.shape()[cut.axis] == cut.size) {
-    return lazySlice(weights, cut.axis, first, count);
+  if (weights.rank() > cut.axis && weights.shape()[cut.axis] % cut.size == 0) {
+    const int64_t each = weights.shape()[cut.axis] / cut.size;
+    return lazySlice(weights, cut.axis, first * each, count * each);
   }
   const auto total = static_cast<int64_t>(weights.size());
   return lazySlice(weights.reshaped({total}), 0, total / cut.size * first,
@@ -151,7 +204,10 @@ class WeightSplitter {
               count == cut.size ? untransposed : lazySlice(untransposed, 0, first, count);
           known = transpose(builder.constant(rows), {1, 0});
         }
-        if (!known) known = builder.constant(partOf(weights, cut, first, count));
+        if (!known) {
+          known = builder.constant(
+              fromBytes(partOf(asBytes(weights), cut, first, count), weights.dtype()));
+        }
         inputs[input] = known;
       }
       if (node.is(kBlockProduct)) part.attributes.set("N", count);
@@ -167,7 +223,7 @@ class WeightSplitter {
   int64_t partLength(const Graph& graph, const Node& node, const Cut& cut) const {
     int64_t most = cut.size;
     for (const size_t input : cut.inputs) {
-      const Tensor stored = storedForm(graph.value(node.input(input)).constant);
+      const Tensor stored = storedForm(asBytes(graph.value(node.input(input)).constant));
       const auto fits = [&](int64_t count) { return device_.fits(partOf(stored, cut, 0, count)); };
       const auto counts = std::views::iota(int64_t{1}, most + 1);
       most = static_cast<int64_t>(std::ranges::partition_point(counts, fits) - counts.begin());

@@ -17,8 +17,8 @@ using ops::StridedHeads;
 /// A thread's sums for a longer value would not fit its registers.
 constexpr int64_t kMaxHeadSize = 256;
 
-/// attention_rows.wgsl takes this many rows and keys at a time. It serves up to
-/// kMostFewRows.
+/// attention_rows.wgsl takes this many rows and keys at a time. It serves up to kMostFewRows, and
+/// a single token however many heads share its keys.
 constexpr int64_t kRowsAtOnce = 4;
 constexpr int64_t kKeysAtOnce = 32;
 constexpr int64_t kMostFewRows = 16;
@@ -45,7 +45,7 @@ class AttentionPlanner {
     const Variants& variants = launch_.variants;
     const Tile& tile = variants.attentionTile;
     const int64_t rows = sharing_ * wide(result.length);
-    const Form form = rows > kMostFewRows ? Form::Tiles : Form::Rows;
+    const Form form = rows > kMostFewRows && result.length > 1 ? Form::Tiles : Form::Rows;
     const int64_t groups = wide(result.batch * keys.heads) *
                            ceilDiv(rows, form == Form::Tiles ? tile.rows() : kRowsAtOnce);
     // A tile's part has to repay the writing of its sums.

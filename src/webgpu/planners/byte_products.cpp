@@ -1,8 +1,10 @@
 // Products and convolutions of bytes, whose sums are exact.
 #include "webgpu/families.h"
 #include "webgpu/lower/byte_ops.h"
+#include "webgpu/lower/lowered_ops.h"
 #include "webgpu/planners/convolutions.h"
 #include "webgpu/planners/products.h"
+#include "webgpu/planners/quantization.h"
 
 namespace heddle::webgpu {
 namespace {
@@ -15,6 +17,10 @@ void describeBytes(Dispatch& dispatch, Form form, const Launch& launch, DType le
       .define("SHIFT0", shiftOf(left))
       .define("SHIFT1", shiftOf(launch.in(kRightBytes).dtype()))
       .parameters({depth});
+}
+
+/// Adds the views of the zero points and the offset.
+void describeOffsets(Dispatch& dispatch, const Launch& launch) {
   for (const size_t input : {kLeftZero, kRightZero, kSumOffset}) {
     const Shape shape = launch.operands.has(input) ? launch.in(input).shape() : Shape();
     dispatch.view(ops::broadcastView(shape, launch.out().shape()));
@@ -35,7 +41,11 @@ void planByteMatMul(Launch& launch) {
   const size_t stackRank = launch.in(kRightBytes).rank() > 2 ? result.rank() - 2 : 0;
   const auto describe = [&](Dispatch& dispatch, Form form) {
     describeBytes(dispatch, form, launch, launch.in().dtype(), depth);
-    dispatch.flag("IN_QUADS", inQuads);
+    describeOffsets(dispatch, launch);
+    dispatch.flag("IN_QUADS", inQuads)
+        .flag("DYNAMIC", false)
+        .flag("QUANTIZES", false)
+        .define("STORED", "i32");
     for (const size_t input : {kLeftBytes, kRightBytes}) {
       const Tensor& factor = launch.in(input);
       Shape stretched = result.shape();
@@ -56,12 +66,53 @@ void planByteMatMul(Launch& launch) {
                      .isAlongDepth = true});
 }
 
+/// `left` is either the node's floats, which each workgroup quantises, or their bytes.
+void addDynamicProduct(Launch& launch, Slot left, int64_t rows) {
+  const int64_t columns = launch.in(1).dim(0);
+  const int64_t depth = launch.in(1).dim(1);
+  const int64_t width = depth % 16 == 0 ? 16 : 4;
+  const auto describe = [&](Dispatch& dispatch, Form form) {
+    describeBytes(dispatch, form, launch, DType::Uint8, depth);
+    dispatch.flag("IN_QUADS", width == 16)
+        .flag("DYNAMIC", true)
+        .define("STORED", "f32")
+        .flag("QUANTIZES", left == 0)
+        .readsBy(0, left == 0 ? 4 : width)
+        .readsBy(1, width)
+        .view({})
+        .view(ops::broadcastView({columns}, {rows, columns}));
+    for (int unused = 0; unused < 3; ++unused) dispatch.view({});
+  };
+  planProduct(launch, {left, 1, Launch::kAbsent, 3, Launch::kAbsent, 2},
+              {.shader = "matmul_bytes",
+               .rows = rows,
+               .columns = columns,
+               .depth = ceilDiv(depth, 4),
+               .describe = describe,
+               .stretch = 4,
+               .isAlongDepth = true,
+               .unrollsDepth = false,
+               .gate = gateFunction(launch)});
+}
+
+void planDynamicProduct(Launch& launch) {
+  // The size of `ownBytes` in library/dynamic.wgsl.
+  constexpr int64_t kMostOwnBytes = 8192;
+  const int64_t depth = launch.in().dim(-1);
+  const int64_t rows = sizeBetween(launch.in(), 0) / depth;
+  const bool takesOneRow = depth % 16 == 0 && depth <= kMostOwnBytes;
+  if (takesOneRow && rows <= 1) return addDynamicProduct(launch, 0, rows);
+  addDynamicProduct(launch, quantizeDynamically(launch), rows);
+  if (takesOneRow && launch.foresees) addDynamicProduct(launch, 0, 0);
+}
+
 void planByteConv(Launch& launch) {
   const Convolution conv(launch);
   const int64_t depth = conv.depthFor(conv.taps);
   const auto describe = [&](Dispatch& dispatch, Form form) {
     conv.describeTiled(dispatch, launch.attributes.flag("packed"));
     describeBytes(dispatch, form, launch, launch.attributes.dtype("from"), depth);
+    describeOffsets(dispatch, launch);
   };
   planBytes(launch, {.shader = "conv_bytes",
                      .batch = conv.images * conv.groups,
@@ -81,6 +132,8 @@ std::span<const Shaded> byteProductShaders() {
        .plan = planByteMatMul,
        .accepts = acceptsAny,
        .takesEpilogue = true},
+      {.operators = kDynamicProduct, .plan = planDynamicProduct, .takesEpilogue = true},
+      {.operators = kGatedDynamicProduct, .plan = planDynamicProduct},
       {.operators = kByteConv, .plan = planByteConv, .accepts = acceptsAny, .takesEpilogue = true},
   };
   return kTable;

@@ -34,11 +34,6 @@ bool isRowMajor(const Launch& launch, size_t input) {
   return launch.attributes.intsOr(ops::kFactorPermutations[input], {last}).back() == last;
 }
 
-/// The function of library/ for a gated product, or nothing.
-std::string gateFunction(const Launch& launch) {
-  return launch.attributes.has("gate") ? launch.attributes.string("gate") + "_float32" : "";
-}
-
 void planMatMul(Launch& launch) {
   Matrices matrices{.left = factorOf(launch, 0),
                     .right = factorOf(launch, 1),
@@ -115,6 +110,10 @@ StridedView startsOf(StridedView own, const StridedView& other) {
 }
 
 }  // namespace
+
+std::string gateFunction(const Launch& launch) {
+  return launch.attributes.has("gate") ? launch.attributes.string("gate") + "_float32" : "";
+}
 
 void planMatrices(Launch& launch, Slots reads, const Matrices& matrices) {
   const StridedView& left = matrices.left;

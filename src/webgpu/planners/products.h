@@ -17,6 +17,9 @@ struct Matrices {
   ops::StridedView biasStarts;
 };
 
+/// The function of library/ for a gated product, or nothing.
+std::string gateFunction(const Launch& launch);
+
 /// `reads` has the two factors, and the biases of the rows.
 void planMatrices(Launch& launch, Slots reads, const Matrices& matrices);
 

@@ -31,7 +31,7 @@ void planQuantize(Launch& launch) {
       .elements(ceilDiv(size * bits, 32));
 }
 
-void planDynamicQuantize(Launch& launch) {
+Dispatch& addDynamicQuantize(Launch& launch, Slots writes) {
   // Each workgroup of the second dispatch reads all the bounds, so there are few.
   constexpr int64_t kMostBounds = 256;
   constexpr int64_t kWordsPerPart = 1024;
@@ -41,10 +41,14 @@ void planDynamicQuantize(Launch& launch) {
   const int64_t parts = std::min(elements.usefulParts(), kMostBounds);
   const Slot candidates = parts > 1 ? launch.temporary({parts, 2}) : 0;
   if (parts > 1) elements.cut(launch.dispatch("find_bounds", {0}, {candidates}), parts);
-  Dispatch& dispatch = launch.dispatch("quantize_dynamic", {0, candidates},
-                                       {launch.result(), launch.result(1), launch.result(2)});
-  words.cut(dispatch, words.length / kWordsPerPart + 1)
+  Dispatch& dispatch = launch.dispatch("quantize_dynamic", {0, candidates}, writes);
+  return words.cut(dispatch, words.length / kWordsPerPart + 1)
       .parameters({size, parts > 1 ? 2 * parts : size});
+}
+
+void planDynamicQuantize(Launch& launch) {
+  addDynamicQuantize(launch, {launch.result(), launch.result(1), launch.result(2)})
+      .flag("APPENDS", false);
 }
 
 bool scalesIntegers(const Graph& graph, const Node& node) {
@@ -59,6 +63,14 @@ bool scalesIntegers(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+Slot quantizeDynamically(Launch& launch) {
+  constexpr int64_t kQuadBytes = 16;
+  const int64_t quads = ceilDiv(sizeBetween(launch.in(), 0), kQuadBytes) + 1;
+  const Slot bytes = launch.temporary({quads * kQuadBytes}, DType::Uint8);
+  addDynamicQuantize(launch, {bytes, Launch::kAbsent, Launch::kAbsent}).flag("APPENDS", true);
+  return bytes;
+}
 
 Dispatch& describeScaling(Dispatch& dispatch, const Shape& shape, size_t axis, int64_t blockSize) {
   const int64_t inner = contiguousStrides(shape)[axis];

@@ -134,7 +134,8 @@ void planProduct(Launch& launch, Slots reads, const Product& product) {
   const bool hasRowsForm = product.stretch > 0;
   if (hasRowsForm && product.rows <= kMostVectorRows) return planRows(launch, reads, product);
   planTiles(launch, reads, product);
-  if (hasRowsForm && launch.foresees) addRows(launch, reads, product);
+  if (hasRowsForm && launch.foresees && launch.mayHaveOneRow(*reads.begin()))
+    addRows(launch, reads, product);
 }
 
 void defineTile(Dispatch& dispatch, const Tile& tile, bool unrollsDepth) {

@@ -51,12 +51,14 @@ fn sumsOfColumns(column: u32) -> vec4i {
   return sums;
 }
 
+fn leftZeroAt(i: u32) -> i32 { return i32(load2(locate(0, i))); }
+
 // What some of the depth adds to the four elements from i on, given its products and the sums of
 // operands 0 and 1. The share that is `first` also adds what belongs to the whole.
 fn shareOfSums(i: u32, products: vec4i, sums0: vec4i, sums1: vec4i, first: bool) -> vec4i {
   var share = products;
   @unroll(j, 4) {
-    let zero0 = i32(load2(locate(0, i + j))) - SHIFT0;
+    let zero0 = leftZeroAt(i + j) - SHIFT0;
     let zero1 = i32(load3(locate(1, i + j))) - SHIFT1;
     share[j] -= zero1 * sums0[j] + zero0 * sums1[j];
     if (first) { share[j] += i32(u.p.bytes) * zero0 * zero1 + i32(load4(locate(2, i + j))); }

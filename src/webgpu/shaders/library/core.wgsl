@@ -9,6 +9,8 @@ struct Uniforms {
   lineLength: u32,
   lanes: u32,
   laneStride: u32,
+  firstGroup: u32,
+  round: u32,
   @align(16) @size(192) p: Parameters,
   constants: array<vec4f, 2>,
   // For each view its offset, its first axis in this array and its rank. An axis has a size and a
@@ -25,14 +27,14 @@ struct Parameters { unused: u32 }
 @compute @workgroup_size(128)
 fn eachElement(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
                @builtin(local_invocation_index) thread: u32) {
-  let i = (id.y * grid.x + id.x) * 128 + thread;
+  let i = (u.firstGroup + id.y * grid.x + id.x) * 128 + thread;
   if (i < u.count) { element(i); }
 }
 
 @compute @workgroup_size(THREADS)
 fn eachWorkgroup(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
                  @builtin(local_invocation_index) thread: u32) {
-  let group = id.y * grid.x + id.x;
+  let group = u.firstGroup + id.y * grid.x + id.x;
   if (group < u.count) { cooperate(group, thread); }
 }
 
@@ -41,7 +43,7 @@ fn eachWorkgroup(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid
 fn eachWorkgroupOfSubgroups(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
                             @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) size: u32,
                             @builtin(subgroup_invocation_id) member: u32) {
-  let group = id.y * grid.x + id.x;
+  let group = u.firstGroup + id.y * grid.x + id.x;
   if (group < u.count) { cooperate(group, (subgroup * size + member) % THREADS); }
 }
 

@@ -23,13 +23,14 @@ struct ProductSizes {
 
 alias Row = u32;
 alias Column = u32;
+alias Stored = Sum;
 
 // A bias belongs to the first.
 var<private> part: u32;
 
 // Stores the sums of the columns from `column` on as the elements from `i` on. In a GATED product,
 // each even column passes through the function GATE, and multiplies the next.
-fn storeSums(i: u32, column: u32, sums: vec4<Sum>) {
+fn storeSums(i: u32, column: u32, sums: vec4<Stored>) {
   let count = u.p.sizes.columns - column;
   @when(!GATED) { storeQuad0(part * u.p.sizes.partStride + i, vec4<Out0>(sums), count); }
   @when(GATED) {

@@ -1,10 +1,14 @@
 // Stacks of matrices of library/bytes.wgsl, in either FORM. Both factors have the depth along their
 // rows, which may be IN_QUADS of words. Views 3 and 4 give where each matrix of a factor starts.
+//
+// A DYNAMIC product has the scale and the zero point of library/dynamic.wgsl, and multiplies its sums by
+// that scale and by those of the columns, which are operand 5. If it QUANTIZES, operand 0 has floats.
 
 struct Parameters { sizes: ProductSizes, bytes: u32 }
 
 alias Factor = u32;
 alias Sum = i32;
+alias Stored = STORED;
 
 const LEFT_ORDER = ALONG;
 const RIGHT_ORDER = ALONG;
@@ -28,8 +32,21 @@ fn withinDepth(k: u32, quad: Quad) -> Quad {
 }
 
 fn leftAt(row: Row, k: u32) -> Quad {
-  @when(IN_QUADS) { return shiftedDown(words0(row / 16 + k / 4), SHIFT0); }
-  @when(!IN_QUADS) { return withinDepth(k, shiftedDown(bytesFrom_word0(row + 4 * k), SHIFT0)); }
+  @when(QUANTIZES) { return shiftedDown(Quad(ownBytes[k], ownBytes[k + 1], ownBytes[k + 2], ownBytes[k + 3]), SHIFT0); }
+  @when(!QUANTIZES) {
+    @when(IN_QUADS) { return shiftedDown(words0(row / 16 + k / 4), SHIFT0); }
+    @when(!IN_QUADS) { return withinDepth(k, shiftedDown(bytesFrom_word0(row + 4 * k), SHIFT0)); }
+  }
+}
+
+fn leftZeroAt(i: u32) -> i32 {
+  @when(DYNAMIC) { return dynamicScaling.zeroPoint; }
+  @when(!DYNAMIC) { return i32(load2(locate(0, i))); }
+}
+
+fn storeScaled(i: u32, column: u32, sums: vec4i) {
+  @when(DYNAMIC) { storeSums(i, column, vec4f(sums) * (dynamicScaling.scale * quad5(column, 1))); }
+  @when(!DYNAMIC) { storeSums(i, column, sums); }
 }
 
 fn rightAt(column: Column, k: u32) -> Quad {
@@ -44,7 +61,7 @@ fn placeOf(batch: u32, row: u32, column: u32) -> u32 {
 fn emit(batch: u32, row: u32, column: u32, products: vec4i) {
   let i = placeOf(batch, row, column);
   @when(TILED) {
-    storeSums(i, column, shareOfSums(i, products, sumsOfRow(row), sumsOfColumns(column), part == 0));
+    storeScaled(i, column, shareOfSums(i, products, sumsOfRow(row), sumsOfColumns(column), part == 0));
   }
 }
 
@@ -67,7 +84,13 @@ fn multiplyRows(group: u32, thread: u32) {
   }
   let i = placeOf(at.batch, at.row, at.column);
   let sums = sumOfLanes_vec4i(lane, shareOfSums(i, products, vec4i(rowSum), columnSums, lane.leads));
-  if (lane.leads) { storeSums(i, at.column, sums); }
+  if (lane.leads) { storeScaled(i, at.column, sums); }
 }
 
-fn cooperate(group: u32, thread: u32) { FORM(group, thread); }
+fn cooperate(group: u32, thread: u32) {
+  @when(DYNAMIC) {
+    @when(QUANTIZES) { quantizeInWorkgroup(thread, u.p.bytes); }
+    @when(!QUANTIZES) { loadScaling(u.p.sizes.rows * u.p.bytes); }
+  }
+  FORM(group, thread);
+}
