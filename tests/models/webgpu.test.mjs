@@ -5,15 +5,16 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { gpu, skip } from "../node/support/gpu.mjs";
+import { skip } from "../node/support/gpu.mjs";
 import { countGpuCalls } from "../node/support/gpu-calls.mjs";
+import { VariantRuns } from "../node/support/gpu-variants.mjs";
 import { mapValues, parseRecording } from "./compare.mjs";
 import { runScenario, scenariosOf } from "./scenarios.mjs";
 
 const { entry: path, modelsFolder, models, simd } = JSON.parse(process.env.HEDDLE_MODEL_TESTS);
 const entry = pathToFileURL(path).href;
 const heddle = await import(entry);
-await heddle.init({ gpu });
+const variantRuns = await VariantRuns.start(heddle);
 after(heddle.shutdown);
 
 /** The models that must need no read-back but the last, and the most dispatches of any. */
@@ -21,10 +22,12 @@ const WHOLLY = {
   minilm: 80,
   minilm_fp16: 80,
   minilm_int8: 130,
+  detector_int8: 60,
   resnet18: 45,
   mobilenet_v2: 75,
   distilgpt2: 100,
   smollm2_q4: 310,
+  lstm: 300,
 };
 
 for (const model of models) {
@@ -32,7 +35,8 @@ for (const model of models) {
   for (const title of Object.keys(scenariosOf(model))) {
     test(`${model} ${title}`, { skip }, async (t) => {
       const job = { entry, simd, folder, model, title, device: "webgpu" };
-      t.diagnostic(await runScenario(job, (file) => readFile(file, "utf8")));
+      const scenario = () => runScenario(job, (file) => readFile(file, "utf8"));
+      t.diagnostic(await variantRuns.run(t.name, scenario));
     });
   }
   if (!(model in WHOLLY)) continue;
@@ -55,7 +59,7 @@ for (const model of models) {
     const { steps } = await session.profile(feeds);
     const onCpu = steps.filter(({ device }) => device === "cpu").map(({ op }) => op);
     // The CPU works out the lengths of a cache from the mask, which is a feed.
-    const lengths = ["ReduceSum", "Sub", "Cast", "Cast", "Add", "Sub", "Max"];
+    const lengths = ["ReduceSum", "Sub", "Cast", "Cast", "heddle.TokenStarts"];
     assert.deepEqual(onCpu, model === "smollm2_q4" ? lengths : []);
     const { dispatches, readBacks } = await countGpuCalls(() => session.run(feeds));
     t.diagnostic(`${dispatches} dispatches`);
@@ -63,3 +67,5 @@ for (const model of models) {
     assert.ok(dispatches <= WHOLLY[model]);
   });
 }
+
+test("the same with each variant", { skip }, (t) => variantRuns.repeat(t, 1e6));

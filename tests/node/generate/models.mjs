@@ -57,9 +57,8 @@ export function assertLogits({ data }, expected, fraction = 1e-3) {
 /** A decoder whose logits are always these. */
 export async function constantDecoder(t, logits, options) {
   const graph = graphOf({ input_ids: { ...floats(1, "length"), dtype: "int64" } }, (b, inputs) => {
-    const rows = Array.from(logits, () => logits).flat();
-    const table = b.constant(tensor(rows, [logits.length, logits.length], "float32"));
-    return { logits: b.gather(table, inputs.input_ids) };
+    const row = b.constant(tensor(logits, [1, logits.length], "float32"));
+    return { logits: b.gather(row, b.sub(inputs.input_ids, inputs.input_ids)) };
   });
   const decoder = await Decoder.create(graph, options);
   graph.dispose();

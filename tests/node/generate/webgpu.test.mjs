@@ -4,11 +4,21 @@ import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
 import { init, shutdown } from "heddle";
 import { gpu, skip } from "../support/gpu.mjs";
-import { countGpuCalls } from "../support/gpu-calls.mjs";
+import { countGpuCalls, dispatchesOf } from "../support/gpu-calls.mjs";
 import { onGpu } from "../support/gpu-sessions.mjs";
 import { testBehaviour } from "./behaviour.mjs";
 import { checkMergedDecoder, MERGED } from "./merged.mjs";
-import { constantDecoder, LONG_PROMPT, open, PROMPT } from "./models.mjs";
+import { collect, constantDecoder, LONG_PROMPT, open, PROMPT, RECORDED } from "./models.mjs";
+import { testSampling } from "./sampling.mjs";
+
+const EVERY_OPTION = {
+  bias: { 3: -Infinity, 9: 2 },
+  repetitionPenalty: 1.2,
+  temperature: 1.3,
+  topK: 30,
+  topP: 0.95,
+  minP: 0.01,
+};
 
 describe("a decoder on the GPU", { skip }, () => {
   before(async () => {
@@ -19,14 +29,16 @@ describe("a decoder on the GPU", { skip }, () => {
 
   testBehaviour(onGpu);
 
-  for (const name of ["llama", "genai-int4", "whisper"]) {
-    it(`${name} waits for one read-back a token`, async (t) => {
-      const { generate } = await open(t, name, onGpu);
-      for (const temperature of [0, 1]) {
-        await generate(PROMPT, { temperature });
-        const { readBacks } = await countGpuCalls(() => generate(PROMPT, { temperature }));
-        assert.equal(readBacks, 16);
-      }
+  testSampling(onGpu, 300);
+
+  for (const name of Object.keys(RECORDED)) {
+    it(`${name} reads back once for a token`, async (t) => {
+      const { decoder, encode } = await open(t, name, onGpu);
+      const tokens = decoder.generate(PROMPT, { ...EVERY_OPTION, encode });
+      // A pipeline that is compiled costs a wait too.
+      for (let i = 0; i < 2; i++) await tokens.next();
+      for (let i = 0; i < 3; i++)
+        assert.equal((await countGpuCalls(() => tokens.next())).readBacks, 1);
     });
   }
 
@@ -34,16 +46,63 @@ describe("a decoder on the GPU", { skip }, () => {
     it(`${name} also runs in a plain session`, (t) => checkMergedDecoder(t, name, onGpu));
   }
 
-  it("reads back a greedy token without its logits", async (t) => {
+  for (const name of ["llama", "llama-int8", "genai-int4"]) {
+    it(`${name} takes ten dispatches in a layer`, async (t) => {
+      // At this length the keys are split into parts, and the caches have room.
+      const { decoder } = await open(t, name, onGpu);
+      const tokens = decoder.generate(LONG_PROMPT.slice(0, 66));
+      for (let i = 0; i < 2; i++) await tokens.next();
+      const shaders = (await dispatchesOf(() => tokens.next())).map(({ shader }) => shader);
+      const attending = (shader) => shader === "attention_rows";
+      assert.equal(
+        shaders.findLastIndex(attending) - shaders.findIndex(attending),
+        10,
+        `${shaders}`,
+      );
+    });
+  }
+
+  it("reads back a token without its logits, unless process needs them", async (t) => {
     const logits = Array.from({ length: 600 }, (_, id) => -Math.abs(id - 77));
     const decoder = await constantDecoder(t, logits, onGpu);
     const { mock } = t.mock.method(GPUBuffer.prototype, "mapAsync");
-    assert.equal((await decoder.generate([5]).next()).value, 77);
-    const largest = () =>
-      Math.max(...mock.calls.map((call) => call.arguments[2] ?? call.this.size));
-    assert.ok(largest() < 600, `${largest()} bytes`);
-    assert.deepEqual([...(await decoder.logits([5])).data], logits.map(Math.fround));
-    assert.ok(largest() >= 2400);
+    const bytesFor = async (prompt, options) => {
+      mock.resetCalls();
+      await decoder.generate(prompt, options).next();
+      return Math.max(...mock.calls.map((call) => call.arguments[2]));
+    };
+    // Every read-back begins with a report of any bad index.
+    const report = 16;
+    assert.ok((await bytesFor([4], { process() {} })) >= report + 4 * logits.length);
+    assert.equal(await bytesFor([5], {}), report + 4);
+    assert.equal(await bytesFor([6], EVERY_OPTION), report + 4);
+    assert.deepEqual([...(await decoder.logits([6])).data], logits.map(Math.fround));
+  });
+
+  it("draws the CPU's tokens from a vocabulary of 250,003", async (t) => {
+    // As in a float16 model, many logits are equal.
+    const logits = Array.from(
+      { length: 250_003 },
+      (_, id) => Math.round(900 * Math.sin(id * id) ** 9) / 64,
+    );
+    const decoders = [await constantDecoder(t, logits, onGpu), await constantDecoder(t, logits)];
+    for (const options of [
+      { repetitionPenalty: 2 },
+      { bias: { 250002: 15 } },
+      { temperature: 0.8 },
+      { temperature: 0.8, topK: 40 },
+      { temperature: 9, topK: 100_000 },
+      { temperature: 1, topP: 0.9 },
+      { temperature: 3, minP: 0.05 },
+      { ...EVERY_OPTION, topK: 20_000 },
+    ]) {
+      const [found, expected] = await Promise.all(
+        decoders.map((decoder) =>
+          collect(decoder.generate([5], { ...options, seed: 3, maxTokens: 4 })),
+        ),
+      );
+      assert.deepEqual(found, expected, JSON.stringify(options));
+    }
   });
 
   it("cuts a cache back without a copy, unless a fork holds it", async (t) => {

@@ -29,3 +29,44 @@ export async function countGpuCalls(work) {
   }
   return counts;
 }
+
+/** @type {WeakMap<object, string>} */
+const sources = new WeakMap();
+
+/**
+ * Each dispatch of some work. It has the source of a pipeline that was compiled in such a call.
+ * @param {() => Promise<unknown>} work
+ */
+export async function dispatchesOf(work) {
+  /** @type {{ shader: string, source: string, groups: number }[]} */
+  const dispatches = [];
+  const [device, pass] = [GPUDevice.prototype, GPUComputePassEncoder.prototype];
+  const { createShaderModule, createComputePipelineAsync } = device;
+  const { setPipeline, dispatchWorkgroups } = pass;
+  let current = { shader: "", source: "" };
+  device.createShaderModule = function (descriptor) {
+    const module = createShaderModule.call(this, descriptor);
+    sources.set(module, descriptor.code);
+    return module;
+  };
+  device.createComputePipelineAsync = async function (descriptor) {
+    const pipeline = await createComputePipelineAsync.call(this, descriptor);
+    sources.set(pipeline, sources.get(descriptor.compute.module) ?? "");
+    return pipeline;
+  };
+  pass.setPipeline = function (pipeline) {
+    current = { shader: pipeline.label, source: sources.get(pipeline) ?? "" };
+    return setPipeline.call(this, pipeline);
+  };
+  pass.dispatchWorkgroups = function (x, y = 1) {
+    dispatches.push({ ...current, groups: x * y });
+    return dispatchWorkgroups.call(this, x, y);
+  };
+  try {
+    await work();
+  } finally {
+    Object.assign(device, { createShaderModule, createComputePipelineAsync });
+    Object.assign(pass, { setPipeline, dispatchWorkgroups });
+  }
+  return dispatches;
+}

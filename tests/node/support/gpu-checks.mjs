@@ -6,9 +6,7 @@ import { init, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "../random-graphs/compare.mjs";
 import { plainDevice } from "./gpu.mjs";
 import { graphFor } from "./gpu-sessions.mjs";
-
-/** Under this key, a device holds a function that changes the variants chosen for it. */
-export const VARIANTS = Symbol.for("heddle.variants");
+import { VARIANTS } from "./gpu-variants.mjs";
 
 /** Has the tests of a suite share a device with WebGPU's default limits, and with any `variants`. */
 export function usePlainDevice(variants = {}) {

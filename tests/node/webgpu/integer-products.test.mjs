@@ -6,9 +6,10 @@ import { init, rand, randn, Session, shutdown, tensor } from "heddle";
 import { assertSameResults } from "../random-graphs/compare.mjs";
 import { plainDevice, skip } from "../support/gpu.mjs";
 import { countGpuCalls } from "../support/gpu-calls.mjs";
-import { checkExactly, ints, usePlainDevice, VARIANTS } from "../support/gpu-checks.mjs";
+import { checkExactly, ints, usePlainDevice } from "../support/gpu-checks.mjs";
 import { devicesOf, graphFor, onGpu } from "../support/gpu-sessions.mjs";
-import { graphOf, sessionOf } from "../support/helpers.mjs";
+import { VARIANTS } from "../support/gpu-variants.mjs";
+import { floats, graphOf, sessionOf } from "../support/helpers.mjs";
 import { specOf } from "../support/numbers.mjs";
 
 const contrib = { domain: "com.microsoft" };
@@ -151,6 +152,50 @@ for (const packedDot of [true, false]) {
         return b.op("TopK", [logits, ints([40])], {}, { outputs: 2 })[0];
       };
       await checkNetwork(feeds, token);
+    });
+
+    it("join the dynamically quantised products of a decoder, for a token and for a prompt", async () => {
+      for (const [depth, dtype] of [
+        [1056, "int8"],
+        [70, "uint8"],
+      ]) {
+        const specs = {
+          x: floats(1, "count", depth),
+          keys: floats(1, 1, "past", 8),
+          values: floats(1, 1, "past", 8),
+        };
+        const graph = graphOf(specs, (b, { x, keys, values }) => {
+          const dense = (columns) => {
+            const operands = [x, random(dtype, depth, columns), scales(columns, 2 ** -11)];
+            if (dtype === "uint8") operands.push(random(dtype, columns));
+            return b.op("DynamicQuantizeMatMul", operands, {}, contrib)[0];
+          };
+          const operands = [b.add(dense(16), randn([16])), dense(8), dense(8), null, keys, values];
+          const heads = { q_num_heads: 2, kv_num_heads: 1 };
+          const [attended, nextKeys, nextValues] = b.op("Attention", operands, heads, {
+            outputs: 3,
+          });
+          const gate = dense(37);
+          return {
+            attended,
+            nextKeys,
+            nextValues,
+            gated: b.mul(b.mul(gate, b.sigmoid(gate)), dense(37)),
+          };
+        });
+        const state = { keys: "nextKeys", values: "nextValues" };
+        const session = await Session.create(graph, { ...onGpu, state });
+        const plain = await Session.create(graph, { state, optimize: false });
+        for (const count of [40, 1, 3]) {
+          const feeds = { x: randn([1, count, depth]) };
+          assertSameResults(await session.run(feeds), plain.runSync(feeds), 1e-4);
+        }
+        const steps = await devicesOf(session, { x: randn([1, 1, depth]) });
+        assert.deepEqual(steps.filter((step) => /Dynamic|Byte/.test(step)).sort(), [
+          "heddle.DynamicProduct webgpu",
+          "heddle.GatedDynamicProduct webgpu",
+        ]);
+      }
     });
 
     it("run a detector of QuantizeLinear and DequantizeLinear pairs", async () => {

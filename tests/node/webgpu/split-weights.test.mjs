@@ -8,7 +8,7 @@ import { plainDevice, skip } from "../support/gpu.mjs";
 import { devicesOf, graphFor, onGpu } from "../support/gpu-sessions.mjs";
 import { failure } from "../support/helpers.mjs";
 import { below } from "../support/numbers.mjs";
-import { FLOAT, model, namedTensor, node, typed } from "../support/protos.mjs";
+import { FLOAT, INT64, model, namedTensor, node, typed } from "../support/protos.mjs";
 
 const LIMIT = 32 << 10;
 
@@ -146,6 +146,51 @@ describe("a weight that is too large to bind", { skip }, () => {
         { x: randn([2, K]) },
         blockProduct(attributes, [bytes(N, blocks, 16), ...rest]),
       );
+    }
+  });
+
+  it("is a table that is quantised in blocks", async () => {
+    const [rows, blocks] = [701, 6];
+    const [UINT4, INT4] = [21, 22];
+    const nibbles = (dtype, columns) => ({
+      dtype,
+      shape: [rows, columns],
+      data: bytes(rows, columns / 2).data,
+    });
+    for (const [bits, table, zeroPoints] of [
+      [4, bytes(rows, blocks * 16), null],
+      [4, bytes(rows, blocks * 16), bytes(rows, blocks / 2)],
+      [8, bytes(rows, blocks * 32), bytes(rows, blocks)],
+      [4, nibbles(INT4, blocks * 32), null],
+      [4, nibbles(UINT4, blocks * 32), nibbles(UINT4, blocks)],
+    ]) {
+      const initializers = [
+        namedTensor("table", table),
+        namedTensor("scales", randn([rows, blocks])),
+      ];
+      if (zeroPoints) initializers.push(namedTensor("zeros", zeroPoints));
+      const operands = ["table", "i", "scales", zeroPoints ? "zeros" : ""];
+      const file = model({
+        inputs: typed("i", INT64, [3]),
+        initializers: initializers.flat(),
+        nodes: node("com.microsoft.GatherBlockQuantized", operands, ["y"], {
+          bits,
+          block_size: 32,
+        }),
+        outputs: ["y"],
+      });
+      await checkFile({ i: ids([0, 700, -3]) }, file);
+    }
+  });
+
+  it("is the filters of a convolution, in either direction", async () => {
+    for (const [op, weights] of [
+      ["Conv", [301, 8, 3, 3]],
+      ["Conv", [301, 7, 3, 3]],
+      ["ConvTranspose", [8, 301, 2, 2]],
+    ]) {
+      const x = randn([1, weights[op === "Conv" ? 1 : 0], 3, 4]);
+      await check({ x }, (b, { x }) => b.relu(b.op(op, [x, randn(weights), randn([301])])[0]));
     }
   });
 

@@ -212,16 +212,24 @@ describe("the steps of a run on the GPU", { skip }, () => {
     device.destroy();
   });
 
-  it("spread a token's attention over 32 workgroups, even with one head of keys", async (t) => {
-    const feeds = { q: randn([1, 4, 1, 64]), cache: randn([1, 1, 2048, 64]) };
-    const specs = { q: floats(...feeds.q.shape), cache: floats(...feeds.cache.shape) };
-    const session = await sessionOf(
-      specs,
-      (b, { q, cache }) => ({ y: b.op("Attention", [q, cache, cache])[0] }),
-      onGpu,
-    );
-    const [attention] = await workgroupsOf(t, () => session.run(feeds));
-    assert.ok(attention >= 32, `${attention}`);
+  it("spread a token's attention over 32 workgroups, with any number of heads of keys", async (t) => {
+    for (const [heads, shared] of [
+      [4, 1],
+      [9, 3],
+      [32, 1],
+      [32, 8],
+      [16, 16],
+    ]) {
+      const feeds = { q: randn([1, heads, 1, 16]), cache: randn([1, shared, 2048, 16]) };
+      const specs = { q: floats(...feeds.q.shape), cache: floats(...feeds.cache.shape) };
+      const session = await sessionOf(
+        specs,
+        (b, { q, cache }) => ({ y: b.op("Attention", [q, cache, cache])[0] }),
+        onGpu,
+      );
+      const [attention] = await workgroupsOf(t, () => session.run(feeds));
+      assert.ok(attention >= 32, `${attention} for ${shared} heads`);
+    }
   });
 
   it("of a transposed convolution follow its result, however long its stride", async (t) => {
@@ -240,6 +248,22 @@ describe("the steps of a run on the GPU", { skip }, () => {
       check({ x: randn([3, 5]) }, (b, inputs) => layers(b, inputs).y),
     );
     assert.equal(pipelines, 2);
+  });
+
+  it("compile no pipeline for a token where none can come", async () => {
+    await shutdown();
+    await init({ gpu });
+    const specs = { image: floats("batch", 8, 4, 4), patches: floats("batch", 9, 8) };
+    const session = await sessionOf(
+      specs,
+      (b, { image, patches }) => ({
+        convolved: b.op("Conv", [image, randn([8, 8, 1, 1])])[0],
+        projected: b.matmul(patches, randn([8, 8])),
+      }),
+      onGpu,
+    );
+    const feeds = { image: randn([1, 8, 4, 4]), patches: randn([1, 9, 8]) };
+    assert.equal((await countGpuCalls(() => session.run(feeds))).pipelines, 2);
   });
 
   it("compile their pipelines together, and are submitted in batches", async () => {

@@ -6,8 +6,10 @@ import { after, describe, it } from "node:test";
 import { init, randn, shutdown, tensor } from "heddle";
 import { assertSameResults } from "../random-graphs/compare.mjs";
 import { openGpu, skip } from "../support/gpu.mjs";
-import { bytes, check, checkOp, runOnBoth, VARIANTS } from "../support/gpu-checks.mjs";
+import { countGpuCalls } from "../support/gpu-calls.mjs";
+import { bytes, check, checkOp, runOnBoth } from "../support/gpu-checks.mjs";
 import { doubler } from "../support/gpu-sessions.mjs";
+import { titleOf, VARIANTS } from "../support/gpu-variants.mjs";
 
 // This toggle offers subgroup matrices, where the adapter has them.
 const gpu = !skip && (await openGpu("allow_unsafe_apis"));
@@ -26,8 +28,6 @@ async function startWith(changes) {
 }
 
 const table = skip ? { productTiles: [], matrixTiles: [] } : await startWith({});
-const titleOf = ({ rowThreads, columnThreads, rowQuads, columnQuads, depth }) =>
-  `${4 * rowThreads * rowQuads} × ${4 * columnThreads * columnQuads} × ${depth}`;
 
 const CONTRIB = { domain: "com.microsoft" };
 
@@ -80,6 +80,21 @@ describe("variants", { skip }, () => {
       assert.ok(sources.filter((code) => code.includes("subgroup_matrix")).length >= 5);
     });
   }
+
+  it("cut a dispatch with much work into pieces, each of which is done once", async () => {
+    const feeds = { ...factors("float32"), updates: randn([70_000]) };
+    const rows = tensor(BigInt64Array.from({ length: 70_000 }, (_, i) => BigInt(i % 7000)));
+    const body = (b, inputs) => [
+      ...products(b, inputs, (...shape) => randn(shape)),
+      b.op("ScatterElements", [randn([7000]), rows, inputs.updates], { reduction: "add" })[0],
+    ];
+    const counts = [];
+    for (const dispatchWork of [table.dispatchWork, 50_000]) {
+      await startWith({ dispatchWork });
+      counts.push((await countGpuCalls(() => check(feeds, body))).dispatches);
+    }
+    assert.ok(counts[1] > 3 * counts[0], `${counts}`);
+  });
 
   for (const subgroupSize of new Set([1, table.subgroupSize])) {
     it(`reduce with subgroups of ${subgroupSize}`, async () => {
