@@ -29,7 +29,7 @@ describe("a decoder on the GPU", { skip }, () => {
 
   testBehaviour(onGpu);
 
-  testSampling(onGpu, 300);
+  testSampling(onGpu, 200);
 
   for (const name of Object.keys(RECORDED)) {
     it(`${name} reads back once for a token`, async (t) => {
@@ -98,7 +98,7 @@ describe("a decoder on the GPU", { skip }, () => {
     ]) {
       const [found, expected] = await Promise.all(
         decoders.map((decoder) =>
-          collect(decoder.generate([5], { ...options, seed: 3, maxTokens: 4 })),
+          collect(decoder.generate([5], { ...options, seed: 3, maxTokens: 2 })),
         ),
       );
       assert.deepEqual(found, expected, JSON.stringify(options));

@@ -263,7 +263,8 @@ describe("the steps of a run on the GPU", { skip }, () => {
       onGpu,
     );
     const feeds = { image: randn([1, 8, 4, 4]), patches: randn([1, 9, 8]) };
-    assert.equal((await countGpuCalls(() => session.run(feeds))).pipelines, 2);
+    // Both are products in the same tiles.
+    assert.equal((await countGpuCalls(() => session.run(feeds))).pipelines, 1);
   });
 
   it("compile their pipelines together, and are submitted in batches", async () => {
