@@ -7,6 +7,7 @@ import { inFreshSandbox } from "./hosts/host.mjs";
 import { measureGeneration } from "./sections/generation.mjs";
 import { measureMemory } from "./sections/memory.mjs";
 import { measureModels } from "./sections/models.mjs";
+import { measureOperators } from "./sections/operators.mjs";
 import { measureStartup } from "./sections/startup.mjs";
 import { measureSweep } from "./sections/sweep.mjs";
 import { measureTraining } from "./sections/training.mjs";
@@ -24,6 +25,8 @@ import { formatTable } from "./table.mjs";
  * @property {string[]} peers
  * @property {number[]} threads
  * @property {number} seconds of rounds on each model
+ * @property {number} seed of the shapes and elements of single operators
+ * @property {RegExp} only matches the names of the operators' cases to time
  *
  * @typedef {object} Context
  * @property {Host} host
@@ -40,6 +43,7 @@ import { formatTable } from "./table.mjs";
 /** @type {Record<string, Section>} */
 export const SECTIONS = {
   models: measureModels,
+  operators: measureOperators,
   startup: measureStartup,
   memory: measureMemory,
   training: measureTraining,

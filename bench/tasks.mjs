@@ -17,6 +17,7 @@ export {
   timeGeneration,
 } from "./generation/tasks.mjs";
 export * from "./memory.mjs";
+export * from "./operators/tasks.mjs";
 export { measureDotPeak, measurePeak, measureReading } from "./peak.mjs";
 export * from "./training/tasks.mjs";
 

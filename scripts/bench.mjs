@@ -1,6 +1,6 @@
 // `npm run bench -- [names] [options]` times the packed package against its peers. A name is a
-// model, "startup", "memory", "training", "trees", "generation" or "chain". docs/performance.md has
-// the options and the method.
+// model, "operators", "startup", "memory", "training", "trees", "generation" or "chain".
+// docs/performance.md has the options and the method.
 
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -32,7 +32,7 @@ import { setUp } from "./lib/toolchain.mjs";
 const CHAIN = "chain";
 const GPU_MODELS = ["minilm", "resnet18", "mobilenet_v2", "distilgpt2"];
 /** The sections that are asked for by name. */
-const NAMED_SECTIONS = ["startup", "memory", "training", "trees", "generation"];
+const NAMED_SECTIONS = ["operators", "startup", "memory", "training", "trees", "generation"];
 /** Chromium would round timestamps to more than a small dispatch takes. */
 const GPU_FLAGS = [...WEBGPU_FLAGS, "--disable-dawn-features=timestamp_quantization"];
 
@@ -64,6 +64,8 @@ function parseOptions(args) {
       device: { type: "string", default: "cpu" },
       sweep: { type: "boolean", default: false },
       seconds: { type: "string", default: "4" },
+      seed: { type: "string", default: "1" },
+      only: { type: "string", default: "" },
       node: { type: "string" },
       dev: { type: "boolean", default: false },
       dist: { type: "boolean", default: false },
@@ -104,6 +106,8 @@ function parseOptions(args) {
     peers: values.sweep ? [] : choose("peer", values.peer, peers),
     threads: [...new Set(values.threads.map((text) => positiveInteger("threads", text)))],
     seconds: positiveInteger("seconds", values.seconds),
+    seed: positiveInteger("seed", values.seed),
+    only: new RegExp(values.only, "i"),
   };
 }
 

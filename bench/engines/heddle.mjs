@@ -13,7 +13,9 @@ export async function start({ entry = "heddle", threads, build, device }) {
 
   /** @param {import("../workload.mjs").Tensors} recorded */
   const tensors = (recorded) =>
-    mapValues(recorded, ({ data, shape }) => heddle.tensor(data, shape));
+    mapValues(recorded, ({ dtype, data, shape }) =>
+      heddle.tensor(data, shape, /** @type {import("heddle").DType} */ (dtype)),
+    );
 
   return {
     ...started,
