@@ -201,7 +201,7 @@ void appendText(std::string& out, const Tensor& tensor) {
 
 Datum Datum::sequenceOf(std::vector<Tensor> items) {
   Datum datum;
-  datum.sequence = std::make_shared<const std::vector<Tensor>>(std::move(items));
+  datum.sequence = std::make_shared<std::vector<Tensor>>(std::move(items));
   return datum;
 }
 

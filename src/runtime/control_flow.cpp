@@ -28,18 +28,25 @@ class Body {
 
   /// Starts a run on `inputs` unless one is under way, and goes on with it. It is done once the
   /// host can read its first output too, if that `isCondition`.
-  Status run(std::span<const Datum> inputs, TimeSlice& slice, bool isCondition = false) {
+  /// The run takes over the inputs in `given`, so that its steps may reuse their memory.
+  Status run(std::span<const Datum> inputs, TimeSlice& slice, bool isCondition = false,
+             std::span<Datum> given = {}) {
     if (!executor_) throw Error(error_.value());
     if (!running_) executor_->start(inputs);
+    releaseElements(given);
     running_ = true;
     Status status = executor_->resume(slice);
     if (status == Status::Done && isCondition && !executor_->fetchOutput(0))
       status = Status::Waiting;
-    running_ = status != Status::Done;
     return status;
   }
 
-  std::vector<Datum> finish() { return executor_.value().finish(); }
+  /// Ends a run that is done. `results` keeps the memory of its shapes from call to call.
+  void finish(std::vector<Datum>& results) {
+    executor_.value().collect(results);
+    executor_.value().commit();
+    running_ = false;
+  }
 
   void reset() {
     if (std::exchange(running_, false)) executor_.value().abandon();
@@ -89,7 +96,8 @@ class IfKernel final : public Kernel {
     for (size_t i = 0; i < captures_.size(); ++i) captures_[i] = operands.datum(i + 1);
     const Status status = taken.run(captures_, slice);
     if (status != Status::Done) return status;
-    std::vector<Datum> results = taken.finish();
+    std::vector<Datum> results;
+    taken.finish(results);
     for (size_t i = 0; i < results.size(); ++i) operands.setOutput(i, std::move(results[i]));
     return Status::Done;
   }
@@ -144,9 +152,11 @@ class LoopKernel final : public Kernel {
   Status run(const Operands& operands, TimeSlice& slice) override {
     if (inputs_.empty()) begin(operands);
     while (iteration_ < limit_ && going_) {
-      const Status status = body_.run(inputs_, slice, true);
+      const Status status =
+          body_.run(inputs_, slice, true, std::span(inputs_).subspan(2, carried_));
       if (status != Status::Done) return status;
-      advance(body_.finish());
+      body_.finish(results_);
+      advance();
       if (slice.spend(kIterationWork)) return Status::Yield;
     }
     bool fetched = true;
@@ -167,6 +177,7 @@ class LoopKernel final : public Kernel {
   void reset() override {
     body_.reset();
     inputs_.clear();
+    results_.clear();
     stacks_.clear();
     stackedOnDevice_.clear();
   }
@@ -180,18 +191,19 @@ class LoopKernel final : public Kernel {
     limit_ = operands.has(0) ? onlyElement(operands.in(0), "the trip count")
                              : std::numeric_limits<int64_t>::max();
     going_ = !operands.has(1) || onlyElement(operands.in(1), "the condition") != 0;
-    inputs_ = {Tensor::borrow(DType::Int64, {}, &iteration_),
-               Tensor::borrow(DType::Bool, {}, &going_)};
+    // The body runs only while the condition is true. If it passes that on, nothing is copied.
+    inputs_ = {Tensor::borrow(DType::Int64, {}, &iteration_), Tensor::scalar(DType::Bool, 1)};
     for (size_t i = 2; i < operands.inputCount(); ++i) inputs_.push_back(operands.datum(i));
     stacks_.resize(operands.outputCount() - carried_);
   }
 
-  void advance(std::vector<Datum> results) {
+  void advance() {
     ++iteration_;
-    going_ = onlyElement(results[0].tensor, "the body's condition") != 0;
-    for (size_t i = 0; i < carried_; ++i) inputs_[2 + i] = std::move(results[1 + i]);
+    going_ = onlyElement(results_[0].tensor, "the body's condition") != 0;
+    releaseElements(results_[0]);
+    for (size_t i = 0; i < carried_; ++i) std::swap(inputs_[2 + i], results_[1 + i]);
     for (size_t i = 0; i < stacks_.size(); ++i)
-      stacks_[i].push_back(std::move(results[1 + carried_ + i].tensor));
+      stacks_[i].push_back(std::move(results_[1 + carried_ + i].tensor));
   }
 
   Datum stack(const Operands& operands, size_t output) const {
@@ -221,6 +233,7 @@ class LoopKernel final : public Kernel {
 
   /// The body's inputs; empty between runs.
   std::vector<Datum> inputs_;
+  std::vector<Datum> results_;
   std::vector<std::vector<Tensor>> stacks_;
   std::vector<Tensor> stackedOnDevice_;
   int64_t iteration_ = 0;

@@ -39,6 +39,7 @@ class Executor::State {
   /// Fetches a step's operands, and binds its segment. False if it has to wait for a device.
   bool prepare(size_t index);
   Status runStep(size_t index, TimeSlice& slice);
+  void handOverOperand(size_t index);
   void share(ValueId id, Datum& output);
 
   const Plan& plan_;
@@ -127,6 +128,7 @@ Status Executor::State::runStep(size_t index, TimeSlice& slice) try {
     frame_.value(step.node.outputs[0])
         .tensor.setData(viewed.data(), viewed.device() != nullptr ? viewed.storage() : nullptr);
   } else if (!step.allocatesResults && step.place == Place::Host && !midStep_) {
+    handOverOperand(index);
     for (const ValueId output : step.node.outputs) {
       Tensor& tensor = frame_.value(output).tensor;
       tensor.setData(slots_.provide(plan_.values[output].slot, tensor.bytes()));
@@ -146,6 +148,32 @@ Status Executor::State::runStep(size_t index, TimeSlice& slice) try {
   return Status::Done;
 } catch (const Error& error) {
   frame_.failAt(index, error);
+}
+
+/// If a step builds on an input that nothing else holds any more, this gives the input's memory to
+/// the result's slot. A loop that appends to a tensor or scatters into one then copies nothing.
+void Executor::State::handOverOperand(size_t index) {
+  const Step& step = plan_.steps[index];
+  const Kernel* kernel = frame_.kernelToRun(index);
+  if (!step.endsFirstOperand || kernel == nullptr || !kernel->buildsOnFirstOperand()) return;
+  const ValueId base = plan_.values[step.node.inputs[0]].base;
+  Tensor& operand = frame_.value(base).tensor;
+  const std::shared_ptr<Storage>& storage = operand.storage();
+  const SlotId slot = plan_.values[step.node.outputs[0]].slot;
+  // The slot may still hold what it gave out in the last run.
+  if (plan_.values[base].home != Home::Input || operand.dtype() == DType::String ||
+      storage.use_count() != (storage == slots_.storage(slot) ? 2 : 1) ||
+      operand.data() != storage->data()) {
+    return;
+  }
+  const size_t bytes = frame_.value(step.node.outputs[0]).tensor.bytes();
+  if (bytes <= storage->bytes()) {
+    slots_.adopt(slot, storage);
+    operand.setData(operand.data());
+  } else {
+    // With room to grow by half, it is seldom copied.
+    slots_.adopt(slot, std::make_shared<Storage>(std::max(bytes, bytes + bytes / 2)));
+  }
 }
 
 void Executor::State::collect(std::vector<Datum>& outputs) {

@@ -90,8 +90,8 @@ class TimeSlice {
 class Operands {
  public:
   /// Omitted ones are null.
-  Operands(std::span<Datum* const> inputs, std::span<Datum* const> outputs)
-      : inputs_(inputs), outputs_(outputs) {}
+  Operands(std::span<Datum* const> inputs, std::span<Datum* const> outputs, bool endsFirst = false)
+      : inputs_(inputs), outputs_(outputs), endsFirst_(endsFirst) {}
 
   size_t inputCount() const { return inputs_.size(); }
   size_t outputCount() const { return outputs_.size(); }
@@ -103,6 +103,9 @@ class Operands {
   /// An operand of any kind. It is borrowed: a kernel that keeps it takes owned().
   const Datum& datum(size_t input) const { return *inputs_[input]; }
 
+  /// Whether this run has no further use for the first operand. Others may still hold it.
+  bool endsFirst() const { return endsFirst_; }
+
   /// For kernels that allocate their results. Ignores a result that the node does not have.
   void setOutput(size_t output, Datum datum) const {
     if (output < outputs_.size()) *outputs_[output] = std::move(datum);
@@ -111,6 +114,7 @@ class Operands {
  private:
   std::span<Datum* const> inputs_;
   std::span<Datum* const> outputs_;
+  bool endsFirst_;
 };
 
 /// Each executor has its own copy of a kernel, so packed weights are held in shared Tensors.
@@ -129,6 +133,11 @@ class Kernel {
 
   /// Whether it is bound and run even if every result is empty, to check its operands.
   virtual bool runsWhenEmpty() const { return false; }
+
+  /// Whether, as it is bound, the kernel starts by copying its first operand to the start of its
+  /// one result. The result may then be the very memory of that operand, and the copy is to be
+  /// skipped.
+  virtual bool buildsOnFirstOperand() const { return false; }
 
   virtual Place place() const { return Place::Host; }
 

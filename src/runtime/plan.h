@@ -72,6 +72,8 @@ struct Step {
   std::vector<ValueId> fetches;
   /// Whether this step needs earlier ones to have run before it can be bound.
   bool startsSegment = false;
+  /// Whether nothing reads the first operand's memory after this step, or as another operand of it.
+  bool endsFirstOperand = false;
   /// The values in memory of kernels that no later step reads, and their views.
   std::vector<ValueId> releases;
 };

@@ -56,6 +56,7 @@ class MemoryPlanner {
   void run() {
     for (size_t index = 0; index < plan_.steps.size(); ++index) {
       Step& step = plan_.steps[index];
+      step.endsFirstOperand = endsFirstOperand(step.node, index);
       for (const ValueId output : step.node.outputs) {
         PlanValue& value = plan_.values[output];
         // A view holds a share of a device's memory.
@@ -83,6 +84,15 @@ class MemoryPlanner {
     double bytes = bitsOf(value.type.dtype) / 8.0;
     for (const DimId dim : value.shape) bytes *= dimSizes_[dim];
     return bytes;
+  }
+
+  bool endsFirstOperand(const Node& node, size_t index) const {
+    if (node.input(0) == kNoValue) return false;
+    const ValueId base = plan_.values[node.inputs[0]].base;
+    const Home home = plan_.values[base].home;
+    const auto reads = [&](ValueId id) { return id != kNoValue && plan_.values[id].base == base; };
+    return (home == Home::Input || home == Home::Kernel) && lastUse_[base] == index &&
+           std::ranges::count_if(node.inputs, reads) == 1;
   }
 
   SlotId newSlot(double bytes) {

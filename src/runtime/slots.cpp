@@ -37,6 +37,11 @@ std::byte* Slots::provide(SlotId id, size_t bytes) {
   return slot.storage->data();
 }
 
+void Slots::adopt(SlotId id, std::shared_ptr<Storage> storage) {
+  hasLarge_ |= storage->bytes() >= kLargeBytes;
+  slots_[id].storage = std::move(storage);
+}
+
 void Slots::releaseLarge() {
   if (!std::exchange(hasLarge_, false)) return;
   const auto isLarge = [](const std::shared_ptr<Storage>& storage) {

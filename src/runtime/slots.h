@@ -21,6 +21,9 @@ class Slots {
   /// a result overwrite its operand.
   std::byte* provide(SlotId id, size_t bytes);
 
+  /// Replaces the slot's memory, which no value may need any more.
+  void adopt(SlotId id, std::shared_ptr<Storage> storage);
+
   /// Whoever keeps a share of this takes it over, and the slot turns to its spare.
   const std::shared_ptr<Storage>& storage(SlotId id) const { return slots_[id].storage; }
 

@@ -17,6 +17,8 @@ struct Move {
   size_t input;
   size_t output;
   StridedCopy copy;
+  /// Whether the result starts with the operand's bytes, just as they are.
+  bool isPrefix = false;
 };
 using Moves = std::vector<Move>;
 
@@ -26,6 +28,8 @@ class CopyKernel final : public TiledKernel {
 
   CopyKernel(Planner planner, Attributes attributes)
       : planner_(planner), attributes_(std::move(attributes)) {}
+
+  bool buildsOnFirstOperand() const override { return !moves_.empty() && moves_[0].isPrefix; }
 
  private:
   Work prepare(const Operands& operands) override {
@@ -44,7 +48,8 @@ class CopyKernel final : public TiledKernel {
     size_t start = 0;
     for (const Move& move : moves_) {
       const size_t end = start + move.copy.tiles();
-      if (first < end && start < last) {
+      const bool isInPlace = move.isPrefix && operands.in().data() == operands.out().data();
+      if (first < end && start < last && !isInPlace) {
         move.copy.run(operands.in(move.input).data(), operands.out(move.output).data(),
                       std::max(first, start) - start, std::min(last, end) - start);
       }
@@ -103,8 +108,8 @@ void planConcat(const Operands& operands, const Attributes& attributes, Moves& m
     const Shape& part = operands.in(input).shape();
     StridedView place = StridedView::whole(whole.shape());
     place.narrow(axis, start, part[axis]);
-    moves.push_back(
-        {input, 0, StridedCopy(widthOf(whole.dtype()), StridedView::whole(part), place)});
+    moves.push_back({input, 0, StridedCopy(widthOf(whole.dtype()), StridedView::whole(part), place),
+                     input == 0 && whole.sizeBetween(0, axis) == 1});
     start += part[axis];
   }
 }

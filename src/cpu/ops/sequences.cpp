@@ -1,5 +1,5 @@
-// Kernels for sequences and optionals. A sequence never changes: an edit makes a new list of the
-// same tensors.
+// Kernels for sequences and optionals. A sequence never changes while anything can read it: an edit
+// makes a new list of the same tensors.
 #include <algorithm>
 
 #include "base/join.h"
@@ -27,6 +27,13 @@ ptrdiff_t positionIn(const Operands& operands, size_t input, bool insertion) {
   return static_cast<ptrdiff_t>(position < 0 ? position + length : position);
 }
 
+/// The list to edit: the operand's own if nothing else will read that, and otherwise a copy.
+Items itemsToEdit(const Operands& operands) {
+  const bool isSpent = operands.endsFirst() && operands.datum(0).sequence.use_count() == 1;
+  if (isSpent) return std::move(const_cast<Items&>(itemsOf(operands)));
+  return itemsOf(operands);
+}
+
 void construct(const Operands& operands, const Attributes& /*attributes*/) {
   Items items;
   for (size_t i = 0; i < operands.inputCount(); ++i) items.push_back(operands.in(i).owned());
@@ -34,14 +41,16 @@ void construct(const Operands& operands, const Attributes& /*attributes*/) {
 }
 
 void insert(const Operands& operands, const Attributes& /*attributes*/) {
-  Items items = itemsOf(operands);
-  items.insert(items.begin() + positionIn(operands, 2, true), operands.in(1).owned());
+  const ptrdiff_t position = positionIn(operands, 2, true);
+  Items items = itemsToEdit(operands);
+  items.insert(items.begin() + position, operands.in(1).owned());
   operands.setOutput(0, Datum::sequenceOf(std::move(items)));
 }
 
 void erase(const Operands& operands, const Attributes& /*attributes*/) {
-  Items items = itemsOf(operands);
-  items.erase(items.begin() + positionIn(operands, 1, false));
+  const ptrdiff_t position = positionIn(operands, 1, false);
+  Items items = itemsToEdit(operands);
+  items.erase(items.begin() + position);
   operands.setOutput(0, Datum::sequenceOf(std::move(items)));
 }
 
