@@ -23,7 +23,8 @@ function(heddle_add_objects name)
   add_library(${name} OBJECT ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE heddle_interface)
   target_compile_options(${name} PRIVATE
-    -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${HEDDLE_WERROR}>:-Werror>
+    -Wall -Wextra -Wno-missing-field-initializers -Wno-pass-failed
+    $<$<BOOL:${HEDDLE_WERROR}>:-Werror>
     $<IF:$<CONFIG:Debug>,${arg_DEBUG},${arg_RELEASE}>)
   if(EMSCRIPTEN)
     # Nothing asks for a type at run time, and an instance is dropped, never exited.

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "boundary.h"
+#include "cpu/common/convert.h"
 
 namespace heddle::js {
 namespace {
@@ -42,7 +43,13 @@ uintptr_t parcelAddTensor(Parcel& parcel, int dtype, int rank) {
   return reinterpret_cast<uintptr_t>(parcel.data.back().tensor.data());
 }
 
-/// The same without elements, for a tensor that will be on a GPU.
+/// Makes each byte of the bools that were added last 0 or 1, as kernels take them to be.
+void parcelSettleBools(Parcel& parcel) {
+  const Tensor& bools = parcel.data.back().tensor;
+  cpu::convert(DType::Uint8, bools.data(), DType::Bool, bools.data(), bools.size());
+}
+
+/// Adds a tensor without elements, for one that will be on a GPU.
 void parcelAddLayout(Parcel& parcel, int dtype, int rank) {
   Shape shape(layout.dims.begin(), layout.dims.begin() + rank);
   parcel.data.emplace_back(Tensor::borrow(static_cast<DType>(dtype), std::move(shape), nullptr));
@@ -134,6 +141,7 @@ EMSCRIPTEN_BINDINGS(parcel) {
   expose<parcelCreate>("parcelCreate");
   expose<parcelClear>("parcelClear");
   expose<parcelAddTensor>("parcelAddTensor");
+  expose<parcelSettleBools>("parcelSettleBools");
   expose<parcelAddLayout>("parcelAddLayout");
   expose<parcelFetch>("parcelFetch");
   expose<parcelSetString>("parcelSetString");

@@ -46,6 +46,7 @@ void addAllKernels(KernelTable& table) {
   addShapeKernels(table);
   addStringKernels(table);
   addTfIdfKernels(table);
+  addTopKKernels(table);
 }
 
 }  // namespace heddle::cpu

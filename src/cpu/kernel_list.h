@@ -47,5 +47,6 @@ void addSequenceKernels(KernelTable& table);
 void addShapeKernels(KernelTable& table);
 void addStringKernels(KernelTable& table);
 void addTfIdfKernels(KernelTable& table);
+void addTopKKernels(KernelTable& table);
 
 }  // namespace heddle::cpu

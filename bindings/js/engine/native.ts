@@ -83,6 +83,7 @@ export interface Native {
   parcelCreate(): Parcel;
   parcelClear(parcel: Parcel): void;
   parcelAddTensor(parcel: Parcel, dtype: number, rank: number): number;
+  parcelSettleBools(parcel: Parcel): void;
   parcelAddLayout(parcel: Parcel, dtype: number, rank: number): void;
   parcelFetch(parcel: Parcel): void;
   parcelSetString(parcel: Parcel, element: number, value: string): void;

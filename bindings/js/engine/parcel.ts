@@ -155,9 +155,7 @@ export class Parcel extends Owned<Handle<"Parcel">> {
       const heap = engine.heap(array) as Uint8Array;
       const start = address / array.BYTES_PER_ELEMENT;
       heap.set((data as Uint8Array).subarray(0, length), start);
-      // Kernels take a bool's byte to be 0 or 1.
-      if (dtype !== "bool") return;
-      for (let i = start; i < start + length; i++) if (heap[i]! > 1) heap[i] = 1;
+      if (dtype === "bool") engine.native.parcelSettleBools(handle);
     }
   }
 
@@ -205,7 +203,9 @@ export class Parcel extends Owned<Handle<"Parcel">> {
     }
     const start = extent / info.array.BYTES_PER_ELEMENT;
     try {
-      return new Tensor(info.name, shape, engine.heap(info.array).slice(start, start + length));
+      // Unlike `slice`, the constructor does not fill the copy with zeros first.
+      const elements = (engine.heap(info.array) as Uint8Array).subarray(start, start + length);
+      return new Tensor(info.name, shape, new (info.array as Uint8ArrayConstructor)(elements));
     } catch (cause) {
       const message = `could not allocate a result of ${length} elements of ${info.name}`;
       throw new HeddleError("out-of-memory", message, { cause });

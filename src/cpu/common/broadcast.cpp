@@ -1,7 +1,6 @@
 #include "cpu/common/broadcast.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/micro/copy.h"
 
@@ -48,17 +47,21 @@ const std::byte* Broadcast::read(const std::byte* operand, size_t width, size_t 
   size_t column = index[0];
   if (adjacent && count <= rowLength() - column) return operand + (row + column) * width;
 
+  const auto bytes = [&](size_t elements) { return static_cast<ptrdiff_t>(elements * width); };
   for (size_t done = 0; done < count; column = 0) {
     const size_t length = std::min(rowLength() - column, count - done);
-    if (adjacent) {
-      std::memcpy(buffer + done * width, operand + (row + column) * width, length * width);
-    } else {
-      fillElements(operand + row * width, width, length, buffer + done * width);
-    }
-    done += length;
-    for (size_t axis = 1; axis < rank_; ++axis) {
-      row += axes_[axis].stride;
-      if (++index[axis] < axes_[axis].size) break;
+    // Whole rows are copied together, as far as the next axis goes.
+    const size_t rows =
+        length < rowLength() ? 1 : std::min((count - done) / length, axes_[1].size - index[1]);
+    const CopyAxis down{rows, bytes(axes_[1].stride), bytes(length)};
+    const CopyAxis across{length, bytes(axes_[0].stride), bytes(1)};
+    blockCopierFor(width, down, across)(operand + (row + column * axes_[0].stride) * width,
+                                        buffer + done * width, down, across);
+    done += rows * length;
+    for (size_t axis = 1, steps = rows; axis < rank_; ++axis, steps = 1) {
+      row += steps * axes_[axis].stride;
+      index[axis] += steps;
+      if (index[axis] < axes_[axis].size) break;
       row -= axes_[axis].stride * axes_[axis].size;
       index[axis] = 0;
     }

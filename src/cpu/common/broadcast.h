@@ -24,6 +24,13 @@ class Broadcast {
   /// Positions that differ by a multiple of this have the same element.
   size_t period() const { return period_; }
 
+  /// A position from which `count` elements are the same as those from `first`. Strips that hold
+  /// the same elements mostly get the same one.
+  size_t phaseOf(size_t first, size_t count) const {
+    const size_t column = axes_[0].stride == 0 ? first % rowLength() : 0;
+    return (column + count <= rowLength() ? first - column : first) % period_;
+  }
+
   /// The index in the operand of the element for one position.
   size_t indexOf(size_t position) const;
 
@@ -49,7 +56,7 @@ class Broadcast {
 struct StripReader {
   /// Whether the elements for `count` positions from `first` have to be read afresh.
   bool moveTo(const Broadcast& broadcast, size_t first, size_t count) {
-    const size_t wanted = first % broadcast.period();
+    const size_t wanted = broadcast.phaseOf(first, count);
     if (wanted == phase && count <= length) return false;
     phase = wanted;
     length = count;

@@ -17,6 +17,8 @@ DType intermediate(DType from, DType to) {
     if (bitsOf(from) < 32) return DType::Float32;
     return toNarrowInteger ? DType::Int32 : to;
   }
+  // A model's bytes may hold any number for true.
+  if (from == DType::Bool) return DType::Uint8;
   if (bitsOf(from) < 8) return isSignedInteger(from) ? DType::Int8 : DType::Uint8;
   // An integer that float32 would round is out of float16's range.
   if (to == DType::Float16) return DType::Float32;
@@ -53,7 +55,7 @@ void convert(DType from, const void* source, DType to, void* result, size_t coun
     if (endsInsideByte) static_cast<uint8_t*>(result)[wholeBytes] = 0;
     return convertSingly(from, source, to, result, count);
   }
-  std::array<uint64_t, 256> buffer;
+  std::array<uint64_t, 512> buffer;
   for (size_t first = 0; first < count; first += buffer.size()) {
     const size_t length = std::min(buffer.size(), count - first);
     convert(from, static_cast<const std::byte*>(source) + byteOffset(from, first), middle,

@@ -1,6 +1,8 @@
 #include "cpu/common/strided_copy.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace heddle::cpu {
 namespace {
@@ -13,6 +15,9 @@ constexpr size_t kBlockedTileBytes = size_t{8} << 10;
 
 /// The side of a transposed tile: enough to use whole cache lines in both directions.
 constexpr size_t kTransposedSide = 32;
+
+/// A block with fewer elements takes longer to find than to copy.
+constexpr size_t kSmallBlock = 32;
 
 size_t blocksIn(size_t count, size_t block) { return (count + block - 1) / block; }
 
@@ -49,12 +54,20 @@ CopyAxis takeLast(std::vector<CopyAxis>& axes) {
 StridedCopy::StridedCopy(size_t width, const ops::StridedView& source,
                          const ops::StridedView& target) {
   if (std::ranges::find(source.shape, 0) != source.shape.end()) return;
-  const auto adjacent = static_cast<ptrdiff_t>(width);
+  auto adjacent = static_cast<ptrdiff_t>(width);
   fromOffset_ = static_cast<ptrdiff_t>(source.offset) * adjacent;
   toOffset_ = static_cast<ptrdiff_t>(target.offset) * adjacent;
 
   outer_ = mergedAxes(adjacent, source, target);
   columns_ = takeLast(outer_);
+  // A few adjacent elements that fill a wider one move as that.
+  const size_t runBytes = columns_.count * width;
+  if (columns_.from == adjacent && columns_.to == adjacent && runBytes <= sizeof(uint64_t) &&
+      std::has_single_bit(runBytes)) {
+    width = runBytes;
+    adjacent = static_cast<ptrdiff_t>(width);
+    columns_ = takeLast(outer_);
+  }
   const bool streamed = columns_.from == adjacent || columns_.from == 0;
   const auto contiguous = std::ranges::find(outer_, adjacent, &CopyAxis::from);
   const bool transposed = !streamed && contiguous != outer_.end();
@@ -65,8 +78,14 @@ StridedCopy::StridedCopy(size_t width, const ops::StridedView& source,
     rows_ = takeLast(outer_);
   }
 
-  const size_t room = (streamed ? kStreamedTileBytes : kBlockedTileBytes) / width;
-  const size_t leastRows = transposed ? std::min(rows_.count, kTransposedSide) : 1;
+  // A very small block takes a longer axis as its rows.
+  const bool layered = rows_.count * columns_.count < kSmallBlock && !outer_.empty() &&
+                       outer_.back().count > rows_.count;
+  if (layered) layers_ = std::exchange(rows_, takeLast(outer_));
+
+  const size_t room =
+      (streamed && !layered ? kStreamedTileBytes : kBlockedTileBytes) / width / layers_.count;
+  const size_t leastRows = transposed && !layered ? std::min(rows_.count, kTransposedSide) : 1;
   tileColumns_ = std::min(columns_.count, room / leastRows);
   tileRows_ = std::min(rows_.count, room / tileColumns_);
   tiles_ = blocksIn(rows_.count, tileRows_) * blocksIn(columns_.count, tileColumns_);
@@ -93,7 +112,9 @@ void StridedCopy::run(const std::byte* from, std::byte* to, size_t first, size_t
     const CopyAxis columns = enter(columns_, columnBlocks, tileColumns_);
     const CopyAxis rows = enter(rows_, rowBlocks, tileRows_);
     for (size_t i = outer_.size(); i-- > 0;) enter(outer_[i], outer_[i].count, 1);
-    copier_(from + source, to + target, rows, columns);
+    for (size_t i = 0; i < layers_.count; ++i, source += layers_.from, target += layers_.to) {
+      copier_(from + source, to + target, rows, columns);
+    }
   }
 }
 

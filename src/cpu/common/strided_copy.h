@@ -18,7 +18,7 @@ class StridedCopy {
   /// Zero if the views are empty.
   size_t tiles() const { return tiles_; }
   /// The most elements in one tile.
-  size_t tileSize() const { return tileRows_ * tileColumns_; }
+  size_t tileSize() const { return tileRows_ * tileColumns_ * layers_.count; }
 
   /// Copies the tiles from `first` up to `last`, between the tensors that the views are of.
   void run(const std::byte* from, std::byte* to, size_t first, size_t last) const;
@@ -27,9 +27,11 @@ class StridedCopy {
   ptrdiff_t fromOffset_ = 0;
   ptrdiff_t toOffset_ = 0;
 
-  // A tile is a block of these two axes, at one place along each of the others.
+  // A tile is a block of these two axes, at every place along the third, which is short, and at one
+  // place along each of the others.
   CopyAxis rows_;
   CopyAxis columns_;
+  CopyAxis layers_;
   std::vector<CopyAxis> outer_;
 
   size_t tileRows_ = 1;

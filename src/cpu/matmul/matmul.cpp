@@ -13,6 +13,7 @@
 #include "cpu/matmul/plain_matmul.h"
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/gemv.h"
+#include "cpu/micro/ops/plain_gemm.h"
 #include "ops/math/matmul.h"
 
 namespace heddle::cpu {
@@ -67,6 +68,9 @@ class FloatMatMul final : public TiledKernel {
   static constexpr size_t kRowsWithoutPacking = 3;
   /// The columns of such a tile, and of one of a single row: enough for long streams.
   static constexpr size_t kStreamedColumns = 512;
+
+  /// A tile of narrow products has so many rows, of one product or of several.
+  static constexpr size_t kNarrowRows = 1024;
 
   /// One tile's operands.
   struct Block {
@@ -131,6 +135,10 @@ class FloatMatMul final : public TiledKernel {
       residual = {operands.in(Epilogue::kResidual).shape(), {}, MatrixStack::VectorIs::Row};
     }
     products_ = StackProduct(a, b, residual);
+    if (isNarrow()) {
+      return {.tiles = (products_.count * products_.rows - 1) / kNarrowRows + 1,
+              .tileCost = kNarrowRows * kNarrowColumns * products_.depth};
+    }
     vectorProduct_ = chooseVectorProduct();
     if (isLarge()) {
       cutLargeIntoTiles();
@@ -201,12 +209,17 @@ class FloatMatMul final : public TiledKernel {
     return packed_ && products_.left.columnStride == 1 &&
            std::min({products_.rows, products_.depth, products_.columns}) >= kLargeSide;
   }
+  bool isNarrow() const {
+    return products_.columns <= kNarrowColumns && products_.depth > 0 &&
+           products_.depth <= kNarrowDepth && !hasHalves();
+  }
   bool gathersRows() const {
     return products_.left.columnStride > 1 || (isLarge() && !hasHalves());
   }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override {
+    if (isNarrow()) return computeNarrow(operands, first * kNarrowRows, last * kNarrowRows);
     Scratch spare{.panels = reinterpret_cast<float*>(scratch)};
     spare.rows = spare.panels + scratchColumns() * slices_.blockLength();
     for (size_t tile = first; tile < last; ++tile) {
@@ -215,6 +228,37 @@ class FloatMatMul final : public TiledKernel {
       for (size_t slice = 0; slice < std::max<size_t>(slices_.blocks(), 1); ++slice)
         multiply(block, slice, spare);
       epilogue_.activate(operands, block.to, block.rows, block.columns);
+    }
+  }
+
+  /// Counts the rows through all the products.
+  void computeNarrow(const Operands& operands, size_t first, size_t last) const {
+    const auto& [count, rows, depth, columns, left, right, residualStride, lefts, rights,
+                 residuals] = products_;
+    last = std::min(last, count * rows);
+    // The products along the innermost batch axis are evenly spaced.
+    const size_t run =
+        std::min({lefts.inner().length, rights.inner().length, residuals.inner().length});
+    while (first < last) {
+      const size_t product = first / rows;
+      const size_t row = first % rows;
+      const size_t most = std::min(last - first, kNarrowRows);
+      const size_t taken = std::min(rows - row, most);
+      const NarrowProducts narrow{
+          .left = {operands.in(0).data<float>() + lefts.offsetOf(product) + row * left.rowStride,
+                   lefts.inner().stride, left.rowStride, left.columnStride},
+          .right = {(packed_ ? packed_ : operands.in(1)).data<float>() + rights.offsetOf(product),
+                    rights.inner().stride, packed_ ? kPanelWidth : right.rowStride,
+                    packed_ ? 1 : right.columnStride},
+          .count = taken < rows ? 1 : std::min(most / rows, run - product % run),
+          .rows = taken,
+          .depth = depth,
+          .columns = columns,
+          .residualStride = residuals.inner().stride};
+      const Destination to = destinationOf(operands, product).from(row, 0);
+      multiplyNarrow(narrow, to);
+      epilogue_.activate(operands, to, narrow.count * taken, columns);
+      first += narrow.count * taken;
     }
   }
 

@@ -1,4 +1,4 @@
-// Matrix products of the dtypes that have no microkernel.
+// Matrix products of the dtypes other than float32.
 #pragma once
 
 #include "runtime/kernel.h"

@@ -1,12 +1,14 @@
 #include "cpu/micro/convert_loops.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
 
+#include "cpu/micro/integer/simd.h"
 #include "cpu/micro/math.h"
 
 namespace heddle::cpu {
@@ -15,6 +17,10 @@ namespace {
 template <class From, class To>
 To converted(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && std::is_signed_v<To>) {
+#ifdef __wasm_nontrapping_fptoint__
+    if constexpr (sizeof(To) == sizeof(int64_t))
+      return __builtin_wasm_trunc_saturate_s_i64_f64(value);
+#endif
     constexpr auto kLeast = static_cast<From>(std::numeric_limits<To>::min());
     if (value >= -kLeast) return std::numeric_limits<To>::max();
     return std::isnan(value) ? 0 : static_cast<To>(std::max(value, kLeast));
@@ -55,16 +61,55 @@ uint16_t toBFloat16(float value) {
   return std::isnan(value) ? (bits >> 16 & 0x8000) | 0x7FC0 : shiftRounding(bits, 16);
 }
 
-/// A model's bytes may hold any number for true.
-template <class To>
-To fromBool(uint8_t value) {
-  return value != 0 ? 1 : 0;
-}
-
 template <class From, class To, To (*Convert)(From) = converted<From, To>>
 void loop(const void* source, void* result, size_t count) {
+#pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
   for (size_t i = 0; i < count; ++i) {
     static_cast<To*>(result)[i] = Convert(static_cast<const From*>(source)[i]);
+  }
+}
+
+/// WebAssembly's saturating conversions are exactly what Cast wants.
+void floatsToInts(const void* source, void* result, size_t count) {
+  const auto* from = static_cast<const float*>(source);
+  auto* to = static_cast<int32_t*>(result);
+  size_t i = 0;
+#ifdef __wasm_simd128__
+  for (; i + simd::kLanes <= count; i += simd::kLanes) {
+    simd::store(to + i, wasm_i32x4_trunc_sat_f32x4(simd::load(from + i)));
+  }
+#endif
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (; i < count; ++i) to[i] = converted<float, int32_t>(from[i]);
+}
+
+/// Narrows elements of 32 bits to bytes, 16 at a time.
+template <class From, class To>
+void narrowWords(const void* source, void* result, size_t count) {
+  using Words [[gnu::vector_size(16)]] = From;
+  const auto* from = static_cast<const From*>(source);
+  auto* to = static_cast<To*>(result);
+  size_t i = 0;
+  const auto part = [&](size_t vector) -> simd::I32x4 {
+    const auto words = simd::load<Words>(from + i + vector * simd::kLanes);
+    if constexpr (std::is_same_v<To, bool>) {
+      return -(words != 0);
+    } else {
+      return words & 0xFF;
+    }
+  };
+  for (; i + 16 <= count; i += 16) {
+    simd::store(to + i, simd::narrowToBytes({part(0), part(1), part(2), part(3)}));
+  }
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (; i < count; ++i) to[i] = static_cast<To>(from[i]);
+}
+
+/// Every bool that is fed passes through here.
+void settleBools(const void* source, void* result, size_t count) {
+#pragma clang loop vectorize(assume_safety) interleave_count(4) unroll(disable)
+  for (size_t i = 0; i < count; ++i) {
+    static_cast<uint8_t*>(result)[i] = simd::truthOf(static_cast<const uint8_t*>(source)[i]);
   }
 }
 
@@ -100,21 +145,26 @@ constexpr Conversion kConversions[] = {
     {DType::BFloat16, DType::Float32, loop<uint16_t, float, fromBFloat16>},
     {DType::Float32, DType::BFloat16, loop<float, uint16_t, toBFloat16>},
     kPlain<float, double>,
-    kPlain<float, int32_t>,
+    {DType::Float32, DType::Int32, floatsToInts},
     kPlain<float, int64_t>,
-    kPlain<float, bool>,
+    {DType::Float32, DType::Bool, narrowWords<float, bool>},
     kPlain<double, float>,
     kPlain<double, int32_t>,
     kPlain<double, int64_t>,
     kPlain<uint8_t, float>,
     kPlain<uint8_t, int32_t>,
+    {DType::Uint8, DType::Bool, settleBools},
+    kPlain<uint8_t, int64_t>,
     kPlain<int8_t, float>,
     kPlain<int8_t, int32_t>,
     kPlain<uint16_t, int32_t>,
     kPlain<int16_t, int32_t>,
+    kPlain<int16_t, float>,
     kPlain<int32_t, float>,
+    kPlain<int32_t, double>,
     kPlain<int32_t, int64_t>,
-    kPlain<int32_t, uint8_t>,
+    {DType::Int32, DType::Uint8, narrowWords<int32_t, uint8_t>},
+    {DType::Int32, DType::Bool, narrowWords<int32_t, bool>},
     kPlain<int32_t, uint16_t>,
     kPlain<uint32_t, int64_t>,
     kPlain<int64_t, float>,
@@ -122,23 +172,33 @@ constexpr Conversion kConversions[] = {
     kPlain<int64_t, uint32_t>,
     kPlain<int64_t, bool>,
     kPlain<uint64_t, float>,
-    {DType::Int32, DType::Int8, loop<int32_t, uint8_t>},
+    {DType::Int32, DType::Int8, narrowWords<int32_t, uint8_t>},
     {DType::Int32, DType::Int16, loop<int32_t, uint16_t>},
     {DType::Int64, DType::Int32, loop<int64_t, uint32_t>},
-    {DType::Bool, DType::Int32, loop<uint8_t, int32_t, fromBool<int32_t>>},
+    {DType::Bool, DType::Uint8, settleBools},
     {DType::Uint4, DType::Uint8, unpack<uint8_t, 4>},
     {DType::Int4, DType::Int8, unpack<int8_t, 4>},
     {DType::Uint2, DType::Uint8, unpack<uint8_t, 2>},
     {DType::Int2, DType::Int8, unpack<int8_t, 2>},
 };
 
+constexpr size_t kDTypeCodes = static_cast<size_t>(DType::Int2) + 1;
+
+/// For each pair of dtypes, one more than its position in kConversions, or else 0.
+constexpr auto kConversionNumbers = [] {
+  std::array<std::array<uint8_t, kDTypeCodes>, kDTypeCodes> numbers{};
+  uint8_t number = 0;
+  for (const auto& [from, to, loop] : kConversions) {
+    numbers[static_cast<size_t>(from)][static_cast<size_t>(to)] = ++number;
+  }
+  return numbers;
+}();
+
 }  // namespace
 
 ConvertLoop findConvertLoop(DType from, DType to) {
-  for (const Conversion& conversion : kConversions) {
-    if (conversion.from == from && conversion.to == to) return conversion.loop;
-  }
-  return nullptr;
+  const size_t number = kConversionNumbers[static_cast<size_t>(from)][static_cast<size_t>(to)];
+  return number == 0 ? nullptr : kConversions[number - 1].loop;
 }
 
 void widenFloat16Rows(const uint16_t* rows, size_t stride, size_t count, size_t size,

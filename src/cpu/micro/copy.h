@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace heddle::cpu {
@@ -19,8 +20,16 @@ using BlockCopier = void (*)(const std::byte* from, std::byte* to, CopyAxis rows
 /// The quickest routine for blocks with these strides. Any is right for blocks of any size.
 BlockCopier blockCopierFor(size_t width, const CopyAxis& rows, const CopyAxis& columns);
 
+/// Copies a run of `bytes` for each step along an axis.
+void copyRuns(const std::byte* from, std::byte* to, CopyAxis runs, size_t bytes);
+
 /// Writes `count` copies of the element at `value`.
 void fillElements(const void* value, size_t width, size_t count, std::byte* to);
+
+/// Sets each offset to `start + i * step + indices[i] * stride`. Gives how many it has set: whole
+/// vectors of them, or none if one of their indices is not from 0 up to `size`.
+size_t offsetsOfIndices(std::span<const int64_t> indices, size_t size, size_t start, size_t step,
+                        size_t stride, size_t* offsets);
 
 /// Copies the run of `bytes` at each offset from `from`, one after the other, to `to`.
 void gatherRuns(const std::byte* from, std::span<const size_t> offsets, size_t bytes,

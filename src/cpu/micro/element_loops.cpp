@@ -1,5 +1,6 @@
 #include "cpu/micro/element_loops.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <concepts>
@@ -11,6 +12,7 @@
 
 #include "base/error.h"
 #include "cpu/micro/math.h"
+#include "cpu/micro/ops/power.h"
 #include "cpu/micro/unary.h"
 
 namespace heddle::cpu {
@@ -18,6 +20,7 @@ namespace {
 
 using simd::F32x4;
 using simd::kLanes;
+using simd::truthOf;
 
 /// Calls a function with as many operands as it takes; `operand(k)` fetches one.
 template <class Function, class Fetch>
@@ -32,21 +35,35 @@ template <class Function, class Fetch>
   }
 }
 
-/// The loop for a function of single elements.
+template <class T, class Function>
+[[gnu::always_inline]] inline void applyAt(const Strip& strip, size_t i) {
+  auto value =
+      apply<Function>([&](size_t k) { return static_cast<const T*>(strip.operands[k])[i]; });
+  static_cast<decltype(value)*>(strip.result)[i] = value;
+}
+
+/// The loop for a function of single elements that is slow, or rarely used.
 template <class T, class Function>
 constexpr ElementLoop scalarLoop(Function /*function*/) {
   return [](const Strip& given) {
     const Strip strip = given;  // A copy cannot alias the result, so it stays in registers.
-    for (size_t i = 0; i < strip.count; ++i) {
-      auto value =
-          apply<Function>([&](size_t k) { return static_cast<const T*>(strip.operands[k])[i]; });
-      static_cast<decltype(value)*>(strip.result)[i] = value;
-    }
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (size_t i = 0; i < strip.count; ++i) applyAt<T, Function>(strip, i);
   };
 }
 
-/// The loop for a function of F32x4. The compiler does not vectorise a loop whose result may
-/// overwrite an operand, so this one is vectorised by hand.
+/// The loop for a function of single elements that the compiler can vectorise. That is safe even
+/// where the result overwrites an operand, since no element depends on another.
+template <class T, class Function>
+constexpr ElementLoop lanesLoop(Function /*function*/) {
+  return [](const Strip& given) {
+    const Strip strip = given;
+#pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
+    for (size_t i = 0; i < strip.count; ++i) applyAt<T, Function>(strip, i);
+  };
+}
+
+/// The loop for a function of F32x4.
 template <class Function>
 constexpr ElementLoop vectorLoop(Function /*function*/) {
   return [](const Strip& given) {
@@ -76,18 +93,21 @@ simd::I32x4 narrowed(simd::I32x4 first, simd::I32x4 second) {
 #endif
 }
 
-/// The loop for a comparison of floats, which writes 16 bools in each iteration.
-template <class Compare>
-constexpr ElementLoop floatComparisonLoop(Compare /*compare*/) {
+/// The loop that compares the first operand with operand kOther, for elements of 32 bits. It writes
+/// 16 bools in each iteration.
+template <class T, size_t kOther = 1, class Compare>
+constexpr ElementLoop wordComparisonLoop(Compare /*compare*/) {
   return [](const Strip& given) {
     using Bools = int8_t __attribute__((vector_size(16)));
-    const auto* a = static_cast<const float*>(given.operands[0]);
-    const auto* b = static_cast<const float*>(given.operands[1]);
+    using Words [[gnu::vector_size(16)]] = T;
+    const auto* a = static_cast<const T*>(given.operands[0]);
+    const auto* b = static_cast<const T*>(given.operands[kOther]);
     auto* result = static_cast<int8_t*>(given.result);
     const size_t count = given.count;
     size_t i = 0;
     const auto mask = [&](size_t vector) {
-      return Compare{}(simd::load(a + i + vector * kLanes), simd::load(b + i + vector * kLanes));
+      return Compare{}(simd::load<Words>(a + i + vector * kLanes),
+                       simd::load<Words>(b + i + vector * kLanes));
     };
     for (; i + sizeof(Bools) <= count; i += sizeof(Bools)) {
       const auto masks = narrowed(narrowed(mask(0), mask(1)), narrowed(mask(2), mask(3)));
@@ -120,7 +140,12 @@ void select(const Strip& strip) {
       simd::store(result + i, bytes == 0 ? simd::load<U32x4>(no + i) : simd::load<U32x4>(yes + i));
     }
   }
-  for (; i < count; ++i) result[i] = condition[i] != 0 ? yes[i] : no[i];
+#pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
+  for (; i < count; ++i) {
+    // A branch would often be mispredicted.
+    const T mask = condition[i] != 0 ? ~T{0} : 0;
+    result[i] = (yes[i] & mask) | (no[i] & ~mask);
+  }
 }
 
 ElementLoop selectLoop(DType dtype) {
@@ -135,10 +160,17 @@ ElementLoop selectLoop(DType dtype) {
 
 template <class T>
 constexpr ElementLoop comparisonLoop(Opcode opcode) {
+  const auto loopOf = []<class Compare>(Compare compare) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      return wordComparisonLoop<T>(compare);
+    } else {
+      return lanesLoop<T>([](T a, T b) { return Compare{}(a, b); });
+    }
+  };
   switch (opcode) {
-    case Opcode::Equal: return scalarLoop<T>([](T a, T b) { return a == b; });
-    case Opcode::Less: return scalarLoop<T>([](T a, T b) { return a < b; });
-    case Opcode::LessOrEqual: return scalarLoop<T>([](T a, T b) { return a <= b; });
+    case Opcode::Equal: return loopOf(std::equal_to());
+    case Opcode::Less: return loopOf(std::less());
+    case Opcode::LessOrEqual: return loopOf(std::less_equal());
     default: return nullptr;
   }
 }
@@ -149,6 +181,18 @@ F32x4 lesser(F32x4 a, F32x4 b) {
 }
 F32x4 greater(F32x4 a, F32x4 b) {
   return b <= simd::constant(simd::kInfinity) ? simd::atLeast(a, b) : b;
+}
+
+void powLoop(const Strip& strip) {
+  powF32(static_cast<const float*>(strip.operands[0]), static_cast<const float*>(strip.operands[1]),
+         static_cast<float*>(strip.result), strip.count);
+}
+
+float floatRemainder(float a, float b) {
+  // Below this limit, a double has the bits to make the quotient and the product exact.
+  const double quotient = std::trunc(double{a} / b);
+  if (!(std::abs(quotient) < 0x1p26 && std::isfinite(b))) return std::fmod(double{a}, double{b});
+  return std::copysign(static_cast<float>(a - quotient * b), a);
 }
 
 constexpr ElementLoop float32Loop(Opcode opcode) {
@@ -170,6 +214,17 @@ constexpr ElementLoop float32Loop(Opcode opcode) {
     case Tanh: return unaryLoop<tanhF32>;
     case Sin: return unaryLoop<sinF32>;
     case Cos: return unaryLoop<cosF32>;
+    case Tan: return unaryLoop<tanF32>;
+    case Asin: return unaryLoop<asinF32>;
+    case Acos: return unaryLoop<acosF32>;
+    case Atan: return unaryLoop<atanF32>;
+    case Sinh: return unaryLoop<sinhF32>;
+    case Cosh: return unaryLoop<coshF32>;
+    case Asinh: return unaryLoop<asinhF32>;
+    case Acosh: return unaryLoop<acoshF32>;
+    case Atanh: return unaryLoop<atanhF32>;
+    case Pow: return powLoop;
+    case Fmod: return scalarLoop<float>([](float a, float b) { return floatRemainder(a, b); });
     case Square: return vectorLoop([](V x) { return x * x; });
     case Cube: return vectorLoop([](V x) { return x * x * x; });
     case PowHalf:  // Unlike a square root, pow gives +0 for -0 and infinity for -infinity.
@@ -192,11 +247,8 @@ constexpr ElementLoop float32Loop(Opcode opcode) {
     case Clip: return vectorLoop([](V x, V low, V high) { return lesser(greater(x, low), high); });
     case HardSigmoid:
       return vectorLoop([](V x, V alpha, V beta) { return simd::clamp(x * alpha + beta, 0, 1); });
-    case IsNaN: return scalarLoop<float>([](float x) { return std::isnan(x); });
-    case Equal: return floatComparisonLoop(std::equal_to());
-    case Less: return floatComparisonLoop(std::less());
-    case LessOrEqual: return floatComparisonLoop(std::less_equal());
-    default: return nullptr;
+    case IsNaN: return wordComparisonLoop<float, 0>(std::not_equal_to());
+    default: return comparisonLoop<float>(opcode);
   }
 }
 
@@ -204,14 +256,14 @@ constexpr ElementLoop float64Loop(Opcode opcode) {
   using enum Opcode;
   using T = double;
   switch (opcode) {
-    case Abs: return scalarLoop<T>([](T x) { return std::abs(x); });
-    case Neg: return scalarLoop<T>([](T x) { return -x; });
+    case Abs: return lanesLoop<T>([](T x) { return std::abs(x); });
+    case Neg: return lanesLoop<T>([](T x) { return -x; });
     case Sign: return scalarLoop<T>([](T x) { return std::abs(x) > 0 ? std::copysign(1, x) : x; });
     case Floor: return scalarLoop<T>([](T x) { return std::floor(x); });
     case Ceil: return scalarLoop<T>([](T x) { return std::ceil(x); });
     case Round: return scalarLoop<T>([](T x) { return std::nearbyint(x); });
-    case Reciprocal: return scalarLoop<T>([](T x) { return 1 / x; });
-    case Sqrt: return scalarLoop<T>([](T x) { return std::sqrt(x); });
+    case Reciprocal: return lanesLoop<T>([](T x) { return 1 / x; });
+    case Sqrt: return lanesLoop<T>([](T x) { return std::sqrt(x); });
     case Exp: return scalarLoop<T>([](T x) { return std::exp(x); });
     case Log: return scalarLoop<T>([](T x) { return std::log(x); });
     case Erf: return scalarLoop<T>([](T x) { return std::erf(x); });
@@ -227,10 +279,10 @@ constexpr ElementLoop float64Loop(Opcode opcode) {
     case Asinh: return scalarLoop<T>([](T x) { return std::asinh(x); });
     case Acosh: return scalarLoop<T>([](T x) { return std::acosh(x); });
     case Atanh: return scalarLoop<T>([](T x) { return std::atanh(x); });
-    case Add: return scalarLoop<T>([](T a, T b) { return a + b; });
-    case Sub: return scalarLoop<T>([](T a, T b) { return a - b; });
-    case Mul: return scalarLoop<T>([](T a, T b) { return a * b; });
-    case Div: return scalarLoop<T>([](T a, T b) { return a / b; });
+    case Add: return lanesLoop<T>([](T a, T b) { return a + b; });
+    case Sub: return lanesLoop<T>([](T a, T b) { return a - b; });
+    case Mul: return lanesLoop<T>([](T a, T b) { return a * b; });
+    case Div: return lanesLoop<T>([](T a, T b) { return a / b; });
     case Fmod: return scalarLoop<T>([](T a, T b) { return std::fmod(a, b); });
     case Pow: return scalarLoop<T>([](T a, T b) { return std::pow(a, b); });
     case Min: return scalarLoop<T>([](T a, T b) { return b < a || std::isnan(b) ? b : a; });
@@ -245,15 +297,16 @@ template <std::unsigned_integral T>
 constexpr ElementLoop wrappingLoop(Opcode opcode) {
   using enum Opcode;
   switch (opcode) {
-    case Neg: return scalarLoop<T>([](T x) -> T { return 0 - x; });
-    case BitwiseNot: return scalarLoop<T>([](T x) { return ~x; });
-    case Add: return scalarLoop<T>([](T a, T b) { return a + b; });
-    case Sub: return scalarLoop<T>([](T a, T b) { return a - b; });
-    case Mul: return scalarLoop<T>([](T a, T b) { return a * b; });
-    case BitwiseAnd: return scalarLoop<T>([](T a, T b) { return a & b; });
-    case BitwiseOr: return scalarLoop<T>([](T a, T b) { return a | b; });
-    case BitwiseXor: return scalarLoop<T>([](T a, T b) { return a ^ b; });
-    case ShiftLeft: return scalarLoop<T>([](T x, T n) { return n < sizeof(T) * 8 ? x << n : 0; });
+    case Neg: return lanesLoop<T>([](T x) -> T { return 0 - x; });
+    case BitwiseNot: return lanesLoop<T>([](T x) -> T { return ~x; });
+    case Add: return lanesLoop<T>([](T a, T b) -> T { return a + b; });
+    case Sub: return lanesLoop<T>([](T a, T b) -> T { return a - b; });
+    case Mul: return lanesLoop<T>([](T a, T b) -> T { return a * b; });
+    case BitwiseAnd: return lanesLoop<T>([](T a, T b) -> T { return a & b; });
+    case BitwiseOr: return lanesLoop<T>([](T a, T b) -> T { return a | b; });
+    case BitwiseXor: return lanesLoop<T>([](T a, T b) -> T { return a ^ b; });
+    case ShiftLeft:
+      return scalarLoop<T>([](T x, T n) -> T { return n < sizeof(T) * 8 ? x << n : 0; });
     default: return nullptr;
   }
 }
@@ -304,8 +357,8 @@ constexpr ElementLoop wideIntegerLoop(Opcode opcode) {
     case Mod: return scalarLoop<T>([](T a, T b) { return moduloOf(a, b); });
     case Fmod: return scalarLoop<T>([](T a, T b) { return remainderOf(a, b); });
     case Pow: return scalarLoop<T>([](T a, T b) { return powerOf(a, b); });
-    case Min: return scalarLoop<T>([](T a, T b) { return b < a ? b : a; });
-    case Max: return scalarLoop<T>([](T a, T b) { return b > a ? b : a; });
+    case Min: return lanesLoop<T>([](T a, T b) { return b < a ? b : a; });
+    case Max: return lanesLoop<T>([](T a, T b) { return b > a ? b : a; });
     case ShiftRight:
       return scalarLoop<T>(
           [](T x, T n) { return static_cast<uint64_t>(n) < 64 ? x >> n : x >> 63 >> 1; });
@@ -314,15 +367,30 @@ constexpr ElementLoop wideIntegerLoop(Opcode opcode) {
   }
 }
 
+/// What has no loop here is computed in int64.
+constexpr ElementLoop int32Loop(Opcode opcode) {
+  using enum Opcode;
+  using T = int32_t;
+  switch (opcode) {
+    case Abs:
+      return lanesLoop<T>([](T x) -> T { return x > 0 ? x : 0 - static_cast<uint32_t>(x); });
+    case Div: return scalarLoop<T>([](T a, T b) { return quotientOf(a, b); });
+    case Min: return lanesLoop<T>([](T a, T b) { return b < a ? b : a; });
+    case Max: return lanesLoop<T>([](T a, T b) { return b > a ? b : a; });
+    default:
+      return isPredicate(opcode) ? comparisonLoop<T>(opcode) : wrappingLoop<uint32_t>(opcode);
+  }
+}
+
 /// Any byte other than 0 counts as true, since a model file may hold such bytes.
 constexpr ElementLoop boolLoop(Opcode opcode) {
   using T = uint8_t;
   switch (opcode) {
-    case Opcode::Not: return scalarLoop<T>([](T x) { return x == 0; });
-    case Opcode::And: return scalarLoop<T>([](T a, T b) { return a != 0 && b != 0; });
-    case Opcode::Or: return scalarLoop<T>([](T a, T b) { return (a | b) != 0; });
-    case Opcode::Xor: return scalarLoop<T>([](T a, T b) { return (a == 0) != (b == 0); });
-    case Opcode::Equal: return scalarLoop<T>([](T a, T b) { return (a == 0) == (b == 0); });
+    case Opcode::Not: return lanesLoop<T>([](T x) -> T { return truthOf(x) ^ truthOf(1); });
+    case Opcode::And: return lanesLoop<T>([](T a, T b) { return truthOf(std::min(a, b)); });
+    case Opcode::Or: return lanesLoop<T>([](T a, T b) { return truthOf(a | b); });
+    case Opcode::Xor: return lanesLoop<T>([](T a, T b) -> T { return truthOf(a) ^ truthOf(b); });
+    case Opcode::Equal: return lanesLoop<T>([](T a, T b) { return truthOf(a) == truthOf(b); });
     default: return nullptr;
   }
 }
@@ -357,8 +425,9 @@ ElementLoop findElementLoop(Opcode opcode, DType dtype) {
   switch (dtype) {
     case DType::Float32: return float32Loop(opcode);
     case DType::Float64: return float64Loop(opcode);
-    case DType::Int32:
-      return isPredicate(opcode) ? comparisonLoop<int32_t>(opcode) : wrappingLoop<uint32_t>(opcode);
+    case DType::Int32: return int32Loop(opcode);
+    case DType::Uint8:
+      return isPredicate(opcode) ? comparisonLoop<uint8_t>(opcode) : wrappingLoop<uint8_t>(opcode);
     case DType::Int64: return wideIntegerLoop<int64_t>(opcode);
     case DType::Uint64: return wideIntegerLoop<uint64_t>(opcode);
     case DType::Bool: return boolLoop(opcode);

@@ -25,6 +25,13 @@ extern const uint32_t kOpaqueZero;
   return splat(std::bit_cast<float>(std::bit_cast<uint32_t>(value) ^ kOpaqueZero));
 }
 
+/// 0 or 1 for a byte that may hold any number for true. In a vectorised loop it is one instruction,
+/// for the same reason.
+[[gnu::always_inline]] inline uint8_t truthOf(uint8_t byte) {
+  const auto one = static_cast<uint8_t>(1 ^ kOpaqueZero);
+  return byte < one ? byte : one;
+}
+
 [[gnu::always_inline]] inline F32x4 abs(F32x4 x) { return __builtin_elementwise_abs(x); }
 
 [[gnu::always_inline]] inline F32x4 clamp(F32x4 x, float low, float high) {

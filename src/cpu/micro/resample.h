@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace heddle::cpu {
 
@@ -30,5 +31,12 @@ struct Resampling {
 };
 
 void resampleFloats(const Resampling& job, const float* input, float* output);
+
+/// The same from bytes, with an inner axis of at least kLeastInnerOfBytes.
+void resampleBytes(const Resampling& job, const uint8_t* input, float* output);
+inline constexpr size_t kLeastInnerOfBytes = 16;
+
+/// Rounds to the nearest byte, ties to even, and saturates. A NaN becomes 0.
+void roundToBytes(const float* values, size_t count, uint8_t* bytes);
 
 }  // namespace heddle::cpu

@@ -78,6 +78,15 @@ template <class Vector>
 #endif
 }
 
+/// A bit for each lane of a mask, the first in the lowest.
+[[gnu::always_inline]] inline unsigned laneBits(I32x4 mask) {
+#ifdef __wasm_simd128__
+  return wasm_i32x4_bitmask(mask);
+#else
+  return __builtin_reduce_or(mask & I32x4{1, 2, 4, 8});
+#endif
+}
+
 [[gnu::always_inline]] inline bool anyLane(I32x4 mask) {
 #ifdef __wasm_simd128__
   return wasm_v128_any_true(mask);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/element.h"
+#include "cpu/common/convert.h"
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/common/tensor_adaptor.h"
 #include "cpu/kernel_list.h"
@@ -12,7 +13,8 @@ namespace {
 
 void determinants(const Operands& operands, const Attributes& /*attributes*/) {
   const Tensor& input = operands.in();
-  const Tensor copy = Tensor::fromDoubles(DType::Float64, input.shape(), input.toDoubles());
+  const Tensor copy = Tensor::allocate(DType::Float64, input.shape());
+  convert(input.dtype(), input.data(), DType::Float64, copy.data(), input.size());
   auto matrices = adapt<double, 3>(copy);
   const size_t size = matrices.shape(1);
   for (size_t index = 0; index < operands.out().size(); ++index) {

@@ -132,6 +132,7 @@ DType arithmeticDType(Opcode opcode, const KernelRequest& request) {
   if (opcode == Opcode::Where) return request.dtype(1);
   if (opcode != Opcode::Pow) return first;
   const DType exponent = request.dtype(1);
+  if (first == DType::Float32 && exponent == first) return first;
   if (isFloat(first) || isFloat(exponent)) return DType::Float64;
   return first == DType::Uint64 && !isSignedInteger(exponent) ? first : DType::Int64;
 }

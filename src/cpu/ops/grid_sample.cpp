@@ -1,118 +1,118 @@
 // GridSample in any number of dimensions. A tile is a run of points in one image: their taps are
 // found once, and applied to every channel.
 #include <algorithm>
-#include <cmath>
-#include <vector>
+#include <array>
 
+#include "base/element.h"
 #include "cpu/common/convert.h"
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
-#include "cpu/ops/interpolation.h"
+#include "cpu/micro/ops/grid.h"
 
 namespace heddle::cpu {
 namespace {
 
-constexpr size_t kPointsPerTile = 256;
-constexpr double kCubicSlope = -0.75;
-/// Beyond every image, and small enough that its neighbours are distinct numbers.
-constexpr double kFarAway = 0x1p40;
+GridMode gridModeOf(const Attributes& attributes) {
+  using enum GridMode::Padding;
+  const std::string& mode = attributes.string("mode");
+  const std::string& padding = attributes.string("padding_mode");
+  return {.taps = mode == "nearest" ? 1U : (mode == "cubic" ? 4U : 2U),
+          .padding = padding == "border" ? Border : (padding == "reflection" ? Reflection : Zeros),
+          .alignsCorners = attributes.flag("align_corners")};
+}
 
 class GridSampleKernel final : public TiledKernel {
  public:
-  explicit GridSampleKernel(const Attributes& attributes)
-      : alignsCorners_(attributes.flag("align_corners")),
-        nearest_(attributes.string("mode") == "nearest"),
-        cubic_(attributes.string("mode") == "cubic"),
-        clamps_(attributes.string("padding_mode") == "border"),
-        reflects_(attributes.string("padding_mode") == "reflection") {}
+  explicit GridSampleKernel(const Attributes& attributes) : mode_(gridModeOf(attributes)) {}
 
  private:
   Work prepare(const Operands& operands) override {
     const Tensor& output = operands.out();
+    rank_ = output.rank() - 2;
     points_ = output.sizeBetween(2, output.rank());
-    tilesPerImage_ = (points_ + kPointsPerTile - 1) / kPointsPerTile;
+    tilesPerImage_ = (points_ + kGridPoints - 1) / kGridPoints;
+    combinations_ = 1;
+    for (size_t axis = 0; axis < rank_; ++axis) combinations_ *= mode_.taps;
     return {.tiles = output.sizeBetween(0, 1) * tilesPerImage_,
-            .tileCost = (uint64_t{kPointsPerTile} * output.sizeBetween(1, 2)) << output.rank(),
-            .scratchBytes = kPointsPerTile * (output.rank() - 2) * sizeof(double),
-            .callerOnly = true};
+            .tileCost = uint64_t{kGridPoints} * (output.sizeBetween(1, 2) + 2) * combinations_,
+            .scratchBytes =
+                (rank_ * mode_.taps + 1) * sizeof(GridTaps) + rank_ * kGridPoints * sizeof(double)};
   }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override {
     const Tensor& input = operands.in();
-    const Tensor& grid = operands.in(1);
-    const std::span lengths = std::span(input.shape()).subspan(2);
-    const size_t rank = lengths.size();
-    const size_t width = widthOf(input.dtype());
-    std::vector<std::vector<Tap>> axes(rank);
-    auto* coordinates = reinterpret_cast<double*>(scratch);
-    TapTable table;
+    const DType dtype = input.dtype();
+    const size_t width = widthOf(dtype);
+    auto* taps = reinterpret_cast<GridTaps*>(scratch);
     for (size_t tile = first; tile < last; ++tile) {
       const size_t image = tile / tilesPerImage_;
-      const size_t start = tile % tilesPerImage_ * kPointsPerTile;
-      const size_t count = std::min(points_ - start, kPointsPerTile);
-      convert(grid.dtype(), grid.data() + (image * points_ + start) * rank * widthOf(grid.dtype()),
-              DType::Float64, coordinates, count * rank);
-      table.clear();
-      for (size_t point = 0; point < count; ++point) {
-        // A point's coordinates start with the innermost axis.
-        for (size_t axis = 0; axis < rank; ++axis) {
-          findTaps(coordinates[(point + 1) * rank - 1 - axis], lengths[axis], axes[axis]);
-        }
-        table.addProduct(axes, lengths);
-        table.endSample();
+      const size_t start = tile % tilesPerImage_ * kGridPoints;
+      const GridChannels channels{input.sizeBetween(1, 2), std::min(points_ - start, kGridPoints),
+                                  input.sizeBetween(2, input.rank()), points_};
+      const std::byte* from = input.data() + image * channels.count * channels.inputStride * width;
+      std::byte* to = operands.out().data() + (image * channels.count * points_ + start) * width;
+      if (input.size() > 0) findTaps(operands, image * points_ + start, channels.points, taps);
+      if (dtype != DType::Float32 || input.size() == 0) {
+        sampleInFloat64(taps, channels, dtype, from, to);
+        continue;
       }
-      Resampling job = table.job(0, table.samples());
-      job.outer = input.sizeBetween(1, 2);
-      job.inputStride = input.sizeBetween(2, input.rank());
-      job.outputStride = points_;
-      resample(job, input.dtype(), input.data() + image * job.outer * job.inputStride * width,
-               input.dtype(),
-               operands.out().data() + (image * job.outer * points_ + start) * width);
+      for (size_t i = 0; i < combinations_; ++i) {
+        addGridTaps(combination(taps, i), channels, i == 0, reinterpret_cast<const float*>(from),
+                    reinterpret_cast<float*>(to));
+      }
     }
   }
 
-  void findTaps(double coordinate, int64_t length, std::vector<Tap>& taps) const {
-    taps.clear();
-    if (length == 0) return;
-    if (std::isnan(coordinate)) return taps.push_back({0, coordinate});
-    const auto last = static_cast<double>(length - 1);
-    const double extent = alignsCorners_ ? last : last + 1;
-    const double place = (std::clamp(coordinate, -kFarAway, kFarAway) * extent + last) / 2;
-    const auto add = [&](int64_t at, double weight) {
-      const int64_t index = padded(at, length);
-      if (index >= 0 && index < length) taps.push_back({static_cast<size_t>(index), weight});
-    };
-    const double near = std::clamp(place, -kFarAway, kFarAway);
-    // The grid is rarely more exact than float32, so that is the precision in which ties are ties.
-    if (nearest_) return add(static_cast<int64_t>(std::nearbyint(static_cast<float>(near))), 1.0);
-    const double below = std::floor(near);
-    const auto first = static_cast<int64_t>(below);
-    for (int step = cubic_ ? -1 : 0; step <= (cubic_ ? 2 : 1); ++step) {
-      const double distance = below + step - near;
-      add(first + step, cubic_ ? cubicWeight(distance, kCubicSlope) : linearWeight(distance));
+  /// Fills the tables of each axis, the innermost first, as a point's coordinates are.
+  void findTaps(const Operands& operands, size_t first, size_t count, GridTaps* taps) const {
+    const Tensor& grid = operands.in(1);
+    auto* coordinates = reinterpret_cast<double*>(taps + rank_ * mode_.taps + 1);
+    convert(grid.dtype(), grid.data() + first * rank_ * widthOf(grid.dtype()), DType::Float64,
+            coordinates, count * rank_);
+    std::fill(coordinates + count * rank_, coordinates + kGridPoints * rank_, 0);
+    for (size_t axis = 0, stride = 1; axis < rank_; ++axis) {
+      const auto length = static_cast<size_t>(operands.in().shape()[rank_ + 1 - axis]);
+      findGridTaps(mode_, coordinates + axis, rank_, length, stride, taps + axis * mode_.taps);
+      stride *= length;
     }
   }
 
-  /// The element that stands at `index` in the padded axis. Zeros stay out of range.
-  int64_t padded(int64_t index, int64_t length) const {
-    if (clamps_) return std::clamp<int64_t>(index, 0, length - 1);
-    if (!reflects_) return index;
-    // The mirrors are on the outermost elements, or half a step beyond them.
-    const int64_t gap = alignsCorners_ ? 0 : 1;
-    const int64_t period = std::max<int64_t>(2 * (length - 1 + gap), 1);
-    const int64_t phase = index - floorDiv(index, period) * period;
-    return phase < length ? phase : period - gap - phase;
+  /// One of the ways to choose a tap along each axis. It is built behind the axes' tables.
+  const GridTaps& combination(GridTaps* taps, size_t index) const {
+    GridTaps& joined = taps[rank_ * mode_.taps];
+    const GridTaps* result = &taps[index % mode_.taps];
+    for (size_t axis = 1; axis < rank_; ++axis, result = &joined) {
+      index /= mode_.taps;
+      joinGridTaps(*result, taps[axis * mode_.taps + index % mode_.taps], joined);
+    }
+    return *result;
   }
 
-  bool alignsCorners_;
-  bool nearest_;
-  bool cubic_;
-  bool clamps_;
-  bool reflects_;
+  /// For any dtype. An empty image gives zeros.
+  void sampleInFloat64(GridTaps* taps, const GridChannels& channels, DType dtype,
+                       const std::byte* from, std::byte* to) const {
+    for (size_t channel = 0; channel < channels.count; ++channel) {
+      std::array<double, kGridPoints> sums{};
+      for (size_t i = 0; i < combinations_ && channels.inputStride > 0; ++i) {
+        const auto& [offsets, weights] = combination(taps, i);
+        for (size_t point = 0; point < channels.points; ++point) {
+          if (weights[point] == 0) continue;
+          sums[point] += weights[point] *
+                         loadDouble(dtype, from, channel * channels.inputStride + offsets[point]);
+        }
+      }
+      for (size_t point = 0; point < channels.points; ++point) {
+        storeDouble(dtype, to, channel * channels.outputStride + point, sums[point]);
+      }
+    }
+  }
 
+  GridMode mode_;
+  size_t rank_ = 0;
   size_t points_ = 0;
   size_t tilesPerImage_ = 0;
+  size_t combinations_ = 1;
 };
 
 }  // namespace

@@ -26,6 +26,8 @@ class GatherKernel final : public TiledKernel {
 
  private:
   static constexpr size_t kTileBytes = size_t{64} << 10;
+  /// Of the operand: what stays in the first level of cache while it is read several times.
+  static constexpr size_t kBatchBytes = size_t{16} << 10;
 
   Work prepare(const Operands& operands) override {
     return {.tiles = (operands.out().bytes() + kTileBytes - 1) / kTileBytes,
@@ -46,11 +48,22 @@ class GatherKernel final : public TiledKernel {
     };
     const size_t end = runsBefore(last);
     for (size_t run = runsBefore(first); run < end;) {
-      const size_t count = std::min(end - run, perBlock - run % perBlock);
-      gatherRuns(operands.in().data() + run / perBlock * picks_.blockBytes,
-                 std::span(picks_.offsets).subspan(run % perBlock, count), bytes,
-                 operands.out().data() + run * bytes);
-      run += count;
+      const std::byte* from = operands.in().data() + run / perBlock * picks_.blockBytes;
+      std::byte* to = operands.out().data() + run * bytes;
+      const size_t blocks = std::min((end - run) / perBlock, kBatchBytes / (picks_.blockBytes + 1));
+      // With few picks in each block, one pick is copied for many blocks at a time.
+      if (run % perBlock == 0 && blocks > perBlock) {
+        const CopyAxis across{blocks, static_cast<ptrdiff_t>(picks_.blockBytes),
+                              static_cast<ptrdiff_t>(perBlock * bytes)};
+        for (size_t i = 0; i < perBlock; ++i) {
+          copyRuns(from + picks_.offsets[i], to + i * bytes, across, bytes);
+        }
+        run += blocks * perBlock;
+      } else {
+        const size_t count = std::min(end - run, perBlock - run % perBlock);
+        gatherRuns(from, std::span(picks_.offsets).subspan(run % perBlock, count), bytes, to);
+        run += count;
+      }
     }
   }
 
@@ -107,6 +120,14 @@ void reduceRun(ScatterReduction reduction, const Tensor& updates, size_t from, c
   }
 }
 
+/// The common reduction, without a call for each run.
+void addRuns(const float* updates, std::span<const size_t> offsets, size_t count, float* result) {
+  for (const size_t offset : offsets) {
+    float* target = result + offset / sizeof(float);
+    for (size_t i = 0; i < count; ++i) target[i] += *updates++;
+  }
+}
+
 /// One tile, since updates that meet at an element have to arrive in order.
 class ScatterKernel final : public TiledKernel {
  public:
@@ -117,6 +138,7 @@ class ScatterKernel final : public TiledKernel {
         attributes_(std::move(attributes)) {}
 
   bool runsWhenEmpty() const override { return picksSlices(picker_); }
+  bool buildsOnFirstOperand() const override { return true; }
 
  private:
   Work prepare(const Operands& operands) override {
@@ -125,23 +147,30 @@ class ScatterKernel final : public TiledKernel {
   }
 
   void beforeTiles(const Operands& operands) override {
-    picks_.offsets.clear();
     // The second operand is the indices, or TensorScatter's updates.
-    if (operands.in(updatesInput_).size() > 0 || operands.in(1).size() > 0)
+    if (operands.in(updatesInput_).size() > 0 || operands.in(1).size() > 0) {
       picker_(operands, attributes_, picks_);
+    } else {
+      picks_.offsets.clear();
+    }
   }
 
   void compute(const Operands& operands, size_t /*first*/, size_t /*last*/,
                std::byte* /*scratch*/) const override {
     const Tensor& updates = operands.in(updatesInput_);
     const Tensor& result = operands.out();
-    std::memcpy(result.data(), operands.in().data(), result.bytes());
+    if (result.data() != operands.in().data()) {
+      std::memcpy(result.data(), operands.in().data(), result.bytes());
+    }
     if (reduction_ == ScatterReduction::None) {
       scatterRuns(updates.data(), picks_.offsets, picks_.runBytes, result.data());
       return;
     }
     const size_t width = widthOf(result.dtype());
     const size_t count = picks_.runBytes / width;
+    if (reduction_ == ScatterReduction::Add && result.dtype() == DType::Float32) {
+      return addRuns(updates.data<float>(), picks_.offsets, count, result.data<float>());
+    }
     for (size_t i = 0; i < picks_.offsets.size(); ++i) {
       reduceRun(reduction_, updates, i * count, result, picks_.offsets[i] / width, count);
     }

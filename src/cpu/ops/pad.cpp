@@ -1,5 +1,5 @@
-// Pad, row by row. A row runs along the last padded axis, and each of its cells is all of the axes
-// after that one.
+// Pad and Trilu, row by row. A row of Pad runs along the last padded axis, and each of its cells is
+// all of the axes after that one.
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -53,6 +53,10 @@ class PadKernel final : public TiledKernel {
       : mode_(padModeNamed(attributes.string("mode"))) {}
 
  private:
+  /// Rows are padded together, as many as stay in the first level of cache.
+  static constexpr size_t kBatchBytes = size_t{8} << 10;
+  static constexpr size_t kShortRowBytes = 512;
+
   Work prepare(const Operands& operands) override {
     const Tensor& input = operands.in();
     const Tensor& output = operands.out();
@@ -95,14 +99,24 @@ class PadKernel final : public TiledKernel {
                std::byte* /*scratch*/) const override {
     constexpr uint64_t kZero = 0;
     const void* constant = operands.has(2) ? operands.in(2).data<const void>() : &kZero;
-    for (size_t row = first; row < last; ++row) {
-      std::byte* to = operands.out().data() + row * row_.size * cell_ * width_;
-      if (const std::optional<size_t> source = sourceOfRow(row)) {
-        padRow(operands.in().data() + *source, constant, to);
-      } else {
-        fillElements(constant, width_, row_.size * cell_, to);
-      }
+    const size_t rowBytes = row_.size * cell_ * width_;
+    for (size_t row = first, count = 0; row < last; row += count) {
+      count = std::min({last - row, rowsInStep(row), kBatchBytes / rowBytes + 1});
+      std::byte* to = operands.out().data() + row * rowBytes;
+      const std::optional<size_t> source = sourceOfRow(row);
+      // Short rows are quicker to fill whole than border by border.
+      const bool isFilled = !source || (mode_ == PadMode::Constant && rowBytes < kShortRowBytes);
+      if (isFilled) fillElements(constant, width_, count * row_.size * cell_, to);
+      if (source) padRows(operands.in().data() + *source, isFilled ? nullptr : constant, to, count);
     }
+  }
+
+  /// How many rows from this one on have evenly spaced sources, or all have none.
+  size_t rowsInStep(size_t row) const {
+    if (outer_.empty()) return 1;
+    const PaddedAxis& axis = outer_.back();
+    const size_t position = row % axis.size;
+    return axis.keeps(position) ? axis.before + axis.kept - position : 1;
   }
 
   /// Absent for a row that holds only the constant.
@@ -118,17 +132,33 @@ class PadKernel final : public TiledKernel {
     return offset;
   }
 
-  void padRow(const std::byte* from, const void* constant, std::byte* to) const {
+  /// `constant` is null if the borders are filled already.
+  void padRows(const std::byte* from, const void* constant, std::byte* to, size_t count) const {
     const size_t cellBytes = cell_ * width_;
     const size_t end = row_.before + row_.kept;
-    std::memcpy(to + row_.before * cellBytes, from + row_.skipped * cellBytes,
-                row_.kept * cellBytes);
-    if (mode_ == PadMode::Constant) {
-      fillElements(constant, width_, row_.before * cell_, to);
-      fillElements(constant, width_, (row_.size - end) * cell_, to + end * cellBytes);
-    } else {
-      gatherRuns(from, std::span(borders_).first(row_.before), cellBytes, to);
-      gatherRuns(from, std::span(borders_).subspan(row_.before), cellBytes, to + end * cellBytes);
+    const CopyAxis rows{count, static_cast<ptrdiff_t>(outer_.empty() ? 0 : outer_.back().stride),
+                        static_cast<ptrdiff_t>(row_.size * cellBytes)};
+    copyRuns(from + row_.skipped * cellBytes, to + row_.before * cellBytes, rows,
+             row_.kept * cellBytes);
+    if (constant == nullptr) return;
+    if (mode_ != PadMode::Constant && borders_.size() < count) {
+      for (size_t i = 0; i < borders_.size(); ++i) {
+        const size_t position = i < row_.before ? i : i + row_.kept;
+        copyRuns(from + borders_[i], to + position * cellBytes, rows, cellBytes);
+      }
+      return;
+    }
+    for (size_t row = 0; row < count; ++row) {
+      std::byte* start = to + row * rows.to;
+      if (mode_ == PadMode::Constant) {
+        fillElements(constant, width_, row_.before * cell_, start);
+        fillElements(constant, width_, (row_.size - end) * cell_, start + end * cellBytes);
+      } else {
+        const std::byte* source = from + row * rows.from;
+        gatherRuns(source, std::span(borders_).first(row_.before), cellBytes, start);
+        gatherRuns(source, std::span(borders_).subspan(row_.before), cellBytes,
+                   start + end * cellBytes);
+      }
     }
   }
 
@@ -142,8 +172,44 @@ class PadKernel final : public TiledKernel {
   std::vector<size_t> borders_;
 };
 
+class TriluKernel final : public TiledKernel {
+ public:
+  explicit TriluKernel(const Attributes& attributes) : upper_(attributes.flag("upper")) {}
+
+ private:
+  Work prepare(const Operands& operands) override {
+    const auto columns = static_cast<size_t>(operands.out().dim(-1));
+    return {.tiles = operands.out().size() / columns, .tileCost = columns};
+  }
+
+  void compute(const Operands& operands, size_t first, size_t last,
+               std::byte* /*scratch*/) const override {
+    const Tensor& output = operands.out();
+    const int64_t rows = output.dim(-2);
+    const int64_t columns = output.dim(-1);
+    const size_t width = widthOf(output.dtype());
+    const size_t rowBytes = static_cast<size_t>(columns) * width;
+    const int64_t k = std::clamp(operands.has(1) ? operands.in(1).intAt(0) : 0, -rows, columns);
+    for (size_t row = first; row < last; ++row) {
+      const int64_t edge = static_cast<int64_t>(row) % rows + k + (upper_ ? 0 : 1);
+      const size_t left = static_cast<size_t>(std::clamp<int64_t>(edge, 0, columns)) * width;
+      const size_t kept = row * rowBytes + (upper_ ? left : 0);
+      const size_t keptBytes = upper_ ? rowBytes - left : left;
+      std::memcpy(output.data() + kept, operands.in().data() + kept, keptBytes);
+      std::memset(output.data() + row * rowBytes + (upper_ ? 0 : left), 0, rowBytes - keptBytes);
+    }
+  }
+
+  bool upper_;
+};
+
 }  // namespace
 
-void addPadKernels(KernelTable& table) { table.add("Pad", create<PadKernel>); }
+void addPadKernels(KernelTable& table) {
+  table.add("Pad", create<PadKernel>);
+  table.add("Trilu", create<TriluKernel>, [](const Graph& graph, const Node& node) {
+    return bitsOf(graph.value(node.inputs[0]).type.dtype) >= 8;
+  });
+}
 
 }  // namespace heddle::cpu

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "cpu/micro/copy.h"
 
 namespace heddle::cpu {
 namespace {
@@ -46,6 +47,25 @@ class IndexReader {
     return static_cast<size_t>(index < 0 ? index + size : index);
   }
 
+  /// For `count` indices from `first`: start + i * step + position * stride.
+  void toOffsets(size_t first, size_t count, size_t axis, size_t start, size_t step, size_t stride,
+                 size_t* offsets) const {
+    constexpr size_t kMany = 16;
+    const auto size = static_cast<size_t>(sizes_[axis]);
+    const auto read = [&](const auto* indices, size_t done) {
+      for (size_t i = first + done; i < first + count; ++i) {
+        const bool isPlain = static_cast<uint64_t>(indices[i]) < size;
+        const size_t position = isPlain ? static_cast<size_t>(indices[i]) : positionAt(i, axis);
+        offsets[i] = start + (i - first) * step + position * stride;
+      }
+    };
+    if (!isWide_) return read(static_cast<const int32_t*>(indices_), 0);
+    const auto* indices = static_cast<const int64_t*>(indices_);
+    read(indices, count < kMany ? 0
+                                : offsetsOfIndices({indices + first, count}, size, start, step,
+                                                   stride, offsets + first));
+  }
+
  private:
   const void* indices_;
   bool isWide_;
@@ -67,9 +87,7 @@ void pickAlongAxis(const Operands& operands, const Attributes& attributes, Picks
   picks.runBytes = strides[axis];
   picks.blockBytes = strides.bytesFrom(axis);
   picks.offsets.resize(indices.size());
-  for (size_t i = 0; i < indices.size(); ++i) {
-    picks.offsets[i] = reader.positionAt(i, axis) * strides[axis];
-  }
+  reader.toOffsets(0, indices.size(), axis, 0, 0, strides[axis], picks.offsets.data());
 }
 
 void pickElements(const Operands& operands, const Attributes& attributes, Picks& picks) {
@@ -83,14 +101,15 @@ void pickElements(const Operands& operands, const Attributes& attributes, Picks&
   const size_t columnStride = indexed == last ? 0 : strides[last];
   picks.runBytes = strides[last];
   picks.offsets.resize(indices.size());
-  for (size_t first = 0; first < indices.size(); first += columns) {
-    size_t row = 0;
-    for (size_t axis = last, rest = first / columns; axis-- > 0; rest /= sizeAlong(indices, axis)) {
-      if (axis != indexed) row += rest % sizeAlong(indices, axis) * strides[axis];
-    }
-    for (size_t column = 0; column < columns; ++column) {
-      const size_t position = reader.positionAt(first + column, indexed);
-      picks.offsets[first + column] = row + column * columnStride + position * strides[indexed];
+  std::array<size_t, kMaxRank> place{};
+  for (size_t first = 0, row = 0; first < indices.size(); first += columns) {
+    reader.toOffsets(first, columns, indexed, row, columnStride, strides[indexed],
+                     picks.offsets.data());
+    for (size_t axis = last; axis-- > 0; place[axis] = 0) {
+      const size_t stride = axis == indexed ? 0 : strides[axis];
+      row += stride;
+      if (++place[axis] < sizeAlong(indices, axis)) break;
+      row -= place[axis] * stride;
     }
   }
 }

@@ -1,16 +1,18 @@
 // ReduceSum, ReduceMean, ReduceMax, ReduceMin and ReduceProd, on one driver. A tile is a strip of
-// adjacent results, held in 64-bit accumulators while blocks of the operand are folded into them.
+// adjacent results, held in accumulators while blocks of the operand are folded into them.
 
 #include "ops/math/reduction.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <limits>
 
 #include "base/element.h"
+#include "cpu/common/convert.h"
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/common/strided_axes.h"
 #include "cpu/kernel_list.h"
+#include "cpu/micro/copy.h"
 #include "cpu/micro/reduce.h"
 
 namespace heddle::cpu {
@@ -20,37 +22,44 @@ constexpr size_t kMaxStrip = 512;
 /// What a tile of contiguous series reads, unless one series is longer.
 constexpr size_t kTileElements = 1 << 16;
 
-// Floats are accumulated as doubles. Integers and bools are accumulated as uint64_t, whose sums and
-// products wrap as those of any narrower or signed type do.
-
-double identityOf(Reduction reduction, DType /*dtype*/, double /*tag*/) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (reduction == Reduction::Max) return -kInfinity;
-  if (reduction == Reduction::Min) return kInfinity;
-  return reduction == Reduction::Product ? 1 : 0;
+/// Floats are accumulated as doubles. Integers and bools are accumulated in 64 bits, where sums and
+/// products wrap as those of any narrower type do, unless a microkernel finds their extremes.
+DType accumulatorFor(Reduction reduction, DType dtype) {
+  if (isFloat(dtype)) return DType::Float64;
+  const bool isExtreme = reduction == Reduction::Max || reduction == Reduction::Min;
+  if (!isExtreme || reducerFor(reduction, dtype) == nullptr) return DType::Int64;
+  return dtype == DType::Bool ? DType::Uint8 : dtype;
 }
 
-uint64_t identityOf(Reduction reduction, DType dtype, uint64_t /*tag*/) {
+/// The bits that an accumulator starts with. A narrow one takes the lowest.
+uint64_t identityOf(Reduction reduction, DType dtype) {
+  if (reduction == Reduction::Sum) return 0;
+  if (isFloat(dtype)) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    if (reduction == Reduction::Product) return std::bit_cast<uint64_t>(1.0);
+    return std::bit_cast<uint64_t>(reduction == Reduction::Max ? -kInfinity : kInfinity);
+  }
   const bool isSigned = isSignedInteger(dtype);
   const int valueBits = dtype == DType::Bool ? 1 : bitsOf(dtype) - (isSigned ? 1 : 0);
   const uint64_t highest = ~uint64_t{0} >> (64 - valueBits);
   if (reduction == Reduction::Max) return isSigned ? ~highest : 0;
-  if (reduction == Reduction::Min) return highest;
-  return reduction == Reduction::Product ? 1 : 0;
+  return reduction == Reduction::Min ? highest : 1;
 }
 
-/// The plain loop, for what has no microkernel.
-template <class Total, class Load, class Less>
-void foldBlock(Reduction reduction, const ReduceBlock& block, Total* totals, Load load, Less less) {
+/// The plain loop, for integers that have no microkernel.
+void foldIntegers(Reduction reduction, DType dtype, const ReduceBlock& block, uint64_t* totals) {
+  // Flipping the sign bit gives signed numbers the order of unsigned ones.
+  const uint64_t sign = isSignedInteger(dtype) ? uint64_t{1} << 63 : 0;
   for (size_t j = 0; j < block.length; ++j) {
     for (size_t i = 0; i < block.count; ++i) {
-      const Total x = load(i * block.seriesStride + j * block.elementStride);
-      Total& total = totals[i];
+      const auto x = static_cast<uint64_t>(
+          loadInt(dtype, block.data, i * block.seriesStride + j * block.elementStride));
+      uint64_t& total = totals[i];
       if (reduction == Reduction::Sum) {
         total += x;
       } else if (reduction == Reduction::Product) {
         total *= x;
-      } else if ((reduction == Reduction::Max ? less(total, x) : less(x, total)) || std::isnan(x)) {
+      } else if (((total ^ sign) < (x ^ sign)) == (reduction == Reduction::Max)) {
         total = x;
       }
     }
@@ -64,7 +73,9 @@ class ReduceKernel final : public TiledKernel {
         averages_(averages),
         dtype_(request.dtype()),
         attributes_(request.attributes),
-        microkernel_(dtype_ == DType::Float32 ? floatReducer(reduction) : nullptr) {}
+        microkernel_(reducerFor(reduction, dtype_)),
+        accumulator_(accumulatorFor(reduction, dtype_)),
+        identity_(identityOf(reduction, dtype_)) {}
 
  private:
   Work prepare(const Operands& operands) override {
@@ -100,67 +111,45 @@ class ReduceKernel final : public TiledKernel {
     for (size_t tile = first; tile < last; ++tile) {
       const size_t column = tile % stripsInRow_ * strip_;
       const size_t start = tile / stripsInRow_ * width + column;
-      const size_t count = std::min(strip_, width - column);
-      if (isFloat(dtype_)) {
-        reduceStrip(operands, start, std::span(reinterpret_cast<double*>(scratch), count));
-      } else {
-        reduceStrip(operands, start, std::span(reinterpret_cast<uint64_t*>(scratch), count));
-      }
+      reduceStrip(operands, start, std::min(strip_, width - column), scratch);
     }
   }
 
-  /// Computes the results from number `start` on.
-  template <class Total>
-  void reduceStrip(const Operands& operands, size_t start, std::span<Total> totals) const {
-    std::ranges::fill(totals, identityOf(reduction_, dtype_, Total{}));
+  /// Computes `count` results from number `start` on.
+  void reduceStrip(const Operands& operands, size_t start, size_t count, std::byte* totals) const {
+    const size_t width = widthOf(dtype_);
+    fillElements(&identity_, widthOf(accumulator_), count, totals);
     const StridedAxes::Axis series = reduced_.inner();
     const size_t origin = kept_.offsetOf(start);
     for (size_t term = 0; term < terms_; term += series.length) {
-      const size_t offset = origin + reduced_.offsetOf(term);
-      fold({operands.in().data() + offset * widthOf(dtype_), totals.size(), kept_.inner().stride,
-            series.length, series.stride},
-           totals.data());
+      const ReduceBlock block{operands.in().data() + (origin + reduced_.offsetOf(term)) * width,
+                              count, kept_.inner().stride, series.length, series.stride};
+      if (microkernel_ != nullptr) {
+        microkernel_(block, totals);
+      } else {
+        foldIntegers(reduction_, dtype_, block, reinterpret_cast<uint64_t*>(totals));
+      }
     }
-    finish(totals, operands.out().data() + start * widthOf(dtype_));
+    if (averages_) divide(totals, count);
+    convert(accumulator_, totals, dtype_, operands.out().data() + start * width, count);
   }
 
-  void fold(const ReduceBlock& block, double* totals) const {
-    if (microkernel_ != nullptr) return microkernel_(block, totals);
-    const auto load = [&](size_t i) -> double {
-      if (dtype_ == DType::Float32) return static_cast<const float*>(block.data)[i];
-      return static_cast<const double*>(block.data)[i];
-    };
-    foldBlock(reduction_, block, totals, load, std::less());
-  }
-
-  void fold(const ReduceBlock& block, uint64_t* totals) const {
-    const auto load = [&](size_t i) {
-      return static_cast<uint64_t>(loadInt(dtype_, block.data, i));
-    };
-    // Flipping the sign bit gives signed numbers the order of unsigned ones.
-    const uint64_t sign = isSignedInteger(dtype_) ? uint64_t{1} << 63 : 0;
-    foldBlock(reduction_, block, totals, load,
-              [sign](uint64_t a, uint64_t b) { return (a ^ sign) < (b ^ sign); });
-  }
-
-  void finish(std::span<double> totals, void* results) const {
-    if (averages_) {
-      for (double& total : totals) total /= static_cast<double>(terms_);
+  void divide(std::byte* totals, size_t count) const {
+    if (accumulator_ == DType::Float64) {
+      // A product is quicker, and its error is far below what float32 shows.
+      const auto divisor = static_cast<double>(terms_);
+      const std::span sums(reinterpret_cast<double*>(totals), count);
+      if (dtype_ == DType::Float32) {
+        for (double& sum : sums) sum *= 1 / divisor;
+      } else {
+        for (double& sum : sums) sum /= divisor;
+      }
+      return;
     }
-    if (dtype_ == DType::Float32) {
-      std::ranges::copy(totals, static_cast<float*>(results));
-    } else {
-      std::ranges::copy(totals, static_cast<double*>(results));
-    }
-  }
-
-  void finish(std::span<uint64_t> totals, void* results) const {
-    const size_t divisor = averages_ && terms_ > 0 ? terms_ : 1;
-    for (size_t i = 0; i < totals.size(); ++i) {
-      storeInt(dtype_, results, i,
-               isSignedInteger(dtype_)
-                   ? static_cast<int64_t>(totals[i]) / static_cast<int64_t>(divisor)
-                   : static_cast<int64_t>(totals[i] / divisor));
+    const size_t divisor = std::max<size_t>(terms_, 1);
+    for (uint64_t& total : std::span(reinterpret_cast<uint64_t*>(totals), count)) {
+      total = isSignedInteger(dtype_) ? static_cast<int64_t>(total) / static_cast<int64_t>(divisor)
+                                      : total / divisor;
     }
   }
 
@@ -170,7 +159,9 @@ class ReduceKernel final : public TiledKernel {
   Attributes attributes_;
   /// Found at the first binding, since neither they nor the rank can change.
   std::optional<Ints> axes_;
-  ReduceFloats microkernel_;
+  Reducer microkernel_;
+  DType accumulator_;
+  uint64_t identity_;
 
   StridedAxes kept_;
   StridedAxes reduced_;

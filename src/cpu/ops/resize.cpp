@@ -6,8 +6,11 @@
 #include <cstring>
 
 #include "base/element.h"
+#include "cpu/common/convert.h"
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/kernel_list.h"
+#include "cpu/matmul/blocking.h"
+#include "cpu/micro/copy.h"
 #include "cpu/ops/resize_taps.h"
 
 namespace heddle::cpu {
@@ -18,43 +21,56 @@ constexpr size_t kBandElements = size_t{1} << 15;
 /// Neighbouring bands both work on the input between them, which a very thin band would not repay.
 constexpr size_t kThinnestBand = 16;
 
-/// Resampling for samples of at most one tap, which copies elements of any dtype.
-template <class T>
-void copyNearest(const Resampling job, const T* input, T* output, T fill) {
-  constexpr size_t kGroup = 4;
-  for (size_t outer = 0; outer < job.outer;) {
-    const T* from = input + outer * job.inputStride;
-    T* to = output + outer * job.outputStride;
-    // Single elements are copied for several outer indices at once, which share the look-up.
-    const bool grouped = job.inner == 1 && outer + kGroup <= job.outer;
-    for (size_t sample = 0; sample < job.samples; ++sample, to += job.inner) {
-      const size_t tap = job.starts[sample];
-      if (tap == job.starts[sample + 1]) {
-        for (size_t i = 0; i < (grouped ? kGroup : 1); ++i) {
-          std::fill_n(to + i * job.outputStride, job.inner, fill);
-        }
-        continue;
-      }
-      const T* source = from + (job.taps[tap].position - job.origin) * job.inner;
-      if (grouped) {
-        for (size_t i = 0; i < kGroup; ++i) to[i * job.outputStride] = source[i * job.inputStride];
-      } else if (job.inner == 1) {
-        *to = *source;
-      } else {
-        std::memcpy(to, source, job.inner * sizeof(T));
-      }
+/// Resampling for samples of at most one tap, which copies elements of any dtype. `offsets` is room
+/// for one number for each sample.
+void copyNearest(const Resampling& job, size_t width, const std::byte* input, std::byte* output,
+                 const void* fill, size_t* offsets) {
+  const size_t bytes = job.inner * width;
+  const size_t taps = job.starts[job.samples] - job.starts[0];
+  const auto hasTap = [&](size_t sample) { return job.starts[sample] < job.starts[sample + 1]; };
+  for (size_t sample = 0; sample < job.samples; ++sample) {
+    offsets[sample] =
+        hasTap(sample) ? (job.taps[job.starts[sample]].position - job.origin) * bytes : 0;
+  }
+  // Growing by a whole factor repeats each element, which is a strided copy.
+  const size_t factor = job.inner == 1 && taps == job.samples ? job.samples / job.inputStride : 0;
+  bool repeats = factor > 0 && factor * job.inputStride == job.samples;
+  for (size_t sample = 0; repeats && sample < job.samples; ++sample) {
+    repeats = offsets[sample] == sample / factor * width;
+  }
+  if (repeats) {
+    const auto step = static_cast<ptrdiff_t>(width);
+    const CopyAxis elements{job.outer * job.inputStride, step,
+                            static_cast<ptrdiff_t>(factor) * step};
+    const CopyAxis copies{factor, 0, step};
+    return blockCopierFor(width, elements, copies)(input, output, elements, copies);
+  }
+  for (size_t outer = 0; outer < job.outer; ++outer) {
+    std::byte* to = output + outer * job.outputStride * width;
+    if (taps > 0)
+      gatherRuns(input + outer * job.inputStride * width, {offsets, job.samples}, bytes, to);
+    for (size_t sample = 0; taps < job.samples && sample < job.samples; ++sample) {
+      if (!hasTap(sample)) fillElements(fill, width, job.inner, to + sample * bytes);
     }
-    outer += grouped ? kGroup : 1;
   }
 }
 
 /// Interpolated integers are rounded, and saturate where a cubic overshoots.
-void storeRounded(const double* values, size_t count, DType dtype, void* output) {
+void storeRounded(const void* sums, size_t count, DType dtype, void* output) {
+  if (dtype == DType::Uint8) {
+    return roundToBytes(static_cast<const float*>(sums), count, static_cast<uint8_t*>(output));
+  }
+  const auto* values = static_cast<const double*>(sums);
   const double limit = std::ldexp(1.0, bitsOf(dtype) - (isSignedInteger(dtype) ? 1 : 0));
   const double lowest = isSignedInteger(dtype) ? -limit : 0;
   for (size_t i = 0; i < count; ++i) {
     storeDouble(dtype, output, i, std::clamp(std::nearbyint(values[i]), lowest, limit - 1));
   }
+}
+
+/// The dtype in which elements are interpolated.
+DType sumsOf(DType dtype) {
+  return dtype == DType::Float32 || dtype == DType::Uint8 ? DType::Float32 : DType::Float64;
 }
 
 class ResizeKernel final : public TiledKernel {
@@ -63,7 +79,7 @@ class ResizeKernel final : public TiledKernel {
       : attributes_(request.attributes),
         dtype_(request.dtype()),
         nearest_(attributes_.string("mode") == "nearest"),
-        working_(nearest_ || dtype_ == DType::Float32 ? dtype_ : DType::Float64),
+        working_(nearest_ ? dtype_ : sumsOf(dtype_)),
         fill_(attributes_.real("extrapolation_value")) {
     if (bitsOf(dtype_) < 8) fail(ErrorCode::Unsupported, "the CPU cannot resize ", dtype_);
     if (dtype_ != DType::String) storeDouble(dtype_, &fillBits_, 0, fill_);
@@ -115,10 +131,14 @@ class ResizeKernel final : public TiledKernel {
     }
     const int64_t largest =
         checkedMultiply(static_cast<int64_t>(thickest), static_cast<int64_t>(row));
-    bufferBytes_ = byteCount(working_, Ints{largest});
+    bufferBytes_ = roundUp(byteCount(working_, Ints{largest}), sizeof(size_t));
+    size_t mostSamples = thickness;
+    for (size_t i = 1; i < axes_.size(); ++i)
+      mostSamples = std::max(mostSamples, axes_[i].taps.samples());
     return {.tiles = output.sizeBetween(0, banded) * bands_.size(),
             .tileCost = static_cast<uint64_t>(largest) * 4,
-            .scratchBytes = byteCount(working_, Ints{2, largest})};
+            .scratchBytes =
+                checkedSize(int64_t{2} * bufferBytes_ + int64_t{sizeof(size_t)} * mostSamples)};
   }
 
   Range sourcesOf(Range samples) const {
@@ -173,18 +193,29 @@ class ResizeKernel final : public TiledKernel {
       const bool rounds = isLast && !nearest_ && isInteger(dtype_);
       std::byte* to = isLast && !rounds ? output : scratch + pass % 2 * bufferBytes_;
       if (nearest_) {
-        dispatchWidth(dtype_, [&]<class T>(T) {
-          copyNearest(job, reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to),
-                      static_cast<T>(fillBits_));
-        });
+        copyNearest(job, widthOf(dtype_), from, to, &fillBits_,
+                    reinterpret_cast<size_t*>(scratch + 2 * bufferBytes_));
+      } else if (pass == 0 && dtype_ == DType::Uint8) {
+        resampleFromBytes(job, from, to, scratch + bufferBytes_);
       } else {
         resample(job, pass == 0 ? dtype_ : working_, from, to == output ? dtype_ : working_, to);
       }
       if (rounds) {
-        storeRounded(reinterpret_cast<double*>(to), job.outer * job.outputStride, dtype_, output);
+        storeRounded(to, job.outer * job.outputStride, dtype_, output);
       }
       from = to;
     }
+  }
+
+  /// Bytes are widened as they are read or, if their runs are too short for that, into `spare`.
+  static void resampleFromBytes(const Resampling& job, const std::byte* from, std::byte* to,
+                                std::byte* spare) {
+    auto* sums = reinterpret_cast<float*>(to);
+    if (job.inner >= kLeastInnerOfBytes) {
+      return resampleBytes(job, reinterpret_cast<const uint8_t*>(from), sums);
+    }
+    convert(DType::Uint8, from, DType::Float32, spare, job.outer * job.inputStride);
+    resampleFloats(job, reinterpret_cast<float*>(spare), sums);
   }
 
   Attributes attributes_;

@@ -82,7 +82,11 @@ Values expandLrn(Expansion& call) {
                             {"count_include_pad", 1}});
   const Value base =
       reshape(means, {shapeOf(x)}) * attributes.real("alpha") + attributes.real("bias");
-  return {x / binary("Pow", base, attributes.real("beta"))};
+  const double beta = attributes.real("beta");
+  if (beta != 0.75) return {x / binary("Pow", base, beta)};
+  // The usual exponent is quicker as square roots.
+  const Value root = emit("Sqrt", {base});
+  return {x / (root * emit("Sqrt", {root}))};
 }
 
 }  // namespace

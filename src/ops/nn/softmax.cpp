@@ -54,8 +54,11 @@ void addSoftmaxOps(OpRegistry& registry) {
                 .attributes = kAttributes,
                 .shape = softmaxShape,
                 .expand = logSoftmax});
-  registry.add(
-      {.name = "Hardmax", .signature = kSignature, .attributes = kAttributes, .expand = hardmax});
+  registry.add({.name = "Hardmax",
+                .signature = kSignature,
+                .attributes = kAttributes,
+                .shape = softmaxShape,
+                .expand = hardmax});
 }
 
 }  // namespace heddle::ops

@@ -65,8 +65,13 @@ Value diagonalNumbers(Value x) {
   return iota(x.builder(), dimOf(x, -1)) - unsqueeze(iota(x.builder(), dimOf(x, -2)), {1});
 }
 
-Values expandTrilu(Expansion& call) {
+void triluShape(ShapeCall& call) {
   call.expectRank(0, 2, kMaxRank);
+  if (call.has(1)) call.expectEqual(product(call.shape(1)), 1, "the number of elements of k and 1");
+  call.setShape(call.shape());
+}
+
+Values expandTrilu(Expansion& call) {
   const Value diagonal = diagonalNumbers(call[0]);
   const Value k = call.has(1) ? reshape(call[1], {}) : call.builder.integer(0);
   const Value outside = call.attributes.flag("upper") ? less(diagonal, k) : greater(diagonal, k);
@@ -116,6 +121,7 @@ void addRearrangementOps(OpRegistry& registry) {
                 .signature = "input:T, k?:int64 -> output:T",
                 .attributes = "upper:int=1",
                 .traits = kMovesData,
+                .shape = triluShape,
                 .expand = expandTrilu});
   registry.add({.name = "EyeLike",
                 .signature = "input:T -> output:@dtype|T",
