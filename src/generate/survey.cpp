@@ -13,6 +13,8 @@ bool isAnyOf(const Node& node, std::string_view names) {
   return !node.op->has(kCustom) && listsWord(names, node.op->name);
 }
 
+constexpr std::string_view kComparisons = "Less LessOrEqual Greater GreaterOrEqual";
+
 /// Whether the node is of a kind that makes or applies a causal mask.
 bool mayMask(const Graph& graph, const Node& node) {
   if (node.is("Slice")) {
@@ -23,7 +25,47 @@ bool mayMask(const Graph& graph, const Node& node) {
   for (const std::string_view flag : {"causal", "is_causal", "unidirectional"}) {
     if (node.attributes.integerOr(flag, 0) != 0) return true;
   }
-  return isAnyOf(node, "Trilu Less LessOrEqual Greater GreaterOrEqual");
+  return node.is("Trilu") || isAnyOf(node, kComparisons);
+}
+
+/// Whether an operator of those names gives the value, or what it is a view of.
+bool comesFrom(const Graph& graph, ValueId id, std::string_view names) {
+  const Node* node = graph.producer(id);
+  while (node != nullptr && node->op->has(kView)) node = graph.producer(node->input(0));
+  return node != nullptr && isAnyOf(*node, names);
+}
+
+/// Whether the graph finds the keys whose positions are greater than each query's. That is a whole
+/// causal mask, although T5 adds a triangle to it when it is traced with several tokens.
+bool comparesPositions(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    return node.is("Greater") && comesFrom(graph, node.input(0), "Range") &&
+           comesFrom(graph, node.input(1), "Range");
+  });
+}
+
+/// Like mayMask, but true when in doubt.
+bool mayHideLaterTokens(const Graph& graph, const Node& node) {
+  if (node.op->has(kCustom) || !subgraphsOf(node).empty()) return true;
+  if (isAnyOf(node, "Slice Gather")) {
+    // A stored triangle may have any dtype and rank.
+    const ValueType& type = graph.value(node.input(0)).type;
+    const std::span<const Dim> dims = type.dims();
+    return dims.size() >= 2 && type.fixedShape() && dims.back() != 1 &&
+           dims.back() == dims[dims.size() - 2];
+  }
+  // A comparison with a fixed number orders two tokens only if it is of their distance.
+  if (isAnyOf(node, kComparisons) && graph.value(node.input(1)).isConstant())
+    return comesFrom(graph, node.input(0), "Add Sub");
+  return mayMask(graph, node);
+}
+
+/// Whether the node weighs each of any number of tokens against each.
+bool attends(const Graph& graph, const Node& node) {
+  if (!node.is("Softmax"))
+    return isAnyOf(node, "Attention com.microsoft.Attention com.microsoft.MultiHeadAttention");
+  const std::span<const Dim> dims = graph.value(node.output()).type.dims();
+  return dims.size() >= 3 && !dims.back().isConstant() && !dims[dims.size() - 2].isConstant();
 }
 
 size_t countMaskingNodes(const Graph& graph) {
@@ -67,10 +109,20 @@ bool hasCausalMask(const Graph& graph) { return countMaskingNodes(graph) > 0; }
 
 bool masksInBothBranches(const Graph& model) {
   return std::ranges::all_of(model.nodes(), [&](const Node& node) {
-    return !node.is("If") || !model.value(node.input(0)).isInput() ||
-           countMaskingNodes(*node.attributes.graph("then_branch")) >=
-               countMaskingNodes(*node.attributes.graph("else_branch"));
+    if (!node.is("If") || !model.value(node.input(0)).isInput()) return true;
+    const Graph& cached = *node.attributes.graph("then_branch");
+    return comparesPositions(cached) ||
+           countMaskingNodes(cached) >= countMaskingNodes(*node.attributes.graph("else_branch"));
   });
+}
+
+bool attendsBothWays(const Graph& graph) {
+  bool hasAttention = false;
+  for (const Node& node : graph.nodes()) {
+    if (mayHideLaterTokens(graph, node)) return false;
+    hasAttention = hasAttention || attends(graph, node);
+  }
+  return hasAttention;
 }
 
 int64_t countPositions(const Graph& graph, std::span<const ValueId> positions) {

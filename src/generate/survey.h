@@ -15,6 +15,10 @@ bool hasCausalMask(const Graph& graph);
 /// The same for a merged decoder: whether its branch for the caches masks as the other one does.
 bool masksInBothBranches(const Graph& model);
 
+/// Whether the graph has attention, and nothing that could hide later tokens from earlier ones.
+/// When in doubt, this is false.
+bool attendsBothWays(const Graph& graph);
+
 /// How many positions the graph's tables have, learned or rotary; INT64_MAX if it has no table.
 /// `positions` are the inputs that hold positions.
 int64_t countPositions(const Graph& graph, std::span<const ValueId> positions);

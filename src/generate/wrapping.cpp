@@ -176,12 +176,20 @@ class Wrapper {
         layout.vocabulary = type->dims().back().value();
     }
     // A classifier has a decoder's names, but no caches, and far fewer logits than tokens.
-    const bool classifies =
-        ports_.find(Role::Cache) == nullptr && layout.vocabulary < embeddings / 2;
-    if (layout.vocabulary > 0 && !classifies) return;
-    fail(ErrorCode::InvalidModel, "the model is no decoder: its logits are ", declared,
-         ", and must end in the size of the vocabulary",
-         classifies ? text(", which is ", embeddings) : "");
+    const bool hasCaches = ports_.find(Role::Cache) != nullptr;
+    const bool classifies = !hasCaches && layout.vocabulary < embeddings / 2;
+    if (layout.vocabulary <= 0 || classifies) {
+      fail(ErrorCode::InvalidModel, "the model is no decoder: its logits are ", declared,
+           ", and must end in the size of the vocabulary",
+           classifies ? text(", which is ", embeddings) : "");
+    }
+    // A model that gives the last position's logits alone needs no mask.
+    const std::span<const Dim> logits = plain.value(plain.outputs()[0].value).type.dims();
+    if (!hasCaches && logits.size() == 3 && logits[1] != 1 && attendsBothWays(plain)) {
+      fail(ErrorCode::InvalidModel,
+           "the model is no decoder: its attention has no causal mask, so like BERT it fills in "
+           "tokens and does not predict the next");
+    }
   }
 
   /// A cache is fed what the last run gave, so it takes from its output the sizes that the file

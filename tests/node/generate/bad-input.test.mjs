@@ -105,6 +105,11 @@ test("a model that is no decoder is refused", async () => {
   }
 });
 
+test("so is a masked language model, although it has a decoder's names", async () => {
+  const refusal = failure("invalid-model", /is no decoder/, /no causal mask/);
+  await assert.rejects(Decoder.create(fileOf("masked")), refusal);
+});
+
 test("an encoder and its feeds have to fit the decoder", async (t) => {
   await assert.rejects(open(t, "t5", { encoder: undefined }), invalid(/the option encoder/));
   const encoder = fileOf("t5-encoder");

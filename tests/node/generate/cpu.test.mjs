@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { memory, tensor } from "heddle";
 import { Decoder } from "heddle/generate";
-import { graphOf, watchMemory } from "../support/helpers.mjs";
+import { floats, graphOf, watchMemory } from "../support/helpers.mjs";
 import { signed } from "../support/numbers.mjs";
 import { testBehaviour } from "./behaviour.mjs";
 import { assertLogits, open, PROMPT } from "./models.mjs";
@@ -22,6 +22,31 @@ test("a disposed decoder leaves nothing behind", async (t) => {
   const expectNoGrowth = watchMemory();
   await use();
   expectNoGrowth();
+});
+
+test("a merged decoder that masks as T5 does reads a prompt in one run", async () => {
+  const specs = {
+    input_ids: { dtype: "int64", shape: [1, "length"] },
+    past: floats("seen"),
+    use_cache_branch: { dtype: "bool", shape: [1] },
+  };
+  // Each logit is the number of later tokens that the run's mask hides.
+  const graph = graphOf(specs, (b, { input_ids, past, use_cache_branch }) => {
+    const branch = (withTriangle) => () => {
+      const [zero, one] = [0n, 1n].map((value) => b.constant(tensor(value)));
+      const [positions] = b.op("Range", [zero, b.dim(input_ids, 1), one]);
+      const later = b.cast(b.greater(positions, b.reshape(positions, [-1, 1])), "float32");
+      const [mask] = withTriangle ? b.op("Trilu", [later]) : [later];
+      const fresh = b.cast(positions, "float32");
+      return [b.expand(b.reduceSum(mask), [1, 1, 4]), b.concat([past, fresh], 0)];
+    };
+    const [logits, present] = b.cond(use_cache_branch, branch(false), branch(true));
+    return { logits, present };
+  });
+  const decoder = await Decoder.create(graph);
+  assert.deepEqual((await decoder.logits([0, 1, 2, 3, 0])).toArray(), [10, 10, 10, 10]);
+  decoder.dispose();
+  graph.dispose();
 });
 
 const VOCABULARY = 4096;
