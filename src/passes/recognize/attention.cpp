@@ -100,6 +100,11 @@ Value withOneHead(Value x) {
   return transpose(unsqueeze(x.operand(), {0}), permutation);
 }
 
+/// torch.export leaves the number of heads to a Reshape's -1, and may take the length beside it
+/// from another input. The number then shows only if names are trusted. The kernel checks the real
+/// ones.
+bool areSameHeads(const Dim& a, const Dim& b) { return a.asNamed() == b.asNamed(); }
+
 /// Exports of grouped attention repeat each head of the keys and values, by a view, an Expand and
 /// another view. If `x` is such a repetition, this gives the heads before it; else it is omitted.
 Value beforeRepetition(Value x) {
@@ -113,7 +118,8 @@ Value beforeRepetition(Value x) {
   if (!heads || heads.rank() != 4 || repeated.rank() != 5) return {};
   Dims shape = heads.shape();
   shape.insert(shape.begin() + 2, 1);
-  if (lone.shape() != shape) return {};
+  if (lone.shape() != shape || !areSameHeads(shape[1], repeated.dim(1))) return {};
+  shape[1] = repeated.dim(1);
   shape[2] = repeated.dim(2);
   const Dims joined{shape[0], shape[1] * shape[2], shape[3], shape[4]};
   return repeated.shape() == shape && x.shape() == joined ? heads : Value();
@@ -123,7 +129,7 @@ Value beforeRepetition(Value x) {
 void dropRepetition(Value& keys, Value& values) {
   const Value fewerKeys = beforeRepetition(keys);
   const Value fewerValues = beforeRepetition(values);
-  if (!fewerKeys || !fewerValues || fewerKeys.dim(1) != fewerValues.dim(1)) return;
+  if (!fewerKeys || !fewerValues || !areSameHeads(fewerKeys.dim(1), fewerValues.dim(1))) return;
   keys = fewerKeys;
   values = fewerValues;
 }
@@ -176,9 +182,10 @@ Outcome asFusedAttention(const Spelled& spelled, std::optional<float> fill = {})
   }
   k = transposeOnce(k, {0, 1, 3, 2});
   const auto addsNoHeads = [&](Value x) {
-    return !x || x.rank() < 3 || x.dim(-3) == 1 || x.dim(-3) == q.dim(1);
+    return !x || x.rank() < 3 || x.dim(-3) == 1 || areSameHeads(x.dim(-3), q.dim(1));
   };
-  if (k.dim(1) != v.dim(1) || !addsNoHeads(k) || !addsNoHeads(mask)) return decline(kHeadsDiffer);
+  if (!areSameHeads(k.dim(1), v.dim(1)) || !addsNoHeads(k) || !addsNoHeads(mask))
+    return decline(kHeadsDiffer);
   dropRepetition(k, v);
   const auto undefined = guarded ? ops::UndefinedRows::ZeroWeights : ops::UndefinedRows::Stay;
   Attributes attributes{{"scale", scale}, {"undefined_rows", static_cast<int64_t>(undefined)}};

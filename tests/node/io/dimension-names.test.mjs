@@ -172,6 +172,33 @@ describe("attention whose mask shares the names of its queries", () => {
   });
 });
 
+it("attention is fused whose heads are counted by another input's length", async () => {
+  const specs = { q: floats(1, "size_1", 16), kv: floats(1, "size_1", 8), mask: floats("size_2") };
+  // As torch.export writes the first layer of a model of transformers 5.
+  const graph = graphOf(specs, (b, { q, kv, mask }) => {
+    const length = b.dim(mask, 0);
+    const heads = (x) =>
+      b.transpose(b.reshape(x, [1, length, -1, 4]), { permutation: [0, 2, 1, 3] });
+    const twice = b.expand(b.op("Unsqueeze", [heads(kv), b.constant(tensor([2n]))])[0], [
+      1,
+      2,
+      2,
+      length,
+      4,
+    ]);
+    const k = b.reshape(twice, [1, 4, length, 4]);
+    const scores = b.matmul(heads(q), b.transpose(k, { permutation: [0, 1, 3, 2] }));
+    return { y: b.matmul(b.softmax(b.add(scores, mask)), k) };
+  });
+  const session = await Session.create(await withOneName(graph));
+  const plain = await Session.create(graph, { optimize: false });
+  const feeds = { q: signed(1, 6, 16), kv: signed(1, 6, 8), mask: signed(6) };
+  assertSame((await session.run(feeds)).y, (await plain.run(feeds)).y);
+  const steps = await stepsOf(session, feeds);
+  assert.ok(steps.includes("heddle.FusedAttention") && !steps.includes("Expand"), `${steps}`);
+  await assert.rejects(session.run({ ...feeds, mask: signed(4) }), failure("shape-mismatch"));
+});
+
 it("layers whose keys differ in number share one mask, which each cuts to its own", async () => {
   const keys = (length) => floats(1, 2, length, 4);
   const specs = { q: keys(3), near: keys("size_1"), far: keys("size_2") };
