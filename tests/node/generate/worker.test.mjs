@@ -5,11 +5,17 @@ import { describe, test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { failure } from "../support/helpers.mjs";
 import { testBehaviour } from "./behaviour.mjs";
+import { checkMergedDecoder, MERGED } from "./merged.mjs";
 import { open, PROMPT } from "./models.mjs";
 
 const worker = true;
 
 describe("a decoder in the worker", () => testBehaviour({ worker }, ["llama", "whisper"]));
+
+for (const name of MERGED) {
+  test(`${name} decodes in a session in the worker, with all its caches as state`, (t) =>
+    checkMergedDecoder(t, name, { worker }));
+}
 
 test("a token costs one message, and ending the loop another", async (t) => {
   const { generate } = await open(t, "llama", { worker });
