@@ -31,12 +31,6 @@ export interface CreateOptions {
   [ignored: string]: unknown;
 }
 
-/**
- * An option for a caller that reads every output at once, and so gains nothing from caches that
- * stay in the engine.
- */
-export const READS_ALL = Symbol();
-
 /** A session, and the caches that it lends, if it does. */
 export interface Opened {
   readonly session: Session;
@@ -76,8 +70,7 @@ export async function openSession(source: Source, options: CreateOptions): Promi
       externalData: Object.fromEntries(files),
     };
     // `data` cannot wait for a GPU or a worker, so their outputs are read when the run ends.
-    const lends = device === "cpu" && !settings.worker && !(READS_ALL in options);
-    return lends
+    return device === "cpu" && !settings.worker
       ? openLending(source, settings)
       : { session: await Session.create(source, settings) };
   };

@@ -102,6 +102,25 @@ function readOnDemand(owner: Tensor, cache: Cache): void {
   Object.defineProperty(owner, "cpuData", CPU_DATA);
 }
 
+/**
+ * If `output` is unread, makes it a tensor of onnxruntime-common, whose class has that prototype.
+ * The class keeps its elements in `cpuData` too, and its location in `dataLocation`.
+ *
+ * Under Node, transformers.js looks at the `cpuData` of every feed, so here only `data` reads the
+ * cache. It comes first among the properties, so that `postMessage` finds `cpuData` filled.
+ */
+export function changeClass(output: Tensor, prototype: object): void {
+  const elements = onDemand(output);
+  if (!elements?.cache) return;
+  const read = () => CPU_DATA.get.call(output) ?? Reflect.get(prototype, "data", output);
+  delete output.cpuData;
+  Object.defineProperties(Object.setPrototypeOf(output, prototype), {
+    data: { enumerable: true, get: read },
+    cpuData: { ...CPU_DATA, get: () => elements.data },
+    dataLocation: { enumerable: true, writable: true, value: "cpu" },
+  });
+}
+
 function failMissing({ location }: TensorLike, reason: string): never {
   if (location === "none") throw new HeddleError("disposed", "this tensor was disposed");
   throw new HeddleError("invalid-argument", `this tensor ${reason}`);

@@ -217,6 +217,60 @@ describe("other places", () => {
   });
 });
 
+describe("behind onnxruntime-common", () => {
+  /** What matters here of that package's tensor. */
+  class CommonTensor {
+    constructor({ type, data, dims, size }) {
+      Object.assign(this, { cpuData: data, dataLocation: "cpu", type, dims, size });
+    }
+    get location() {
+      return this.dataLocation;
+    }
+    get data() {
+      if (this.dataLocation === "none") throw new Error("The tensor is disposed.");
+      return this.cpuData;
+    }
+    dispose() {
+      Object.assign(this, { cpuData: undefined, dataLocation: "none" });
+    }
+  }
+
+  /** A sequence past its first token, in a session that copies outputs of any other class. */
+  async function behindCommon(t) {
+    const handler = await backend.createInferenceSessionHandler(fileOf("llama"));
+    t.after(() => handler.dispose());
+    const adopt = ([name, x]) => [name, x instanceof CommonTensor ? x : new CommonTensor(x)];
+    const run = async (feeds) =>
+      Object.fromEntries(Object.entries(await handler.run(feeds, {}, {})).map(adopt));
+    const empty = await Sequence.open(t, "llama");
+    const start = await empty.with({ session: { ...handler, run } }).after(PROMPT);
+    return start.afterEach(tokensOf("llama").slice(0, 1));
+  }
+
+  it("caches stay in the engine, although transformers.js looks at cpuData", async (t) => {
+    const sequence = await behindCommon(t);
+    assert.equal(sequence.caches[KEY].cpuData, undefined);
+    await assertGoesOn("llama", sequence);
+    assert.equal(sequence.caches[KEY].cpuData, undefined);
+    const again = await (await Sequence.open(t, "llama"))
+      .with({ session: sequence.session })
+      .after(PROMPT);
+    assert.equal(again.caches[KEY].cpuData, undefined);
+  });
+
+  it("a cache can be read, posted, changed and disposed", async (t) => {
+    const sequence = await behindCommon(t);
+    const { [KEY]: key, [VALUE]: value } = sequence.caches;
+    const direct = await (await prompted(t, "llama")).afterEach(tokensOf("llama").slice(0, 1));
+    assert.deepEqual(structuredClone(key).cpuData, direct.caches[KEY].data);
+    for (const each of [key, direct.caches[KEY]]) each.data.fill(0);
+    assert.deepEqual((await sequence.after([3])).logits, (await direct.after([3])).logits);
+    value.dispose();
+    assert.throws(() => value.data, /is disposed/);
+    await assert.rejects(sequence.after([3]), /is disposed/);
+  });
+});
+
 describe("a caller that never disposes", () => {
   const ROW = MIB / 4;
   const row = (value) =>
