@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "graph/op_def.h"
 
 namespace heddle::generate {
