@@ -12,6 +12,7 @@ void addAllKernels(KernelTable& table) {
   // One line for each family; the order matters only among entries for the same operator.
   addAttentionKernels(table);
   addBlockQuantizedKernels(table);
+  addByteStepKernels(table);
   addCacheKernels(table);
   addCastKernels(table);
   addConvKernels(table);

@@ -14,6 +14,7 @@ bool takesFloat32(const Graph& graph, const Node& node);
 
 void addAttentionKernels(KernelTable& table);
 void addBlockQuantizedKernels(KernelTable& table);
+void addByteStepKernels(KernelTable& table);
 void addCacheKernels(KernelTable& table);
 void addCastKernels(KernelTable& table);
 void addConvKernels(KernelTable& table);

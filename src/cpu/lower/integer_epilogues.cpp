@@ -1,6 +1,8 @@
-// Moves the nodes that follow an integer product into its IntegerEpilogue.
+// Moves the nodes that follow an integer product into its IntegerEpilogue, and joins look-ups
+// that follow each other.
 #include <algorithm>
 
+#include "cpu/lower/byte_steps.h"
 #include "cpu/lower/quantized.h"
 #include "cpu/quantized/integer_epilogue.h"
 #include "passes/core/rewriter.h"
@@ -24,6 +26,9 @@ Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
   Builder& builder = rewriter.builder();
   const Value result = rewriter[node.input(side)];
   const Node* product = result.producer();
+  if (node.is(kLookUpBytes) && result.producer(kLookUpBytes) != nullptr) {
+    return lookUpBytes(result.operand(), joinTables(result.operand(1), rewriter[node.input(1)]));
+  }
   if (product == nullptr || !isIntegerProduct(*product)) return {};
 
   using Operand = IntegerEpilogue::Operand;
@@ -34,6 +39,10 @@ Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
   if (node.is(kQuantizeBytes)) {
     operands[Operand::kResultScale] = rewriter[node.input(1)];
     operands[Operand::kResultZero] = rewriter[node.input(2)];
+  } else if (node.is(kLookUpBytes)) {
+    if (from != to) return {};
+    Value& table = operands[Operand::kTable];
+    table = table ? joinTables(table, rewriter[node.input(1)]) : rewriter[node.input(1)];
   } else if (node.is("Cast")) {
     if (from != DType::Int32 || to != DType::Float32) return {};
   } else {
@@ -57,7 +66,7 @@ Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
     return rewriter.copy(node, {rewriter[producer->input(0)]});
   }
   const bool binary = node.is("Add") || node.is("Mul");
-  if (!binary && !node.is("Cast") && !node.is(kQuantizeBytes)) return {};
+  if (!binary && !node.is("Cast") && !node.is(kQuantizeBytes) && !node.is(kLookUpBytes)) return {};
   Value fused = absorb(rewriter, node, 0);
   if (!fused && binary) fused = absorb(rewriter, node, 1);
   return fused ? Values{fused} : Values();
@@ -66,7 +75,8 @@ Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
 }  // namespace
 
 Graph fuseIntoIntegerProducts(Graph graph) {
-  if (std::ranges::none_of(graph.nodes(), isIntegerProduct)) return graph;
+  const auto absorbs = [](const Node& node) { return isIntegerProduct(node) || node.is(kLookUpBytes); };
+  if (std::ranges::none_of(graph.nodes(), absorbs)) return graph;
   return rewrite(std::move(graph), fuseIntegerProduct);
 }
 

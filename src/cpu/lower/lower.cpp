@@ -1,5 +1,6 @@
 #include "cpu/lower/lower.h"
 
+#include "cpu/lower/byte_steps.h"
 #include "cpu/lower/gates.h"
 #include "cpu/lower/gradients.h"
 #include "cpu/lower/half_storage.h"
@@ -24,7 +25,7 @@ Graph lower(Graph graph, bool optimize, NearMisses* report) {
   if (!optimize) return graph;
   // Each reader of a value has been given a Transpose of its own.
   graph = mergeDuplicates(sinkTransposes(std::move(graph)));
-  graph = lowerGates(std::move(graph), report);
+  graph = lowerGates(keepInBytes(std::move(graph)), report);
   // The Transposes between a convolution and its epilogue have cancelled, so the two can fuse.
   graph = fuseIntoIntegerProducts(std::move(graph));
   graph = fuseIntoIntegerProducts(fuseIntoProducts(std::move(graph)));

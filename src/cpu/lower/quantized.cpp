@@ -29,16 +29,16 @@ OpRef makeIntegerProduct(std::string_view name, void (*shape)(ShapeCall&)) {
   return makeOp({.name = std::string(name),
                  .signature = "X:I, W:I2, bias?:float32, residual?:float32, x_zero_point?:I, "
                               "w_zero_point?:I2, offset?:int32, scale?:float32, y_scale?:float32, "
-                              "y_zero_point?:I3, terms*:any -> Y:@to",
+                              "y_zero_point?:I3, table?:I3, terms*:any -> Y:@to",
                  .attributes = "*",
                  .shape = shape});
 }
 
-OpRef makeConversion(std::string_view name) {
+OpRef makeConversion(std::string_view name, uint16_t traits) {
   return makeOp({.name = std::string(name),
                  .signature = "x:T, scale:float32, zero_point?:I -> y:@to",
                  .attributes = "to:int",
-                 .traits = kElementwise | kExactDtypes | kDequantizes,
+                 .traits = static_cast<uint16_t>(kElementwise | kExactDtypes | traits),
                  .shape = ops::keepShape});
 }
 
@@ -58,13 +58,6 @@ Value addProduct(const Node& node, Values operands) {
   const Ints toLast = ops::channelsLast(allAxes(operands[0].rank()));
   operands[0] = transpose(operands[0], toLast);
   return transpose(builder.add(kConv, operands, attributes)[0], inversePermutation(toLast));
-}
-
-Value convertQuantized(Value x, Value scale, Value zeroPoint, DType to) {
-  static const OpRef kQuantize = makeConversion(kQuantizeBytes);
-  static const OpRef kDequantize = makeConversion(kDequantizeBytes);
-  return x.builder().add(isByte(to) ? kQuantize : kDequantize,
-                         {x, asScalar(scale), asScalar(zeroPoint)}, {{"to", to}})[0];
 }
 
 Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize, NearMisses* report) {
@@ -97,6 +90,13 @@ Values lowerQuantizedNode(Rewriter& rewriter, const Node& node, bool optimize, N
 }
 
 }  // namespace
+
+Value convertQuantized(Value x, Value scale, Value zeroPoint, DType to) {
+  static const OpRef kQuantize = makeConversion(kQuantizeBytes, 0);
+  static const OpRef kDequantize = makeConversion(kDequantizeBytes, kDequantizes);
+  return x.builder().add(isByte(to) ? kQuantize : kDequantize,
+                         {x, asScalar(scale), asScalar(zeroPoint)}, {{"to", to}})[0];
+}
 
 Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report) {
   if (!hasQuantizedNodes(graph)) return graph;

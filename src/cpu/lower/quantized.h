@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "graph/graph.h"
+#include "graph/builder.h"
 #include "passes/core/near_miss.h"
 
 namespace heddle::cpu {
@@ -18,6 +18,9 @@ inline constexpr std::string_view kIntegerConv = "IntegerConv";
 inline constexpr std::string_view kQuantizeBytes = "QuantizeBytes";
 inline constexpr std::string_view kDequantizeBytes = "DequantizeBytes";
 
+/// One of those two, whichever gives the dtype `to`.
+Value convertQuantized(Value x, Value scale, Value zeroPoint, DType to);
+
 /// The scale and the zero point that DynamicQuantizeLinear chooses.
 inline constexpr std::string_view kChooseQuantization = "ChooseQuantization";
 
@@ -25,8 +28,8 @@ inline constexpr std::string_view kChooseQuantization = "ChooseQuantization";
 /// dequantised bytes and dequantised constant weights.
 Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report);
 
-/// Has integer products absorb the integer bias, the Cast, the scale and the quantisation that
-/// follow them. In between those, fuseIntoProducts can treat them like any other product.
+/// Has integer products absorb the integer bias, the Cast, the scale, the quantisation and the
+/// look-ups that follow them. In between those, fuseIntoProducts can treat them like any other product.
 Graph fuseIntoIntegerProducts(Graph graph);
 
 inline bool isIntegerProduct(const Node& node) {

@@ -43,6 +43,12 @@ class FloatMatMul final : public TiledKernel {
   /// The rows that share the cost of packing a block of panels at run time.
   static constexpr size_t kRowsPerPacking = 240;
 
+  /// With more rows than that, a right factor of a size between these is packed once, in a phase of
+  /// its own whose tiles take so many columns.
+  static constexpr size_t kFewestSharedElements = size_t{32} << 10;
+  static constexpr size_t kMostSharedElements = size_t{8} << 20;
+  static constexpr size_t kColumnsPackedAtOnce = 64;
+
   /// The rows that share the cost of bringing a slice of constant panels into cache.
   static constexpr size_t kRowsPerFetching = 96;
   /// A tile takes a longer depth in slices, so that a few rows stay in the first level of cache
@@ -135,6 +141,10 @@ class FloatMatMul final : public TiledKernel {
       residual = {operands.in(Epilogue::kResidual).shape(), {}, MatrixStack::VectorIs::Row};
     }
     products_ = StackProduct(a, b, residual);
+    const size_t elements = packed_ ? 0 : packedSize(b);
+    packsFirst_ = products_.count == 1 && products_.rows > kRowsPerPacking &&
+                  products_.columns >= kColumnsPackedAtOnce && elements >= kFewestSharedElements &&
+                  elements <= kMostSharedElements;
     if (isNarrow()) {
       return {.tiles = (products_.count * products_.rows - 1) / kNarrowRows + 1,
               .tileCost = kNarrowRows * kNarrowColumns * products_.depth};
@@ -145,6 +155,17 @@ class FloatMatMul final : public TiledKernel {
     } else {
       cutIntoTiles();
     }
+    if (!packsFirst_) return multiplying();
+    return {.tiles = (products_.columns - 1) / kColumnsPackedAtOnce + 1,
+            .tileCost = uint64_t{products_.depth} * kColumnsPackedAtOnce * 8,
+            .sharedBytes = elements * sizeof(float)};
+  }
+
+  std::optional<Work> nextPhase(const Operands& /*operands*/) override {
+    return packsFirst_ && phase() == 1 ? std::optional(multiplying()) : std::nullopt;
+  }
+
+  Work multiplying() const {
     const size_t scratchRows = scratchColumns() + (gathersRows() ? blocks_.rows.blockLength() : 0);
     return {.tiles = products_.count * blocks_.tiles(),
             .tileCost = blocks_.tileCost,
@@ -155,9 +176,17 @@ class FloatMatMul final : public TiledKernel {
   void cutLargeIntoTiles() {
     const size_t depth = products_.depth;
     slices_ = Cut(depth, kLargeSliceDepth);
-    const size_t columns =
-        hasHalves() ? kWidenedBlockElements / slices_.blockLength() : kLargeBlockElements / depth;
-    blocks_.rows = Cut(products_.rows, hasHalves() ? kRowsPerPacking : 1, gemmTileRows());
+    size_t columns = kLargeBlockElements / depth;
+    size_t rows = 1;
+    if (hasHalves()) {
+      columns = kWidenedBlockElements / slices_.blockLength();
+      rows = kRowsPerPacking;
+    } else if (transposesLeft()) {
+      // Transposing pays only for whole cache lines, and for many columns.
+      columns *= 2;
+      rows = kFewestRows;
+    }
+    blocks_.rows = Cut(products_.rows, rows, gemmTileRows());
     blocks_.panels = Cut(panelsFor(products_.columns), panelsFor(columns), kPanelsAtOnce);
     blocks_.tileCost = uint64_t{blocks_.rows.blockLength()} * depth * blockColumns();
   }
@@ -169,7 +198,7 @@ class FloatMatMul final : public TiledKernel {
     const bool streams = packed_ ? products_.rows <= gemmTileRows() : vectorProduct_ != nullptr;
     slices_ = Cut(depth, streams ? depth : kSliceDepth);
     const size_t slices = std::max<size_t>(slices_.blocks(), 1);
-    size_t rows = !packed_      ? kRowsPerPacking
+    size_t rows = !isPacked()   ? kRowsPerPacking
                   : slices > 1  ? kRowsPerFetching
                   : hasHalves() ? kFewestRows
                                 : 1;
@@ -197,16 +226,19 @@ class FloatMatMul final : public TiledKernel {
 
   size_t blockColumns() const { return blocks_.panels.blockLength() * kPanelWidth; }
 
+  bool isPacked() const { return packed_ || packsFirst_; }
+  bool transposesLeft() const { return products_.left.columnStride > 1; }
   bool hasHalves() const { return packed_.dtype() == DType::Uint16; }
   /// Whether a tile packs or widens its block of panels.
   bool fillsPanels() const {
-    return packed_ ? hasHalves() && !streamsPanels() : vectorProduct_ == nullptr;
+    return isPacked() ? hasHalves() && !streamsPanels() : vectorProduct_ == nullptr;
   }
   /// Scratch holds any such block, and then any gathered rows.
   size_t scratchColumns() const { return fillsPanels() ? blockColumns() : 0; }
   bool streamsPanels() const { return packed_ && products_.rows == 1; }
   bool isLarge() const {
-    return packed_ && products_.left.columnStride == 1 &&
+    if (packsFirst_ && transposesLeft()) return true;
+    return isPacked() && products_.left.columnStride == 1 &&
            std::min({products_.rows, products_.depth, products_.columns}) >= kLargeSide;
   }
   bool isNarrow() const {
@@ -214,12 +246,13 @@ class FloatMatMul final : public TiledKernel {
            products_.depth <= kNarrowDepth && !hasHalves();
   }
   bool gathersRows() const {
-    return products_.left.columnStride > 1 || (isLarge() && !hasHalves());
+    return transposesLeft() || (isLarge() && !hasHalves());
   }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override {
     if (isNarrow()) return computeNarrow(operands, first * kNarrowRows, last * kNarrowRows);
+    if (packsFirst_ && phase() == 0) return packColumns(operands.in(1), first, last);
     Scratch spare{.panels = reinterpret_cast<float*>(scratch)};
     spare.rows = spare.panels + scratchColumns() * slices_.blockLength();
     for (size_t tile = first; tile < last; ++tile) {
@@ -262,6 +295,15 @@ class FloatMatMul final : public TiledKernel {
     }
   }
 
+  void packColumns(const Tensor& b, size_t firstTile, size_t lastTile) const {
+    const size_t first = firstTile * kColumnsPackedAtOnce;
+    MatrixView right = products_.right;
+    right.data = b.data<float>() + first * right.columnStride;
+    packPanels(right, products_.depth,
+               std::min(lastTile * kColumnsPackedAtOnce, products_.columns) - first,
+               reinterpret_cast<float*>(shared()) + first * products_.depth);
+  }
+
   void multiply(const Block& block, size_t slice, Scratch& scratch) const {
     const size_t start = slices_.first(slice);
     const size_t depth = slices_.lengthOf(slice);
@@ -280,8 +322,9 @@ class FloatMatMul final : public TiledKernel {
                             forSlice(block.to, slice), scratch);
     }
     Panels panels{scratch.panels, depth * kPanelWidth, block.columns};
-    if (packed_) {
-      panels = {packed_.data<float>() + offset, products_.depth * kPanelWidth, block.columns};
+    if (isPacked()) {
+      const std::byte* all = packsFirst_ ? shared() : packed_.data();
+      panels = {reinterpret_cast<const float*>(all) + offset, products_.depth * kPanelWidth, block.columns};
     } else {
       MatrixView right = block.right;
       right.data += start * right.rowStride;
@@ -370,6 +413,7 @@ class FloatMatMul final : public TiledKernel {
   std::array<Ints, 2> permutations_;
   Epilogue epilogue_;
   Tensor packed_;
+  bool packsFirst_ = false;
   StackProduct products_;
   ProductBlocks blocks_;
   Cut slices_;

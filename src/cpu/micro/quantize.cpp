@@ -16,6 +16,79 @@ using simd::kLanes;
 using simd::U8x16;
 using U8x4 = uint8_t __attribute__((vector_size(4)));
 
+constexpr size_t kBytes = sizeof(U8x16);
+
+/// An int8 is a uint8 with its sign bit flipped.
+uint8_t flipOf(ByteQuantization quantization) { return quantization.isSigned ? 0x80 : 0; }
+
+struct Quantizer {
+  explicit Quantizer(ByteQuantization quantization)
+      : flip(flipOf(quantization)),
+        scale(simd::splat(quantization.scale)),
+        low(simd::splat(-static_cast<float>(quantization.zeroPoint ^ flip))),
+        high(low + 255),
+        shift(simd::asInts(rounder + low)) {}
+
+  [[gnu::always_inline]] I32x4 unsignedSteps(F32x4 real) const {
+    return simd::asInts(simd::atMost(simd::atLeast(low, real / scale), high) + rounder) - shift;
+  }
+
+  /// Of the sixteen values that `reals(0)`, `reals(4)`, `reals(8)` and `reals(12)` give.
+  [[gnu::always_inline]] U8x16 bytes(auto reals) const {
+    const auto part = [&](size_t index) { return unsignedSteps(reals(index * kLanes)); };
+    return simd::narrowToBytes({part(0), part(1), part(2), part(3)}) ^ flip;
+  }
+
+  uint8_t flip;
+  /// Adding this rounds to a whole number, which it leaves in the lowest bits.
+  F32x4 rounder = simd::constant(0x1.8p23F);
+  F32x4 scale;
+  F32x4 low;
+  F32x4 high;
+  I32x4 shift;
+};
+
+struct Dequantizer {
+  explicit Dequantizer(ByteQuantization quantization)
+      : flip(I32x4{} + flipOf(quantization)),
+        zero(flip ^ quantization.zeroPoint),
+        scale(simd::splat(quantization.scale)) {}
+
+  [[gnu::always_inline]] F32x4 reals(const uint8_t* x) const {
+    const I32x4 whole = (__builtin_convertvector(simd::load<U8x4>(x), I32x4) ^ flip) - zero;
+    return __builtin_convertvector(whole, F32x4) * scale;
+  }
+
+  I32x4 flip;
+  I32x4 zero;
+  F32x4 scale;
+};
+
+/// `count` is a multiple of kBytes.
+[[gnu::noinline]] void combineVectors(const uint8_t* a, const uint8_t* b, size_t count,
+                    const ByteCombination& combination, uint8_t* result) {
+  const Dequantizer first(combination.quantizations[0]);
+  const Dequantizer second(combination.quantizations[1]);
+  const Quantizer quantizer(combination.quantizations[2]);
+  const Destination bounds{.low = combination.low, .high = combination.high};
+  const bool multiplies = combination.multiplies;
+  // Few values are live in each of the two loops, so they stay in registers.
+  std::array<float, 16 * kBytes> reals;
+  for (size_t start = 0; start < count; start += reals.size()) {
+    const size_t length = std::min(reals.size(), count - start);
+#pragma nounroll
+    for (size_t i = 0; i < length; i += kLanes) {
+      const F32x4 x = first.reals(a + start + i);
+      const F32x4 y = second.reals(b + start + i);
+      simd::store(&reals[i], simd::clamped(multiplies ? x * y : x + y, bounds));
+    }
+#pragma nounroll
+    for (size_t i = 0; i < length; i += kBytes) {
+      simd::store(result + start + i, quantizer.bytes([&](size_t at) { return simd::load(&reals[i + at]); }));
+    }
+  }
+}
+
 /// Word holds four values. Each lane masks out its own and leaves it where it is, which multiplies
 /// it by a power of two that the scale then takes out again.
 template <class Word>
@@ -47,41 +120,45 @@ void dequantize(const uint8_t* packed, size_t blocks, size_t blockSize, const fl
 }  // namespace
 
 void quantizeToBytes(const float* x, size_t count, ByteQuantization quantization, uint8_t* result) {
-  constexpr size_t kBytes = sizeof(U8x16);
-  // An int8 is a uint8 with its sign bit flipped.
-  const uint8_t flip = quantization.isSigned ? 0x80 : 0;
-  const auto zero = static_cast<float>(quantization.zeroPoint ^ flip);
-  const F32x4 low = simd::splat(-zero);
-  const F32x4 high = low + 255;
-  // Adding this rounds to a whole number, which it leaves in the lowest bits.
-  const F32x4 rounder = simd::constant(0x1.8p23F);
-  const I32x4 shift = simd::asInts(rounder - zero);
-  const auto quantized = [&](F32x4 real) {
-    const F32x4 clamped = simd::atMost(simd::atLeast(low, real / quantization.scale), high);
-    return simd::asInts(clamped + rounder) - shift;
-  };
+  const Quantizer quantizer(quantization);
 #pragma nounroll
   for (size_t i = 0; i < count && count < kBytes; ++i) {
-    result[i] = static_cast<uint8_t>(quantized(simd::splat(x[i]))[0] ^ flip);
+    result[i] = static_cast<uint8_t>(quantizer.unsignedSteps(simd::splat(x[i]))[0] ^ quantizer.flip);
   }
 #pragma nounroll
   for (size_t done = 0; done < count && count >= kBytes; done += kBytes) {
     const size_t i = std::min(done, count - kBytes);
-    const auto part = [&](size_t index) { return quantized(simd::load(x + i + index * kLanes)); };
-    simd::store(result + i, simd::narrowToBytes({part(0), part(1), part(2), part(3)}) ^ flip);
+    simd::store(result + i, quantizer.bytes([&](size_t at) { return simd::load(x + i + at); }));
   }
 }
 
 void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantization, float* result) {
-  const uint8_t flip = quantization.isSigned ? 0x80 : 0;
-  const int32_t zero = quantization.zeroPoint ^ flip;
+  const Dequantizer dequantizer(quantization);
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const I32x4 whole = (__builtin_convertvector(simd::load<U8x4>(x + i), I32x4) ^ flip) - zero;
-    simd::store(result + i, __builtin_convertvector(whole, F32x4) * quantization.scale);
+  for (; i + kLanes <= count; i += kLanes) simd::store(result + i, dequantizer.reals(x + i));
+#pragma nounroll
+  for (; i < count; ++i) {
+    const std::array<uint8_t, kLanes> last{x[i]};
+    result[i] = dequantizer.reals(last.data())[0];
   }
-#pragma clang loop vectorize(disable) unroll(disable)
-  for (; i < count; ++i) result[i] = static_cast<float>((x[i] ^ flip) - zero) * quantization.scale;
+}
+
+void translateBytes(const uint8_t* x, size_t count, const uint8_t* table, uint8_t* result) {
+#pragma clang loop vectorize(disable) unroll_count(8)
+  for (size_t i = 0; i < count; ++i) result[i] = table[x[i]];
+}
+
+void combineBytes(const uint8_t* a, const uint8_t* b, size_t count,
+                  const ByteCombination& combination, uint8_t* result) {
+  const size_t rest = count % kBytes;
+  const size_t whole = count - rest;
+  combineVectors(a, b, whole, combination, result);
+  if (rest == 0) return;
+  std::array<uint8_t, 2 * kBytes> last{};
+  std::memcpy(last.data(), a + whole, rest);
+  std::memcpy(&last[kBytes], b + whole, rest);
+  combineVectors(last.data(), &last[kBytes], kBytes, combination, last.data());
+  std::memcpy(result + whole, last.data(), rest);
 }
 
 FloatRange rangeWithZero(const float* x, size_t count) {

@@ -1,6 +1,7 @@
 // Inner loops that move between float32 and quantised values.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,6 +21,23 @@ struct ByteQuantization {
 /// round(x / scale) + zeroPoint, saturated. NaN gives the least value.
 void quantizeToBytes(const float* x, size_t count, ByteQuantization quantization, uint8_t* result);
 void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantization, float* result);
+
+/// table[x], for a table of 256 elements. The result may be `x` itself.
+void translateBytes(const uint8_t* x, size_t count, const uint8_t* table, uint8_t* result);
+
+/// The clamped sum or product of two real values.
+struct ByteCombination {
+  /// Of the two operands and of the result.
+  std::array<ByteQuantization, 3> quantizations;
+  bool multiplies = false;
+  float low = -Destination::kUnbounded;
+  float high = Destination::kUnbounded;
+};
+
+/// Gives the bits that dequantising, computing in float32 and quantising would. The result may be
+/// one of the operands.
+void combineBytes(const uint8_t* a, const uint8_t* b, size_t count,
+                  const ByteCombination& combination, uint8_t* result);
 
 /// From the least of the elements and zero to the greatest; NaN if an element is.
 struct FloatRange {

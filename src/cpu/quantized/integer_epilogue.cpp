@@ -43,24 +43,28 @@ void IntegerEpilogue::finish(const Operands& operands, const SumBlock& sums, siz
   }
 
   Destination to = epilogue_.destination(operands, columns_);
-  auto* reals = reinterpret_cast<float*>(sums.data);
-  const bool quantizes = operands.has(kResultScale);
-  if (quantizes) to.resultStride = 0;
-  to = to.from(row, column);
-  if (quantizes) {
-    to.result = reals;
-    to.resultStride = sums.columns;
+  if (!operands.has(kResultScale)) {
+    to = to.from(row, column);
+    scaleSums(sums, &offsets_[column], &scales_[column], to);
+    return epilogue_.activate(operands, to, sums.rows, sums.columns);
   }
-  scaleSums(sums, &offsets_[column], &scales_[column], to);
-  if (!quantizes) return epilogue_.activate(operands, to, sums.rows, sums.columns);
 
+  // The real values take the place of the sums, and are quantised from there.
+  auto* reals = reinterpret_cast<float*>(sums.data);
+  to.resultStride = 0;
+  to = to.from(row, column);
+  to.result = reals;
+  to.resultStride = sums.columns;
+  scaleSums(sums, &offsets_[column], &scales_[column], to);
   const ByteQuantization quantization{*operands.in(kResultScale).data<float>(),
                                       byteOrZero(operands, kResultZero),
                                       result.dtype() == DType::Int8};
   const size_t rowsAtOnce = sums.columns == columns_ ? sums.rows : 1;
+  const size_t count = rowsAtOnce * sums.columns;
   for (size_t r = 0; r < sums.rows; r += rowsAtOnce) {
-    quantizeToBytes(reals + r * sums.columns, rowsAtOnce * sums.columns, quantization,
-                    result.data<uint8_t>() + first + r * columns_);
+    uint8_t* bytes = result.data<uint8_t>() + first + r * columns_;
+    quantizeToBytes(reals + r * sums.columns, count, quantization, bytes);
+    if (operands.has(kTable)) translateBytes(bytes, count, operands.in(kTable).data<uint8_t>(), bytes);
   }
 }
 

@@ -1,7 +1,7 @@
 // What an integer product does with its sums while they are in cache. The result is one of
 //   int32    sum + offset
 //   float32  that times the scale, and then an Epilogue
-//   bytes    that again, but without a program, quantised
+//   bytes    that again, but without a program, quantised, and then looked up in any table
 #pragma once
 
 #include <vector>
@@ -22,6 +22,7 @@ class IntegerEpilogue {
     kScale,
     kResultScale,
     kResultZero,
+    kTable,
     kTerms,
   };
 

@@ -100,12 +100,27 @@ bool convertsWholeTensor(const Graph& graph, const Node* node, std::string_view 
   return convertsBytes(graph, node, op) && hasOneElement(graph.value(node->input(1)));
 }
 
-Value asScalar(Value value) { return value && value.rank() > 0 ? reshape(value, {}) : value; }
+Value asScalar(Value value) {
+  if (!value || value.rank() == 0) return value;
+  const Tensor constant = value.info().constant;
+  return constant.size() == 1 ? value.builder().constant(constant.reshaped({})) : reshape(value, {});
+}
 
 Value unlessZero(Value zeroPoint) {
   if (!zeroPoint || !zeroPoint.info().isConstant()) return zeroPoint;
   const auto bytes = zeroPoint.info().constant.elements<uint8_t>();
   return std::ranges::all_of(bytes, std::logical_not()) ? Value() : zeroPoint;
+}
+
+Value lessZeroPoint(Value floats, Value zeroPoint) {
+  return zeroPoint ? floats - cast(zeroPoint, DType::Float32) : floats;
+}
+
+bool picksElements(const Node& node) {
+  if (node.is("MaxPool")) return node.outputs.size() == 1;
+  if (!node.is("Resize")) return node.op->has(kMovesData) && !node.attributes.has("reduction");
+  return node.attributes.string("mode") == "nearest" &&
+         node.attributes.string("coordinate_transformation_mode") != "tf_crop_and_resize";
 }
 
 std::optional<QuantizedFactors> quantizedFactorsOf(Rewriter& rewriter, const Node& node,

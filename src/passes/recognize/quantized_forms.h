@@ -24,6 +24,12 @@ Value asScalar(Value value);
 /// A zero point of bytes, omitted if it is known to be zero.
 Value unlessZero(Value zeroPoint);
 
+/// Integers that are held as float32, less a zero point that may be omitted.
+Value lessZeroPoint(Value floats, Value zeroPoint);
+
+/// Whether a node does no arithmetic on elements, and so treats bytes as it does their real values.
+bool picksElements(const Node& node);
+
 /// The pattern of constant weights that are stored as integers, for every rule that reads them so.
 struct DequantizedWeights {
   DequantizedWeights();

@@ -22,10 +22,6 @@ Value beforeAxes(Value operand, size_t count) {
   return unsqueeze(operand, sequence(1, static_cast<int64_t>(count) + 1));
 }
 
-Value lessZeroPoint(Value floats, Value zeroPoint) {
-  return zeroPoint ? floats - cast(zeroPoint, DType::Float32) : floats;
-}
-
 double leastOf(DType bytes) { return bytes == DType::Int8 ? -128 : 0; }
 
 /// What QuantizeLinear gives, as float32. A NaN becomes the least, as it does there.
@@ -96,14 +92,6 @@ Value amended(Value sums, Value offset, DType to) {
   operands.push_back(offset);
   sums.builder().setNodeName(product.name);
   return sums.builder().add(product.op, operands, Attributes(product.attributes).set("to", to))[0];
-}
-
-/// Whether a node does no arithmetic on elements, and so treats a stand-in as it does the bytes.
-bool picksElements(const Node& node) {
-  if (node.is("MaxPool")) return node.outputs.size() == 1;
-  if (!node.is("Resize")) return node.op->has(kMovesData) && !node.attributes.has("reduction");
-  return node.attributes.string("mode") == "nearest" &&
-         node.attributes.string("coordinate_transformation_mode") != "tf_crop_and_resize";
 }
 
 class QuantizedLowering {
