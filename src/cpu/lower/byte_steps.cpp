@@ -44,7 +44,7 @@ Value realsLike(Value dequantized, Value integers) {
 double regularScale(Value converted) {
   const Tensor& constant = converted.operand(1).info().constant;
   const double scale = constant ? constant.doubleAt(0) : 0;
-  return scale > 1e-30 && scale < 1e30 ? scale : 0;
+  return scale > 1e-30 && scale < 1e15 ? scale : 0;
 }
 
 /// NaN unless it is a constant.
@@ -218,6 +218,7 @@ class ByteLowering {
     const Value a = x.operand(0);
     const Value b = x.operand(1);
     if (!isDequantized(a) || !isDequantized(b)) return {};
+    if (regularScale(a) == 0 || regularScale(b) == 0 || regularScale(like) == 0) return {};
 
     const bool subtracts = node->is("Sub");
     attributes.set("multiplies", node->is("Mul")).set("to", like.dtype());

@@ -184,7 +184,7 @@ class FloatMatMul final : public TiledKernel {
     } else if (transposesLeft()) {
       // Transposing pays only for whole cache lines, and for many columns.
       columns *= 2;
-      rows = kFewestRows;
+      rows = std::clamp(products_.rows / kFewestTiles, kFewestRows, kRowsPerFetching);
     }
     blocks_.rows = Cut(products_.rows, rows, gemmTileRows());
     blocks_.panels = Cut(panelsFor(products_.columns), panelsFor(columns), kPanelsAtOnce);
@@ -198,12 +198,12 @@ class FloatMatMul final : public TiledKernel {
     const bool streams = packed_ ? products_.rows <= gemmTileRows() : vectorProduct_ != nullptr;
     slices_ = Cut(depth, streams ? depth : kSliceDepth);
     const size_t slices = std::max<size_t>(slices_.blocks(), 1);
-    size_t rows = !isPacked()   ? kRowsPerPacking
+    size_t rows = !packed_      ? kRowsPerPacking
                   : slices > 1  ? kRowsPerFetching
                   : hasHalves() ? kFewestRows
                                 : 1;
     for (;; rows /= 2) {
-      blocks_ = ProductBlocks(products_.rows, slices_.blockLength(), panels, rows);
+      blocks_ = ProductBlocks(products_.rows, slices_.blockLength(), panels, rows, products_.count);
       blocks_.tileCost *= slices;
       const bool fine =
           products_.count * blocks_.tiles() >= kFewestTiles && blocks_.tileCost <= kMostTileCost;
@@ -237,8 +237,8 @@ class FloatMatMul final : public TiledKernel {
   size_t scratchColumns() const { return fillsPanels() ? blockColumns() : 0; }
   bool streamsPanels() const { return packed_ && products_.rows == 1; }
   bool isLarge() const {
-    if (packsFirst_ && transposesLeft()) return true;
-    return isPacked() && products_.left.columnStride == 1 &&
+    if (packsFirst_) return true;
+    return packed_ && products_.left.columnStride == 1 &&
            std::min({products_.rows, products_.depth, products_.columns}) >= kLargeSide;
   }
   bool isNarrow() const {
@@ -310,7 +310,12 @@ class FloatMatMul final : public TiledKernel {
     MatrixView left = block.left;
     left.data += start * left.columnStride;
     if (gathersRows()) {
-      copyMatrix(left, block.rows, depth, scratch.rows, depth + kRowPadding);
+      // A few rows of a transposed factor's memory are read at a time, each from end to end.
+      const size_t band = packsFirst_ && transposesLeft() ? kRowPadding : depth;
+      for (size_t done = 0; done < depth; done += band, left.data += band * left.columnStride) {
+        copyMatrix(left, block.rows, std::min(band, depth - done), scratch.rows + done,
+                   depth + kRowPadding);
+      }
       left = {scratch.rows, depth + kRowPadding};
     }
     if (vectorProduct_ != nullptr) return multiplyInPlace(block, left);

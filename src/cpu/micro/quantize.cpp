@@ -13,6 +13,7 @@ namespace {
 using simd::F32x4;
 using simd::I32x4;
 using simd::kLanes;
+using simd::U16x8;
 using simd::U8x16;
 using U8x4 = uint8_t __attribute__((vector_size(4)));
 
@@ -27,10 +28,20 @@ struct Quantizer {
         scale(simd::splat(quantization.scale)),
         low(simd::splat(-static_cast<float>(quantization.zeroPoint ^ flip))),
         high(low + 255),
-        shift(simd::asInts(rounder + low)) {}
+        shift(simd::asInts(rounder + low)) {
+    if (quantization.low == -Destination::kUnbounded && quantization.high == Destination::kUnbounded) return;
+    // Dividing by a positive scale keeps the order, so the quotient can be clamped instead.
+    const F32x4 least = bounded(simd::splat(std::min(quantization.low, quantization.high)));
+    high = bounded(simd::splat(quantization.high));
+    low = least;
+  }
+
+  [[gnu::always_inline]] F32x4 bounded(F32x4 real) const {
+    return simd::atMost(simd::atLeast(low, real / scale), high);
+  }
 
   [[gnu::always_inline]] I32x4 unsignedSteps(F32x4 real) const {
-    return simd::asInts(simd::atMost(simd::atLeast(low, real / scale), high) + rounder) - shift;
+    return simd::asInts(bounded(real) + rounder) - shift;
   }
 
   /// Of the sixteen values that `reals(0)`, `reals(4)`, `reals(8)` and `reals(12)` give.
@@ -48,19 +59,30 @@ struct Quantizer {
   I32x4 shift;
 };
 
+/// A byte in the lowest bits of the float 2^23 adds itself to that, so nothing is converted.
 struct Dequantizer {
   explicit Dequantizer(ByteQuantization quantization)
-      : flip(I32x4{} + flipOf(quantization)),
-        zero(flip ^ quantization.zeroPoint),
+      : flip(U8x16{} + flipOf(quantization)),
+        zero(simd::splat(0x1p23F + static_cast<float>(quantization.zeroPoint ^ flip[0]))),
         scale(simd::splat(quantization.scale)) {}
 
-  [[gnu::always_inline]] F32x4 reals(const uint8_t* x) const {
-    const I32x4 whole = (__builtin_convertvector(simd::load<U8x4>(x), I32x4) ^ flip) - zero;
-    return __builtin_convertvector(whole, F32x4) * scale;
+  /// Of sixteen bytes.
+  [[gnu::always_inline]] std::array<F32x4, 4> reals(const uint8_t* x) const {
+    const U8x16 bytes = simd::load<U8x16>(x) ^ flip;
+    const auto low = simd::as<U16x8>(__builtin_shufflevector(bytes, zeros, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23));
+    const auto high = simd::as<U16x8>(__builtin_shufflevector(bytes, zeros, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31));
+    const auto real = [&](U16x8 bits) { return (simd::as<F32x4>(bits) - zero) * scale; };
+    return {real(__builtin_shufflevector(low, tops, 0, 8, 1, 9, 2, 10, 3, 11)),
+            real(__builtin_shufflevector(low, tops, 4, 12, 5, 13, 6, 14, 7, 15)),
+            real(__builtin_shufflevector(high, tops, 0, 8, 1, 9, 2, 10, 3, 11)),
+            real(__builtin_shufflevector(high, tops, 4, 12, 5, 13, 6, 14, 7, 15))};
   }
 
-  I32x4 flip;
-  I32x4 zero;
+  U8x16 zeros = simd::as<U8x16>(simd::constant(0));
+  /// The upper half of 2^23.
+  U16x8 tops = simd::as<U16x8>(zeros) + 0x4B00;
+  U8x16 flip;
+  F32x4 zero;
   F32x4 scale;
 };
 
@@ -70,23 +92,29 @@ struct Dequantizer {
   const Dequantizer first(combination.quantizations[0]);
   const Dequantizer second(combination.quantizations[1]);
   const Quantizer quantizer(combination.quantizations[2]);
-  const Destination bounds{.low = combination.low, .high = combination.high};
   const bool multiplies = combination.multiplies;
   // Few values are live in each of the two loops, so they stay in registers.
   std::array<float, 16 * kBytes> reals;
   for (size_t start = 0; start < count; start += reals.size()) {
     const size_t length = std::min(reals.size(), count - start);
 #pragma nounroll
-    for (size_t i = 0; i < length; i += kLanes) {
-      const F32x4 x = first.reals(a + start + i);
-      const F32x4 y = second.reals(b + start + i);
-      simd::store(&reals[i], simd::clamped(multiplies ? x * y : x + y, bounds));
+    for (size_t i = 0; i < length; i += kBytes) {
+      std::array x = first.reals(a + start + i);
+      const std::array y = second.reals(b + start + i);
+      for (size_t k = 0; k < x.size(); ++k) x[k] = multiplies ? x[k] * y[k] : x[k] + y[k];
+      simd::store(&reals[i], x);
     }
 #pragma nounroll
     for (size_t i = 0; i < length; i += kBytes) {
       simd::store(result + start + i, quantizer.bytes([&](size_t at) { return simd::load(&reals[i + at]); }));
     }
   }
+}
+
+[[gnu::always_inline]] inline F32x4 scaledSums(const int32_t* sums, const int32_t* offsets,
+                                               const float* scales, size_t column) {
+  const auto total = simd::load<simd::U32x4>(sums + column) + simd::load<simd::U32x4>(offsets + column);
+  return __builtin_convertvector(simd::as<I32x4>(total), F32x4) * simd::load(scales + column);
 }
 
 /// Word holds four values. Each lane masks out its own and leaves it where it is, which multiplies
@@ -135,15 +163,16 @@ void quantizeToBytes(const float* x, size_t count, ByteQuantization quantization
 void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantization, float* result) {
   const Dequantizer dequantizer(quantization);
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) simd::store(result + i, dequantizer.reals(x + i));
 #pragma nounroll
+  for (; i + kBytes <= count; i += kBytes) simd::store(result + i, dequantizer.reals(x + i));
+#pragma clang loop vectorize(disable) unroll(disable)
   for (; i < count; ++i) {
-    const std::array<uint8_t, kLanes> last{x[i]};
-    result[i] = dequantizer.reals(last.data())[0];
+    const auto shifted = static_cast<float>(x[i] ^ dequantizer.flip[0]) + 0x1p23F;
+    result[i] = (shifted - dequantizer.zero[0]) * quantization.scale;
   }
 }
 
-void translateBytes(const uint8_t* x, size_t count, const uint8_t* table, uint8_t* result) {
+[[gnu::noinline]] void translateBytes(const uint8_t* x, size_t count, const uint8_t* table, uint8_t* result) {
 #pragma clang loop vectorize(disable) unroll_count(8)
   for (size_t i = 0; i < count; ++i) result[i] = table[x[i]];
 }
@@ -190,9 +219,7 @@ void scaleSums(const SumBlock& sums, const int32_t* offsets, const float* scales
   const Destination to = destination;
   for (size_t row = 0; row < rows; ++row) {
     const auto scaled = [&](size_t column) {
-      const auto total = simd::load<simd::U32x4>(data + row * stride + column) +
-                         simd::load<simd::U32x4>(offsets + column);
-      return __builtin_convertvector(simd::as<I32x4>(total), F32x4) * simd::load(scales + column);
+      return scaledSums(data + row * stride, offsets, scales, column);
     };
     size_t column = 0;
 #pragma nounroll
@@ -202,6 +229,24 @@ void scaleSums(const SumBlock& sums, const int32_t* offsets, const float* scales
     if (column == columns) continue;
     const auto rest = simd::as<std::array<float, kLanes>>(scaled(column));
     simd::finishRow(rest.data(), columns - column, destination.from(row, column));
+  }
+}
+
+void requantizeSums(const SumBlock& sums, const int32_t* offsets, const float* scales,
+                    const float* biases, ByteQuantization quantization, uint8_t* result,
+                    size_t resultStride) {
+  const auto [data, stride, rows, columns] = sums;
+  const Quantizer quantizer(quantization);
+  for (size_t row = 0; row < rows; ++row, result += resultStride) {
+    const int32_t* totals = data + row * stride;
+#pragma nounroll
+    for (size_t done = 0; done < columns; done += kBytes) {
+      const size_t first = std::min(done, columns - kBytes);
+      const auto reals = [&](size_t at) {
+        return scaledSums(totals, offsets, scales, first + at) + simd::load(biases + first + at);
+      };
+      simd::store(result + first, quantizer.bytes(reals));
+    }
   }
 }
 

@@ -16,6 +16,9 @@ struct ByteQuantization {
   /// The bits of an int8 or a uint8.
   uint8_t zeroPoint = 0;
   bool isSigned = false;
+  /// Quantising first clamps to these. That needs a positive scale, and values that are not NaN.
+  float low = -Destination::kUnbounded;
+  float high = Destination::kUnbounded;
 };
 
 /// round(x / scale) + zeroPoint, saturated. NaN gives the least value.
@@ -25,13 +28,11 @@ void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantizati
 /// table[x], for a table of 256 elements. The result may be `x` itself.
 void translateBytes(const uint8_t* x, size_t count, const uint8_t* table, uint8_t* result);
 
-/// The clamped sum or product of two real values.
+/// The sum or product of two real values.
 struct ByteCombination {
   /// Of the two operands and of the result.
   std::array<ByteQuantization, 3> quantizations;
   bool multiplies = false;
-  float low = -Destination::kUnbounded;
-  float high = Destination::kUnbounded;
 };
 
 /// Gives the bits that dequantising, computing in float32 and quantising would. The result may be
@@ -50,6 +51,12 @@ FloatRange rangeWithZero(const float* x, size_t count);
 /// whole vectors, and the result may start where the sums do if its stride is no longer.
 void scaleSums(const SumBlock& sums, const int32_t* offsets, const float* scales,
                const Destination& destination);
+
+/// The same plus a bias for each column, quantised, for at least kRequantizedColumns columns.
+void requantizeSums(const SumBlock& sums, const int32_t* offsets, const float* scales,
+                    const float* biases, ByteQuantization quantization, uint8_t* result,
+                    size_t resultStride);
+inline constexpr size_t kRequantizedColumns = 16;
 
 /// (value - zeroPoint) * scale for blocks of packed unsigned values of 2, 4 or 8 bits, with a scale
 /// and a zero point for each block. The size of a block is a multiple of 16.

@@ -35,8 +35,8 @@ class CombineKernel final : public TiledKernel {
   explicit CombineKernel(const Attributes& attributes) {
     combination_.multiplies = attributes.flag("multiplies");
     if (!Epilogue::activates(attributes)) return;
-    combination_.low = static_cast<float>(attributes.real("low"));
-    combination_.high = static_cast<float>(attributes.real("high"));
+    combination_.quantizations[2].low = static_cast<float>(attributes.real("low"));
+    combination_.quantizations[2].high = static_cast<float>(attributes.real("high"));
   }
 
  private:
@@ -51,9 +51,10 @@ class CombineKernel final : public TiledKernel {
   void beforeTiles(const Operands& operands) override {
     for (size_t i = 0; i < combination_.quantizations.size(); ++i) {
       const size_t scale = kCombinedParameters + 2 * i;
-      combination_.quantizations[i] = {
-          *operands.in(scale).data<float>(), *operands.in(scale + 1).data<uint8_t>(),
-          (i < 2 ? operands.in(i) : operands.out()).dtype() == DType::Int8};
+      ByteQuantization& quantization = combination_.quantizations[i];
+      quantization.scale = *operands.in(scale).data<float>();
+      quantization.zeroPoint = *operands.in(scale + 1).data<uint8_t>();
+      quantization.isSigned = (i < 2 ? operands.in(i) : operands.out()).dtype() == DType::Int8;
     }
   }
 

@@ -1,6 +1,7 @@
 #include "cpu/quantized/integer_epilogue.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/micro/quantize.h"
 
@@ -26,6 +27,12 @@ void IntegerEpilogue::begin(const Operands& operands, size_t columns) {
   columns_ = columns;
   spread(operands, kOffset, 0, columns, offsets_);
   spread(operands, kScale, 1.0F, columns, scales_);
+  if (!operands.has(kResultScale)) return;
+  spread(operands, Epilogue::kBias, 0.0F, columns, biases_);
+  const auto isFinite = [](float x) { return std::isfinite(x); };
+  const float resultScale = *operands.in(kResultScale).data<float>();
+  inOnePass_ = !operands.has(Epilogue::kResidual) && resultScale > 0 && isFinite(resultScale) &&
+               std::ranges::all_of(scales_, isFinite) && std::ranges::all_of(biases_, isFinite);
 }
 
 void IntegerEpilogue::finish(const Operands& operands, const SumBlock& sums, size_t row,
@@ -49,22 +56,32 @@ void IntegerEpilogue::finish(const Operands& operands, const SumBlock& sums, siz
     return epilogue_.activate(operands, to, sums.rows, sums.columns);
   }
 
-  // The real values take the place of the sums, and are quantised from there.
-  auto* reals = reinterpret_cast<float*>(sums.data);
-  to.resultStride = 0;
-  to = to.from(row, column);
-  to.result = reals;
-  to.resultStride = sums.columns;
-  scaleSums(sums, &offsets_[column], &scales_[column], to);
-  const ByteQuantization quantization{*operands.in(kResultScale).data<float>(),
-                                      byteOrZero(operands, kResultZero),
-                                      result.dtype() == DType::Int8};
+  uint8_t* bytes = result.data<uint8_t>() + first;
+  ByteQuantization quantization{*operands.in(kResultScale).data<float>(),
+                                byteOrZero(operands, kResultZero), result.dtype() == DType::Int8};
+  // Whole rows lie end to end.
   const size_t rowsAtOnce = sums.columns == columns_ ? sums.rows : 1;
   const size_t count = rowsAtOnce * sums.columns;
-  for (size_t r = 0; r < sums.rows; r += rowsAtOnce) {
-    uint8_t* bytes = result.data<uint8_t>() + first + r * columns_;
-    quantizeToBytes(reals + r * sums.columns, count, quantization, bytes);
-    if (operands.has(kTable)) translateBytes(bytes, count, operands.in(kTable).data<uint8_t>(), bytes);
+  if (inOnePass_ && sums.columns >= kRequantizedColumns) {
+    quantization.low = to.low;
+    quantization.high = to.high;
+    requantizeSums(sums, &offsets_[column], &scales_[column], &biases_[column], quantization, bytes,
+                   columns_);
+  } else {
+    // The real values take the place of the sums.
+    auto* reals = reinterpret_cast<float*>(sums.data);
+    to.resultStride = 0;
+    to = to.from(row, column);
+    to.result = reals;
+    to.resultStride = sums.columns;
+    scaleSums(sums, &offsets_[column], &scales_[column], to);
+    for (size_t r = 0; r < sums.rows; r += rowsAtOnce) {
+      quantizeToBytes(reals + r * sums.columns, count, quantization, bytes + r * columns_);
+    }
+  }
+  for (size_t r = 0; r < sums.rows && operands.has(kTable); r += rowsAtOnce) {
+    uint8_t* line = bytes + r * columns_;
+    translateBytes(line, count, operands.in(kTable).data<uint8_t>(), line);
   }
 }
 

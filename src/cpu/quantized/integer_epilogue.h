@@ -40,6 +40,9 @@ class IntegerEpilogue {
   size_t columns_ = 0;
   std::vector<int32_t> offsets_;
   std::vector<float> scales_;
+  /// These two are for a result of bytes, which requantizeSums may be able to give.
+  std::vector<float> biases_;
+  bool inOnePass_ = false;
 };
 
 /// An element of an optional 8-bit operand.

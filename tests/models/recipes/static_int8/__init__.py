@@ -7,7 +7,7 @@ off and on.
 
 from pathlib import Path
 
-from onnxruntime.quantization import CalibrationDataReader, quantize_static
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from support.recording import MODEL, Reference, Tensors, save
 
 FLOAT_MODEL = "float32.onnx"
@@ -23,7 +23,10 @@ class Examples(CalibrationDataReader):
 
 def quantize_and_record(feeds: list[Tensors]) -> None:
     """Replaces FLOAT_MODEL by its QDQ form, calibrated on the feeds that are then recorded."""
-    quantize_static(FLOAT_MODEL, MODEL, Examples(feeds), per_channel=True)
+    # With int8 activations, ONNX Runtime leaves most convolutions in float32.
+    quantize_static(
+        FLOAT_MODEL, MODEL, Examples(feeds), per_channel=True, activation_type=QuantType.QUInt8
+    )
     Path(FLOAT_MODEL).unlink()
 
     reference = Reference()
