@@ -58,6 +58,8 @@ export const MODELS = {
   silero_vad: model("suite", "Silero VAD, a chunk", { plan: streaming }),
   distilgpt2: model("suite", "DistilGPT2, a token", { plan: decoding }),
   smollm2_q4: model("suite", "SmolLM2-135M 4-bit, a token", { plan: decoding }),
+  yolo: model("suite", "YOLO-style detector, 320²"),
+  yolo_int8: model("suite", "YOLO-style detector, static int8, 320²"),
   matmul: model("kernel", "Matrix product, 1024²", { peers: ["tfjs", "jax-js"] }),
   resnet18: model("extra", "ResNet-18, 224²"),
   vit: model("extra", "ViT-Base, 224²"),

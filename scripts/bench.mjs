@@ -13,6 +13,7 @@ import { runBenchmark } from "../bench/run.mjs";
 import { DECODERS } from "../bench/sections/generation.mjs";
 import { MEMORY_MODELS } from "../bench/sections/memory.mjs";
 import { STARTUP_MODEL } from "../bench/sections/startup.mjs";
+import { TUNED_MODEL } from "../bench/sections/training.mjs";
 import { adapterEnv } from "./lib/adapters.mjs";
 import { findChromium, WEBGPU_FLAGS } from "./lib/chromium.mjs";
 import { buildDist, dist } from "./lib/dist.mjs";
@@ -130,6 +131,7 @@ await main(async (args) => {
   installNodeModules(join(root, "bench"));
   if (options.sections.includes("startup")) prepareModel(STARTUP_MODEL);
   if (options.sections.includes("memory")) MEMORY_MODELS.forEach(prepareModel);
+  if (options.sections.includes("training")) prepareModel(TUNED_MODEL);
   if (options.sections.includes("trees")) Object.keys(ENSEMBLES).forEach(prepareModel);
   if (options.sections.includes("generation")) {
     Object.values(DECODERS).forEach(prepareModel);

@@ -1,5 +1,5 @@
-// The section on training: a step on one thread against the peers that train, and Heddle's memory
-// over many steps. Every engine starts from the same weights, and must reach the same loss.
+// The section on training: a step on one thread against the peers that train, Heddle's memory over
+// many steps, and fine-tuning. Every engine starts from the same weights, and must reach the same loss.
 
 import { Failure, step } from "../../scripts/lib/process.mjs";
 import { inFreshSandbox, untilIdle } from "../hosts/host.mjs";
@@ -14,6 +14,10 @@ const TRAINEES = [
   { title: "TensorFlow.js wasm", engine: "tfjs", backend: "wasm", networks: ["mlp"] },
   { title: "TensorFlow.js cpu", engine: "tfjs", backend: "cpu", networks: ["mlp", "cnn"] },
 ];
+
+/** The model whose fine-tuning is timed against its own inference. */
+export const TUNED_MODEL = "minilm";
+const MOST_STEP_OVER_INFERENCE = 3.3;
 
 const WARM_UP_MS = 400;
 const TURN_MS = 60;
@@ -99,11 +103,23 @@ export async function measureTraining(context) {
     most: 1,
   });
 
+  step(`${host.title}: fine-tuning ${TUNED_MODEL}`);
+  const tuning = await inFreshSandbox(host, ({ call }) =>
+    call("timeFineTuning", host.entry, `${host.modelsFolder}/${TUNED_MODEL}/model.onnx`),
+  );
+  goals.push({
+    title: "A training step of MiniLM over inference on its batch",
+    value: medianRatio(tuning.steps, tuning.runs),
+    most: MOST_STEP_OVER_INFERENCE,
+  });
+  const [stepMs, runMs] = [tuning.steps, tuning.runs].map((ms) => formatNumber(median(ms)));
+  const tuned = `On 16 texts of 128 tokens, a step of MiniLM takes ${stepMs} ms, and inference ${runMs} ms.`;
+
   const table = formatTable(["Network", ...TRAINEES.map(({ title }) => title), "Lead"], rows);
   const used = `The engine uses ${before.usedBytes} bytes before ${MEMORY_STEPS} steps, and ${after.usedBytes} after.`;
   return {
-    data: { races, memory },
-    text: `A step of Adam on one thread, in ms:\n\n${table}\n${used}\n`,
+    data: { races, memory, tuning },
+    text: `A step of Adam on one thread, in ms:\n\n${table}\n${used}\n${tuned}\n`,
     goals,
   };
 }

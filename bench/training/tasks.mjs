@@ -3,6 +3,8 @@
 import { median } from "../statistics.mjs";
 import { problemOf } from "./networks.mjs";
 
+export { timeFineTuning } from "./fine-tuning.mjs";
+
 /** @type {import("./networks.mjs").Step} */
 let step;
 

@@ -107,14 +107,10 @@ void copyElements(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis 
   const auto b = simd::load<U32x4>(from + fromStride);
   const auto c = simd::load<U32x4>(from + 2 * fromStride);
   const auto d = simd::load<U32x4>(from + 3 * fromStride);
-  const U32x4 abLow = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-  const U32x4 abHigh = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-  const U32x4 cdLow = __builtin_shufflevector(c, d, 0, 4, 1, 5);
-  const U32x4 cdHigh = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-  simd::store(to, __builtin_shufflevector(abLow, cdLow, 0, 1, 4, 5));
-  simd::store(to + toStride, __builtin_shufflevector(abLow, cdLow, 2, 3, 6, 7));
-  simd::store(to + 2 * toStride, __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5));
-  simd::store(to + 3 * toStride, __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7));
+  for (const U32x4 column : simd::transposed(a, b, c, d)) {
+    simd::store(to, column);
+    to += toStride;
+  }
 }
 
 /// For 32-bit elements whose columns are contiguous in the source, and whose rows are in the

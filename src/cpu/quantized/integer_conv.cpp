@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/function_ref.h"
+#include "cpu/micro/copy.h"
 #include "cpu/micro/integer/windows.h"
 #include "cpu/quantized/integer_kernel.h"
 #include "ops/nn/window.h"
@@ -39,6 +41,54 @@ class Windows {
 
   /// Fills `table` with the taps of each of `count` pixels of the result, from `first` on.
   void find(const uint8_t* input, size_t first, size_t count, const uint8_t** table) const {
+    const auto list = [&](const uint8_t* corner, size_t index, size_t length) {
+      const uint8_t** tap = table + index * taps();
+      for (const size_t offset : tapOffsets_) {
+        for (size_t i = 0, stride = taps(), step = windowStep(); i < length; ++i) {
+          tap[i * stride] = corner + offset + i * step;
+        }
+        ++tap;
+      }
+    };
+    walk(input, first, count, table, list);
+  }
+
+  /// Copies some channels of those taps instead, one window after the other. `table` is scratch.
+  void copy(const uint8_t* input, size_t first, size_t count, size_t firstChannel, size_t channels,
+            const uint8_t** table, uint8_t* to) const {
+    const size_t depth = taps() * channels;
+    const ops::WindowAxis& line = axes_.back();
+    const bool isDense = channels == padding_.size() && line.dilation == 1;
+    const size_t adjacentTaps = isDense ? static_cast<size_t>(line.kernel) : 1;
+    size_t done = 0;
+    const auto copyListed = [&](size_t end) {
+      joinPieces({table + done * taps(), (end - done) * taps()}, firstChannel, channels, to + done * depth);
+    };
+    const auto copyInside = [&](const uint8_t* corner, size_t index, size_t length) {
+      copyListed(index);
+      const CopyAxis windows{length, static_cast<ptrdiff_t>(windowStep()), static_cast<ptrdiff_t>(depth)};
+      const CopyAxis bytes{adjacentTaps * channels, 1, 1};
+      const BlockCopier copier = blockCopierFor(1, windows, bytes);
+      for (size_t tap = 0; tap < taps(); tap += adjacentTaps) {
+        copier(reinterpret_cast<const std::byte*>(corner + tapOffsets_[tap] + firstChannel),
+               reinterpret_cast<std::byte*>(to + index * depth + tap * channels), windows, bytes);
+      }
+      done = index + length;
+    };
+    walk(input, first, count, table, copyInside);
+    copyListed(count);
+  }
+
+ private:
+  /// Is given the corner of a window, its index, and the number of windows from there on that lie
+  /// side by side inside the input.
+  using InsideVisitor = FunctionRef<void(const uint8_t*, size_t, size_t)>;
+
+  size_t windowStep() const { return static_cast<size_t>(axes_.back().stride) * padding_.size(); }
+
+  /// Lists the taps of the windows that meet the padding, and leaves the others to `visit`.
+  void walk(const uint8_t* input, size_t first, size_t count, const uint8_t** table,
+            InsideVisitor visit) const {
     std::array<int64_t, kMaxRank> position{};
     size_t image = first;
     for (size_t axis = axes_.size(); axis-- > 0;) {
@@ -47,25 +97,18 @@ class Windows {
       image /= length;
     }
     const ops::WindowAxis& line = axes_.back();
-    const size_t step = static_cast<size_t>(line.stride) * padding_.size();
-    while (count > 0) {
+    for (size_t index = 0; index < count;) {
       int64_t& x = position[axes_.size() - 1];
       size_t done = 1;
       if (const uint8_t* corner = cornerIfInside(position.data(), input, image)) {
         // The windows after it are inside too, up to the end of the line or its padding.
         const int64_t room = line.input - 1 - (line.start(x) + (line.kernel - 1) * line.dilation);
-        done =
-            std::min(count, static_cast<size_t>(std::min(room / line.stride + 1, line.output - x)));
-        for (const size_t offset : tapOffsets_) {
-          for (size_t i = 0, stride = taps(); i < done; ++i)
-            table[i * stride] = corner + offset + i * step;
-          ++table;
-        }
-        table += (done - 1) * taps();
+        done = std::min(count - index, static_cast<size_t>(std::min(room / line.stride + 1, line.output - x)));
+        visit(corner, index, done);
       } else {
-        table = findAlong(0, position.data(), input, image, table);
+        findAlong(0, position.data(), input, image, table + index * taps());
       }
-      count -= done;
+      index += done;
       x += static_cast<int64_t>(done) - 1;
       size_t axis = axes_.size();
       for (; axis > 0 && ++position[axis - 1] == axes_[axis - 1].output; --axis) {
@@ -75,7 +118,6 @@ class Windows {
     }
   }
 
- private:
   /// The first pixel of a window, or null if that meets the padding.
   const uint8_t* cornerIfInside(const int64_t* position, const uint8_t* input, size_t pixel) const {
     for (const ops::WindowAxis& axis : axes_) {
@@ -151,8 +193,12 @@ class IntegerGemmConv final : public IntegerKernel {
     const size_t offset = rows.product * channels;
     auto* table = reinterpret_cast<const uint8_t**>(rows.scratch);
     auto* copies = reinterpret_cast<uint8_t*>(table + count * taps);
-    windows_.find(operands.in().data<uint8_t>(), rows.first, count, table);
-    if (taps > 1) joinPieces({table, count * taps}, offset, channels, copies);
+    const uint8_t* input = operands.in().data<uint8_t>();
+    if (taps > 1) {
+      windows_.copy(input, rows.first, count, offset, channels, table, copies);
+    } else {
+      windows_.find(input, rows.first, count, table);
+    }
     for (size_t i = 0; i < count; ++i) {
       rows.starts[i] = taps > 1 ? copies + i * matrices().depth : table[i] + offset;
     }

@@ -124,6 +124,7 @@ TEST_CASE("nodes that change nothing are dropped", "[passes]") {
         }) == "Exp");
   CHECK(simplified([](Value v) { return reshape(unsqueeze(reshape(v, {6, 4}), {0}), {24}); }) ==
         "Reshape");
+  CHECK(simplified([](Value v) { return exp(binary("Pow", v, 1)); }) == "Exp");
   CHECK(simplified([](Value v) { return slice(v, 1, 0, 99); }).empty());
   CHECK(simplified([](Value v) { return slice(v, 1, -1, -99, -1); }) == "Slice");
 }

@@ -11,6 +11,7 @@ test("a deep or wide product takes any transposition, and its epilogue once", as
     [3, 700, 20],
     [7, 513, 8],
     [61, 1031, 107],
+    [243, 301, 131],
     [515, 1031, 1045],
   ]) {
     // Of a large result, a sample that meets every row and every column.

@@ -110,6 +110,7 @@ test("8-bit convolutions are exact", async () => {
     [[1, 36, 7, 7], [18, 18, 3, 3], { group: 2, pads: [1, 1, 1, 1] }],
     [[2, 19, 13, 14], [19, 1, 3, 3], { group: 19, pads: [1, 1, 1, 1] }],
     [[1, 32, 9, 8], [32, 1, 2, 5], { group: 32, strides: [2, 2], auto_pad: "SAME_UPPER" }],
+    [[1, 5, 6, 90], [4, 5, 2, 3], { dilations: [1, 2], pads: [0, 3, 1, 0] }],
     [[3, 16, 30], [16, 1, 1], { group: 16 }],
     [[1, 16, 30], [32, 1, 4], { group: 16, dilations: [3], pads: [5, 0] }],
     [[2, 5, 3, 4, 5], [3, 5, 2, 3, 2], { pads: [1, 1, 0, 0, 1, 1] }],
@@ -144,6 +145,109 @@ const powers = (count, exponent) =>
     range(count).map((i) => 2 ** (exponent - (i % 3))),
     [count],
   );
+
+/** QuantizeLinear and DequantizeLinear, with a zero point that counts from the dtype's middle. */
+const conversions = (dtype) =>
+  ["QuantizeLinear", "DequantizeLinear"].map(
+    (type) => (op, x, scale, zero) =>
+      op(type, [x, tensor([scale], []), bytes(dtype, [], () => zero)]),
+  );
+
+/** As ONNX Runtime's quantiser writes it, with the sigmoid quantised too. */
+function silu(op, dtype, x) {
+  const [quantize, real] = conversions(dtype);
+  const gate = quantize(op, op("Sigmoid", [real(op, x, 0.05, -9)]), 1 / 256, -128);
+  return quantize(op, op("Mul", [real(op, x, 0.05, -9), real(op, gate, 1 / 256, -128)]), 0.03, -99);
+}
+
+test("a chain of unary steps between conversions is one look-up", async () => {
+  for (const dtype of DTYPES) {
+    const [quantize, real] = conversions(dtype);
+    const [quantizeToOther] = conversions(DTYPES.find((other) => other !== dtype));
+    let next = 0;
+    const x = bytes(dtype, [2, 256, 17], () => (next++ % 256) - 128);
+    const three = bytes(dtype, [1, 1], () => 30);
+    const chains = [
+      (op, input) => silu(op, dtype, input),
+      (op, input) => silu(op, dtype, silu(op, dtype, input)),
+      (op, input) => quantizeToOther(op, op("Gelu", [real(op, input, 0.02, 5)]), 0.011, -40),
+      // It is NaN below the zero point, and minus infinity there.
+      (op, input) => quantize(op, op("Log", [real(op, input, 0.02, 5)]), 0.03, 60),
+      (op, input) => {
+        const y = real(op, input, 0.07, 0);
+        const shifted = op("Add", [y, real(op, three, 0.1, 0)]);
+        return quantize(op, op("Where", [op("Less", [y, power(0)]), shifted, y]), 0.09, 1);
+      },
+      (op, input) => quantize(op, real(op, input, 0.1, 0), 0.1, 1),
+    ];
+    for (const chain of chains) await assertFused(x, "LookUpBytes", chain);
+  }
+});
+
+test("sums, differences and products of quantised tensors stay in bytes", async () => {
+  for (const dtype of DTYPES) {
+    const [quantize, real] = conversions(dtype);
+    const shape = [3, 5, 1001];
+    for (const type of ["Add", "Sub", "Mul"]) {
+      for (const otherShape of [shape, [3, 1, 1001], [5, 1]]) {
+        const other = bytes(dtype, otherShape);
+        const clamps = otherShape !== shape;
+        await assertFused(bytes(dtype, shape), "CombineBytes", (op, x) => {
+          const y = op(type, [real(op, x, 0.031, 7), real(op, other, 0.017, -50)]);
+          return quantize(op, clamps ? op("Relu", [y]) : y, 0.04, -3);
+        });
+      }
+    }
+    const zero = bytes(dtype, [], () => 11);
+    const operands = [power(-3), zero, bytes(dtype, [7]), power(-4), null, power(-2), zero];
+    for (const type of ["com.microsoft.QLinearAdd", "com.microsoft.QLinearMul"]) {
+      await assertFused(bytes(dtype, [7]), "CombineBytes", (op, x) => op(type, [x, ...operands]));
+    }
+  }
+});
+
+test("steps that pick elements of quantised tensors pick bytes", async () => {
+  for (const dtype of DTYPES) {
+    const [quantize, real] = conversions(dtype);
+    const image = bytes(dtype, [2, 6, 7, 5]);
+    const between = (steps, body, scale = 0.1) =>
+      assertFused(image, steps, (op, x) =>
+        [body(op, real(op, x, scale, 4), x)].flat().map((y) => quantize(op, y, scale, 4)),
+      );
+    const pool = (pads) => (op, x) => op("MaxPool", [x], { kernel_shape: [2, 2], pads });
+    await between("Transpose ChannelsLastPool Transpose", pool([1, 0, 1, 1]));
+    await between("Resize", (op, x) => op("Resize", [x, null, tensor([1, 1, 2, 2])]));
+    await between("Split", (op, x) => op("Split", [x], { axis: 1, num_outputs: 2 }, 2));
+    await between("Pad", (op, x) => op("Pad", [x, tensor([0n, 0n, 1n, 2n, 0n, 0n, 2n, 1n])]));
+    await between("LookUpBytes Concat", (op, x, integers) =>
+      op("Concat", [x, real(op, integers, 0.23, -60)], { axis: 1 }),
+    );
+
+    // A window in the padding has no byte, and a negative scale turns the order around.
+    const inFloats = "Transpose DequantizeBytes ChannelsLastPool QuantizeBytes Transpose";
+    await between(inFloats, pool([2, 0, 0, 0]));
+    await between(inFloats, pool([0, 0, 0, 0]), -0.1);
+  }
+});
+
+test("Transposes cancel through the steps between quantised convolutions", async () => {
+  const [quantize, real] = conversions("uint8");
+  const filters = [16, 32].map((channels) => bytes("int8", [16, channels, 3, 3], bell(9, 0)));
+  const convolve = (op, x, w) => {
+    const operands = [real(op, x, 1 / 32, -99), op("DequantizeLinear", [w, power(-7)])];
+    return silu(op, "uint8", quantize(op, op("Conv", operands, { pads: [1, 1, 1, 1] }), 0.05, -9));
+  };
+  const steps = "Transpose IntegerConv CombineBytes ChannelsLastPool Concat IntegerConv Transpose";
+  await assertFused(bytes("uint8", [1, 16, 9, 8]), steps, (op, x) => {
+    const requantize = (y) => quantize(op, y, 1 / 32, -99);
+    const reals = (y) => real(op, y, 1 / 32, -99);
+    const sum = requantize(op("Add", [reals(x), reals(convolve(op, x, filters[0]))]));
+    const window = { kernel_shape: [3, 3], pads: [1, 1, 1, 1] };
+    const pooled = requantize(op("MaxPool", [reals(sum)], window));
+    const joined = requantize(op("Concat", [reals(sum), reals(pooled)], { axis: 1 }));
+    return convolve(op, joined, filters[1]);
+  });
+});
 
 test("dynamic quantisation is fused with its product", async () => {
   const w = bytes("int8", [24, 18], bell(30, 0.01));
@@ -221,6 +325,23 @@ test("QLinearMatMul and QLinearConv are one step each", async () => {
     "Transpose IntegerConv IntegerConv Transpose",
     (op, x) => op("QLinearConv", [op("QLinearConv", [x, ...filters, bias]), ...filters]),
   );
+});
+
+test("a product absorbs the activation that follows its quantising", async () => {
+  for (const dtype of DTYPES) {
+    for (const columns of [7, 16, 37, 210]) {
+      const [quantize, real] = conversions(dtype);
+      const weights = [bytes("int8", [9, columns]), powers(columns, -7)];
+      const bias = [offsets(columns), powers(columns, -11)];
+      await assertFused(bytes(dtype, [70, 9]), "IntegerMatMul", (op, x) => {
+        const w = op("DequantizeLinear", weights, { axis: 1 });
+        const b = op("DequantizeLinear", bias, { axis: 0 });
+        const sums = op("Gemm", [real(op, x, 1 / 16, 3), w, b]);
+        const clipped = op("Clip", [sums, tensor([-3.3], []), tensor([5.1], [])]);
+        return silu(op, dtype, quantize(op, clipped, 0.05, -9));
+      });
+    }
+  }
 });
 
 test("products between DequantizeLinear and QuantizeLinear run on integers", async () => {

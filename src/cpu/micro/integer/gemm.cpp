@@ -7,7 +7,7 @@ namespace {
 
 using namespace simd;
 
-/// The rows from `firstRow` up to `lastRow`, by as many panels as a microkernel takes.
+/// Whole groups from `firstRow` up to `lastRow`, or a single row, by as many panels as a microkernel takes.
 struct Strip {
   std::byte* packedRows;
   size_t firstRow;
@@ -91,14 +91,24 @@ void multiplyWidened(const Strip& given) {
   return sums + addPairs(dotBytePairs(bytes, weights));
 }
 
-/// Sums in 32 bits. The zero points come off at the end, times the sums of the columns.
+/// Sums in 32 bits, starting from minus the zero point times the sums of the columns. All the rows
+/// share their zero point.
 template <size_t kRows, size_t kPanels, U32x4 (*kDot)(U8x16, I8x16, U32x4)>
 void multiplyBytes(const Strip& given) {
   const Strip strip = given;
+  RowGroup& group = RowGroup::at(strip.packedRows, strip.firstRow, strip.steps);
+  const size_t place = strip.firstRow % kGroupRows;
+  const uint32_t zero = group.zeroPoints[place] - (strip.signedDot ? 128 : 0);
+  std::array<U32x4, kPanels> starts{};
+#pragma unroll
+  for (size_t p = 0; p < kPanels; ++p) starts[p] -= load<U32x4>(strip.columnSums + p * kPanelColumns) * zero;
+
+  const uint8_t* bytes = (strip.signedDot ? group.prepared(strip.steps) : group.bytes()) + place * kStepDepth;
+  int32_t* totals = strip.sums + strip.firstRow * strip.stride;
   for (size_t row = strip.firstRow; row < strip.lastRow; row += kRows) {
-    RowGroup& group = RowGroup::at(strip.packedRows, row, strip.steps);
-    const uint8_t* bytes = strip.signedDot ? group.prepared(strip.steps) : group.bytes();
     std::array<U32x4, kRows * kPanels> sums{};
+#pragma unroll
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] = starts[i % kPanels];
     const auto add = [&](const uint8_t* left, auto panel) {
 #pragma unroll
       for (size_t i = 0; i < sums.size(); ++i) {
@@ -106,16 +116,14 @@ void multiplyBytes(const Strip& given) {
                        load<I8x16>(panel(i % kPanels)), sums[i]);
       }
     };
-    forEachStep<kStepBytes, kPanels>(bytes + row % kGroupRows * kStepDepth, strip.panels,
+    forEachStep<kStepBytes, kPanels>(bytes, strip.panels,
                                      strip.steps * kStepBytes, strip.steps, add);
 #pragma unroll
     for (size_t i = 0; i < sums.size(); ++i) {
-      const size_t r = row + i / kPanels;
-      const size_t column = i % kPanels * kPanelColumns;
-      const uint32_t zero = group.zeroPoints[r % kGroupRows] - (strip.signedDot ? 128 : 0);
-      store(strip.sums + r * strip.stride + column,
-            sums[i] - load<U32x4>(strip.columnSums + column) * zero);
+      store(totals + i % kPanels * kPanelColumns, sums[i]);
+      if (i % kPanels == kPanels - 1) totals += strip.stride;
     }
+    bytes += static_cast<size_t>(RowGroup::bytesFor(strip.steps));
   }
 }
 
@@ -203,7 +211,7 @@ Microkernels microkernelsFor(ByteDot dot) {
 /// How many rows are multiplied as groups.
 size_t groupedRows(std::byte* packedRows, const IntegerPanels& right, size_t rows) {
   const size_t grouped = (rows + 1) / kGroupRows * kGroupRows;
-  if (right.dot != ByteDot::Saturating) return grouped;
+  if (right.dot == ByteDot::None) return grouped;
   const uint32_t zero = RowGroup::at(packedRows, 0, 0).zeroPoints[0];
   for (size_t row = 0; row < grouped; row += kGroupRows) {
     if (anyLane(RowGroup::at(packedRows, row, stepsFor(right.depth)).zeroPoints != zero)) return 0;
@@ -270,7 +278,8 @@ void integerGemm(std::byte* packedRows, const IntegerPanels& right, size_t first
   const Microkernels kernels = microkernelsFor(right.dot);
   const size_t grouped = groupedRows(packedRows, right, sums.rows);
   multiply(kernels.forGroups, 0, grouped);
-  multiply(kernels.forRows, grouped, sums.rows);
+#pragma nounroll
+  for (size_t row = grouped; row < sums.rows; ++row) multiply(kernels.forRows, row, row + 1);
   if (kHasByteDots) addSpills(packedRows, right, firstColumn, sums);
   if (right.zeroPoints != nullptr) {
     subtractZeroPoints(packedRows, steps, right.zeroPoints + firstColumn, sums);

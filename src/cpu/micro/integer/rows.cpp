@@ -28,18 +28,6 @@ class Centered {
   std::array<I16x8, 2> zeros_;
 };
 
-[[gnu::always_inline]] inline std::array<U32x4, 4> transposed(std::array<U32x4, 4> rows) {
-  const auto zip = [](U32x4 a, U32x4 b) {
-    return std::array{__builtin_shufflevector(a, b, 0, 4, 1, 5),
-                      __builtin_shufflevector(a, b, 2, 6, 3, 7)};
-  };
-  const auto [evenLow, evenHigh] = zip(rows[0], rows[2]);
-  const auto [oddLow, oddHigh] = zip(rows[1], rows[3]);
-  const auto [first, second] = zip(evenLow, oddLow);
-  const auto [third, fourth] = zip(evenHigh, oddHigh);
-  return {first, second, third, fourth};
-}
-
 /// Past the last row that one is repeated, and past the depth the zero point.
 void interleave(const ByteRows& rows, size_t first, size_t depth, RowGroup& group) {
   // Flipping the sign bit adds 128 to an int8, which the zero point then cancels.
@@ -65,7 +53,7 @@ void interleave(const ByteRows& rows, size_t first, size_t depth, RowGroup& grou
 #pragma nounroll
   for (; k + sizeof(U32x4) <= whole; k += sizeof(U32x4)) {
     const auto at = [&](const uint8_t* row) { return load<U32x4>(row + k) ^ flips; };
-    const std::array steps = transposed({at(a), at(b), at(c), at(d)});
+    const std::array steps = transposed(at(a), at(b), at(c), at(d));
 #pragma unroll
     for (size_t i = 0; i < steps.size(); ++i) store(bytes + k * kGroupRows + i * kStepBytes, steps[i]);
   }
