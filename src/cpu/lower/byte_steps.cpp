@@ -1,6 +1,6 @@
 // A dequantised tensor has only 256 different values, and so has any elementwise function of it.
-// The pass follows such functions as tables, until one is quantised again and becomes a look-up. The
-// float32 nodes are copied meanwhile, and are left behind unless something else reads them.
+// The pass follows such functions as tables, until one is quantised again and becomes a look-up.
+// The float32 nodes are copied meanwhile, and are left behind unless something else reads them.
 #include "cpu/lower/byte_steps.h"
 
 #include <algorithm>
@@ -200,12 +200,11 @@ class ByteLowering {
 
   /// For a sum, a difference or a product of two dequantised tensors, with or without a clamp.
   static Value combine(Value like, Value x) {
-    static const OpRef kOp =
-        makeOp({.name = std::string(kCombineBytes),
-                .signature = "A:I, B:I2, parameters*:any -> Y:@to",
-                .attributes = "*",
-                .traits = kElementwise | kExactDtypes,
-                .shape = ops::broadcastShapes});
+    static const OpRef kOp = makeOp({.name = std::string(kCombineBytes),
+                                     .signature = "A:I, B:I2, parameters*:any -> Y:@to",
+                                     .attributes = "*",
+                                     .traits = kElementwise | kExactDtypes,
+                                     .shape = ops::broadcastShapes});
     Builder& builder = x.builder();
     const Node* node = producerOf(x);
     Attributes attributes;
@@ -257,7 +256,9 @@ Graph keepInBytes(Graph graph) {
   if (std::ranges::none_of(graph.nodes(), dequantizes)) return graph;
   Rewriter rewriter(std::move(graph));
   ByteLowering lowering(rewriter);
-  return rewriter.run([&](Rewriter&, const Node& node) { return lowering.visit(node); });
+  // A Transpose that has moved onto bytes may repeat the one before a convolution.
+  return mergeDuplicates(
+      rewriter.run([&](Rewriter&, const Node& node) { return lowering.visit(node); }));
 }
 
 }  // namespace heddle::cpu

@@ -16,9 +16,9 @@ inline constexpr std::string_view kCombineBytes = "CombineBytes";
 /// Its operands are those two, and then a scale and a zero point for each and for the result.
 inline constexpr size_t kCombinedParameters = 2;
 
-/// Replaces the float32 work between kDequantizeBytes and kQuantizeBytes by work on the bytes, which
-/// gives the same bits. It follows the sinking of Transposes, so layouts are settled. Tables are
-/// left as arithmetic on constants, for folding.
+/// Replaces the float32 work between kDequantizeBytes and kQuantizeBytes by work on the bytes,
+/// which gives the same bits. It follows the sinking of Transposes, so layouts are settled. Tables
+/// are left as arithmetic on constants, for folding.
 Graph keepInBytes(Graph graph);
 
 Value lookUpBytes(Value bytes, Value table);

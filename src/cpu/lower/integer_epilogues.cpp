@@ -6,6 +6,7 @@
 #include "cpu/lower/quantized.h"
 #include "cpu/quantized/integer_epilogue.h"
 #include "passes/core/rewriter.h"
+#include "passes/layout/permutation.h"
 
 namespace heddle::cpu {
 namespace {
@@ -19,12 +20,13 @@ bool variesOnlyByColumn(Value operand, Value result, Value weights) {
                      [](const Dim& dim) { return dim == 1; });
 }
 
-/// The node as a part of the integer product that gives its operand `side`; omitted if it is not.
-Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
-  if (rewriter.uses().onlyReader(node.input(side)) == kNoNode) return {};
-  if (rewriter.source().producer(node.input(side)) == nullptr) return {};
+/// The node as a part of the integer product that gives `old`; omitted if it is not. `other` is the
+/// second term or factor of an Add or a Mul.
+Value absorb(Rewriter& rewriter, const Node& node, ValueId old, ValueId other = kNoValue) {
+  if (rewriter.uses().onlyReader(old) == kNoNode) return {};
+  if (rewriter.source().producer(old) == nullptr) return {};
   Builder& builder = rewriter.builder();
-  const Value result = rewriter[node.input(side)];
+  const Value result = rewriter[old];
   const Node* product = result.producer();
   if (node.is(kLookUpBytes) && result.producer(kLookUpBytes) != nullptr) {
     return lookUpBytes(result.operand(), joinTables(result.operand(1), rewriter[node.input(1)]));
@@ -51,7 +53,7 @@ Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
                           Epilogue::activates(product->attributes);
     Value& operand = operands[adds ? Operand::kOffset : Operand::kScale];
     if (from != (adds ? DType::Int32 : DType::Float32) || finished || operand) return {};
-    operand = rewriter[node.input(1 - side)];
+    operand = rewriter[other];
     if (operand == result || !variesOnlyByColumn(operand, result, operands[1])) return {};
   }
   builder.setNodeName(product->name);
@@ -59,23 +61,31 @@ Value absorb(Rewriter& rewriter, const Node& node, size_t side) {
 }
 
 Values fuseIntegerProduct(Rewriter& rewriter, const Node& node) {
+  const Node* transposition = producerOf(rewriter.source(), node.input(0), "Transpose");
   if (node.is(kChooseQuantization)) {
     // A Transpose does not change the range of the elements, so the node can read what it reads.
-    const Node* producer = producerOf(rewriter.source(), node.input(0), "Transpose");
-    if (producer == nullptr) return {};
-    return rewriter.copy(node, {rewriter[producer->input(0)]});
+    if (transposition == nullptr) return {};
+    return rewriter.copy(node, {rewriter[transposition->input(0)]});
+  }
+  // The Transpose after a network's last convolution has stayed before its activation.
+  if (node.is(kLookUpBytes) && transposition != nullptr &&
+      rewriter.uses().onlyReader(node.input(0)) != kNoNode) {
+    const Value fused = absorb(rewriter, node, transposition->input(0));
+    return fused ? Values{transposeLike(fused, *transposition)} : Values();
   }
   const bool binary = node.is("Add") || node.is("Mul");
   if (!binary && !node.is("Cast") && !node.is(kQuantizeBytes) && !node.is(kLookUpBytes)) return {};
-  Value fused = absorb(rewriter, node, 0);
-  if (!fused && binary) fused = absorb(rewriter, node, 1);
+  Value fused = absorb(rewriter, node, node.input(0), node.input(1));
+  if (!fused && binary) fused = absorb(rewriter, node, node.input(1), node.input(0));
   return fused ? Values{fused} : Values();
 }
 
 }  // namespace
 
 Graph fuseIntoIntegerProducts(Graph graph) {
-  const auto absorbs = [](const Node& node) { return isIntegerProduct(node) || node.is(kLookUpBytes); };
+  const auto absorbs = [](const Node& node) {
+    return isIntegerProduct(node) || node.is(kLookUpBytes);
+  };
   if (std::ranges::none_of(graph.nodes(), absorbs)) return graph;
   return rewrite(std::move(graph), fuseIntegerProduct);
 }

@@ -29,7 +29,8 @@ inline constexpr std::string_view kChooseQuantization = "ChooseQuantization";
 Graph lowerQuantized(Graph graph, bool optimize, NearMisses* report);
 
 /// Has integer products absorb the integer bias, the Cast, the scale, the quantisation and the
-/// look-ups that follow them. In between those, fuseIntoProducts can treat them like any other product.
+/// look-ups that follow them. In between those, fuseIntoProducts can treat them like any other
+/// product.
 Graph fuseIntoIntegerProducts(Graph graph);
 
 inline bool isIntegerProduct(const Node& node) {

@@ -36,11 +36,13 @@ Cut::Cut(size_t length, size_t limit, size_t multiple) : length_(length) {
   blocks_ = (length - 1) / blockLength_ + 1;
 }
 
-ProductBlocks::ProductBlocks(size_t rowCount, size_t depth, size_t panelCount, size_t leastRows, size_t productCount) {
+ProductBlocks::ProductBlocks(size_t rowCount, size_t depth, size_t panelCount, size_t leastRows,
+                             size_t productCount) {
   depth = std::max(depth, size_t{1});
   const uint64_t panelWork = uint64_t{depth} * kPanelWidth;
   const uint64_t tileWork =
-      std::clamp(panelWork * rowCount * panelCount * productCount / kWantedTiles, kLeastTileWork, kMostTileWork);
+      std::clamp(panelWork * rowCount * panelCount * productCount / kWantedTiles, kLeastTileWork,
+                 kMostTileWork);
   const size_t fewestRows = std::max(std::min(leastRows, rowCount), size_t{1});
   const auto affordable = static_cast<size_t>(tileWork / panelWork / fewestRows);
   const size_t fitting =

@@ -46,7 +46,8 @@ struct ProductBlocks {
   ProductBlocks() = default;
   /// A tile takes at least `leastRows`, if there are so many. The more products share a kernel, the
   /// fewer tiles each needs.
-  ProductBlocks(size_t rowCount, size_t depth, size_t panelCount, size_t leastRows = 1, size_t productCount = 1);
+  ProductBlocks(size_t rowCount, size_t depth, size_t panelCount, size_t leastRows = 1,
+                size_t productCount = 1);
 
   /// Tiles are numbered down the rows first, so that consecutive ones read the same panels.
   size_t tiles() const { return rows.blocks() * panels.blocks(); }

@@ -329,7 +329,8 @@ class FloatMatMul final : public TiledKernel {
     Panels panels{scratch.panels, depth * kPanelWidth, block.columns};
     if (isPacked()) {
       const std::byte* all = packsFirst_ ? shared() : packed_.data();
-      panels = {reinterpret_cast<const float*>(all) + offset, products_.depth * kPanelWidth, block.columns};
+      panels = {reinterpret_cast<const float*>(all) + offset, products_.depth * kPanelWidth,
+                block.columns};
     } else {
       MatrixView right = block.right;
       right.data += start * right.rowStride;

@@ -29,7 +29,9 @@ struct Quantizer {
         low(simd::splat(-static_cast<float>(quantization.zeroPoint ^ flip))),
         high(low + 255),
         shift(simd::asInts(rounder + low)) {
-    if (quantization.low == -Destination::kUnbounded && quantization.high == Destination::kUnbounded) return;
+    if (quantization.low == -Destination::kUnbounded &&
+        quantization.high == Destination::kUnbounded)
+      return;
     // Dividing by a positive scale keeps the order, so the quotient can be clamped instead.
     const F32x4 least = bounded(simd::splat(std::min(quantization.low, quantization.high)));
     high = bounded(simd::splat(quantization.high));
@@ -69,8 +71,10 @@ struct Dequantizer {
   /// Of sixteen bytes.
   [[gnu::always_inline]] std::array<F32x4, 4> reals(const uint8_t* x) const {
     const U8x16 bytes = simd::load<U8x16>(x) ^ flip;
-    const auto low = simd::as<U16x8>(__builtin_shufflevector(bytes, zeros, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23));
-    const auto high = simd::as<U16x8>(__builtin_shufflevector(bytes, zeros, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31));
+    const auto low = simd::as<U16x8>(__builtin_shufflevector(bytes, zeros, 0, 16, 1, 17, 2, 18, 3,
+                                                             19, 4, 20, 5, 21, 6, 22, 7, 23));
+    const auto high = simd::as<U16x8>(__builtin_shufflevector(
+        bytes, zeros, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31));
     const auto real = [&](U16x8 bits) { return (simd::as<F32x4>(bits) - zero) * scale; };
     return {real(__builtin_shufflevector(low, tops, 0, 8, 1, 9, 2, 10, 3, 11)),
             real(__builtin_shufflevector(low, tops, 4, 12, 5, 13, 6, 14, 7, 15)),
@@ -88,7 +92,7 @@ struct Dequantizer {
 
 /// `count` is a multiple of kBytes.
 [[gnu::noinline]] void combineVectors(const uint8_t* a, const uint8_t* b, size_t count,
-                    const ByteCombination& combination, uint8_t* result) {
+                                      const ByteCombination& combination, uint8_t* result) {
   const Dequantizer first(combination.quantizations[0]);
   const Dequantizer second(combination.quantizations[1]);
   const Quantizer quantizer(combination.quantizations[2]);
@@ -106,14 +110,16 @@ struct Dequantizer {
     }
 #pragma nounroll
     for (size_t i = 0; i < length; i += kBytes) {
-      simd::store(result + start + i, quantizer.bytes([&](size_t at) { return simd::load(&reals[i + at]); }));
+      simd::store(result + start + i,
+                  quantizer.bytes([&](size_t at) { return simd::load(&reals[i + at]); }));
     }
   }
 }
 
 [[gnu::always_inline]] inline F32x4 scaledSums(const int32_t* sums, const int32_t* offsets,
                                                const float* scales, size_t column) {
-  const auto total = simd::load<simd::U32x4>(sums + column) + simd::load<simd::U32x4>(offsets + column);
+  const auto total =
+      simd::load<simd::U32x4>(sums + column) + simd::load<simd::U32x4>(offsets + column);
   return __builtin_convertvector(simd::as<I32x4>(total), F32x4) * simd::load(scales + column);
 }
 
@@ -151,7 +157,8 @@ void quantizeToBytes(const float* x, size_t count, ByteQuantization quantization
   const Quantizer quantizer(quantization);
 #pragma nounroll
   for (size_t i = 0; i < count && count < kBytes; ++i) {
-    result[i] = static_cast<uint8_t>(quantizer.unsignedSteps(simd::splat(x[i]))[0] ^ quantizer.flip);
+    result[i] =
+        static_cast<uint8_t>(quantizer.unsignedSteps(simd::splat(x[i]))[0] ^ quantizer.flip);
   }
 #pragma nounroll
   for (size_t done = 0; done < count && count >= kBytes; done += kBytes) {
@@ -172,7 +179,8 @@ void dequantizeBytes(const uint8_t* x, size_t count, ByteQuantization quantizati
   }
 }
 
-[[gnu::noinline]] void translateBytes(const uint8_t* x, size_t count, const uint8_t* table, uint8_t* result) {
+[[gnu::noinline]] void translateBytes(const uint8_t* x, size_t count, const uint8_t* table,
+                                      uint8_t* result) {
 #pragma clang loop vectorize(disable) unroll_count(8)
   for (size_t i = 0; i < count; ++i) result[i] = table[x[i]];
 }

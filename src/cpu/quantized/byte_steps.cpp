@@ -44,7 +44,8 @@ class CombineKernel final : public TiledKernel {
     for (const size_t i : {0, 1}) {
       broadcasts_[i] = Broadcast(operands.in(i).shape(), operands.out().shape());
     }
-    cut_ = StripCut(std::min(broadcasts_[0].rowLength(), broadcasts_[1].rowLength()), kBytesInStrip);
+    cut_ =
+        StripCut(std::min(broadcasts_[0].rowLength(), broadcasts_[1].rowLength()), kBytesInStrip);
     return {stripsOf(operands.out()), 4 * kBytesInStrip, 2 * kBytesInStrip};
   }
 

@@ -62,11 +62,13 @@ class Windows {
     const size_t adjacentTaps = isDense ? static_cast<size_t>(line.kernel) : 1;
     size_t done = 0;
     const auto copyListed = [&](size_t end) {
-      joinPieces({table + done * taps(), (end - done) * taps()}, firstChannel, channels, to + done * depth);
+      joinPieces({table + done * taps(), (end - done) * taps()}, firstChannel, channels,
+                 to + done * depth);
     };
     const auto copyInside = [&](const uint8_t* corner, size_t index, size_t length) {
       copyListed(index);
-      const CopyAxis windows{length, static_cast<ptrdiff_t>(windowStep()), static_cast<ptrdiff_t>(depth)};
+      const CopyAxis windows{length, static_cast<ptrdiff_t>(windowStep()),
+                             static_cast<ptrdiff_t>(depth)};
       const CopyAxis bytes{adjacentTaps * channels, 1, 1};
       const BlockCopier copier = blockCopierFor(1, windows, bytes);
       for (size_t tap = 0; tap < taps(); tap += adjacentTaps) {
@@ -103,7 +105,8 @@ class Windows {
       if (const uint8_t* corner = cornerIfInside(position.data(), input, image)) {
         // The windows after it are inside too, up to the end of the line or its padding.
         const int64_t room = line.input - 1 - (line.start(x) + (line.kernel - 1) * line.dilation);
-        done = std::min(count - index, static_cast<size_t>(std::min(room / line.stride + 1, line.output - x)));
+        done = std::min(count - index,
+                        static_cast<size_t>(std::min(room / line.stride + 1, line.output - x)));
         visit(corner, index, done);
       } else {
         findAlong(0, position.data(), input, image, table + index * taps());

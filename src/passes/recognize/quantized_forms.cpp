@@ -103,7 +103,8 @@ bool convertsWholeTensor(const Graph& graph, const Node* node, std::string_view 
 Value asScalar(Value value) {
   if (!value || value.rank() == 0) return value;
   const Tensor constant = value.info().constant;
-  return constant.size() == 1 ? value.builder().constant(constant.reshaped({})) : reshape(value, {});
+  return constant.size() == 1 ? value.builder().constant(constant.reshaped({}))
+                              : reshape(value, {});
 }
 
 Value unlessZero(Value zeroPoint) {

@@ -25,7 +25,8 @@ ValueId passedThrough(const Graph& graph, const Node& node) {
   const bool passes = node.op->has(kView) || node.is("Identity") || node.is("Cast") ||
                       node.is("Expand") || (node.is("Concat") && node.inputs.size() == 1) ||
                       (node.is("Slice") && (node.inputs.size() < 5 || isOne(4))) ||
-                      (node.is("Mul") && (isOne(0) || isOne(1))) || ((node.is("Div") || node.is("Pow")) && isOne(1));
+                      (node.is("Mul") && (isOne(0) || isOne(1))) ||
+                      ((node.is("Div") || node.is("Pow")) && isOne(1));
   return passes ? operand : kNoValue;
 }
 

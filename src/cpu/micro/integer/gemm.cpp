@@ -7,7 +7,8 @@ namespace {
 
 using namespace simd;
 
-/// Whole groups from `firstRow` up to `lastRow`, or a single row, by as many panels as a microkernel takes.
+/// Whole groups from `firstRow` up to `lastRow`, or a single row, by as many panels as a
+/// microkernel takes.
 struct Strip {
   std::byte* packedRows;
   size_t firstRow;
@@ -101,9 +102,11 @@ void multiplyBytes(const Strip& given) {
   const uint32_t zero = group.zeroPoints[place] - (strip.signedDot ? 128 : 0);
   std::array<U32x4, kPanels> starts{};
 #pragma unroll
-  for (size_t p = 0; p < kPanels; ++p) starts[p] -= load<U32x4>(strip.columnSums + p * kPanelColumns) * zero;
+  for (size_t p = 0; p < kPanels; ++p)
+    starts[p] -= load<U32x4>(strip.columnSums + p * kPanelColumns) * zero;
 
-  const uint8_t* bytes = (strip.signedDot ? group.prepared(strip.steps) : group.bytes()) + place * kStepDepth;
+  const uint8_t* bytes =
+      (strip.signedDot ? group.prepared(strip.steps) : group.bytes()) + place * kStepDepth;
   int32_t* totals = strip.sums + strip.firstRow * strip.stride;
   for (size_t row = strip.firstRow; row < strip.lastRow; row += kRows) {
     std::array<U32x4, kRows * kPanels> sums{};
@@ -116,8 +119,8 @@ void multiplyBytes(const Strip& given) {
                        load<I8x16>(panel(i % kPanels)), sums[i]);
       }
     };
-    forEachStep<kStepBytes, kPanels>(bytes, strip.panels,
-                                     strip.steps * kStepBytes, strip.steps, add);
+    forEachStep<kStepBytes, kPanels>(bytes, strip.panels, strip.steps * kStepBytes, strip.steps,
+                                     add);
 #pragma unroll
     for (size_t i = 0; i < sums.size(); ++i) {
       store(totals + i % kPanels * kPanelColumns, sums[i]);

@@ -55,7 +55,8 @@ void interleave(const ByteRows& rows, size_t first, size_t depth, RowGroup& grou
     const auto at = [&](const uint8_t* row) { return load<U32x4>(row + k) ^ flips; };
     const std::array steps = transposed(at(a), at(b), at(c), at(d));
 #pragma unroll
-    for (size_t i = 0; i < steps.size(); ++i) store(bytes + k * kGroupRows + i * kStepBytes, steps[i]);
+    for (size_t i = 0; i < steps.size(); ++i)
+      store(bytes + k * kGroupRows + i * kStepBytes, steps[i]);
   }
 #pragma nounroll
   for (; k < whole; k += kStepDepth) {
