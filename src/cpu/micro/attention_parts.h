@@ -12,18 +12,6 @@ namespace heddle::cpu::simd {
 
 constexpr size_t inFours(size_t count) { return (count + kLanes - 1) / kLanes * kLanes; }
 
-[[gnu::always_inline]] inline std::array<F32x4, kLanes> transposed(F32x4 a, F32x4 b, F32x4 c,
-                                                                   F32x4 d) {
-  const F32x4 lowAb = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-  const F32x4 lowCd = __builtin_shufflevector(c, d, 0, 4, 1, 5);
-  const F32x4 highAb = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-  const F32x4 highCd = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-  return {__builtin_shufflevector(lowAb, lowCd, 0, 1, 4, 5),
-          __builtin_shufflevector(lowAb, lowCd, 2, 3, 6, 7),
-          __builtin_shufflevector(highAb, highCd, 0, 1, 4, 5),
-          __builtin_shufflevector(highAb, highCd, 2, 3, 6, 7)};
-}
-
 [[gnu::noinline]] inline void capScores(float* scores, size_t count, float cap) {
   for (size_t i = 0; i < count; i += kLanes) store(scores + i, tanh(load(scores + i) / cap) * cap);
 }

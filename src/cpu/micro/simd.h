@@ -53,12 +53,13 @@ template <class Vector>
 }
 
 /// The columns of the matrix whose rows these are.
-[[gnu::always_inline]] inline std::array<U32x4, kLanes> transposed(U32x4 a, U32x4 b, U32x4 c,
-                                                                   U32x4 d) {
-  const U32x4 abLow = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-  const U32x4 abHigh = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-  const U32x4 cdLow = __builtin_shufflevector(c, d, 0, 4, 1, 5);
-  const U32x4 cdHigh = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+template <class Vector>
+[[gnu::always_inline]] inline std::array<Vector, kLanes> transposed(Vector a, Vector b, Vector c,
+                                                                    Vector d) {
+  const Vector abLow = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  const Vector abHigh = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  const Vector cdLow = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+  const Vector cdHigh = __builtin_shufflevector(c, d, 2, 6, 3, 7);
   return {__builtin_shufflevector(abLow, cdLow, 0, 1, 4, 5),
           __builtin_shufflevector(abLow, cdLow, 2, 3, 6, 7),
           __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5),
