@@ -245,9 +245,7 @@ class FloatMatMul final : public TiledKernel {
     return products_.columns <= kNarrowColumns && products_.depth > 0 &&
            products_.depth <= kNarrowDepth && !hasHalves();
   }
-  bool gathersRows() const {
-    return transposesLeft() || (isLarge() && !hasHalves());
-  }
+  bool gathersRows() const { return transposesLeft() || (isLarge() && !hasHalves()); }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override {
