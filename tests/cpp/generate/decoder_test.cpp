@@ -92,7 +92,7 @@ TEST_CASE("A decoder keeps the chunks of a prompt that was abandoned", "[generat
   Decoder decoder = Decoder::create(smallDecoder(2));
   Ints prompt(700);
   for (size_t i = 0; i < prompt.size(); ++i) prompt[i] = static_cast<int64_t>(i * i % 23);
-  decoder.start(prompt, nullptr, true);
+  decoder.start(prompt, nullptr, nullptr);
   while (decoder.state().links().front().current.value().tensor.dim(0) == 0) {
     TimeSlice slice(1e-6);
     REQUIRE(decoder.resume(slice) == Status::Yield);
