@@ -15,6 +15,7 @@ void addAllKernels(KernelTable& table) {
   addByteStepKernels(table);
   addCacheKernels(table);
   addCastKernels(table);
+  addCol2ImKernels(table);
   addConvKernels(table);
   addCouplingKernels(table);
   addDeterminantKernels(table);

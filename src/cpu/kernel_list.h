@@ -17,6 +17,7 @@ void addBlockQuantizedKernels(KernelTable& table);
 void addByteStepKernels(KernelTable& table);
 void addCacheKernels(KernelTable& table);
 void addCastKernels(KernelTable& table);
+void addCol2ImKernels(KernelTable& table);
 void addConvKernels(KernelTable& table);
 void addCouplingKernels(KernelTable& table);
 void addDeterminantKernels(KernelTable& table);

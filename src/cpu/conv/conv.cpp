@@ -11,7 +11,8 @@ namespace heddle::cpu {
 namespace {
 
 KernelFactory createChannelsLast(KernelRequest& request) {
-  for (const auto candidate : {createPatchConv, createWinogradConv, createDepthwiseConv}) {
+  for (const auto candidate : {createLineConv, createPatchConv, createWinogradConv,
+                               createDepthwiseConv, createToomCookConv}) {
     if (KernelFactory factory = candidate(request)) return factory;
   }
   return createGemmConv(request);
@@ -64,20 +65,12 @@ class Float64Conv final : public TiledKernel {
     double* y;
   };
 
-  /// A window's position, one of its taps and the element that this meets, along the axes so far.
-  struct Meeting {
-    int64_t position = 0;
-    int64_t tap = 0;
-    int64_t element = 0;
-  };
-
-  void accumulate(const Planes& planes, size_t index, Meeting outer) const {
+  void accumulate(const Planes& planes, size_t index, ops::WindowMeeting outer) const {
     const ops::WindowAxis& axis = axes_[index];
     for (int64_t position = 0; position < axis.output; ++position) {
       const auto [first, last] = axis.tapsInside(position);
       for (int64_t tap = first; tap < last; ++tap) {
-        const Meeting at{outer.position * axis.output + position, outer.tap * axis.kernel + tap,
-                         outer.element * axis.input + axis.start(position) + tap * axis.dilation};
+        const ops::WindowMeeting at = outer.along(axis, position, tap);
         if (index + 1 < axes_.size()) {
           accumulate(planes, index + 1, at);
         } else if (transposed_) {

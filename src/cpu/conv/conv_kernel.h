@@ -79,9 +79,11 @@ class ConvKernel : public TiledKernel {
 };
 
 /// Each of these but the last is empty if its kernel does not suit the node.
+KernelFactory createLineConv(KernelRequest& request);
 KernelFactory createPatchConv(KernelRequest& request);
 KernelFactory createWinogradConv(KernelRequest& request);
 KernelFactory createDepthwiseConv(KernelRequest& request);
+KernelFactory createToomCookConv(KernelRequest& request);
 KernelFactory createGemmConv(KernelRequest& request);
 
 }  // namespace heddle::cpu

@@ -5,7 +5,7 @@
 #include "cpu/conv/pointwise_lines.h"
 #include "cpu/lower/pointwise_depthwise.h"
 #include "cpu/matmul/blocking.h"
-#include "cpu/micro/depthwise.h"
+#include "cpu/micro/conv/depthwise.h"
 
 namespace heddle::cpu {
 namespace {

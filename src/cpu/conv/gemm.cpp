@@ -1,120 +1,101 @@
-// Any convolution as a matrix product: a row for each pixel, and a column for each output channel.
-// A table of pointers finds the pieces of each row in the input, so no patches are copied.
+#include "cpu/conv/gemm.h"
+
 #include <algorithm>
 
-#include "cpu/conv/conv_kernel.h"
-#include "cpu/matmul/blocking.h"
-#include "cpu/micro/gemm.h"
-
 namespace heddle::cpu {
-namespace {
 
-using Phase = ConvGeometry::Phase;
+GemmConv::GemmConv(KernelRequest& request) : ConvKernel(request) {
+  packIfConstant(request, "convolution panels");
+}
 
-class GemmConv final : public ConvKernel {
- public:
-  explicit GemmConv(KernelRequest& request) : ConvKernel(request) {
-    packIfConstant(request, "convolution panels");
-  }
+Shape GemmConv::packedShape() const {
+  return shapeOfSizes({filters().groups, groupPanels(), depth(), kPanelWidth});
+}
 
- private:
-  /// Fewer pixels would not repay finding their rows, so a small map is shared by its panels.
-  static constexpr size_t kFewestPixels = 30;
-
-  size_t groupPanels() const { return panelsFor(filters().outputs); }
-  size_t depth() const { return filters().taps * filters().inputs; }
-
-  Shape packedShape() const override {
-    return shapeOfSizes({filters().groups, groupPanels(), depth(), kPanelWidth});
-  }
-
-  void pack(const float* weights, float* packed) const override {
-    for (size_t group = 0; group < filters().groups; ++group) {
-      for (size_t output = 0; output < filters().outputs; output += kPanelWidth) {
-        packPanel(weights, group, output, packed);
-        packed += depth() * kPanelWidth;
-      }
+void GemmConv::pack(const float* weights, float* packed) const {
+  for (size_t group = 0; group < filters().groups; ++group) {
+    for (size_t output = 0; output < filters().outputs; output += kPanelWidth) {
+      packPanel(weights, group, output, packed);
+      packed += depth() * kPanelWidth;
     }
   }
+}
 
-  Work cut() override {
-    const size_t phases = geometry().phases();
-    blocks_ = ProductBlocks(geometry().phase(0).pixels(), depth() / phases,
-                            filters().groups * groupPanels(), kFewestPixels);
-    return {.tiles = phases * blocks_.tiles(),
-            .tileCost = blocks_.tileCost,
-            .scratchBytes =
-                checkedProduct({blocks_.rows.blockLength(), filters().taps, sizeof(float*)})};
-  }
+TiledKernel::Work GemmConv::cut() {
+  // Fewer pixels would not repay finding their rows, so a small map is shared by its panels.
+  constexpr size_t kFewestPixels = 30;
+  const size_t phases = geometry().phases();
+  blocks_ = ProductBlocks(geometry().phase(0).pixels(), depth() / phases,
+                          filters().groups * groupPanels(), kFewestPixels);
+  return {
+      .tiles = phases * blocks_.tiles(),
+      .tileCost = blocks_.tileCost,
+      .scratchBytes = checkedProduct({blocks_.rows.blockLength(), filters().taps, sizeof(float*)})};
+}
 
-  void compute(const Operands& operands, size_t first, size_t last,
-               std::byte* scratch) const override {
-    auto* table = reinterpret_cast<const float**>(scratch);
-    for (size_t tile = first; tile < last; ++tile) {
-      const Phase phase = geometry().phase(tile / blocks_.tiles());
-      const size_t pixel = blocks_.rows.first(blocks_.rowBlock(tile));
-      if (pixel >= phase.pixels()) continue;
-      const size_t count = std::min(blocks_.rows.blockLength(), phase.pixels() - pixel);
-      RowTable rows = findRows(operands.in().data<float>(), phase, pixel, count, table);
+void GemmConv::compute(const Operands& operands, size_t first, size_t last,
+                       std::byte* scratch) const {
+  auto* table = reinterpret_cast<const float**>(scratch);
+  for (size_t tile = first; tile < last; ++tile) {
+    const Phase phase = geometry().phase(tile / blocks_.tiles());
+    const size_t pixel = blocks_.rows.first(blocks_.rowBlock(tile));
+    if (pixel >= phase.pixels()) continue;
+    const size_t count = std::min(blocks_.rows.blockLength(), phase.pixels() - pixel);
+    RowTable rows = findRows(operands.in().data<float>(), phase, pixel, count, table);
 
-      const auto multiplyFrom = [&](size_t line, size_t x, size_t length) {
-        multiply(operands, rows, length, phase, blocks_.panelBlock(tile),
-                 destinationAt(operands, phase, line, x));
-        rows.starts += length;
-      };
-      // Only where no phases interleave does one line of the result run on into the next.
-      if (geometry().phases() == 1) {
-        multiplyFrom(pixel / phase.lineLength(), pixel % phase.lineLength(), count);
-      } else {
-        phase.forEachSegment(pixel, count, multiplyFrom);
-      }
+    const auto multiplyFrom = [&](size_t line, size_t x, size_t length) {
+      multiply(operands, rows, length, phase, blocks_.panelBlock(tile),
+               destinationAt(operands, phase, line, x));
+      rows.starts += length;
+    };
+    // Only where no phases interleave does one line of the result run on into the next.
+    if (geometry().phases() == 1) {
+      multiplyFrom(pixel / phase.lineLength(), pixel % phase.lineLength(), count);
+    } else {
+      phase.forEachSegment(pixel, count, multiplyFrom);
     }
   }
+}
 
-  RowTable findRows(const float* input, const Phase& phase, size_t pixel, size_t count,
-                    const float** table) const {
-    const ops::WindowAxis& axis = phase.lastAxis();
-    const RowTable rows{.starts = table,
-                        .pieceStride = count,
-                        .pieces = phase.windowRows() * phase.windowWidth(),
-                        .length = filters().inputs};
-    phase.forEachSegment(pixel, count, [&](size_t line, size_t x, size_t length) {
-      const int64_t start = axis.start(static_cast<int64_t>(x));
-      const float** pieces = table;
-      for (size_t row = 0; row < phase.windowRows(); ++row) {
-        const float* source = phase.inputLine(input, line, row);
-        for (size_t tap = 0; tap < phase.windowWidth(); ++tap, pieces += count) {
-          phase.pointTo(source, start + static_cast<int64_t>(tap) * axis.dilation, axis.stride,
-                        length, zeros(), pieces);
-        }
+RowTable GemmConv::findRows(const float* input, const Phase& phase, size_t pixel, size_t count,
+                            const float** table) const {
+  const ops::WindowAxis& axis = phase.lastAxis();
+  const RowTable rows{.starts = table,
+                      .pieceStride = count,
+                      .pieces = phase.windowRows() * phase.windowWidth(),
+                      .length = filters().inputs,
+                      .padding = zeros()};
+  phase.forEachSegment(pixel, count, [&](size_t line, size_t x, size_t length) {
+    const int64_t start = axis.start(static_cast<int64_t>(x));
+    const float** pieces = table;
+    for (size_t row = 0; row < phase.windowRows(); ++row) {
+      const float* source = phase.inputLine(input, line, row);
+      for (size_t tap = 0; tap < phase.windowWidth(); ++tap, pieces += count) {
+        phase.pointTo(source, start + static_cast<int64_t>(tap) * axis.dilation, axis.stride,
+                      length, zeros(), pieces);
       }
-      table += length;
-    });
-    return rows;
-  }
-
-  /// Multiplies by a block of panels, which may span several groups.
-  void multiply(const Operands& operands, RowTable rows, size_t count, const Phase& phase,
-                size_t block, const Destination& pixels) const {
-    const size_t panelStride = depth() * kPanelWidth;
-    const float* weights = packed() + phase.firstTap() * filters().inputs * kPanelWidth;
-    const size_t end = blocks_.panels.first(block) + blocks_.panels.lengthOf(block);
-    for (size_t panel = blocks_.panels.first(block); panel < end;) {
-      const size_t group = panel / groupPanels();
-      const size_t output = panel % groupPanels() * kPanelWidth;
-      const size_t columns = std::min((end - panel) * kPanelWidth, filters().outputs - output);
-      const Destination to = pixels.from(0, group * filters().outputs + output);
-      rows.offset = group * filters().inputs;
-      gemm(count, rows, {weights + panel * panelStride, panelStride, columns}, to);
-      epilogue().activate(operands, to, count, columns);
-      panel += panelsFor(columns);
     }
+    table += length;
+  });
+  return rows;
+}
+
+void GemmConv::multiply(const Operands& operands, RowTable rows, size_t count, const Phase& phase,
+                        size_t block, const Destination& pixels) const {
+  const size_t panelStride = depth() * kPanelWidth;
+  const float* weights = packed() + phase.firstTap() * filters().inputs * kPanelWidth;
+  const size_t end = blocks_.panels.first(block) + blocks_.panels.lengthOf(block);
+  for (size_t panel = blocks_.panels.first(block); panel < end;) {
+    const size_t group = panel / groupPanels();
+    const size_t output = panel % groupPanels() * kPanelWidth;
+    const size_t columns = std::min((end - panel) * kPanelWidth, filters().outputs - output);
+    const Destination to = pixels.from(0, group * filters().outputs + output);
+    rows.offset = group * filters().inputs;
+    gemm(count, rows, {weights + panel * panelStride, panelStride, columns}, to);
+    epilogue().activate(operands, to, count, columns);
+    panel += panelsFor(columns);
   }
-
-  ProductBlocks blocks_;
-};
-
-}  // namespace
+}
 
 KernelFactory createGemmConv(KernelRequest& request) { return copiesOf(GemmConv(request)); }
 

@@ -7,8 +7,8 @@
 #include "cpu/lower/products.h"
 #include "cpu/matmul/blocking.h"
 #include "cpu/matmul/packing.h"
+#include "cpu/micro/conv/patches.h"
 #include "cpu/micro/gemm.h"
-#include "cpu/micro/patches.h"
 
 namespace heddle::cpu {
 namespace {

@@ -1,5 +1,5 @@
 // Dense 3×3 convolutions of stride 1, with a quarter of the multiplications; see
-// micro/winograd.h.
+// micro/conv/winograd.h.
 //
 // Transformed weights are four times as large. Few are transformed once and kept. Many stay as they
 // are, and each tile transforms its part into the cache, which is quicker than fetching the result.
@@ -9,8 +9,8 @@
 #include "cpu/conv/conv_kernel.h"
 #include "cpu/lower/products.h"
 #include "cpu/matmul/blocking.h"
+#include "cpu/micro/conv/winograd.h"
 #include "cpu/micro/gemm.h"
-#include "cpu/micro/winograd.h"
 
 namespace heddle::cpu {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cpu/common/epilogue.h"
 #include "cpu/lower/products.h"
-#include "cpu/micro/depthwise.h"
+#include "cpu/micro/conv/depthwise.h"
 #include "ops/nn/conv.h"
 #include "passes/core/pattern.h"
 
@@ -22,10 +22,12 @@ bool allAre(const Node& node, std::string_view attribute, int64_t wanted) {
   return std::ranges::all_of(values, [=](int64_t value) { return value == wanted; });
 }
 
-/// The weights of a convolution of two spatial axes, if they are constant; else null.
+/// The weights of a convolution of two spatial axes across channels, if they are constant.
 const Tensor* weightsOf(const Graph& graph, const Node& conv) {
   const Tensor& weights = graph.value(conv.input(1)).constant;
-  return weights && weights.rank() == 4 && weights.size() > 0 ? &weights : nullptr;
+  const bool suits =
+      weights && weights.rank() == 4 && weights.size() > 0 && !conv.attributes.has(kAlongLines);
+  return suits ? &weights : nullptr;
 }
 
 bool isPointwiseConv(const Graph& graph, const Node& conv) {

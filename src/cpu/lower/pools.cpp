@@ -9,15 +9,56 @@
 namespace heddle::cpu {
 namespace {
 
+/// The same pool along its last axis alone, or along the others.
+Attributes alongSomeAxes(Attributes attributes, bool last) {
+  const size_t rank = attributes.ints("kernel_shape").size();
+  for (const std::string_view name : {"kernel_shape", "strides", "dilations", "pads"}) {
+    if (!attributes.has(name)) continue;
+    Ints values = attributes.ints(name);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if ((i % rank == rank - 1) != last) values[i] = name == "pads" ? 0 : 1;
+    }
+    attributes.set(name, std::move(values));
+  }
+  return attributes;
+}
+
+/// Whether it is less work to pool the columns of a window first, and then their results.
+bool repaysTwoPasses(const Attributes& attributes) {
+  constexpr double kCostOfPass = 4;
+  const Ints& kernel = attributes.ints("kernel_shape");
+  const Ints strides = attributes.intsOr("strides", {});
+  double column = 1;
+  for (const int64_t taps : std::span(kernel).first(kernel.size() - 1)) {
+    column *= static_cast<double>(taps);
+  }
+  const auto width = static_cast<double>(kernel.back());
+  const auto stride = static_cast<double>(strides.empty() ? 1 : strides.back());
+  return column * stride + width + kCostOfPass < column * width;
+}
+
 Value poolChannelsLast(Value x, Attributes attributes, const char* reduction) {
-  static const OpRef kOp = makeOp({.name = std::string(kChannelsLastPool),
-                                   .signature = "X:N -> Y:N",
-                                   .attributes = "*",
-                                   .shape = [](ShapeCall& call) { ops::poolShape(call, 1); }});
-  const Ints toLast = ops::channelsLast(allAxes(x.rank()));
+  static const OpRef kOp =
+      makeOp({.name = std::string(kChannelsLastPool),
+              .signature = "X:N -> Y:N",
+              .attributes = "*",
+              .shape = [](ShapeCall& call) {
+                ops::poolShape(call, call.attributes.has(kPoolsPlanes) ? 2 : 1);
+              }});
+  constexpr int64_t kFewestChannels = 4;
+  Ints toLast = allAxes(x.rank());
+  if (x.dim(1).upperBound() < kFewestChannels) {
+    attributes.set(kPoolsPlanes, 1);
+  } else {
+    toLast = ops::channelsLast(toLast);
+  }
   attributes.set("reduction", reduction);
-  const Value pooled = x.builder().add(kOp, {transpose(x, toLast)}, attributes, 1)[0];
-  return transpose(pooled, inversePermutation(toLast));
+  x = transpose(x, toLast);
+  if (repaysTwoPasses(attributes)) {
+    x = x.builder().add(kOp, {x}, alongSomeAxes(attributes, false), 1)[0];
+    attributes = alongSomeAxes(attributes, true);
+  }
+  return transpose(x.builder().add(kOp, {x}, attributes, 1)[0], inversePermutation(toLast));
 }
 
 bool isTunablePool(const Graph& graph, const Node& node) {

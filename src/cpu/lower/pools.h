@@ -11,8 +11,13 @@ namespace heddle::cpu {
 /// for, and `reduction`, which is "max", "average" or "sum".
 inline constexpr std::string_view kChannelsLastPool = "ChannelsLastPool";
 
+/// An attribute of that operator, if it has too few channels to fill a vector. They then stay
+/// first, and each is pooled as an image of one channel.
+inline constexpr std::string_view kPoolsPlanes = "planar";
+
 /// Replaces each pool that has a microkernel by that operator between two Transposes, which cancel
-/// against those of the convolutions around it.
+/// against those of the convolutions around it. A large window becomes two pools: of its columns,
+/// and of their results.
 Graph lowerPools(Graph graph);
 
 }  // namespace heddle::cpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cpu/lower/quantized.h"
+#include "cpu/micro/conv/depthwise.h"
+#include "cpu/micro/gemm.h"
 #include "cpu/quantized/integer_epilogue.h"
 #include "graph/expressions.h"
 #include "ops/math/matmul.h"
@@ -25,8 +27,8 @@ OpRef makeProduct(std::string_view name, void (*shape)(ShapeCall&)) {
 template <Dims (*kRule)(OpCall&, const Dims&)>
 void channelsLastShape(ShapeCall& call) {
   const bool planar = call.attributes.has(kPlanarInput);
-  call.setShape(
-      ops::channelsLast(kRule(call, planar ? call.shape() : ops::channelsFirst(call.shape()))));
+  const Dims shape = kRule(call, planar ? call.shape() : ops::channelsFirst(call.shape()));
+  call.setShape(call.attributes.has(kPlanarOutput) ? shape : ops::channelsLast(shape));
 }
 
 /// Whether the node is float32 arithmetic.
@@ -40,20 +42,97 @@ bool isTunableConvolution(const Graph& graph, const Node& node) {
 
 bool hasEpilogue(const Node& node) {
   if (isIntegerProduct(node)) return node.attributes.dtype("to") == DType::Float32;
+  if (node.attributes.has(kAlongLines)) return false;
   return node.is(kStridedMatMul) || node.is(kChannelsLastConv) ||
          node.is(kChannelsLastConvTranspose);
 }
 
-Values lowerConvolution(Rewriter& rewriter, const Node& node) {
+/// Shorter lines do not repay work along them.
+constexpr int64_t kFewestPixels = 16;
+
+/// Whether the outputs of a group would leave a panel partly empty, and lines fill vectors better.
+bool runsAlongLines(const Values& inputs, const Attributes& attributes, bool transposed) {
+  // A line is copied with all that lies between its taps.
+  constexpr int64_t kLargestDilation = 16;
+  // With more weights for each tap, the copy pays only if several taps and few outputs share it.
+  constexpr int64_t kFewWeights = 256;
+  constexpr int64_t kFewOutputs = 4;
+  const std::optional<Shape> weights = inputs[1].type().fixedShape();
+  if (!weights || std::ranges::count(*weights, 0) > 0) return false;
+  const int64_t groups = attributes.integer("group");
+  const int64_t outputs = transposed ? (*weights)[1] : (*weights)[0] / groups;
+  const bool isDepthwise =
+      groups >= int64_t{kDepthwiseBundle} && (*weights)[0] == groups && (*weights)[1] == 1;
+  const bool repaysCopy = (*weights)[0] / groups * (*weights)[1] <= kFewWeights ||
+                          (outputs <= kFewOutputs && weights->back() > 1);
+  size_t axis = inputs[0].rank() - 2;
+  while (axis > 1 && inputs[0].shape()[axis] == 1) --axis;
+  const Ints strides = transposed ? Ints() : attributes.intsOr("strides", {});
+  const int64_t line =
+      inputs[0].shape()[axis].upperBound() / (strides.empty() ? 1 : strides[axis - 1]);
+  return outputs < int64_t{kPanelWidth} && !isDepthwise && repaysCopy && line >= kFewestPixels &&
+         std::ranges::all_of(
+             attributes.intsOr("dilations", {}),
+             [](int64_t dilation) { return dilation <= kLargestDilation; });
+}
+
+/// The input and the result have their channels last.
+Value convolve(const Values& inputs, Attributes attributes, bool transposed) {
   static const OpRef kConv = makeProduct(kChannelsLastConv, channelsLastShape<ops::convShape>);
   static const OpRef kConvTranspose =
       makeProduct(kChannelsLastConvTranspose, channelsLastShape<ops::convTransposeShape>);
+  if (runsAlongLines(inputs, attributes, transposed)) attributes.set(kAlongLines, 1);
+  return inputs[0].builder().add(transposed ? kConvTranspose : kConv, inputs, attributes)[0];
+}
+
+/// A transposed convolution of one axis, as a plain one with a set of outputs for each phase of the
+/// stride. With channels last, those lie in memory as consecutive pixels do. Together they fill
+/// panels, and repay Toom-Cook's transforms. Nothing unless each phase has as many taps.
+Value convolvePhasesAtOnce(Values inputs, const Attributes& attributes) {
+  const std::optional<Shape> weights = inputs[1].type().fixedShape();
+  if (!weights || weights->size() != 3 || std::ranges::count(*weights, 0) > 0) return {};
+  const auto setting = [&](const char* name, int64_t usual) {
+    const Ints values = attributes.intsOr(name, {});
+    return values.empty() ? Ints{usual, usual} : values;
+  };
+  const int64_t stride = setting("strides", 1)[0];
+  const Ints pads = setting("pads", 0);
+  const int64_t cutAfter = pads[1] - setting("output_padding", 0)[0];
+  if (attributes.integer("group") != 1 || setting("dilations", 1)[0] != 1 ||
+      (*weights)[2] % stride != 0 || cutAfter < 0 || pads[0] + cutAfter >= (*weights)[2] ||
+      attributes.has("output_shape") || attributes.string("auto_pad") != "NOTSET") {
+    return {};
+  }
+
+  const int64_t outputs = (*weights)[1];
+  const int64_t taps = (*weights)[2] / stride;
+  const bool mayFilter = taps > 1 && inputs[0].dim(1).upperBound() >= kFewestPixels;
+  if (outputs >= int64_t{kPanelWidth} && !mayFilter) return {};
+  const Value phases = reshape(inputs[1], {(*weights)[0], outputs, taps, stride});
+  const Value reversed = slice(phases, 2, -1, -taps - 1, -1);
+  inputs[1] = reshape(transpose(reversed, {3, 1, 0, 2}), {stride * outputs, (*weights)[0], taps});
+  if (inputs.size() > Epilogue::kBias && inputs[Epilogue::kBias]) {
+    Value& bias = inputs[Epilogue::kBias];
+    bias = emit("Tile", {bias, bias.builder().ints({stride})});
+  }
+  // Whole strides are cut off by padding less, and the rest by a Slice.
+  const Ints padding{taps - 1 - pads[0] / stride, taps - 1 - cutAfter / stride};
+  const Value wide =
+      convolve(inputs, {{"group", 1}, {"auto_pad", "NOTSET"}, {"pads", padding}}, false);
+  const Value length = dimOf(wide, 1) * stride;
+  const Value whole = reshape(wide, {dimOf(wide, 0), length, outputs});
+  if (pads[0] % stride + cutAfter % stride == 0) return whole;
+  return slice(whole, 1, pads[0] % stride, length - cutAfter % stride);
+}
+
+Values lowerConvolution(Rewriter& rewriter, const Node& node) {
   Values inputs = rewriter.inputsOf(node);
   const Ints axes = allAxes(inputs[0].rank());
   inputs[0] = transpose(inputs[0], ops::channelsLast(axes));
-  const OpRef& op = node.is("Conv") ? kConv : kConvTranspose;
-  return {
-      transpose(rewriter.builder().add(op, inputs, node.attributes)[0], ops::channelsFirst(axes))};
+  const bool transposed = node.is("ConvTranspose");
+  Value y = transposed ? convolvePhasesAtOnce(inputs, node.attributes) : Value();
+  if (!y) y = convolve(inputs, node.attributes, transposed);
+  return {transpose(y, ops::channelsFirst(axes))};
 }
 
 /// A product in the new graph. Absorbing a node adds the product again, with further operands or
@@ -134,22 +213,41 @@ Values absorbInputSteps(Rewriter& rewriter, const Node& node) {
   Values inputs = rewriter.inputsOf(node);
   Attributes attributes = node.attributes;
   Value& x = inputs[0];
-  x = absorbPadding(x, 1, attributes);
+  const bool pads = node.is(kChannelsLastConv);
+  if (pads) x = absorbPadding(x, 1, attributes);
   const Node* producer = x.producer("Transpose");
   const Ints axes = allAxes(x.rank());
   if (producer != nullptr && permutationOf(*producer, axes.size()) == ops::channelsLast(axes) &&
-      copiesPatches(attributes, inputs[1].shape())) {
-    x = absorbPadding(x.operand(), 2, attributes);
+      (attributes.has(kAlongLines) || copiesPatches(attributes, inputs[1].shape()))) {
+    x = pads ? absorbPadding(x.operand(), 2, attributes) : x.operand();
     attributes.set(kPlanarInput, 1);
   }
   if (x == rewriter[node.input(0)]) return {};
   return rewriter.builder().add(node.op, inputs, attributes);
 }
 
+/// A convolution along lines writes either layout.
+Values absorbOutputTranspose(Rewriter& rewriter, const Node& node) {
+  const Value y = rewriter[node.input(0)];
+  const Node* conv = producerOf(y);
+  if (conv == nullptr || !conv->attributes.has(kAlongLines) ||
+      conv->attributes.has(kPlanarOutput) || rewriter.uses().onlyReader(node.input(0)) == kNoNode ||
+      permutationOf(node, y.rank()) != ops::channelsFirst(allAxes(y.rank()))) {
+    return {};
+  }
+  Attributes attributes = conv->attributes;
+  rewriter.builder().setNodeName(conv->name);
+  return rewriter.builder().add(conv->op, {y.operand(0), y.operand(1), y.operand(Epilogue::kBias)},
+                                attributes.set(kPlanarOutput, 1));
+}
+
 Values fuseIntoProduct(Rewriter& rewriter, const Node& node) {
   if (!isTunable(rewriter.source(), node)) return {};
   if (node.is("MatMul")) return absorbTransposes(rewriter, node);
-  if (node.is(kChannelsLastConv)) return absorbInputSteps(rewriter, node);
+  if (node.is(kChannelsLastConv) || node.attributes.has(kAlongLines)) {
+    return absorbInputSteps(rewriter, node);
+  }
+  if (node.is("Transpose")) return absorbOutputTranspose(rewriter, node);
   if (node.is("Add")) {
     for (size_t side = 0; side < 2; ++side) {
       const std::optional<Product> product = Product::behind(rewriter, node.input(side));

@@ -92,6 +92,13 @@ class Tile {
   std::array<F32x4, kRows * kVectors> sums_{};
 };
 
+[[gnu::always_inline]] inline bool allEqual(const float* const* starts, size_t count) {
+  bool equal = true;
+#pragma unroll
+  for (size_t i = 1; i < count; ++i) equal &= starts[i] == starts[0];
+  return equal;
+}
+
 /// Multiplies `kRows` rows by every panel. With few rows it takes several panels at once, so that
 /// there are still enough independent sums, and so that memory has several streams to fetch.
 template <size_t kRows, size_t kPanels = std::max<size_t>(kPanelsAtOnce / kRows, 1)>
@@ -111,10 +118,12 @@ void multiplyRows(const RowTable& left, const Panels& right, const Destination& 
     Tile<kRows, kPanels> tile;
     for (size_t piece = 0; piece < pieces; ++piece) {
       const float* const* starts = left.starts + piece * left.pieceStride;
-      std::array<const float*, kRows> rows{};
+      if (starts[0] != left.padding || !allEqual(starts, kRows)) {
+        std::array<const float*, kRows> rows{};
 #pragma unroll
-      for (size_t i = 0; i < kRows; ++i) rows[i] = starts[i] + left.offset;
-      tile.accumulate(rows, panels, left.length);
+        for (size_t i = 0; i < kRows; ++i) rows[i] = starts[i] + left.offset;
+        tile.accumulate(rows, panels, left.length);
+      }
 #pragma unroll
       for (const float*& panel : panels) panel += left.length * kPanelWidth;
     }

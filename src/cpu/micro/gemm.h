@@ -23,6 +23,8 @@ struct RowTable {
   size_t pieces = 1;
   size_t offset = 0;
   size_t length = 0;
+  /// The start of the pieces that are all zero. They are skipped where a few adjacent rows agree.
+  const float* padding = nullptr;
 };
 
 /// The right operand, as packPanels in cpu/matmul/packing.h leaves it.

@@ -1,6 +1,8 @@
 #include "cpu/micro/pool.h"
 
+#include <algorithm>
 #include <limits>
+#include <type_traits>
 
 #include "cpu/micro/simd.h"
 
@@ -24,7 +26,19 @@ void pool(PoolRun run, const void* input, void* output, T initial, Combine combi
     run.windows = 1;
   }
   const auto broadcast = [](T value) { return value - V{}; };
-  for (size_t window = 0; window < run.windows; ++window) {
+  size_t window = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    // With one channel, the lanes are neighbouring windows.
+    for (; run.channels == 1 && window + kLanes <= run.windows; window += kLanes) {
+      const float* first = static_cast<const float*>(input) + window * run.step;
+      V result = broadcast(initial);
+      for (const size_t tap : run.taps) {
+        result = combine(result, simd::loadApart(first + tap, run.step));
+      }
+      simd::store(static_cast<float*>(output) + window, finish(result));
+    }
+  }
+  for (; window < run.windows; ++window) {
     const T* from = static_cast<const T*>(input);
     const size_t start = window * run.step;
     T* to = static_cast<T*>(output) + window * run.channels;
@@ -80,6 +94,35 @@ void maxPoolI8(PoolRun run, const void* input, void* output) {
 
 void maxPoolU8(PoolRun run, const void* input, void* output) {
   maxPoolIntegers<uint8_t>(run, input, output);
+}
+
+void argMaxPoolF32(const PoolRun& run, const float* input, float* output, int64_t* offsets) {
+  for (size_t window = 0; window < run.windows; window += simd::kLanes) {
+    // Lanes beyond the last window repeat it.
+    const size_t count = std::min(simd::kLanes, run.windows - window);
+    const auto startOf = [&](size_t lane) {
+      return (window + std::min(lane, count - 1)) * run.step;
+    };
+    F32x4 largest = simd::splat(-std::numeric_limits<float>::infinity());
+    I32x4 winners{};
+    I32x4 number{};
+    for (const size_t tap : run.taps) {
+      const float* from = input + tap;
+      const F32x4 x{from[startOf(0)], from[startOf(1)], from[startOf(2)], from[startOf(3)]};
+      const I32x4 wins =
+          ~(x <= largest) & (largest == largest);  // NOLINT(misc-redundant-expression)
+      largest = wins ? x : largest;
+      winners = wins ? number : winners;
+      number += 1;
+    }
+#pragma unroll
+    for (size_t lane = 0; lane < simd::kLanes; ++lane) {
+      if (lane == count) break;
+      output[window + lane] = largest[lane];
+      offsets[window + lane] =
+          static_cast<int64_t>(startOf(lane) + run.taps[static_cast<size_t>(winners[lane])]);
+    }
+  }
 }
 
 void sumPoolF32(PoolRun run, const void* input, void* output) {

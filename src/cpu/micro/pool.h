@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace heddle::cpu {
@@ -24,6 +25,10 @@ using PoolLoop = void (*)(PoolRun run, const void* input, void* output);
 void maxPoolF32(PoolRun run, const void* input, void* output);
 void maxPoolI8(PoolRun run, const void* input, void* output);
 void maxPoolU8(PoolRun run, const void* input, void* output);
+
+/// For windows of one channel, with at least one tap. Also gives where each largest element lies in
+/// the input. Of equal elements, and of NaNs, the first wins.
+void argMaxPoolF32(const PoolRun& run, const float* input, float* output, int64_t* offsets);
 
 void sumPoolF32(PoolRun run, const void* input, void* output);
 

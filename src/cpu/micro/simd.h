@@ -46,6 +46,11 @@ template <class Vector>
   return vector;
 }
 
+/// Four elements that lie `step` apart.
+[[gnu::always_inline]] inline F32x4 loadApart(const float* from, size_t step) {
+  return F32x4{from[0], from[step], from[2 * step], from[3 * step]};
+}
+
 [[gnu::always_inline]] inline void storePartial(float* to, F32x4 vector, size_t count) {
   if (count > 0) to[0] = vector[0];
   if (count > 1) to[1] = vector[1];

@@ -142,7 +142,7 @@ class PoolKernel : public TiledKernel {
 class VectorPool final : public PoolKernel {
  public:
   explicit VectorPool(const KernelRequest& request)
-      : PoolKernel(request.attributes, true),
+      : PoolKernel(request.attributes, !request.attributes.has(kPoolsPlanes)),
         averages_(request.attributes.string("reduction") == "average"),
         loop_(request.attributes.string("reduction") != "max" ? sumPoolF32
               : request.dtype() == DType::Int8                ? maxPoolI8
@@ -199,6 +199,10 @@ class ArgMaxPool final : public PoolKernel {
  private:
   void reduce(const Operands& operands, const PoolRun& run, size_t at) const override {
     const Tensor& output = operands.out();
+    if (hasIndices_ && !columnMajor_ && output.dtype() == DType::Float32 && !run.taps.empty()) {
+      return argMaxPoolF32(run, operands.in().data<float>(), output.data<float>() + at,
+                           operands.out(1).data<int64_t>() + at);
+    }
     for (size_t window = 0; window < run.windows; ++window) {
       double largest = least_;
       int64_t index = -1;

@@ -46,6 +46,19 @@ struct WindowAxis {
   int64_t padAfter = 0;
 };
 
+/// A window's position, one of its taps and the element that this meets, each numbered in row-major
+/// order along the axes so far.
+struct WindowMeeting {
+  WindowMeeting along(const WindowAxis& axis, int64_t ownPosition, int64_t ownTap) const {
+    return {position * axis.output + ownPosition, tap * axis.kernel + ownTap,
+            element * axis.input + axis.start(ownPosition) + ownTap * axis.dilation};
+  }
+
+  int64_t position = 0;
+  int64_t tap = 0;
+  int64_t element = 0;
+};
+
 /// For a shape rule: checks the attributes and sizes, and gives the number of window positions
 /// along each axis. That is at least one, unless the input's axis is empty.
 Dims windowPositions(OpCall& call, std::span<const Dim> input, std::span<const Dim> kernel);

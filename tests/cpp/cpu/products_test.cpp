@@ -263,6 +263,20 @@ TEST_CASE("Conv is right through Winograd's transforms", "[products]") {
                      {{1, 20, 5, 7}, {76, 20, 3, 3}, {1, 76, 5, 7}, padded({1, 1, 1, 1})}});
 }
 
+TEST_CASE("Conv is right through Toom-Cook's transforms", "[products]") {
+  checkConvolutions(
+      "Conv", {{{1, 17, 101}, {35, 17, 7}, {1, 35, 94}, padded({9, 2}, {{"dilations", Ints{3}}})},
+               {{2, 18, 500}, {33, 18, 11}, {2, 33, 500}, padded({10, 0})}});
+}
+
+TEST_CASE("Convolutions are right along lines", "[products]") {
+  const Attributes grouped{{"strides", Ints{2, 3}}, {"group", 2}};
+  checkConvolutions("Conv",
+                    {{{2, 4, 5, 40}, {6, 2, 3, 4}, {2, 6, 3, 14}, padded({1, 2, 1, 1}, grouped)}});
+  checkConvolutions("ConvTranspose",
+                    {{{2, 4, 2, 17}, {4, 5, 3, 2}, {2, 10, 4, 48}, padded({1, 2, 0, 0}, grouped)}});
+}
+
 TEST_CASE("ConvTranspose is right for every relation of kernel, stride and dilation",
           "[products]") {
   for (const int64_t kernel : {1, 2, 5}) {

@@ -32,6 +32,10 @@ const CASES = {
   "one row times a matrix": [[1, 777], (b, x) => b.matmul(x, randn([777, 2501]))],
   "a 3 x 3 convolution": [IMAGE, conv([45, 37, 3, 3], { pads: [1, 1, 1, 1] })],
   "a strided convolution": [IMAGE, conv([45, 37, 5, 3], { strides: [2, 1] })],
+  "a long 1-D convolution": [[2, 37, 1501], conv([45, 37, 7], { dilations: [3], pads: [9, 4] })],
+  "a short 1-D convolution": [[1, 130, 150], conv([141, 130, 5], { pads: [2, 2] })],
+  "a convolution to few outputs": [IMAGE, conv([3, 37, 3, 3], { pads: [1, 1, 1, 1] })],
+  "a long filter": [[1, 1, 50_001], conv([1, 1, 63], { pads: [31, 31] })],
   "a depthwise convolution": [IMAGE, conv([37, 1, 5, 5], { group: 37, pads: [2, 2, 2, 2] })],
   "a transposed convolution": [
     IMAGE,

@@ -131,7 +131,7 @@ function conv(b, x, outputs, size = 1, attributes = { pads: Array(4).fill(size >
 /** Requires the steps between a network's first convolution and its last. */
 const checkBetween = (steps, middle) =>
   assertSteps({ x: [2, 3, 6, 10] }, [CONV, steps, CONV, "Transpose"].flat().join(" "), (b, { x }) =>
-    conv(b, middle(b, conv(b, x, 24, 3)), 5),
+    conv(b, middle(b, conv(b, x, 24, 3)), 9),
   );
 
 test("activations with operands of their own are epilogues", async () => {

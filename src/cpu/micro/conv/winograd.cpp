@@ -1,4 +1,4 @@
-#include "cpu/micro/winograd.h"
+#include "cpu/micro/conv/winograd.h"
 
 #include <array>
 #include <numbers>

@@ -1,4 +1,4 @@
-#include "cpu/micro/patches.h"
+#include "cpu/micro/conv/patches.h"
 
 #include "cpu/micro/simd.h"
 

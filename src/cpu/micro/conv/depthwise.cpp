@@ -1,4 +1,4 @@
-#include "cpu/micro/depthwise.h"
+#include "cpu/micro/conv/depthwise.h"
 
 #include <algorithm>
 #include <array>
