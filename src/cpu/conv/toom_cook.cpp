@@ -9,6 +9,7 @@
 #include <array>
 #include <numeric>
 
+#include "cpu/common/read_ahead.h"
 #include "cpu/conv/gemm.h"
 #include "cpu/lower/products.h"
 
@@ -38,6 +39,8 @@ class ToomCookConv final : public GemmConv {
   static constexpr size_t kSkew = 16;
 
   enum class Method : uint8_t { Direct, SharedWeights, SharedPatches };
+
+  using Streams = std::array<ReadAhead, 3>;
 
   /// Adjacent pixels of one line.
   struct Stretch {
@@ -209,14 +212,35 @@ class ToomCookConv final : public GemmConv {
     }
   }
 
+  /// The transforms would wait for memory, so the products read ahead: the result and the residual
+  /// of the pixels from `first` up to `last`, and about the input of as many after them.
+  Streams streamsOf(const Operands& operands, const Destination& result, size_t first,
+                    size_t last) const {
+    const size_t steps = kToomCookPoints * ((last - first) / runLength() / gemmTileRows() + 1);
+    const auto partOf = [&](const float* data, uint64_t size, size_t from) {
+      if (data == nullptr) return ReadAhead();
+      const auto at = [&](size_t pixel) {
+        return data + size * std::min(pixel, windows_.pixels()) / windows_.pixels();
+      };
+      return ReadAhead({at(from), at(from + last - first)}, steps);
+    };
+    return {partOf(result.result, operands.out().size(), first),
+            partOf(result.residual, operands.out().size(), first),
+            partOf(operands.in().data<float>(), operands.in().size(), last)};
+  }
+
   /// Computes `columns` output channels of a block, from the band at `first` on. `weights` is room
   /// for a quartet, unless they are shared. After the products, there is room for a table of rows.
   void convolve(const Operands& operands, size_t block, size_t first, size_t columns,
                 const float* patches, float* products, float* weights) const {
     const Destination result = epilogue().destination(operands, filters().outputs);
     const size_t count = stretches_.lengthOf(block);
+    const size_t pixel = stretchAt(stretches_.first(block)).pixel;
+    const size_t end = stretchAt(stretches_.first(block) + count).pixel;
+    // Only a block that has all the channels is one range of memory.
+    Streams ahead = weights == nullptr ? streamsOf(operands, result, pixel, end) : Streams();
     for (size_t band = first; band < first + columns; band += kBand) {
-      multiply(count * dilation(), band, patches, products, weights);
+      multiply(count * dilation(), band, patches, products, weights, ahead);
       for (size_t i = 0; i < count; ++i) {
         const Stretch stretch = stretchAt(stretches_.first(block) + i);
         const Destination to = result.from(stretch.pixel, band);
@@ -231,21 +255,26 @@ class ToomCookConv final : public GemmConv {
              {packed() + band * depth(), depth() * kPanelWidth, bandWidth(band)}, to);
       }
     }
-    const size_t pixel = stretchAt(stretches_.first(block)).pixel;
-    const size_t end = stretchAt(stretches_.first(block) + count).pixel;
     epilogue().activate(operands, result.from(pixel, first), end - pixel, columns);
   }
 
-  void multiply(size_t runs, size_t band, const float* patches, float* products,
-                float* weights) const {
+  void multiply(size_t runs, size_t band, const float* patches, float* products, float* weights,
+                Streams& ahead) const {
+    const Cut rows(runs, gemmTileRows());
     const size_t columns = roundUp(bandWidth(band), kPanelWidth);
     for (size_t quartet = 0; quartet < kToomCookPoints; quartet += kToomCookQuartet) {
       if (weights != nullptr) transformWeights(band, quartet, weights);
       const float* panels = weights != nullptr ? weights : sharedWeights(band, quartet);
       for (size_t point = quartet; point < quartet + kToomCookQuartet; ++point) {
-        gemm(runs, sumDepth_, patches + point * strideFor(sumDepth_), sumDepth_,
-             {panels, sumDepth_ * kPanelWidth, columns},
-             {.result = products + point * strideFor(kBand), .resultStride = kBand});
+        for (size_t block = 0; block < rows.blocks(); ++block) {
+          const size_t run = rows.first(block);
+          gemm(
+              rows.lengthOf(block), sumDepth_,
+              patches + point * strideFor(sumDepth_) + run * sumDepth_, sumDepth_,
+              {panels, sumDepth_ * kPanelWidth, columns},
+              {.result = products + point * strideFor(kBand) + run * kBand, .resultStride = kBand});
+          for (ReadAhead& stream : ahead) stream.step();
+        }
         panels += weightsStride();
       }
     }
