@@ -134,30 +134,44 @@ class LineConv final : public ConvKernel {
       const int64_t start = axis.start(static_cast<int64_t>(x));
       const int64_t end =
           axis.start(static_cast<int64_t>(x + count - 1)) + (axis.kernel - 1) * axis.dilation;
-      if (tile == first || start < 0 || end >= axis.input) {
-        std::fill_n(copies, rows_ * copySize(), 0.0F);
-      }
+      const bool inside = start >= 0 && end < axis.input;
+      if (tile == first || !inside) std::fill_n(copies, rows_ * copySize(), 0.0F);
       std::fill_n(numbers, rows_, kStale);
 
       for (size_t line = firstLine; line < lastLine; ++line) {
         size_t* term = terms;
+        LinePart lines{copies, pitch_, 1};
         for (size_t row = 0; row < phase.windowRows(); ++row) {
           // As the window moves down a line, each copy serves the row above.
           const size_t slot = (line + row) % phase.windowRows();
           const size_t number = phase.inputLineNumber(line, row).value_or(kPadding);
-          if (std::exchange(numbers[slot], number) != number) {
+          if (inside && rows_ == 1 && servesAsItIs(operands.in(), axis, number, start)) {
+            lines = partOf(operands.in(), true, inputs(), pixelOf(axis, number, start), 1);
+          } else if (std::exchange(numbers[slot], number) != number) {
             copyLine(operands.in(), axis, number, start, copies + slot * copySize());
           }
-          term = listTerms(axis, slot * copySize(), term);
+          term = listTerms(axis, slot * copySize(), lines.channelStride, term);
         }
-        sumGroups(operands, phase, {.lines = copies, .terms = {terms, term}, .length = count},
-                  sums);
+        sumGroups(operands, phase, {.lines = lines.data, .terms = {terms, term}, .length = count},
+                  lines.channelStride, sums);
         copyLinePart({sums, pitch_, 1},
                      partOf(operands.out(), planarOutput_, outputs(),
                             phase.outputPixel(line) + x * phase.outputStep(), phase.outputStep()),
                      outputs(), count);
       }
     }
+  }
+
+  static size_t pixelOf(const ops::WindowAxis& axis, size_t number, int64_t x) {
+    return number * static_cast<size_t>(axis.input) + static_cast<size_t>(x);
+  }
+
+  /// Whether an input line is laid out as its copy would be, with room for the slack after it.
+  bool servesAsItIs(const Tensor& input, const ops::WindowAxis& axis, size_t number,
+                    int64_t start) const {
+    if (!planar() || axis.stride != 1 || number == kPadding) return false;
+    const size_t plane = input.sizeBetween(2, input.rank());
+    return plane >= pitch_ && pixelOf(axis, number, start) % plane + pitch_ <= plane;
   }
 
   /// Copies what lies inside the input line with this number, from the pixel at `start` on.
@@ -172,30 +186,30 @@ class LineConv final : public ConvKernel {
       const int64_t last = std::min(ceilDiv(axis.input - start, axis.stride),
                                     static_cast<int64_t>(pitch_ - kLineSlack));
       if (first >= last) continue;
-      const size_t pixel = number * static_cast<size_t>(axis.input) +
-                           static_cast<size_t>(start + first * axis.stride);
+      const size_t pixel = pixelOf(axis, number, start + first * axis.stride);
       copyLinePart(partOf(input, planar(), inputs(), pixel, static_cast<size_t>(axis.stride)),
                    {copy + first, pitch_, 1}, inputs(), static_cast<size_t>(last - first));
     }
   }
 
   /// Appends where each tap of a row meets each input of the first group.
-  size_t* listTerms(const ops::WindowAxis& axis, size_t copy, size_t* terms) const {
+  size_t* listTerms(const ops::WindowAxis& axis, size_t copy, size_t channelStride,
+                    size_t* terms) const {
     const auto stride = static_cast<size_t>(axis.stride);
     for (int64_t tap = 0; tap < axis.kernel; ++tap) {
       const auto reach = static_cast<size_t>(tap * axis.dilation);
       const size_t first = copy + reach % stride * inputs() * pitch_ + reach / stride;
-      for (size_t i = 0; i < filters().inputs; ++i) *terms++ = first + i * pitch_;
+      for (size_t i = 0; i < filters().inputs; ++i) *terms++ = first + i * channelStride;
     }
     return terms;
   }
 
   void sumGroups(const Operands& operands, const Phase& phase, WeightedLines work,
-                 float* sums) const {
+                 size_t channelStride, float* sums) const {
     const Filters& f = filters();
     const float* bias = epilogue().destination(operands, outputs()).bias;
     work.outputs = f.outputs;
-    for (size_t group = 0; group < f.groups; ++group, work.lines += f.inputs * pitch_) {
+    for (size_t group = 0; group < f.groups; ++group, work.lines += f.inputs * channelStride) {
       work.weights = packed() + group * groupSize() + phase.firstTap() * f.inputs * f.outputs;
       work.bias = bias == nullptr ? nullptr : bias + group * f.outputs;
       sumLines(work, sums + group * f.outputs * pitch_, pitch_);

@@ -244,6 +244,13 @@ test("convolutions of few outputs in each group, in both directions", async () =
   await checkConv("Conv", [1, 1, 4000], 1, windowOf([127], { pads: [126, 0] }), true);
   await checkConv("Conv", [1, 2, 4000], 2, windowOf([200], { strides: [160] }));
   await checkConv("Conv", [1, 41, 9, 333], 3, windowOf([3, 3], { pads: [2, 1, 1, 0] }), true);
+  await checkConv(
+    "Conv",
+    [2, 6, 7, 45],
+    4,
+    windowOf([1, 2], { group: 2, pads: [1, 0, 1, 0] }),
+    true,
+  );
   await checkConv("Conv", [2, 3, 70, 1], 2, windowOf([4, 1], { pads: [1, 0, 2, 0] }));
 });
 
