@@ -49,25 +49,49 @@ class ShaderKernel final : public Kernel {
   /// All the steps of a segment are bound before any runs, so their pipelines compile together.
   void bind(const Operands& operands) override {
     planned_ = false;
-    if (!compiled_->readsValues) plan(operands);
+    if (!compiled_->readsValues && allFit(operands)) plan(operands);
   }
 
   Status run(const Operands& operands, TimeSlice& slice) override {
-    if (onHost_ || !isAllOnDevice(operands) || !plan(operands)) return runOnHost(operands, slice);
-    if (!isCompiled()) return Status::Waiting;
-    record(operands);
-    slice.spend(kDispatchWork);
-    return Status::Done;
+    if (!recording_) {
+      if (onHost_ || !isAllOnDevice(operands) || !plan(operands)) return runOnHost(operands, slice);
+      if (!isCompiled()) return Status::Waiting;
+      startRecording(operands);
+    }
+    return record(operands, *recording_, slice);
   }
 
   void reset() override {
+    recording_.reset();
     if (std::exchange(onHost_, false)) host_.value().abandon();
   }
 
  private:
+  /// How far a run has got. It may pause between the rounds of a dispatch.
+  struct Recording {
+    /// As `extras_`, but the temporaries have memory.
+    std::vector<Tensor> extras;
+    size_t dispatch = 0;
+    uint32_t round = 0;
+  };
+
   const Tensor& operand(const Operands& operands, size_t input) const {
     const Tensor& constant = compiled_->operands[input].constant;
     return constant ? constant : operands.in(input);
+  }
+
+  bool allFit(const Operands& operands) const {
+    for (size_t i = 0; i < operands.inputCount(); ++i) {
+      if (operands.has(i) && !readsOnHost(i) && !device_.fits(operand(operands, i))) return false;
+    }
+    return resultsFit(operands);
+  }
+
+  bool resultsFit(const Operands& operands) const {
+    for (size_t i = 0; i < operands.outputCount(); ++i) {
+      if (!device_.fits(operands.out(i))) return false;
+    }
+    return true;
   }
 
   bool isAllOnDevice(const Operands& operands) const {
@@ -76,10 +100,7 @@ class ShaderKernel final : public Kernel {
       const Tensor& tensor = operand(operands, i);
       if (tensor.size() > 0 && device_.bufferOf(tensor) == nullptr) return false;
     }
-    for (size_t i = 0; i < operands.outputCount(); ++i) {
-      if (!device_.fits(operands.out(i))) return false;
-    }
-    return true;
+    return resultsFit(operands);
   }
 
   /// The tensor in a slot. Slots are numbered as in Launch: operands, results, then extras.
@@ -100,6 +121,7 @@ class ShaderKernel final : public Kernel {
       return true;
     }
     planned_ = false;
+    device_.countPlan();
     Launch launch(compiled_->node, operands, compiled_->operands, device_,
                   compiled_->varies && dispatches_.empty());
     compiled_->shaded->plan(launch);
@@ -169,7 +191,8 @@ class ShaderKernel final : public Kernel {
     return device_.extend(start, operands.out(output));
   }
 
-  void record(const Operands& operands) {
+  /// Gives the results and the temporaries their memory.
+  void startRecording(const Operands& operands) {
     for (size_t i = 0; i < operands.outputCount(); ++i) {
       const Slot slot = operands.inputCount() + kMaxRank + i;
       Tensor extended;
@@ -184,20 +207,30 @@ class ShaderKernel final : public Kernel {
     for (Tensor& extra : extras) {
       if (extra.device() == nullptr) extra = device_.allocate(extra);
     }
-    for (const Dispatch& dispatch : dispatches_) {
+    recording_ = Recording{std::move(extras)};
+  }
+
+  Status record(const Operands& operands, Recording& at, TimeSlice& slice) {
+    for (; at.dispatch < dispatches_.size(); ++at.dispatch, at.round = 0) {
+      const Dispatch& dispatch = dispatches_[at.dispatch];
       if (dispatch.isSkipped_) continue;
       size_t readCount = 0;
       bound_.clear();
       for (size_t i = 0; i < dispatch.slots_.size(); ++i) {
         if (i == dispatch.firstWrite()) readCount = bound_.size();
         const Slot slot = dispatch.slots_[i];
-        if (slot != Launch::kAbsent) bound_.push_back(&tensorIn(operands, extras, slot));
+        if (slot != Launch::kAbsent) bound_.push_back(&tensorIn(operands, at.extras, slot));
       }
       const Label none;
-      device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_,
-                        dispatch.groups_, dispatch.rounds_, dispatch.work_,
-                        dispatch.use_.checksIndices ? compiled_->label : none});
+      while (at.round < dispatch.rounds_) {
+        device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_,
+                          dispatch.groups_, at.round++, dispatch.work_,
+                          dispatch.use_.checksIndices ? compiled_->label : none});
+        if (slice.spend(kDispatchWork) && at.round < dispatch.rounds_) return Status::Yield;
+      }
     }
+    recording_.reset();
+    return Status::Done;
   }
 
   Status runOnHost(const Operands& operands, TimeSlice& slice) {
@@ -234,6 +267,7 @@ class ShaderKernel final : public Kernel {
   uint32_t recoveries_ = 0;
   std::vector<Dispatch> dispatches_;
   std::vector<Tensor> extras_;
+  std::optional<Recording> recording_;
   std::vector<const Tensor*> bound_;
   std::optional<Executor> host_;
   /// Whether host_ is in the middle of a run.

@@ -237,6 +237,7 @@ export interface Native {
   gpuEndTurn(gpu: Gpu): Handle<"Turn"> | null;
   gpuReadbackBuffer(turn: Handle<"Turn">): number;
   gpuReadbackBytes(turn: Handle<"Turn">): number;
+  gpuPlans(turn: Handle<"Turn">): number;
   gpuReceive(
     gpu: Gpu,
     turn: Handle<"Turn">,

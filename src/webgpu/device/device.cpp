@@ -90,13 +90,11 @@ void Device::dispatch(const Command& command) {
   uint32_t most = command.groups;
   if (const double share = capabilities_.variants.dispatchWork / command.work; share < 1)
     most = static_cast<uint32_t>(std::clamp<double>(share * command.groups, 1, kMostGroupsInRow));
-  for (uint32_t round = 0; round < command.rounds; ++round) {
-    for (uint32_t first = 0; first < command.groups; first += most)
-      record(command, round, first, std::min(most, command.groups - first));
-  }
+  for (uint32_t first = 0; first < command.groups; first += most)
+    record(command, first, std::min(most, command.groups - first));
 }
 
-void Device::record(const Command& command, uint32_t round, uint32_t firstGroup, uint32_t groups) {
+void Device::record(const Command& command, uint32_t firstGroup, uint32_t groups) {
   const double work = command.work * groups / command.groups;
   // A batch is as large as all before it. It is submitted only once there is more, so that the last
   // goes with the read-back.
@@ -114,7 +112,7 @@ void Device::record(const Command& command, uint32_t round, uint32_t firstGroup,
   std::ranges::copy(command.uniforms, &uniforms_[offset]);
   uniforms_[offset + kCheck] = static_cast<uint32_t>(turn_.checks.size());
   uniforms_[offset + kFirstGroup] = firstGroup;
-  uniforms_[offset + kRound] = round;
+  uniforms_[offset + kRound] = command.round;
 
   driver_->dispatch(command.pipeline, group, static_cast<uint32_t>(offset * sizeof(uint32_t)),
                     groups, timings_ != nullptr);

@@ -64,6 +64,8 @@ struct Turn {
   std::vector<Label> checks;
   std::vector<Upload> uploads;
   uint64_t uploadedBytes = 0;
+  /// How many steps it has planned, which tests cannot tell from WebGPU's calls.
+  uint32_t plans = 0;
 };
 
 /// One dispatch, ready to be recorded.
@@ -74,9 +76,9 @@ struct Command {
   size_t readCount;
   std::span<const uint32_t> uniforms;
   uint32_t groups;
-  /// How often it is dispatched.
-  uint32_t rounds;
-  /// Roughly, the multiply-adds of a round, or the elements that it moves.
+  /// How often it has been dispatched before, if it is repeated.
+  uint32_t round;
+  /// Roughly, the multiply-adds that it does, or the elements that it moves.
   double work;
   /// If set, the shader has one more binding, in which it reports a bad index.
   const Label& check;
@@ -141,6 +143,8 @@ class Device : public std::enable_shared_from_this<Device> {
   /// One with more work than Variants::dispatchWork is cut into several.
   void dispatch(const Command& command);
 
+  void countPlan() { ++turn_.plans; }
+
   /// Times the dispatches from now on if the device can, or with null, stops.
   void timeInto(Timings* timings);
 
@@ -177,7 +181,7 @@ class Device : public std::enable_shared_from_this<Device> {
 
   void createOwnBuffers();
   void* bindGroupFor(const Command& command);
-  void record(const Command& command, uint32_t round, uint32_t firstGroup, uint32_t groups);
+  void record(const Command& command, uint32_t firstGroup, uint32_t groups);
   void want(Memory& memory);
   void submit();
 

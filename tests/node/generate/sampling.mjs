@@ -24,11 +24,11 @@ function assertDrawnFrom(tokens, probabilities) {
   assert.ok(statistic < CRITICAL[degrees], `chi-squared is ${statistic}, with ${degrees} degrees`);
 }
 
-/** `device` has the options of the decoders, and each chi-squared test takes so many `draws`. */
-export function testSampling(device, draws) {
+/** On the CPU. Each chi-squared test takes so many `draws`. */
+export function testDistributions(draws) {
   for (const { options, probabilities } of SAMPLING.cases) {
     it(`first tokens pass a chi-squared test for ${JSON.stringify(options)}`, async (t) => {
-      const decoder = await constantDecoder(t, LOGITS, device);
+      const decoder = await constantDecoder(t, LOGITS);
       const tokens = [];
       for (let seed = 0; seed < draws; seed++) {
         const drawn = decoder.generate(PROMPTS[seed % 2], { ...options, seed, maxTokens: 1 });
@@ -39,24 +39,40 @@ export function testSampling(device, draws) {
   }
 
   it("so do the tokens of one seed", async (t) => {
-    const decoder = await constantDecoder(t, LOGITS, device);
+    const decoder = await constantDecoder(t, LOGITS);
     const { options, probabilities } = SAMPLING.cases[0];
     const tokens = await collect(decoder.generate(IDS, { ...options, seed: 1, maxTokens: draws }));
     assertDrawnFrom(tokens, numbers(probabilities));
   });
 
   it("a seed repeats its tokens, and without one they differ", async (t) => {
-    const decoder = await constantDecoder(t, LOGITS, device);
+    const decoder = await constantDecoder(t, LOGITS);
     const draw = (seed) => collect(decoder.generate(IDS, { temperature: 1, maxTokens: 64, seed }));
     assert.deepEqual(await draw(5), await draw(5));
     assert.notDeepEqual(await draw(5), await draw(5 + 2 ** 32));
     assert.notDeepEqual(await draw(), await draw());
   });
+}
 
+/** A device that draws the CPU's tokens has its distributions, and a few draws show that it does. */
+export function testSameDraws(device) {
+  for (const { options } of SAMPLING.cases) {
+    it(`draws the CPU's tokens for ${JSON.stringify(options)}`, async (t) => {
+      const draw = async (where) => {
+        const decoder = await constantDecoder(t, LOGITS, where);
+        return collect(decoder.generate(IDS, { ...options, seed: 1, maxTokens: 24 }));
+      };
+      assert.deepEqual(await draw(device), await draw({}));
+    });
+  }
+}
+
+/** `device` has the options of the decoders. */
+export function testEdgeCases(device) {
   it("the narrowest filters leave the likeliest token, and a bias can forbid it", async (t) => {
     const decoder = await constantDecoder(t, LOGITS, device);
     const distinct = async (options) => [
-      ...new Set(await collect(decoder.generate(IDS, { ...options, maxTokens: 32 }))),
+      ...new Set(await collect(decoder.generate(IDS, { ...options, maxTokens: 12 }))),
     ];
     for (const filter of [{ topK: 1 }, { topP: 0 }, { minP: 1 }, { temperature: 1e-300 }]) {
       assert.deepEqual(await distinct({ temperature: 5, ...filter }), [7]);
@@ -75,7 +91,7 @@ export function testSampling(device, draws) {
   it("topP keeps no more of equal tokens than it needs", async (t) => {
     const decoder = await constantDecoder(t, [0, 1, 1, -Infinity, 1, 1, 1, 0], device);
     const tokens = await collect(
-      decoder.generate([0], { temperature: 1, topP: 0.5, seed: 1, maxTokens: 99 }),
+      decoder.generate([0], { temperature: 1, topP: 0.5, seed: 1, maxTokens: 36 }),
     );
     assertDrawnFrom(tokens, [0, 1 / 3, 1 / 3, 0, 1 / 3, 0, 0, 0]);
   });

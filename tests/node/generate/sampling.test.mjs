@@ -1,6 +1,9 @@
 // Sampling on the CPU.
 
 import { describe } from "node:test";
-import { testSampling } from "./sampling.mjs";
+import { testDistributions, testEdgeCases } from "./sampling.mjs";
 
-describe("sampling", () => testSampling({}, 4000));
+describe("sampling", () => {
+  testDistributions(4000);
+  testEdgeCases({});
+});

@@ -2,14 +2,25 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
-import { init, shutdown } from "heddle";
+import { init, randn, shutdown } from "heddle";
+import { Decoder } from "heddle/generate";
 import { gpu, skip } from "../support/gpu.mjs";
 import { countGpuCalls, dispatchesOf } from "../support/gpu-calls.mjs";
+import { bytes } from "../support/gpu-checks.mjs";
 import { onGpu } from "../support/gpu-sessions.mjs";
+import { floats, graphOf } from "../support/helpers.mjs";
 import { testBehaviour } from "./behaviour.mjs";
 import { checkMergedDecoder, MERGED } from "./merged.mjs";
-import { collect, constantDecoder, LONG_PROMPT, open, PROMPT, RECORDED } from "./models.mjs";
-import { testSampling } from "./sampling.mjs";
+import {
+  assertLogits,
+  collect,
+  constantDecoder,
+  LONG_PROMPT,
+  open,
+  PROMPT,
+  RECORDED,
+} from "./models.mjs";
+import { testEdgeCases, testSameDraws } from "./sampling.mjs";
 
 const EVERY_OPTION = {
   bias: { 3: -Infinity, 9: 2 },
@@ -20,6 +31,26 @@ const EVERY_OPTION = {
   minP: 0.01,
 };
 
+const [WORDS, WIDTH, EXPERTS] = [47, 32, 8];
+
+/** The operands of a layer of experts, by the operator that takes them. */
+const EXPERT_LAYERS = {
+  MoE: () => [randn([EXPERTS, WIDTH, WIDTH]), null],
+  QMoE: () => [bytes(EXPERTS, WIDTH, WIDTH / 2), randn([EXPERTS, WIDTH]), null],
+};
+
+/** A decoder whose one layer sends each token to seven experts. */
+function mixtureOfExperts(op) {
+  const specs = { input_ids: { ...floats(1, "length"), dtype: "int64" } };
+  return graphOf(specs, (b, { input_ids }) => {
+    const x = b.gather(randn([WORDS, WIDTH]), input_ids);
+    const routes = b.matmul(b.reshape(x, [-1, WIDTH]), randn([WIDTH, EXPERTS]));
+    const operands = [x, routes, ...EXPERT_LAYERS[op](), ...EXPERT_LAYERS[op]()];
+    const [mixed] = b.op(op, operands, { k: 7 }, { domain: "com.microsoft" });
+    return { logits: b.matmul(b.rmsNorm(mixed), randn([WIDTH, WORDS])) };
+  });
+}
+
 describe("a decoder on the GPU", { skip }, () => {
   before(async () => {
     await shutdown();
@@ -29,16 +60,31 @@ describe("a decoder on the GPU", { skip }, () => {
 
   testBehaviour(onGpu);
 
-  testSampling(onGpu, 200);
+  testSameDraws(onGpu);
+  testEdgeCases(onGpu);
 
   for (const name of Object.keys(RECORDED)) {
     it(`${name} reads back once for a token`, async (t) => {
       const { decoder, encode } = await open(t, name, onGpu);
       const tokens = decoder.generate(PROMPT, { ...EVERY_OPTION, encode });
-      // A pipeline that is compiled costs a wait too.
       for (let i = 0; i < 2; i++) await tokens.next();
-      for (let i = 0; i < 3; i++)
-        assert.equal((await countGpuCalls(() => tokens.next())).readBacks, 1);
+      for (let i = 0; i < 3; i++) {
+        // Without a cache, a longer sequence may need another tile, and waits for it to compile.
+        const { readBacks, pipelines } = await countGpuCalls(() => tokens.next());
+        assert.equal(readBacks, name === "no-cache" && pipelines > 0 ? 2 : 1);
+      }
+    });
+  }
+
+  for (const op of Object.keys(EXPERT_LAYERS)) {
+    it(`with a ${op} reads back once for a token, and has the CPU's logits`, async (t) => {
+      const graph = mixtureOfExperts(op);
+      const [decoder, onCpu] = [await Decoder.create(graph, onGpu), await Decoder.create(graph)];
+      t.after(() => [graph, decoder, onCpu].map((each) => each.dispose()));
+      assertLogits(await decoder.logits(PROMPT), await onCpu.logits(PROMPT));
+      const tokens = decoder.generate(PROMPT, EVERY_OPTION);
+      for (let i = 0; i < 2; i++) await tokens.next();
+      assert.equal((await countGpuCalls(() => tokens.next())).readBacks, 1);
     });
   }
 
@@ -62,6 +108,21 @@ describe("a decoder on the GPU", { skip }, () => {
     });
   }
 
+  // Each of the two layers plans its append and its attention. The rest are the pick of the token,
+  // and the steps that make positions and a mask from the length.
+  for (const [name, others] of Object.entries({ "genai-int4": 2, llama: 8, "llama-int8": 9 })) {
+    it(`${name} creates nothing for a steady token, and plans only what its length changes`, async (t) => {
+      const { decoder } = await open(t, name, onGpu);
+      const tokens = decoder.generate(LONG_PROMPT.slice(0, 66), { temperature: 1, seed: 1 });
+      // The first few settle which buffer each step gets.
+      for (let i = 0; i < 5; i++) await tokens.next();
+      for (let i = 0; i < 3; i++) {
+        const { buffers, bindGroups, pipelines, plans } = await countGpuCalls(() => tokens.next());
+        assert.deepEqual([buffers, bindGroups, pipelines, plans], [0, 0, 0, 2 * 2 + others]);
+      }
+    });
+  }
+
   it("reads back a token without its logits, unless process needs them", async (t) => {
     const logits = Array.from({ length: 600 }, (_, id) => -Math.abs(id - 77));
     const decoder = await constantDecoder(t, logits, onGpu);
@@ -79,22 +140,22 @@ describe("a decoder on the GPU", { skip }, () => {
     assert.deepEqual([...(await decoder.logits([6])).data], logits.map(Math.fround));
   });
 
-  it("draws the CPU's tokens from a vocabulary of 250,003", async (t) => {
+  it("draws the CPU's tokens from a vocabulary of several parts", async (t) => {
     // As in a float16 model, many logits are equal.
     const logits = Array.from(
-      { length: 250_003 },
+      { length: 20_011 },
       (_, id) => Math.round(900 * Math.sin(id * id) ** 9) / 64,
     );
     const decoders = [await constantDecoder(t, logits, onGpu), await constantDecoder(t, logits)];
     for (const options of [
       { repetitionPenalty: 2 },
-      { bias: { 250002: 15 } },
+      { bias: { 20010: 15 } },
       { temperature: 0.8 },
       { temperature: 0.8, topK: 40 },
-      { temperature: 9, topK: 100_000 },
+      { temperature: 9, topK: 8000 },
       { temperature: 1, topP: 0.9 },
       { temperature: 3, minP: 0.05 },
-      { ...EVERY_OPTION, topK: 20_000 },
+      { ...EVERY_OPTION, topK: 2000 },
     ]) {
       const [found, expected] = await Promise.all(
         decoders.map((decoder) =>

@@ -1,8 +1,23 @@
 // Counts what some work asks of WebGPU, in Node or in a page.
 
-/** @param {() => Promise<unknown>} work */
+/** As in bindings/js/webgpu/gpu.ts. */
+const ON_PLANS = Symbol.for("heddle.plans");
+
+/**
+ * Also counts the steps whose dispatches the engine plans.
+ * @param {() => Promise<unknown>} work
+ */
 export async function countGpuCalls(work) {
-  const counts = { dispatches: 0, submits: 0, readBacks: 0, pipelines: 0, buffers: 0, uploads: 0 };
+  const counts = {
+    dispatches: 0,
+    submits: 0,
+    readBacks: 0,
+    pipelines: 0,
+    buffers: 0,
+    bindGroups: 0,
+    uploads: 0,
+    plans: 0,
+  };
   /** @type {[keyof typeof counts, { prototype: object }, string][]} */
   const methods = [
     ["dispatches", GPUComputePassEncoder, "dispatchWorkgroups"],
@@ -10,6 +25,7 @@ export async function countGpuCalls(work) {
     ["readBacks", GPUBuffer, "mapAsync"],
     ["pipelines", GPUDevice, "createComputePipelineAsync"],
     ["buffers", GPUDevice, "createBuffer"],
+    ["bindGroups", GPUDevice, "createBindGroup"],
     ["uploads", GPUQueue, "writeBuffer"],
   ];
   const restorers = methods.map(([counter, { prototype }, name]) => {
@@ -22,9 +38,13 @@ export async function countGpuCalls(work) {
     Reflect.set(prototype, name, counted);
     return () => Reflect.set(prototype, name, original);
   });
+  Reflect.set(GPUDevice.prototype, ON_PLANS, (/** @type {number} */ plans) => {
+    counts.plans += plans;
+  });
   try {
     await work();
   } finally {
+    Reflect.deleteProperty(GPUDevice.prototype, ON_PLANS);
     for (const restore of restorers) restore();
   }
   return counts;

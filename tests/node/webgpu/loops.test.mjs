@@ -66,6 +66,30 @@ describe("a recurrent layer on the GPU", { skip }, () => {
     assert.deepEqual([long.dispatches - short.dispatches, long.readBacks], [100, 1]);
   });
 
+  it("pauses between its steps, so that a long sequence can be aborted", async (t) => {
+    const steps = 150;
+    const feeds = { x: randn([steps, 1, WIDTH]) };
+    const graph = graphFor(feeds, (b, inputs) => ({ ...layer(CELLS[1], "forward")(b, inputs) }));
+    const session = await Session.create(graph, onGpu);
+    await session.run(feeds);
+
+    // This cell has two dispatches a step. At half a millisecond each, they take several turns.
+    const controller = new AbortController();
+    const { dispatchWorkgroups } = GPUComputePassEncoder.prototype;
+    const { mock } = t.mock.method(
+      GPUComputePassEncoder.prototype,
+      "dispatchWorkgroups",
+      function (...args) {
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.5);
+        queueMicrotask(() => controller.abort("enough"));
+        return dispatchWorkgroups.apply(this, args);
+      },
+    );
+    await assert.rejects(session.run(feeds, { signal: controller.signal }), (e) => e === "enough");
+    assert.ok(mock.callCount() < 2 * steps, `${mock.callCount()} dispatches`);
+    assertSameResults(await session.run(feeds), (await Session.create(graph)).runSync(feeds), 1e-4);
+  });
+
   it("refuses a length that is out of range", async () => {
     const feeds = { x: randn([STEPS, 1, WIDTH]), lengths: tensor([6], [1], "int32") };
     await assert.rejects(

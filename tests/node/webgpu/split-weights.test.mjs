@@ -194,6 +194,36 @@ describe("a weight that is too large to bind", { skip }, () => {
     }
   });
 
+  it("goes to the CPU if it is the filters of a convolution in groups, or of bytes", async (t) => {
+    const { mock } = t.mock.method(GPUDevice.prototype, "createComputePipelineAsync");
+    const [scale, zero] = [tensor(0.01), tensor(120, [], "uint8")];
+    const filters = bytes(601, 8, 3, 3);
+    const dequantized = (b, x) => b.op("DequantizeLinear", [x, scale, zero])[0];
+    for (const [x, body] of [
+      [randn([1, 16, 3, 4]), (b, x) => b.op("Conv", [x, randn([302, 8, 3, 3])], { group: 2 })],
+      [
+        randn([1, 16, 2, 2]),
+        (b, x) => b.op("ConvTranspose", [x, randn([16, 151, 2, 2])], { group: 2 }),
+      ],
+      [bytes(1, 8, 3, 4), (b, x) => b.op("ConvInteger", [x, filters, zero, zero])],
+      [
+        bytes(1, 8, 3, 4),
+        (b, x) => b.op("QLinearConv", [x, scale, zero, filters, scale, zero, tensor(1), zero]),
+      ],
+      [bytes(1, 8, 3, 4), (b, x) => b.op("Conv", [dequantized(b, x), dequantized(b, filters)])],
+    ]) {
+      const graph = graphFor({ x }, (b, inputs) => ({ y: body(b, inputs.x)[0] }));
+      const expected = (await Session.create(graph, { optimize: false })).runSync({ x });
+      for (const source of [graph, await graph.toOnnx()]) {
+        const session = await Session.create(source, onGpu);
+        assertSameResults(await session.run({ x }), expected);
+        assert.match(`${await devicesOf(session, { x })}`, /Conv\w* cpu/);
+      }
+    }
+    const compiled = mock.calls.map((call) => call.arguments[0].label);
+    assert.doesNotMatch(`${compiled}`, /conv/, "a shader that cannot run is not compiled");
+  });
+
   it("goes to the CPU if not even one column of it fits", async () => {
     const table = randn([LIMIT, 2]);
     const feeds = { i: ids([LIMIT - 1]) };
