@@ -63,8 +63,6 @@ uintptr_t gpuReadbackBuffer(const Turn& turn) { return idOf(turn.readback.get())
 
 size_t gpuReadbackBytes(const Turn& turn) { return turn.bytes; }
 
-uint32_t gpuPlans(const Turn& turn) { return turn.plans; }
-
 void gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
   gpu.device->receive(turn, [&](void* target, size_t offset, size_t bytes) {
     expectSuccess(copy(reinterpret_cast<uintptr_t>(target), offset, bytes));
@@ -105,7 +103,6 @@ EMSCRIPTEN_BINDINGS(gpu) {
   expose<gpuEndTurn>("gpuEndTurn");
   expose<gpuReadbackBuffer>("gpuReadbackBuffer");
   expose<gpuReadbackBytes>("gpuReadbackBytes");
-  expose<gpuPlans>("gpuPlans");
   expose<gpuReceive>("gpuReceive");
   expose<gpuPlace>("gpuPlace");
   expose<graphGainsFromGpu>("graphGainsFromGpu");

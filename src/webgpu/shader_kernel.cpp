@@ -121,7 +121,6 @@ class ShaderKernel final : public Kernel {
       return true;
     }
     planned_ = false;
-    device_.countPlan();
     Launch launch(compiled_->node, operands, compiled_->operands, device_,
                   compiled_->varies && dispatches_.empty());
     compiled_->shaded->plan(launch);

@@ -237,7 +237,6 @@ export interface Native {
   gpuEndTurn(gpu: Gpu): Handle<"Turn"> | null;
   gpuReadbackBuffer(turn: Handle<"Turn">): number;
   gpuReadbackBytes(turn: Handle<"Turn">): number;
-  gpuPlans(turn: Handle<"Turn">): number;
   gpuReceive(
     gpu: Gpu,
     turn: Handle<"Turn">,

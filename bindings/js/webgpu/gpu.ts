@@ -19,9 +19,6 @@ const SCOPES = ["out-of-memory", "internal", "validation"] as const;
 /** The engine counts bytes in 32 bits. */
 const MOST_BYTES = 2 ** 31;
 
-/** Under this key, a device may hold a function that is told how many steps each turn has planned. */
-const ON_PLANS = Symbol.for("heddle.plans");
-
 interface Loss {
   info?: GPUDeviceLostInfo;
 }
@@ -37,7 +34,7 @@ function watchForLoss(device: GPUDevice): Loss {
 
 /** A device as the engine knows it. */
 export class Gpu extends Owned<Handle<"Gpu">> {
-  readonly device: GPUDevice & { [ON_PLANS]?: (count: number) => void };
+  readonly device: GPUDevice;
   readonly #isOwn: boolean;
   readonly #driver: Driver;
   #copier: Copier;
@@ -117,7 +114,6 @@ export class Gpu extends Owned<Handle<"Gpu">> {
     const buffer = this.#driver.buffer(this.native.gpuReadbackBuffer(turn.handle));
     const size = this.native.gpuReadbackBytes(turn.handle);
     try {
-      this.device[ON_PLANS]?.(this.native.gpuPlans(turn.handle));
       const mapping = buffer.mapAsync(MapMode.READ, 0, size).catch((cause) => {
         const message = `could not read from the GPU: ${messageOf(cause)}`;
         return new HeddleError("device-failed", message, { cause });

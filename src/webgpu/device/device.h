@@ -64,8 +64,6 @@ struct Turn {
   std::vector<Label> checks;
   std::vector<Upload> uploads;
   uint64_t uploadedBytes = 0;
-  /// How many steps it has planned, which tests cannot tell from WebGPU's calls.
-  uint32_t plans = 0;
 };
 
 /// One dispatch, ready to be recorded.
@@ -142,8 +140,6 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// One with more work than Variants::dispatchWork is cut into several.
   void dispatch(const Command& command);
-
-  void countPlan() { ++turn_.plans; }
 
   /// Times the dispatches from now on if the device can, or with null, stops.
   void timeInto(Timings* timings);

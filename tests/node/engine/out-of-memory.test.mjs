@@ -101,12 +101,12 @@ test("a run whose output JavaScript has no room for changes neither state nor va
   const options = { keepOnDevice: ["kept"] };
   session.runSync({}, options).kept.dispose();
   const expectNoLeak = watchMemory();
-  const slice = t.mock.method(Float32Array.prototype, "slice", () => {
+  const copy = t.mock.method(Float32Array.prototype, "subarray", () => {
     throw new RangeError("Array buffer allocation failed");
   });
   for (let i = 0; i < 20; i++) assert.throws(() => session.runSync({}, options), isFull);
   await assert.rejects(session.run({}, { signal: new AbortController().signal }), isFull);
-  slice.mock.restore();
+  copy.mock.restore();
   session.runSync({}, options).kept.dispose();
   expectNoLeak();
   assert.deepEqual([session.runSync({}).y, await runs.read()], [tensor(4), tensor(3)]);

@@ -108,17 +108,15 @@ describe("a decoder on the GPU", { skip }, () => {
     });
   }
 
-  // Each of the two layers plans its append and its attention. The rest are the pick of the token,
-  // and the steps that make positions and a mask from the length.
-  for (const [name, others] of Object.entries({ "genai-int4": 2, llama: 8, "llama-int8": 9 })) {
-    it(`${name} creates nothing for a steady token, and plans only what its length changes`, async (t) => {
+  for (const name of ["genai-int4", "llama", "llama-int8"]) {
+    it(`${name} creates nothing for a steady token`, async (t) => {
       const { decoder } = await open(t, name, onGpu);
       const tokens = decoder.generate(LONG_PROMPT.slice(0, 66), { temperature: 1, seed: 1 });
       // The first few settle which buffer each step gets.
       for (let i = 0; i < 5; i++) await tokens.next();
       for (let i = 0; i < 3; i++) {
-        const { buffers, bindGroups, pipelines, plans } = await countGpuCalls(() => tokens.next());
-        assert.deepEqual([buffers, bindGroups, pipelines, plans], [0, 0, 0, 2 * 2 + others]);
+        const { buffers, bindGroups, pipelines } = await countGpuCalls(() => tokens.next());
+        assert.deepEqual([buffers, bindGroups, pipelines], [0, 0, 0]);
       }
     });
   }

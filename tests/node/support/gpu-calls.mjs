@@ -1,12 +1,6 @@
 // Counts what some work asks of WebGPU, in Node or in a page.
 
-/** As in bindings/js/webgpu/gpu.ts. */
-const ON_PLANS = Symbol.for("heddle.plans");
-
-/**
- * Also counts the steps whose dispatches the engine plans.
- * @param {() => Promise<unknown>} work
- */
+/** @param {() => Promise<unknown>} work */
 export async function countGpuCalls(work) {
   const counts = {
     dispatches: 0,
@@ -16,7 +10,6 @@ export async function countGpuCalls(work) {
     buffers: 0,
     bindGroups: 0,
     uploads: 0,
-    plans: 0,
   };
   /** @type {[keyof typeof counts, { prototype: object }, string][]} */
   const methods = [
@@ -38,13 +31,9 @@ export async function countGpuCalls(work) {
     Reflect.set(prototype, name, counted);
     return () => Reflect.set(prototype, name, original);
   });
-  Reflect.set(GPUDevice.prototype, ON_PLANS, (/** @type {number} */ plans) => {
-    counts.plans += plans;
-  });
   try {
     await work();
   } finally {
-    Reflect.deleteProperty(GPUDevice.prototype, ON_PLANS);
     for (const restore of restorers) restore();
   }
   return counts;

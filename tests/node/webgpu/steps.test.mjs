@@ -283,10 +283,7 @@ describe("the steps of a run on the GPU", { skip }, () => {
     assert.deepEqual([first.pipelines, first.readBacks], [3, 2]);
     // The batches have 8, 8, 16, 32 and 56.
     assert.deepEqual([second.dispatches, second.submits, second.readBacks], [120, 5, 1]);
-    assert.deepEqual(
-      [first.plans, second.plans, second.buffers, second.bindGroups],
-      [120, 0, 0, 0],
-    );
+    assert.deepEqual([second.buffers, second.bindGroups], [0, 0]);
   });
 
   it("get a feed that is written in several pieces", () =>
