@@ -5,6 +5,9 @@ import { ENGINES } from "./engines/index.mjs";
 
 /** @typedef {import("./engines/index.mjs").Settings} Contender */
 
+/** Stands for the engine of the release that `--against` names. */
+export const EARLIER = "earlier";
+
 /**
  * @param {import("./hosts/host.mjs").Host} host
  * @param {import("./run.mjs").Options} options
@@ -18,6 +21,7 @@ export function listContenders(host, options, peers) {
   return options.threads.flatMap((threads) => [
     ...options.builds.map((build) => ({ engine: "heddle", build, threads })),
     ...present.map((engine) => ({ engine, threads })),
+    ...(host.earlier && peers.includes(EARLIER) ? [{ engine: EARLIER, threads }] : []),
   ]);
 }
 
@@ -26,6 +30,7 @@ export const countThreads = (threads) => (threads === 1 ? "1 thread" : `${thread
 
 /** @param {{ engine: string, build?: string }} contender */
 export function titleOf({ engine, build }) {
+  if (engine === EARLIER) return "The earlier Heddle";
   return `${ENGINES[engine]?.title}${build === "baseline" ? " baseline" : ""}`;
 }
 

@@ -2,7 +2,7 @@
 // the machine's speed affects them alike. The FMA peak takes a turn in each round too.
 
 import { step } from "../scripts/lib/process.mjs";
-import { checkThreads, listContenders, onBehalfOf } from "./contenders.mjs";
+import { checkThreads, EARLIER, listContenders, onBehalfOf } from "./contenders.mjs";
 import { untilIdle } from "./hosts/host.mjs";
 import { modelNamed } from "./models.mjs";
 import { sum } from "./statistics.mjs";
@@ -93,11 +93,12 @@ async function race({ host, options }, model, lanes, gauges) {
 
 /**
  * @param {import("./run.mjs").Context} context
+ * @param {string[]} [others] who takes part besides each model's own peers
  * @returns {Promise<Race[]>}
  */
-export async function raceModels(context) {
+export async function raceModels(context, others = []) {
   const { host, reference, options, multiplyAdds } = context;
-  const peersOf = (/** @type {string} */ model) => modelNamed(model).peers;
+  const peersOf = (/** @type {string} */ model) => [...modelNamed(model).peers, ...others];
   /** @type {Lane[]} */
   const lanes = [];
   /** @type {Sandbox[]} */
@@ -107,7 +108,11 @@ export async function raceModels(context) {
       const sandbox = await host.open();
       lanes.push({ contender, sandbox });
       await onBehalfOf(contender, "start-up", async () => {
-        checkThreads(contender, await sandbox.call("start", { ...contender, entry: host.entry }));
+        const origin =
+          contender.engine === EARLIER
+            ? { engine: "heddle", entry: host.earlier?.entry }
+            : { entry: host.entry };
+        checkThreads(contender, await sandbox.call("start", { ...contender, ...origin }));
       });
     }
     while (gauges.length < Math.max(...options.threads)) gauges.push(await reference.open());

@@ -14,6 +14,13 @@ export function median(values) {
 export const geometricMean = (values) => Math.exp(sum(values.map(Math.log)) / values.length);
 
 /**
+ * The geometric mean of some speeds, in which none counts as more than 5. A few cases on which the
+ * peer is very slow then cannot hide the others.
+ * @param {number[]} speeds
+ */
+export const cappedMean = (speeds) => geometricMean(speeds.map((speed) => Math.min(speed, 5)));
+
+/**
  * The median of the ratios within rounds, which a drift in the machine's speed leaves alone.
  * @param {number[]} numerators one for each round
  * @param {number[]} denominators

@@ -1,9 +1,9 @@
 // The section on models: their times, the ratios to each peer, and their shares of the FMA peak.
 
-import { countThreads, titleOf } from "../contenders.mjs";
+import { countThreads, EARLIER, titleOf } from "../contenders.mjs";
 import { MODELS } from "../models.mjs";
 import { raceModels } from "../race.mjs";
-import { median, medianRatio } from "../statistics.mjs";
+import { cappedMean, median, medianRatio } from "../statistics.mjs";
 import { formatNumber, formatRatio, formatShare, formatTable } from "../table.mjs";
 
 /**
@@ -13,7 +13,10 @@ import { formatNumber, formatRatio, formatShare, formatTable } from "../table.mj
 
 const AIMS = {
   median: { relaxed: 2, baseline: 1.3 },
-  lowest: 1.3,
+  mean: 2.6,
+  lowest: 1.5,
+  speech: 2.8,
+  earlier: 1,
   litert: 1.15,
   matmulShare: 0.85,
   twoThreads: 1.7,
@@ -117,6 +120,9 @@ function goalsOn(races, threads) {
     suite.map((race) => speedOver(race, heddle(threads, build), "onnxruntime-web"));
   const lowest = Math.min(...speeds("relaxed"));
   const slowest = suite[speeds("relaxed").indexOf(lowest)]?.model;
+  const gains = races.map((race) => speedOver(race, heddle(threads), EARLIER));
+  const leastGain = Math.min(...gains);
+  const speech = races.filter(({ model }) => ["piper", "kokoro"].includes(model));
   const matmul = races.filter(({ model }) => model === "matmul");
   return [
     ...Object.entries(AIMS.median).map(([build, least]) => ({
@@ -124,6 +130,21 @@ function goalsOn(races, threads) {
       value: median(speeds(build)),
       least,
     })),
+    {
+      title: `Against onnxruntime-web, mean of ${suite.length}, ${on}`,
+      value: cappedMean(speeds("relaxed")),
+      least: AIMS.mean,
+    },
+    ...speech.map((race) => ({
+      title: `Against onnxruntime-web, ${race.model}, ${on}`,
+      value: speedOver(race, heddle(threads), "onnxruntime-web"),
+      least: AIMS.speech,
+    })),
+    {
+      title: `Against the earlier release, lowest (${races[gains.indexOf(leastGain)]?.model}), ${on}`,
+      value: leastGain,
+      least: AIMS.earlier,
+    },
     {
       title: `Against onnxruntime-web, lowest (${slowest}), ${on}`,
       value: lowest,
@@ -145,7 +166,7 @@ function goalsOn(races, threads) {
 /** @type {import("../run.mjs").Section} */
 export async function measureModels(context) {
   const { threads, builds } = context.options;
-  const races = await raceModels(context);
+  const races = await raceModels(context, [EARLIER]);
   const resnet = races.find(({ model }) => model === "resnet50");
   const scaling = {
     title: "Two threads against one, resnet50",

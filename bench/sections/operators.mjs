@@ -5,11 +5,8 @@ import { Failure, step } from "../../scripts/lib/process.mjs";
 import { titleOf } from "../contenders.mjs";
 import { inFreshSandbox } from "../hosts/host.mjs";
 import { CASES } from "../operators/cases/index.mjs";
-import { geometricMean, median, medianRatio } from "../statistics.mjs";
+import { cappedMean, median, medianRatio } from "../statistics.mjs";
 import { formatNumber, formatRatio, formatTable } from "../table.mjs";
-
-/** In the mean, so that a few cases on which the peer is very slow cannot hide the others. */
-const HIGHEST_RATIO = 5;
 
 /**
  * @param {import("../run.mjs").Context} context
@@ -52,7 +49,7 @@ export async function measureOperators(context) {
     ]);
     tables.push(`Operators with seed ${seed}, in µs:\n\n${formatTable(header, rows)}`);
 
-    const mean = geometricMean(cases.map(({ speed }) => Math.min(speed, HIGHEST_RATIO)));
+    const mean = cappedMean(cases.map(({ speed }) => speed));
     const slowest = cases.reduce((a, b) => (b.speed < a.speed ? b : a));
     const steepest = cases.reduce((a, b) => (b.growth > a.growth ? b : a));
     goals.push(
