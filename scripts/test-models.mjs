@@ -1,6 +1,7 @@
 // `npm run test:models -- [models] [--host relaxed|baseline|chromium|webgpu] [--dev]` holds the
 // packed package against native ONNX Runtime on real models, and its training against PyTorch. The
-// name "training" picks that, with the model that it fine-tunes.
+// name "training" picks that, with the model that it fine-tunes. The name "quantizing" measures
+// what quantised models lose, which takes minutes and is done only when it is asked for.
 
 import { parseArgs } from "node:util";
 import { adapterEnv } from "./lib/adapters.mjs";
@@ -17,13 +18,19 @@ import { choose, main, run, runAll } from "./lib/process.mjs";
 import { python } from "./lib/pythons.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
+/**
+ * The names that pick further tests, and the models that those need.
+ * @type {Record<string, string[]>}
+ */
+const SUITES = { training: ["minilm"], quantizing: ["minilm", "minilm_int8", "resnet18", "smollm2_fp32_genai"] };
+
 await main(async (args) => {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
     options: { host: { type: "string", multiple: true }, dev: { type: "boolean" } },
   });
-  const models = selectModels(positionals.map((name) => (name === "training" ? "minilm" : name)));
+  const models = selectModels([...new Set(positionals.flatMap((name) => SUITES[name] ?? name))]);
   const available = values.dev ? ["relaxed", "chromium"] : ["relaxed", "baseline", "chromium"];
   // Without a GPU, WebGPU takes minutes on a large model, so it has to be asked for.
   const hosts = values.host ? choose("host", values.host, [...available, "webgpu"]) : available;
@@ -81,6 +88,10 @@ await main(async (args) => {
         python: python("exporters"),
         mnist: mnistFile(),
       });
+  }
+  if (positionals.includes("quantizing")) {
+    steps["Quantised models against ONNX Runtime's quantisers"] = () =>
+      test(toolchain.node, "quantized.test.mjs", { simd: "relaxed", python: python("exporters") });
   }
   if (hosts.includes("baseline")) {
     steps[`The baseline build in Node ${process.version}`] = () =>

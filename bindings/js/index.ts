@@ -54,6 +54,13 @@ export {
   type GraphValue,
   type NodeAttribute,
 } from "./graph/graph.js";
+export {
+  type QuantizeOptions,
+  type QuantizeProgress,
+  type QuantizeResult,
+  type QuantizeStats,
+  quantize,
+} from "./graph/quantize.js";
 export { Variable, type VariableOptions } from "./graph/variable.js";
 export { VariableStore } from "./graph/variable-store.js";
 export type { Progress as LoadProgress, Source } from "./io/bytes.js";

@@ -94,6 +94,8 @@ class Session {
   void keepOnDevice(size_t output) { route_.kept.at(output) = true; }
   /// Begins a run, with one datum for each selected feed. What they borrow must outlast the run.
   void start(std::span<const Datum> feeds);
+  /// select() and start() together.
+  void start(const NamedData& feeds, const std::vector<std::string>& outputs);
   Status resume(TimeSlice& slice);
   /// Replaces `outputs` by the selected outputs of a run that is Done, as Executor::collect does.
   void collect(std::vector<Datum>& outputs);
@@ -142,7 +144,6 @@ class Session {
   Session(const Graph& graph, const SessionOptions& options);
   Session(const Session&) = default;
 
-  void start(const NamedData& feeds, const std::vector<std::string>& outputs);
   Port portNamed(const std::string& name, const std::vector<Port>& declared,
                  std::string_view role) const;
   std::shared_ptr<Program> programFor(const std::vector<Port>& feeds, std::vector<Port> outputs);

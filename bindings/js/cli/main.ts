@@ -9,9 +9,10 @@ import { bench } from "./bench.js";
 import { type Command, columns, type Report, reject } from "./command.js";
 import { freeze } from "./freeze.js";
 import { inspect } from "./inspect.js";
+import { quantize } from "./quantize.js";
 import { run } from "./run.js";
 
-const COMMANDS = new Map<string, Command>(Object.entries({ inspect, freeze, run, bench }));
+const COMMANDS = new Map<string, Command>(Object.entries({ inspect, freeze, quantize, run, bench }));
 
 const OVERVIEW = [
   "Usage: heddle COMMAND MODEL [options]",

@@ -66,6 +66,7 @@ type Generation = Handle<"Generation">;
 type Graph = Handle<"Graph">;
 type Gpu = Handle<"Gpu">;
 type Model = Handle<"Model">;
+type Quantizer = Handle<"Quantizer">;
 type Session = Handle<"Session">;
 type Variable = Handle<"Variable">;
 type Names = readonly string[];
@@ -167,6 +168,14 @@ export interface Native {
     file: { reserve(size: number): boolean; write(bytes: Uint8Array): boolean },
     standard: boolean,
   ): { nodes: number; weightBytes: number };
+
+  quantizerCreate(graph: Graph, to: number, blockSize: number): Quantizer;
+  quantizerResume(quantizer: Quantizer, milliseconds: number, progress: object): boolean;
+  quantizerWeights(quantizer: Quantizer): { name: string; shape: number[]; consumers: string[] }[];
+  quantizerSkip(quantizer: Quantizer, weight: number): void;
+  quantizerCalibrate(quantizer: Quantizer, names: Names, feeds: Parcel): void;
+  quantizerConvert(quantizer: Quantizer): void;
+  quantizerFinish(quantizer: Quantizer, stats: object): Graph;
 
   modelOpen(file: NativeSource): Model;
   modelParse(model: Model, milliseconds: number): string[] | null;

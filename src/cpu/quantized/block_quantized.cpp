@@ -142,7 +142,7 @@ class MatMulNBitsKernel final : public TiledKernel {
   size_t rows_ = 0;
 };
 
-/// Reads single real values of GatherBlockQuantized's table.
+/// Reads the real values of GatherBlockQuantized's table.
 class BlockTable {
  public:
   BlockTable(const Operands& operands, const Attributes& attributes)
@@ -166,7 +166,30 @@ class BlockTable {
   /// In values, however they are packed.
   const Shape& shape() const { return shape_; }
 
-  double at(int64_t position) const {
+  /// Writes `count` values from `position` on to `y`, from its element `target` on.
+  void read(int64_t position, int64_t count, const Tensor& y, size_t target) const {
+    // The rows of an embedding table are whole blocks, which a microkernel converts.
+    const bool byBlocks = data_.dtype() == DType::Uint8 && y.dtype() == DType::Float32 &&
+                          inner_ == 1 && length_ % blockSize_ == 0 && count % length_ == 0;
+    for (int64_t i = 0; i < count; i += byBlocks ? blockSize_ : 1) {
+      const auto [scale, zero] = blockAt(position + i);
+      const size_t to = target + static_cast<size_t>(i);
+      if (byBlocks) {
+        const auto narrowScale = static_cast<float>(scale);
+        const auto narrowZero = static_cast<float>(zero);
+        dequantizeBlocks(data_.data<uint8_t>() + (position + i) / perByte_,
+                         static_cast<size_t>(bitsOf(dtype_)), 1, static_cast<size_t>(blockSize_),
+                         &narrowScale, &narrowZero, y.data<float>() + to);
+      } else {
+        storeDouble(y.dtype(), y.data(), to,
+                    static_cast<double>(valueAt(data_, position + i) - zero) * scale);
+      }
+    }
+  }
+
+ private:
+  /// The scale and the zero point of a value.
+  std::pair<double, int64_t> blockAt(int64_t position) const {
     const int64_t row = position / inner_;
     const int64_t block =
         (row / length_ * ceilDiv(length_, blockSize_) + row % length_ / blockSize_) * inner_ +
@@ -177,11 +200,9 @@ class BlockTable {
       zero = valueAt(*zeroPoints_,
                      block / perRow * zeroPoints_->shape().back() * perByte_ + block % perRow);
     }
-    return static_cast<double>(valueAt(data_, position) - zero) *
-           scales_.doubleAt(static_cast<size_t>(block));
+    return {scales_.doubleAt(static_cast<size_t>(block)), zero};
   }
 
- private:
   int64_t valueAt(const Tensor& tensor, int64_t index) const {
     return loadInt(dtype_, tensor.data(), checkedSize(index));
   }
@@ -213,8 +234,8 @@ void gatherBlockQuantized(const Operands& operands, const Attributes& attributes
              length);
       }
       const int64_t start = (outer * length + (index < 0 ? index + length : index)) * inner;
-      for (int64_t i = 0; i < inner; ++i)
-        storeDouble(y.dtype(), y.data(), done++, table.at(start + i));
+      table.read(start, inner, y, done);
+      done += static_cast<size_t>(inner);
     }
   }
 }

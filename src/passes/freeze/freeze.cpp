@@ -12,29 +12,10 @@ namespace {
 /// Rounds end when one changes nothing, which takes two or three. This only bounds the worst case.
 constexpr int kMostRounds = 16;
 
-void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit) {
-  visit(graph);
-  for (const Node& node : graph.nodes()) {
-    for (const Graph* body : subgraphsOf(node)) forEachGraph(*body, visit);
-  }
-}
-
 size_t countNodes(const Graph& graph) {
   size_t count = 0;
   forEachGraph(graph, [&](const Graph& part) { count += part.nodes().size(); });
   return count;
-}
-
-size_t countBytes(const Graph& graph) {
-  std::set<const void*> counted;
-  size_t bytes = 0;
-  forEachGraph(graph, [&](const Graph& part) {
-    for (const ValueInfo& value : part.values()) {
-      const Tensor& tensor = value.variable ? value.variable->value() : value.constant;
-      if (counted.insert(tensor.data()).second) bytes += tensor.bytes();
-    }
-  });
-  return bytes;
 }
 
 /// Differs between two graphs whose operators or wiring differ, in all likelihood.
@@ -99,8 +80,35 @@ Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate)
 
 }  // namespace
 
+void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit) {
+  visit(graph);
+  for (const Node& node : graph.nodes()) {
+    for (const Graph* body : subgraphsOf(node)) forEachGraph(*body, visit);
+  }
+}
+
+size_t weightBytesOf(const Graph& graph) {
+  std::set<const void*> counted;
+  size_t bytes = 0;
+  forEachGraph(graph, [&](const Graph& part) {
+    for (const ValueInfo& value : part.values()) {
+      const Tensor& tensor = value.variable ? value.variable->value() : value.constant;
+      if (counted.insert(tensor.data()).second) bytes += tensor.bytes();
+    }
+  });
+  return bytes;
+}
+
+void describeLike(const Graph& graph, Graph& result) {
+  for (const GraphOutput& output : graph.outputs()) {
+    if (const std::optional<Dims> shape = graph.describedType(output).shape)
+      result.declareShape(output.name, *shape);
+  }
+  result.setMetadata(graph.metadata());
+}
+
 Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator& evaluate) {
-  Frozen frozen{graph, {.nodesBefore = graph.nodes().size(), .bytesBefore = countBytes(graph)}};
+  Frozen frozen{graph, {.nodesBefore = graph.nodes().size(), .bytesBefore = weightBytesOf(graph)}};
   Graph& result = frozen.graph;
   FreezeStats& stats = frozen.stats;
   const auto apply = [&](size_t& saved, Pass pass) {
@@ -146,13 +154,9 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
   }
 
   keepFirstOutputs(result, graph.outputs().size());
-  for (const GraphOutput& output : graph.outputs()) {
-    if (const std::optional<Dims> shape = graph.describedType(output).shape)
-      result.declareShape(output.name, *shape);
-  }
-  result.setMetadata(graph.metadata());
+  describeLike(graph, result);
   stats.nodesAfter = result.nodes().size();
-  stats.bytesAfter = countBytes(result);
+  stats.bytesAfter = weightBytesOf(result);
   return frozen;
 }
 

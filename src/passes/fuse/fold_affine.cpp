@@ -204,7 +204,9 @@ class AffineFolder {
     const bool unchanged = product.is("MatMul") && !scale && !layer.bias;
     if (scale) {
       const auto trailing = static_cast<int64_t>(layer.weights.rank() - layer.weightAxis);
+      const std::string& name = layer.weights.info().name;
       layer.weights = layer.weights * unsqueeze(scale, sequence(1, trailing));
+      builder.passOnName(layer.weights, name);
       if (layer.bias) layer.bias = layer.bias * scale;
     }
     if (shift) {

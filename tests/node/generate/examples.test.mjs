@@ -1,4 +1,4 @@
-// The chat and the transcriber of examples/, on small models whose tokens are "a" to "z" and a few more.
+// The examples that take language models, on small models whose tokens are "a" to "z" and a few more.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -51,6 +51,17 @@ test("the chat answers each line", () => {
   assert.equal(status, 0, stderr);
   assert.match(stdout, /^> .*\n> .*\n> $/);
   assert.ok(stdout.length > "> \n> \n> ".length);
+});
+
+test("shrink prints the size and the loss of each dtype, and saves the last", () => {
+  write("model.onnx", fileOf("llama"));
+  write("text.txt", "the-quick-brown-fox-jumps-over-13-lazy-dogs.".repeat(30));
+  const { status, stdout, stderr } = run("shrink.mjs", ["model.onnx", "text.txt"]);
+  assert.equal(status, 0, stderr);
+  const losses = Array.from(stdout.matchAll(/MB +(\S+) nats/g), ([, loss]) => Number(loss));
+  assert.equal(losses.length, 3, stdout);
+  assert.ok(losses[0] < losses[1] && losses[1] < losses[2], stdout);
+  assert.match(stdout, /Wrote model-int4\.onnx/);
 });
 
 test("the transcriber prints a line for each 30 seconds, and refuses another rate", async () => {
