@@ -68,7 +68,9 @@ for (const to of /** @type {const} */ (["float16", "int8", "int4"])) {
     });
   }
   const sizes = [stats.bytesBefore, stats.bytesAfter].map((bytes) => (bytes / 1e6).toFixed(1));
-  console.log(`${to.padEnd(8)} ${sizes.join(" -> ")} MB  ${divergence.toPrecision(2)} nats a token`);
+  console.log(
+    `${to.padEnd(8)} ${sizes.join(" -> ")} MB  ${divergence.toPrecision(2)} nats a token`,
+  );
   for (const { name, reason } of stats.skipped) console.log(`  Skipped ${name}: ${reason}`);
   if (to === "int4") {
     const file = `${model.replace(/\.onnx$/, "")}-int4.onnx`;

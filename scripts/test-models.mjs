@@ -22,7 +22,10 @@ import { setUp } from "./lib/toolchain.mjs";
  * The names that pick further tests, and the models that those need.
  * @type {Record<string, string[]>}
  */
-const SUITES = { training: ["minilm"], quantizing: ["minilm", "minilm_int8", "resnet18", "smollm2_fp32_genai"] };
+const SUITES = {
+  training: ["minilm"],
+  quantizing: ["minilm", "minilm_int8", "resnet18", "smollm2_fp32_genai"],
+};
 
 await main(async (args) => {
   const { values, positionals } = parseArgs({

@@ -6,7 +6,9 @@ import { root } from "./paths.mjs";
 import { Failure } from "./process.mjs";
 
 /** From the lowest to the highest. */
-const LAYERS = "base graph ops onnx passes autodiff runtime cpu webgpu api generate quantize".split(" ");
+const LAYERS = "base graph ops onnx passes autodiff runtime cpu webgpu api generate quantize".split(
+  " ",
+);
 
 /** The engine builds natively too, so only this may see Emscripten's headers. */
 const PLATFORM_FILES = /^src\/cpu\/micro\/simd/;

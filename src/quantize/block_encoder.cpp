@@ -1,5 +1,5 @@
-// Rounds a matrix to blocks of 4 or 8 bits. Channels do not affect each other, so a tile takes a few
-// of them through the whole depth. moments.h explains the feedback of errors.
+// Rounds a matrix to blocks of 4 or 8 bits. Channels do not affect each other, so a tile takes a
+// few of them through the whole depth. moments.h explains the feedback of errors.
 #include <algorithm>
 
 #include "cpu/micro/rounding.h"
@@ -12,7 +12,8 @@ namespace {
 using cpu::kPanelWidth;
 
 constexpr size_t kTileChannels = 4 * kPanelWidth;
-/// In multiply-adds: what choosing a grid without feedback costs for each weight, and some milliseconds' work.
+/// In multiply-adds: what choosing a grid without feedback costs for each weight, and some
+/// milliseconds' work.
 constexpr uint64_t kSearchCost = 256;
 constexpr uint64_t kPieceCost = uint64_t{1} << 28;
 /// Normally distributed weights lose 0.075 of their RMS in 4 bits, and 0.09 in blocks of 128. A
@@ -27,10 +28,10 @@ void put(uint8_t* row, size_t index, int bits, int32_t value) {
 
 }  // namespace
 
-BlockEncoder::BlockEncoder(Weight& weight, size_t blockSize)
+BlockEncoder::BlockEncoder(Weight& weight)
     : weight_(weight),
-      blockSize_(blockSize),
-      blocks_((weight.depth() + blockSize - 1) / blockSize),
+      blockSize_(weight.blockSize),
+      blocks_((weight.depth() + blockSize_ - 1) / blockSize_),
       floats_(converted(weight.values, DType::Float32)),
       equalCosts_(weight.depth(), 1),
       losses_((weight.channels() + kTileChannels - 1) / kTileChannels) {
@@ -109,7 +110,9 @@ BlockEncoder::Loss BlockEncoder::encodeTile(size_t tile, std::byte* scratch) con
 bool BlockEncoder::advance() {
   if (nextTile_ < losses_.size()) {
     const size_t depth = weight_.depth();
-    const uint64_t cost = kTileChannels * (weight_.moments ? kSearchCost * blockSize_ / 8 + depth / 2 : kSearchCost) * depth;
+    const uint64_t cost =
+        kTileChannels * (weight_.moments ? kSearchCost * blockSize_ / 8 + depth / 2 : kSearchCost) *
+        depth;
     const auto count = static_cast<size_t>(
         std::min<uint64_t>(std::max<uint64_t>(kPieceCost / cost, 4), losses_.size() - nextTile_));
     cpu::shareTiles({count, cost, kTileChannels * (2 * depth + blockSize_) * sizeof(float)},

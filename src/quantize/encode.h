@@ -22,7 +22,7 @@ void encodeChannels(Weight& weight);
 class BlockEncoder {
  public:
   /// The weight's moments, if it has any, must have been factored.
-  BlockEncoder(Weight& weight, size_t blockSize);
+  explicit BlockEncoder(Weight& weight);
 
   /// Does the next piece, or gives false if the weight is encoded.
   bool advance();

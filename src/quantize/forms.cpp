@@ -1,6 +1,7 @@
 #include "quantize/forms.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace heddle::quantizing {
 namespace {
@@ -32,7 +33,8 @@ bool isSensitive(const Weight& weight, double shareOfModel) {
 
 }  // namespace
 
-void chooseForms(Weights& weights, QuantizeTo to) {
+void chooseForms(Weights& weights, const QuantizeOptions& options) {
+  const QuantizeTo to = options.to;
   double total = 0;
   for (const Weight& weight : weights.all()) {
     if (weight.twin == nullptr) total += static_cast<double>(weight.values.size());
@@ -48,6 +50,7 @@ void chooseForms(Weights& weights, QuantizeTo to) {
       const bool byRow =
           scalesRows && isFloat32 && weight.roles == kFactor && weight.depth() <= kMostIntegerDepth;
       weight.form = byRow ? Form::Channels : Form::Blocks;
+      weight.blockSize = std::min(options.blockSize, std::bit_ceil(weight.depth()));
       const double share = static_cast<double>(weight.values.size()) / total;
       if (to == QuantizeTo::Int4 && !isSensitive(weight, share)) weight.bits = 4;
     } else if (isFloat32) {

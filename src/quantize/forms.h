@@ -6,7 +6,8 @@
 
 namespace heddle::quantizing {
 
-/// Sets `form` and `bits`, or `skipped`, for each weight that is neither skipped nor a twin.
-void chooseForms(Weights& weights, QuantizeTo to);
+/// Sets `form`, `bits` and `blockSize`, or `skipped`, for each weight that is neither skipped nor a
+/// twin.
+void chooseForms(Weights& weights, const QuantizeOptions& options);
 
 }  // namespace heddle::quantizing

@@ -15,7 +15,9 @@ constexpr size_t kBinsPerSign = size_t{1} << (31 - kIgnoredBits);
 constexpr double kClippingCost = 4;
 
 /// Where a bin of positive values begins.
-double edgeOf(size_t bin) { return std::bit_cast<float>(static_cast<uint32_t>(bin) << kIgnoredBits); }
+double edgeOf(size_t bin) {
+  return std::bit_cast<float>(static_cast<uint32_t>(bin) << kIgnoredBits);
+}
 
 }  // namespace
 

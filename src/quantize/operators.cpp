@@ -8,14 +8,15 @@
 namespace heddle::quantizing {
 namespace {
 
-/// The value of MatMulNBits's `accuracy_level` that lets it round each block of activations to int8.
+/// The value of MatMulNBits's `accuracy_level` that lets it round each block of activations to
+/// int8.
 constexpr int kInt8Activations = 4;
 
 /// Rewrites one graph, without its bodies.
 class Restater {
  public:
-  Restater(Graph graph, Weights& weights, const QuantizeOptions& options)
-      : rewriter_(std::move(graph), Visits::AllNodes), weights_(weights), options_(options) {}
+  Restater(Graph graph, Weights& weights, QuantizeTo to)
+      : rewriter_(std::move(graph), Visits::AllNodes), weights_(weights), to_(to) {}
 
   Graph run() {
     return rewriter_.run([&](Rewriter&, const Node& node) { return visit(node); });
@@ -67,7 +68,8 @@ class Restater {
     const Value x =
         attributes.integerOr("transA", 0) != 0 ? emit("Transpose", {operands[0]}) : operands[0];
     const auto times = [&](Value term, const char* factor) {
-      return node.is("Gemm") && attributes.real(factor) != 1 ? term * attributes.real(factor) : term;
+      return node.is("Gemm") && attributes.real(factor) != 1 ? term * attributes.real(factor)
+                                                             : term;
     };
     const Value product = times(
         weight.form == Form::Blocks ? multiplyBlocks(x, weight) : multiplyRows(x, weight), "alpha");
@@ -80,8 +82,8 @@ class Restater {
                 {{"K", weight.depth()},
                  {"N", weight.channels()},
                  {"bits", weight.bits},
-                 {"block_size", options_.blockSize},
-                 {"accuracy_level", options_.to == QuantizeTo::Int8 ? kInt8Activations : 0}});
+                 {"block_size", weight.blockSize},
+                 {"accuracy_level", to_ == QuantizeTo::Int8 ? kInt8Activations : 0}});
   }
 
   /// Writes each row as `low + step * bytes`, with a range of its own, and multiplies the bytes.
@@ -99,11 +101,11 @@ class Restater {
 
   /// A table may be a factor too, so it is stored as MatMulNBits wants it.
   Value lookUp(Value indices, const Weight& weight) {
-    const Value rows = emit("com.microsoft.GatherBlockQuantized",
-                            {reshape(integersOf(weight), {weight.channels(), -1}), indices,
-                             scalesOf(weight)},
-                            {{"bits", weight.bits}, {"block_size", options_.blockSize}});
-    return weight.depth() % options_.blockSize == 0 ? rows : slice(rows, -1, 0, weight.depth());
+    const Value rows =
+        emit("com.microsoft.GatherBlockQuantized",
+             {reshape(integersOf(weight), {weight.channels(), -1}), indices, scalesOf(weight)},
+             {{"bits", weight.bits}, {"block_size", weight.blockSize}});
+    return weight.depth() % weight.blockSize == 0 ? rows : slice(rows, -1, 0, weight.depth());
   }
 
   void dequantizeFilters(Values& operands, const Weight& weight) {
@@ -131,16 +133,16 @@ class Restater {
 
   Rewriter rewriter_;
   Weights& weights_;
-  const QuantizeOptions& options_;
+  QuantizeTo to_;
   Values stored_;
 };
 
 }  // namespace
 
-Graph useEncodedWeights(Graph graph, Weights& weights, const QuantizeOptions& options) {
+Graph useEncodedWeights(Graph graph, Weights& weights, QuantizeTo to) {
   return applyEverywhere(std::move(graph), [&](Graph part) {
     // Products of the same rows each round them, and widen the same scales.
-    return mergeDuplicates(Restater(std::move(part), weights, options).run());
+    return mergeDuplicates(Restater(std::move(part), weights, to).run());
   });
 }
 

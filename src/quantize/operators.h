@@ -8,6 +8,6 @@
 namespace heddle::quantizing {
 
 /// In the bodies of branches and loops too.
-Graph useEncodedWeights(Graph graph, Weights& weights, const QuantizeOptions& options);
+Graph useEncodedWeights(Graph graph, Weights& weights, QuantizeTo to);
 
 }  // namespace heddle::quantizing

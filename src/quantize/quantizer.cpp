@@ -42,7 +42,8 @@ void expectUnquantized(const Graph& graph) {
 std::map<std::string, std::string> unfedCaches(const Graph& graph, const NamedData& feeds) try {
   std::map<std::string, std::string> state;
   for (const auto& [port, role, output] : generate::findRoles(graph).inputs) {
-    if (role == generate::Role::Cache && !feeds.contains(port.name)) state[port.name] = graph.outputs()[output].name;
+    if (role == generate::Role::Cache && !feeds.contains(port.name))
+      state[port.name] = graph.outputs()[output].name;
   }
   return state;
 } catch (const Error& error) {
@@ -111,7 +112,7 @@ void Quantizer::thenChooseForms() {
   }
   then([this] {
     weights_.findTwins();
-    chooseForms(weights_, options_.to);
+    chooseForms(weights_, options_);
   });
 }
 
@@ -181,8 +182,9 @@ void Quantizer::convert() {
     });
   }
   then([this] {
-    if (!histograms_.empty()) graph_ = quantizeConvolutions(std::move(graph_), weights_, histograms_);
-    result_.graph = useEncodedWeights(std::move(graph_), weights_, options_);
+    if (!histograms_.empty())
+      graph_ = quantizeConvolutions(std::move(graph_), weights_, histograms_);
+    result_.graph = useEncodedWeights(std::move(graph_), weights_, options_.to);
     describeLike(*original_, result_.graph);
   });
   if (!samples_.empty()) thenCompile([this] { return result_.graph; });
@@ -200,7 +202,7 @@ bool Quantizer::encodeNext(Weight& weight) {
   if (weight.form == Form::Channels) encodeChannels(weight);
   if (weight.form != Form::Blocks) return false;
   if (weight.moments && weight.moments->factorNext()) return true;
-  if (!encoder_) encoder_.emplace(weight, options_.blockSize);
+  if (!encoder_) encoder_.emplace(weight);
   if (!encoder_->advance()) encoder_.reset();
   return encoder_.has_value();
 }
@@ -238,8 +240,7 @@ void Quantizer::report() {
   for (size_t i = 0; i < sums_.size(); ++i) {
     if (!isFloatTensor(samples_[0].outputs[i])) continue;
     const auto [error, output] = sums_[i];
-    result_.errors.emplace_back(names[i],
-                                error == 0 ? 0 : std::sqrt(error / output));
+    result_.errors.emplace_back(names[i], error == 0 ? 0 : std::sqrt(error / output));
   }
 }
 

@@ -30,8 +30,8 @@ struct Quantized {
   std::vector<std::pair<std::string, double>> errors;
 };
 
-/// A job that is given its work in parts, so that feeds can arrive one by one. Making it, calibrate()
-/// and convert() each queue work, which advance() must use up before the next call.
+/// A job that is given its work in parts, so that feeds can arrive one by one. Making it,
+/// calibrate() and convert() each queue work, which advance() must use up before the next call.
 class Quantizer final : public Job<Quantized> {
  public:
   /// Fails if the graph is quantised already.

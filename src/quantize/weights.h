@@ -71,6 +71,7 @@ struct Weight {
   Weight* twin = nullptr;
   Form form = Form::Original;
   int bits = 8;
+  size_t blockSize = 0;
   /// Factors that multiply the same activations share these.
   std::shared_ptr<Moments> moments;
   Encoded encoded;

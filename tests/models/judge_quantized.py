@@ -28,20 +28,22 @@ import onnx
 
 Feeds = dict[str, np.ndarray]
 
-STORY = """The ferry to the island ran twice a day in summer, and in winter only when the pilot \
-felt like it. Marta had missed the morning boat, so she spent six hours in the harbour cafe, \
-drinking weak coffee and reading the letters that her grandmother had left her. Most of them were \
-about money. The roof needed mending, the price of wool had fallen again, and a cousin in the city \
-had borrowed a sum that nobody expected to see returned. But one letter was different. It had no \
-date and no signature, and it described, step by step, how to find a spring on the north side of \
-the hill, where the water stayed warm all year. "Go at low tide," it said, "and do not take the \
-dog." When the afternoon boat finally came, the wind had turned and the sky was the colour of \
-slate. The pilot looked at her thin shoes and asked whether she had family on the island. She said \
-that she used to. He nodded, as if that were the usual answer, and told her to sit near the engine, \
+STORY = """\
+The ferry to the island ran twice a day in summer, and in winter only when the pilot felt like \
+it. Marta had missed the morning boat, so she spent six hours in the harbour cafe, drinking weak \
+coffee and reading the letters that her grandmother had left her. Most of them were about money. \
+The roof needed mending, the price of wool had fallen again, and a cousin in the city had \
+borrowed a sum that nobody expected to see returned. But one letter was different. It had no date \
+and no signature, and it described, step by step, how to find a spring on the north side of the \
+hill, where the water stayed warm all year. "Go at low tide," it said, "and do not take the dog." \
+When the afternoon boat finally came, the wind had turned and the sky was the colour of slate. \
+The pilot looked at her thin shoes and asked whether she had family on the island. She said that \
+she used to. He nodded, as if that were the usual answer, and told her to sit near the engine, \
 where it was dry. They crossed in silence. Halfway over, a flock of geese passed low above the \
-water, heading south, and she realised that she had left her umbrella under the table in the cafe. \
-The house stood where it had always stood, though it seemed smaller, and someone had painted the \
-door green. She found the key under the third stone, lit the stove, and slept in her coat."""
+water, heading south, and she realised that she had left her umbrella under the table in the \
+cafe. The house stood where it had always stood, though it seemed smaller, and someone had \
+painted the door green. She found the key under the third stone, lit the stove, and slept in her \
+coat."""
 
 CALIBRATION_PHOTOGRAPHS = "astronaut rocket hubble_deep_field immunohistochemistry camera brick"
 HELD_OUT_PHOTOGRAPHS = "chelsea coffee coins clock"
@@ -57,7 +59,9 @@ def texts() -> tuple[list[str], list[str]]:
     long = [" ".join(text.split()) for _, text in sorted(topics.items()) if len(text) > 2000]
     # Some topics are parts of others.
     calibration = long[::2][:16]
-    unseen = [text for text in long[1::2] if all(text[200:300] not in c[:3000] for c in calibration)]
+    unseen = [
+        text for text in long[1::2] if all(text[200:300] not in c[:3000] for c in calibration)
+    ]
     return calibration, [STORY, *unseen[:3]]
 
 
@@ -102,7 +106,9 @@ def prepare(name: str, models: Path, folder: Path) -> None:
         sets = [[f | {"token_type_ids": 0 * f["input_ids"]} for f in part] for part in sets]
     else:
         empty = np.zeros((1, 3, 0, 64), np.float32)
-        caches = {f"past_key_values.{i}.{part}": empty for i in range(30) for part in ("key", "value")}
+        caches = {
+            f"past_key_values.{i}.{part}": empty for i in range(30) for part in ("key", "value")
+        }
         sets = token_feeds(str(models / name / "tokenizer.json"), 256)
         sets = [[feeds | caches for feeds in part] for part in sets]
         quantizer = MatMulNBitsQuantizer(onnx.load(model), block_size=32)

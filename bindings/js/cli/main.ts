@@ -12,7 +12,9 @@ import { inspect } from "./inspect.js";
 import { quantize } from "./quantize.js";
 import { run } from "./run.js";
 
-const COMMANDS = new Map<string, Command>(Object.entries({ inspect, freeze, quantize, run, bench }));
+const COMMANDS = new Map<string, Command>(
+  Object.entries({ inspect, freeze, quantize, run, bench }),
+);
 
 const OVERVIEW = [
   "Usage: heddle COMMAND MODEL [options]",

@@ -84,8 +84,8 @@ class Rounder {
     }
     const F32x4 top = splat(static_cast<float>((1 << block_.bits) - 1));
     const F32x4 middle = (top + 1) / 2;
-    const F32x4 spanning =
-        block_.choosesZeroPoints ? (high - low) / top : atLeast(high / (top - middle), -low / middle);
+    const F32x4 spanning = block_.choosesZeroPoints ? (high - low) / top
+                                                    : atLeast(high / (top - middle), -low / middle);
 
     Grid best{upToFloat16(spanning), middle, top};
     F32x4 leastCost = splat(INFINITY);
@@ -104,7 +104,8 @@ class Rounder {
       best.scale = isBetter ? grid.scale : best.scale;
       best.zero = isBetter ? grid.zero : best.zero;
     }
-    // A grid that was tried with feedback must stay as it is, since a change would reach every step.
+    // A grid that was tried with feedback must stay as it is, since a change would reach every
+    // step.
     if (trials > 0 && block_.feedback == nullptr) best.scale = upToFloat16(best.scale);
     return best;
   }

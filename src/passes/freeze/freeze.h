@@ -45,7 +45,8 @@ void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit);
 /// The size of the constants and variables of a graph and its bodies. Shared elements count once.
 size_t weightBytesOf(const Graph& graph);
 
-/// Gives what passes have made of `graph` its metadata, and the shapes that it tells of its outputs.
+/// Gives what passes have made of `graph` its metadata, and the shapes that it tells of its
+/// outputs.
 void describeLike(const Graph& graph, Graph& result);
 
 }  // namespace heddle

@@ -83,7 +83,13 @@ describe("bad input", () => {
     await refuses(original, second({ x: normal([5, 63]) }), "shape-mismatch", where, /"x"/);
     await refuses(original, second({}), "missing-input", where, /"x"/);
     await refuses(original, second({ z: feeds.x }), "invalid-argument", where, /"z"/);
-    await refuses(original, second({ x: normal([5, 64], holding(NaN)) }), "invalid-argument", where, /NaN/);
+    await refuses(
+      original,
+      second({ x: normal([5, 64], holding(NaN)) }),
+      "invalid-argument",
+      where,
+      /NaN/,
+    );
   });
 });
 
@@ -92,7 +98,10 @@ describe("heddle quantize", async () => {
   after(() => rmSync(folder, { recursive: true }));
   const main = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
   const heddle = (line) =>
-    spawnSync(process.execPath, [main, "quantize", ...line.split(" ")], { cwd: folder, encoding: "utf8" });
+    spawnSync(process.execPath, [main, "quantize", ...line.split(" ")], {
+      cwd: folder,
+      encoding: "utf8",
+    });
   writeFileSync(join(folder, "model.onnx"), await original.toOnnx());
   for (const [name, width] of Object.entries({ good: 64, bad: 3 })) {
     mkdirSync(join(folder, name));
@@ -100,8 +109,14 @@ describe("heddle quantize", async () => {
   }
 
   it("writes a valid model, and tells what was lost and left", async () => {
-    const { stdout, stderr } = heddle("model.onnx --to int4 -o small.onnx --calibration good --skip w1");
-    assert.match(stdout, /Weights +32\.8 KB -> 1\d\.\d KB\n +Error of y +\d\.\d\d%\n +Skipped w1/, stderr);
+    const { stdout, stderr } = heddle(
+      "model.onnx --to int4 -o small.onnx --calibration good --skip w1",
+    );
+    assert.match(
+      stdout,
+      /Weights +32\.8 KB -> 1\d\.\d KB\n +Error of y +\d\.\d\d%\n +Skipped w1/,
+      stderr,
+    );
     const file = join(folder, "small.onnx");
     python("-c", "import sys, onnx; onnx.checker.check_model(sys.argv[1], full_check=True)", file);
     assert.ok(operatorsOf(await loadOnnx(file)).includes("MatMulNBits"));

@@ -43,7 +43,11 @@ it("int4 loses less than rounding to the nearest, and with calibration less than
 it("stats.errors is what running both models on the feeds shows", async () => {
   for (const to of ["float16", "int8", "int4"]) {
     const feeds = { x: correlated(40) };
-    const { stats, error } = await shrink(chain(normal([DEPTH, 20])), { to, calibration: [feeds] }, feeds);
+    const { stats, error } = await shrink(
+      chain(normal([DEPTH, 20])),
+      { to, calibration: [feeds] },
+      feeds,
+    );
     assert.ok(Math.abs(stats.errors.y / error - 1) < 1e-3, `${stats.errors.y}, not ${error}`);
   }
 });
@@ -76,7 +80,11 @@ it("int8 runs convolutions on integers, and only with calibration", async () => 
   const images = () => ({ x: normal([4, 3, 16, 16]) });
   const original = convolutional();
   const plain = await shrink(original, { to: "int8" }, images());
-  const { graph, error } = await shrink(original, { to: "int8", calibration: [images(), images()] }, images());
+  const { graph, error } = await shrink(
+    original,
+    { to: "int8", calibration: [images(), images()] },
+    images(),
+  );
   assert.ok(plain.error < 0.02 && error < 0.02, `${plain.error} and ${error}`);
   assert.ok(!operatorsOf(graph).includes("BatchNormalization"));
   for (const [model, count] of [

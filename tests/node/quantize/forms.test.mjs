@@ -46,7 +46,11 @@ for (const [to, [mostError, mostBits]] of Object.entries(COSTS)) {
       ]) {
         const x = normal(transA ? [75, 6] : [6, 75]);
         const original = graphOf({ x: floats(...x.shape) }, (b, { x }) => {
-          const operands = [x, b.constant(normal(transB ? [21, 75] : [75, 21])), b.constant(normal([21]))];
+          const operands = [
+            x,
+            b.constant(normal(transB ? [21, 75] : [75, 21])),
+            b.constant(normal([21])),
+          ];
           return { y: b.op("Gemm", operands, { transA, transB, alpha: 0.5, beta: 3 })[0] };
         });
         const { error } = await shrink(original, { to, calibration: [{ x }] }, { x });
@@ -72,7 +76,13 @@ for (const [to, [mostError, mostBits]] of Object.entries(COSTS)) {
       const specs = { x: floats(4, 128), flag: { dtype: "bool", shape: [] } };
       const original = graphOf(specs, (b, { x, flag }) => {
         const w = b.constant(normal([128, 128]));
-        return { y: b.cond(flag, () => [b.matmul(x, w)], () => [b.matmul(b.neg(x), w)])[0] };
+        return {
+          y: b.cond(
+            flag,
+            () => [b.matmul(x, w)],
+            () => [b.matmul(b.neg(x), w)],
+          )[0],
+        };
       });
       for (const taken of [true, false]) {
         const feeds = { x: normal([4, 128]), flag: tensor([taken], [], "bool") };
@@ -86,7 +96,7 @@ for (const [to, [mostError, mostBits]] of Object.entries(COSTS)) {
       it(`leaves the exported ${name} a decoder`, async (t) => {
         const { graph, stats } = await quantize(await loadOnnx(fileOf(name)), { to });
         const isSame = name === "float16" && to === "float16";
-        assert.equal(stats.bytesAfter < stats.bytesBefore, !isSame);
+        assert.equal(stats.bytesAfter < 0.9 * stats.bytesBefore, !isSame);
         const decoder = await Decoder.create(await graph.toOnnx());
         t.after(() => decoder.dispose());
         const expected = await (await open(t, name)).decoder.logits(PROMPT);
@@ -99,17 +109,28 @@ for (const [to, [mostError, mostBits]] of Object.entries(COSTS)) {
       const encoder = graphOf({ ids: { dtype: "int64", shape: ["n"] } }, (b, { ids }) => ({
         y: b.matmul(b.gather(b.constant(normal([50, 64])), ids), b.constant(normal([64, 40]))),
       }));
+      const tied = graphOf({ ids: { dtype: "int64", shape: ["n"] } }, (b, { ids }) => {
+        const table = b.constant(normal([50, 64]));
+        return { y: b.matmul(b.gather(table, ids), b.op("Transpose", [table])[0]) };
+      });
       const images = { x: normal([2, 3, 16, 16]) };
       for (const [original, feeds, calibration] of [
         [encoder, { ids: ids(3, 49, 0) }],
+        [tied, { ids: ids(3, 49, 0) }],
         [convolutional(), images, [images]],
       ]) {
         const { graph } = await quantize(original, { to, calibration });
-        const error = relativeError(await outputOf(graph, feeds, onGpu), await outputOf(graph, feeds));
+        const error = relativeError(
+          await outputOf(await graph.toOnnx(), feeds, onGpu),
+          await outputOf(graph, feeds),
+        );
         assert.ok(error < mostError / 4, `${error}`);
         const session = await Session.create(graph, onGpu);
         const steps = await devicesOf(session, feeds).finally(() => session.dispose());
-        assert.deepEqual(steps.filter((step) => step.endsWith(" cpu")), []);
+        assert.deepEqual(
+          steps.filter((step) => step.endsWith(" cpu")),
+          [],
+        );
       }
     });
   });
@@ -117,7 +138,11 @@ for (const [to, [mostError, mostBits]] of Object.entries(COSTS)) {
 
 it("float16 keeps what would overflow or vanish", async () => {
   const matrices = [1e5, 1e-8, 1].map((size) => normal([32, 32], (w) => w * size));
-  const { stats, error } = await shrink(chain(...matrices), { to: "float16" }, { x: normal([3, 32]) });
+  const { stats, error } = await shrink(
+    chain(...matrices),
+    { to: "float16" },
+    { x: normal([3, 32]) },
+  );
   assert.deepEqual(stats.skipped, [
     { name: "w0", reason: "its values are too large for float16" },
     { name: "w1", reason: "its values are too small for float16" },
@@ -145,7 +170,9 @@ it("in int8, a huge row costs the other rows nothing", async () => {
 });
 
 it("int4 leaves the head at 8 bits, and a matrix that 4 would harm", async () => {
-  const spiky = normal([256, 64], (w, i) => (Math.floor(i / 64) % 64 === 0 ? 15 * Math.sign(w) : w));
+  const spiky = normal([256, 64], (w, i) =>
+    Math.floor(i / 64) % 64 === 0 ? 15 * Math.sign(w) : w,
+  );
   const original = chain(normal([64, 256]), spiky, normal([64, 64]));
   const { graph } = await quantize(original, { to: "int4", blockSize: 64 });
   assert.deepEqual(bitsOf(graph), [4, 8, 8]);
@@ -160,7 +187,11 @@ it("skip is told each weight's name and readers, and what it picks stays", async
   };
   const { graph, stats } = await quantize(original, { to: "int8", skip });
   const names = ["classifier", "inner", "last", "stem"];
-  const described = names.map((name) => [name, original.value(name).shape, original.value(name).consumers]);
+  const described = names.map((name) => [
+    name,
+    original.value(name).shape,
+    original.value(name).consumers,
+  ]);
   assert.deepEqual(asked.sort(), described);
   assert.deepEqual(stats.skipped.map(({ name }) => name).sort(), ["classifier", "inner"]);
   assert.equal(operatorsOf(graph).filter((op) => op === "DequantizeLinear").length, 2);

@@ -23,7 +23,15 @@ export const convolutional = () =>
     const conv = (input, name, channels) =>
       b.op(
         "Conv",
-        [input, weight(b, name, normal([16, channels, 3, 3], (w) => w / 8)), b.constant(normal([16]))],
+        [
+          input,
+          weight(
+            b,
+            name,
+            normal([16, channels, 3, 3], (w) => w / 8),
+          ),
+          b.constant(normal([16])),
+        ],
         { pads: [1, 1, 1, 1] },
       )[0];
     const positive = () => b.constant(normal([16], (v) => 1 + Math.abs(v)));
