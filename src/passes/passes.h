@@ -89,6 +89,10 @@ Graph formWeightOnlyProducts(Graph graph, NearMisses* report);
 /// a constant table of 4 bits, with a scale for each block.
 Graph formWeightOnlyLookUps(Graph graph, NearMisses* report);
 
+/// Convolutions have no kernel for quantised filters and float activations, so this dequantises
+/// such filters once. They can then be packed like any others.
+Graph foldWeightOnlyFilters(Graph graph, const Evaluator& evaluate);
+
 /// Moves each Transpose past the elementwise operators, views, reductions and the like that read
 /// it, where that lets it cancel another. This keeps a region of convolutions channels-last.
 Graph sinkTransposes(Graph graph);

@@ -131,10 +131,13 @@ bool BlockEncoder::advance() {
     begin();
     return true;
   }
+  // Float16 scales in a float32 model need a Cast. Unless its optimiser folds that, ONNX Runtime
+  // gives NaN for a product that rounds its activations.
+  const bool isFloat32 = weight_.values.dtype() == DType::Float32;
+  if (isFloat32 && weight_.roundsActivations) return false;
   Tensor& scales = weight_.encoded.scales;
   const Tensor halves = converted(scales, DType::Float16);
-  if (weight_.values.dtype() == DType::Float16 || converted(halves, DType::Float32) == scales)
-    scales = halves;
+  if (!isFloat32 || converted(halves, DType::Float32) == scales) scales = halves;
   return false;
 }
 

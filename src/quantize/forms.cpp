@@ -25,10 +25,13 @@ bool isLanguageModel(Weights& weights) {
   return false;
 }
 
-/// Whether 4 bits would cost much accuracy for the bytes that they save. Nothing after a head
-/// averages its errors out, and a small table, such as that of positions, adds to every token.
-bool isSensitive(const Weight& weight, double shareOfModel) {
-  return weight.isHead ? shareOfModel < 2.0 / 3 : weight.roles == kTable && shareOfModel < 0.05;
+/// Whether 4 bits would cost much accuracy for the bytes that they save. Errors in a head, and in
+/// the last tenth of the layers, reach the output undiluted. A small table, such as that of
+/// positions, adds to every token.
+bool isSensitive(const Weight& weight, double shareOfModel, size_t innerElements) {
+  if (weight.isHead) return shareOfModel < 2.0 / 3;
+  if (weight.roles == kTable) return shareOfModel < 0.05;
+  return weight.elementsBefore >= innerElements - innerElements / 10;
 }
 
 }  // namespace
@@ -51,8 +54,10 @@ void chooseForms(Weights& weights, const QuantizeOptions& options) {
           scalesRows && isFloat32 && weight.roles == kFactor && weight.depth() <= kMostIntegerDepth;
       weight.form = byRow ? Form::Channels : Form::Blocks;
       weight.blockSize = std::min(options.blockSize, std::bit_ceil(weight.depth()));
+      weight.roundsActivations = to == QuantizeTo::Int8 && (weight.roles & kFactor) != 0;
       const double share = static_cast<double>(weight.values.size()) / total;
-      if (to == QuantizeTo::Int4 && !isSensitive(weight, share)) weight.bits = 4;
+      if (to == QuantizeTo::Int4 && !isSensitive(weight, share, weights.innerElements()))
+        weight.bits = 4;
     } else if (isFloat32) {
       weight.form = Form::Float16;
     } else {

@@ -15,6 +15,8 @@ constexpr size_t kBand = 32;
 /// So many rows, by so many of their columns, stay in the second-level cache.
 constexpr size_t kRowsAtOnce = 256;
 constexpr size_t kColumnsAtOnce = 192;
+/// Leaves room in float32 for the products of these sums and of weights.
+constexpr float kLargestSum = 1e30F;
 
 Tensor zeroMatrix(size_t rows, size_t columns) {
   return Tensor::zeros(DType::Float32, {static_cast<int64_t>(rows), static_cast<int64_t>(columns)});
@@ -40,7 +42,9 @@ void Moments::add(const Tensor& rows) {
 }
 
 bool Moments::isInformative() const {
-  return std::ranges::any_of(diagonal_.elements<float>(), [](float sum) { return sum > 0; });
+  float total = 0;
+  for (const float sum : diagonal_.elements<float>()) total += sum;
+  return total > 0 && total < kLargestSum;
 }
 
 /// Adds sign * xx' for each row x to the upper triangle, from row and column `first` on.

@@ -26,7 +26,8 @@ class Moments {
   /// Takes float32 rows of `depth` elements.
   void add(const Tensor& rows);
 
-  /// False if no row but zeros has been seen, as in a branch that no feed took.
+  /// False if no row but zeros has been seen, as in a branch that no feed took, or if the sums are
+  /// about to overflow.
   bool isInformative() const;
   /// The diagonal of H, and after factoring, that of C.
   const float* diagonal() const { return diagonal_.data<float>(); }

@@ -15,8 +15,8 @@ constexpr int kInt8Activations = 4;
 /// Rewrites one graph, without its bodies.
 class Restater {
  public:
-  Restater(Graph graph, Weights& weights, QuantizeTo to)
-      : rewriter_(std::move(graph), Visits::AllNodes), weights_(weights), to_(to) {}
+  Restater(Graph graph, Weights& weights)
+      : rewriter_(std::move(graph), Visits::AllNodes), weights_(weights) {}
 
   Graph run() {
     return rewriter_.run([&](Rewriter&, const Node& node) { return visit(node); });
@@ -83,7 +83,7 @@ class Restater {
                  {"N", weight.channels()},
                  {"bits", weight.bits},
                  {"block_size", weight.blockSize},
-                 {"accuracy_level", to_ == QuantizeTo::Int8 ? kInt8Activations : 0}});
+                 {"accuracy_level", weight.roundsActivations ? kInt8Activations : 0}});
   }
 
   /// Writes each row as `low + step * bytes`, with a range of its own, and multiplies the bytes.
@@ -133,16 +133,15 @@ class Restater {
 
   Rewriter rewriter_;
   Weights& weights_;
-  QuantizeTo to_;
   Values stored_;
 };
 
 }  // namespace
 
-Graph useEncodedWeights(Graph graph, Weights& weights, QuantizeTo to) {
+Graph useEncodedWeights(Graph graph, Weights& weights) {
   return applyEverywhere(std::move(graph), [&](Graph part) {
     // Products of the same rows each round them, and widen the same scales.
-    return mergeDuplicates(Restater(std::move(part), weights, to).run());
+    return mergeDuplicates(Restater(std::move(part), weights).run());
   });
 }
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "quantize/options.h"
 #include "quantize/weights.h"
 
 namespace heddle::quantizing {
 
 /// In the bodies of branches and loops too.
-Graph useEncodedWeights(Graph graph, Weights& weights, QuantizeTo to);
+Graph useEncodedWeights(Graph graph, Weights& weights);
 
 }  // namespace heddle::quantizing

@@ -110,10 +110,15 @@ void Weights::survey(const Graph& graph) {
       // A body is surveyed by itself, with the constants that it captures inside it.
       if (weight == nullptr || (hasSubgraph(node) && graph.value(node.inputs[i]).isConstant()))
         continue;
-      if (weight->roles == 0) weight->isDepthFirst = reading.isDepthFirst;
+      const bool isFirstReader = weight->roles == 0;
+      if (isFirstReader) weight->isDepthFirst = reading.isDepthFirst;
       const bool fits = i == reading.operand && weight->isDepthFirst == reading.isDepthFirst;
       weight->roles |= fits ? reading.role : kOtherRole;
       weight->isHead |= reading.role == kFactor && !reachesFactor[node.output()];
+      if (isFirstReader && weight->roles == kFactor && !weight->isHead) {
+        weight->elementsBefore = innerElements_;
+        innerElements_ += weight->values.size();
+      }
       weight->consumers.push_back(node.name);
     }
   }

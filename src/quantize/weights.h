@@ -64,6 +64,8 @@ struct Weight {
   bool isDepthFirst = false;
   /// Whether it is a factor that no other follows, such as a classifier's or a vocabulary's.
   bool isHead = false;
+  /// For any other factor, the elements of those that are read before it.
+  size_t elementsBefore = 0;
 
   /// Why it stays as it is, or null.
   const char* skipped = nullptr;
@@ -72,6 +74,8 @@ struct Weight {
   Form form = Form::Original;
   int bits = 8;
   size_t blockSize = 0;
+  /// Whether a product by its blocks may round the activations to 8 bits.
+  bool roundsActivations = false;
   /// Factors that multiply the same activations share these.
   std::shared_ptr<Moments> moments;
   Encoded encoded;
@@ -99,6 +103,8 @@ class Weights {
   void findTwins();
 
   std::deque<Weight>& all() { return weights_; }
+  /// The elements of all factors but the heads.
+  size_t innerElements() const { return innerElements_; }
   /// The weight that a value is, or null.
   Weight* find(const Graph& graph, ValueId id);
   /// Nothing unless that weight is to be integers.
@@ -106,6 +112,7 @@ class Weights {
 
  private:
   std::deque<Weight> weights_;
+  size_t innerElements_ = 0;
 };
 
 /// For each value, whether a node that `test` picks depends on it.

@@ -65,6 +65,7 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
       then(fold);
       thenApply(simplify);
       thenApply(mergeDuplicates);
+      then([this] { graph_ = foldWeightOnlyFilters(std::move(graph_), std::ref(*evaluator_)); });
       thenApply(foldAffineIntoWeights);
       thenApply(formWeightOnlyProducts);
       thenApply(formWeightOnlyLookUps);

@@ -43,7 +43,7 @@ function bench(t, name) {
     measure: (...files) =>
       JSON.parse(judge("compare", ...files)).map(({ error, divergences }, i) => {
         const result = { bytes: statSync(files[i]).size, error, divergence: mean(divergences) };
-        t.diagnostic(`${files[i]}: ${JSON.stringify(result)}`);
+        t.diagnostic(`${files[i]}: ${JSON.stringify({ ...result, divergences })}`);
         return result;
       }),
 
@@ -80,16 +80,18 @@ async function race(t, files, feeds) {
 
 test("SmolLM2 in int4 is small, and nearer to the float model than ONNX Runtime's", (t) => {
   const { shrink, measure, disagreement, inFolder } = bench(t, "smollm2_fp32_genai");
-  const files = [shrink("int4"), shrink("int4", { calibrated: true })];
-  const [plain, calibrated, peer] = measure(...files, inFolder("peer.onnx"));
+  const files = [shrink("int4"), shrink("int4", { calibrated: true }), shrink("int8")];
+  const [plain, calibrated, bytes, peer] = measure(...files, inFolder("peer.onnx"));
   assert.ok(calibrated.bytes <= 110e6);
   assert.ok(plain.divergence <= 0.85 * peer.divergence);
   assert.ok(calibrated.divergence <= 0.6 * peer.divergence);
   assert.ok(disagreement(files[1], "logits") < 1e-3);
+  assert.ok(bytes.divergence < 0.1 * peer.divergence);
+  assert.ok(disagreement(files[2], "logits") < 2 * bytes.error);
 });
 
 // Where activations are rounded, a difference in the last bit moves some of them by a step, and
-// later layers amplify that. Two engines then differ, but by less than the rounding costs.
+// later layers amplify that. Two engines then differ, by about as much as the rounding costs.
 
 test("MiniLM in int8 has half the error of the hub's, at much the same size", async (t) => {
   const { shrink, measure, disagreement } = bench(t, "minilm");

@@ -22,6 +22,11 @@ async function feedFilesIn(folder: string): Promise<string[]> {
   return files.map((name) => join(folder, name));
 }
 
+/** Replaces the terminal's last line. */
+function showStatus(text: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r${text}\x1b[K`);
+}
+
 /** The subcommand. */
 export const quantize: Command = {
   summary: "Store a model's weights in float16, int8 or int4, and save it as ONNX",
@@ -61,9 +66,18 @@ export const quantize: Command = {
       to: to as QuantizeOptions["to"],
       calibration: files && feedsIn(files),
       blockSize: wholeNumber("--block-size", (flags["block-size"] as string) ?? "32"),
+      onProgress({ feeds, loaded, total }) {
+        const isCalibrating = files && feeds < files.length;
+        const percent = Math.floor((100 * loaded) / (total || 1));
+        showStatus(
+          isCalibrating ? `Calibrating: ${feeds} of ${files.length}` : `Converting: ${percent}%`,
+        );
+      },
       skip: (name, { consumers }) =>
         skipped.some((text) => [name, ...consumers].some((each) => each.includes(text))),
-    }).catch((error) => reject(messageOf(error).replace(/^calibration\[\d+]/, () => `${current}`)));
+    })
+      .finally(() => showStatus(""))
+      .catch((error) => reject(messageOf(error).replace(/^calibration\[\d+]/, () => `${current}`)));
     original.dispose();
     await writeWhole([[output, await graph.toOnnx()]]);
 

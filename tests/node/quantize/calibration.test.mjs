@@ -94,6 +94,7 @@ it("int8 runs convolutions on integers, and only with calibration", async () => 
     const session = await Session.create(model);
     const steps = await stepsOf(session, images()).finally(() => session.dispose());
     assert.equal(steps.filter((op) => op === "IntegerConv").length, count, `${steps}`);
+    assert.ok(!steps.includes("DequantizeLinear"), `${steps}`);
   }
 });
 

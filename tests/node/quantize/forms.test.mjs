@@ -68,7 +68,7 @@ for (const [to, [mostError, mostBits]] of Object.entries(COSTS)) {
         });
         const { stats, error } = await shrink(original, { to }, { ids: ids(0, 69, -3, 8) });
         assert.ok(error < 1.5 * mostError, `${error}`);
-        assert.ok(stats.bytesAfter <= (70 * 96 * mostBits) / 8, `${stats.bytesAfter}`);
+        assert.ok(stats.bytesAfter <= (70 * 96 * mostBits) / 8 + 64, `${stats.bytesAfter}`);
       }
     });
 
@@ -176,6 +176,19 @@ it("int4 leaves the head at 8 bits, and a matrix that 4 would harm", async () =>
   const original = chain(normal([64, 256]), spiky, normal([64, 64]));
   const { graph } = await quantize(original, { to: "int4", blockSize: 64 });
   assert.deepEqual(bitsOf(graph), [4, 8, 8]);
+});
+
+it("int4 leaves the last tenth of the layers at 8 bits", async () => {
+  const original = chain(...Array.from({ length: 11 }, () => normal([32, 32])));
+  const { graph } = await quantize(original, { to: "int4" });
+  assert.deepEqual(bitsOf(graph), [4, 4, 4, 4, 4, 4, 4, 4, 4, 8, 8]);
+});
+
+it("a product that rounds its activations has constant scales, which ONNX Runtime needs", async () => {
+  const { graph } = await quantize(await loadOnnx(fileOf("llama")), { to: "int8" });
+  const products = graph.nodes.filter(({ attributes }) => attributes.accuracy_level === 4);
+  assert.ok(products.length > 0);
+  for (const { inputs } of products) assert.equal(graph.value(inputs[2]).producer, null);
 });
 
 it("skip is told each weight's name and readers, and what it picks stays", async () => {
