@@ -28,6 +28,26 @@ Tensor smoothingFor(const Moments& moments, size_t depth) {
   return smoothing;
 }
 
+/// Rounds the weights that a filter has for one input channel, so that their errors sum to a half
+/// at most. Neighbouring pixels are alike, so that sum is most of what reaches the result (SQuant,
+/// 2022). The weights that lie nearest to halfway are the ones that are rounded the other way.
+void roundWindow(std::span<const float> window, float* rounded) {
+  float excess = 0;
+  for (size_t i = 0; i < window.size(); ++i) {
+    rounded[i] = std::nearbyint(window[i]);
+    excess += rounded[i] - window[i];
+  }
+  const float direction = excess > 0 ? 1 : -1;
+  for (auto flips = static_cast<size_t>(std::abs(std::nearbyint(excess))); flips > 0; --flips) {
+    const auto overshoot = [&](size_t i) { return (rounded[i] - window[i]) * direction; };
+    size_t farthest = 0;
+    for (size_t i = 1; i < window.size(); ++i) {
+      if (overshoot(i) > overshoot(farthest)) farthest = i;
+    }
+    rounded[farthest] -= direction;
+  }
+}
+
 }  // namespace
 
 Tensor converted(const Tensor& tensor, DType dtype) {
@@ -87,7 +107,9 @@ void encodeChannels(Weight& weight) {
   const float* divisors = smoothing ? smoothing.data<float>() : nullptr;
   // The scale has the weight's dtype, in which it must not round to zero.
   const float leastScale = weight.values.dtype() == DType::Float16 ? 0x1p-24F : 1e-30F;
+  const size_t window = weight.values.sizeBetween(2, weight.values.rank());
   std::vector<float> values(depth);
+  std::vector<float> rounded(depth);
   for (size_t channel = 0; channel < channels; ++channel) {
     float peak = 0;
     for (size_t i = 0; i < depth; ++i) {
@@ -96,10 +118,12 @@ void encodeChannels(Weight& weight) {
       peak = std::max(peak, std::abs(values[i]));
     }
     const float scale = std::max(peak / 127, leastScale);
+    for (float& value : values) value /= scale;
+    for (size_t i = 0; i < depth; i += window) roundWindow({&values[i], window}, &rounded[i]);
     int8_t* integers = elements.data<int8_t>() + (isFactor ? channel : channel * depth);
     int32_t sum = 0;
     for (size_t i = 0; i < depth; ++i) {
-      const auto integer = static_cast<int8_t>(std::nearbyint(values[i] / scale));
+      const auto integer = static_cast<int8_t>(std::clamp(rounded[i], -127.0F, 127.0F));
       integers[isFactor ? i * channels : i] = integer;
       sum += isFactor ? integer : 0;
     }

@@ -25,18 +25,17 @@ Tensor zeroMatrix(size_t rows, size_t columns) {
 }  // namespace
 
 Moments::Moments(size_t depth, bool withProducts)
-    : depth_(depth),
-      diagonal_(zeroMatrix(1, depth)),
-      products_(zeroMatrix(withProducts ? depth : 0, depth)) {}
+    : depth_(depth), withProducts_(withProducts), diagonal_(zeroMatrix(1, depth)) {}
 
 void Moments::add(const Tensor& rows) {
+  if (withProducts_ && !products_) products_ = zeroMatrix(depth_, depth_);
   const size_t count = rows.size() / depth_;
   const float* x = rows.data<float>();
   auto* squares = diagonal_.data<float>();
   for (size_t row = 0; row < count; ++row) {
     for (size_t i = 0; i < depth_; ++i, ++x) squares[i] += *x * *x;
   }
-  for (size_t row = 0; row < count && products_.size() > 0; row += kRowsAtOnce)
+  for (size_t row = 0; row < count && withProducts_; row += kRowsAtOnce)
     addProducts(rows.data<float>() + row * depth_, std::min(kRowsAtOnce, count - row), 0, 1);
   rowCount_ += static_cast<double>(count);
 }

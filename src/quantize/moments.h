@@ -20,7 +20,7 @@ class Moments {
 
   /// Whether it was made with these arguments.
   bool fits(size_t depth, bool withProducts) const {
-    return depth == depth_ && withProducts == (products_.size() > 0);
+    return depth == depth_ && withProducts == withProducts_;
   }
 
   /// Takes float32 rows of `depth` elements.
@@ -42,8 +42,9 @@ class Moments {
   void damp();
 
   size_t depth_;
+  bool withProducts_;
   Tensor diagonal_;
-  /// The upper triangle of H, which becomes F row by row.
+  /// The upper triangle of H, which becomes F row by row. It is made when the first rows come.
   Tensor products_;
   double rowCount_ = 0;
   size_t factored_ = 0;

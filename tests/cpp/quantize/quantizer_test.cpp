@@ -1,4 +1,5 @@
-// Quantising from C++, at sizes that fill no tile, panel or block. tests/node/quantize has the rest.
+// Quantising from C++, at sizes that fill no tile, panel or block. tests/node/quantize has the
+// rest.
 
 #include "quantize/quantizer.h"
 

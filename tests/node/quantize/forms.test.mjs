@@ -8,6 +8,7 @@ import { fileOf, open, PROMPT } from "../generate/models.mjs";
 import { gpu, skip as withoutGpu } from "../support/gpu.mjs";
 import { devicesOf, onGpu } from "../support/gpu-sessions.mjs";
 import { floats, graphOf, initOptions } from "../support/helpers.mjs";
+import { assertClose } from "../support/numbers.mjs";
 import {
   chain,
   convolutional,
@@ -167,6 +168,17 @@ it("in int8, a huge row costs the other rows nothing", async () => {
   const { graph } = await quantize(original, { to: "int8" });
   const [actual, expected] = [await outputOf(graph, feeds), await outputOf(original, feeds)];
   assert.ok(relativeError(actual.slice(32), expected.slice(32)) < COSTS.int8[0]);
+});
+
+it("the rounding errors of a filter's window cancel on an even image", async () => {
+  const filters = normal([32, 1, 7, 7]);
+  const original = graphOf({ x: floats(1, 1, 7, 7) }, (b, { x }) => ({
+    y: b.op("Conv", [x, b.constant(filters)])[0],
+  }));
+  const feeds = { x: normal([1, 1, 7, 7], () => 1) };
+  const { graph } = await quantize(original, { to: "int8" });
+  const step = Math.max(...filters.data.map(Math.abs)) / 127;
+  assertClose(await outputOf(graph, feeds), await outputOf(original, feeds), step / 2);
 });
 
 it("int4 leaves the head at 8 bits, and a matrix that 4 would harm", async () => {
