@@ -18,7 +18,8 @@ if (!model || !textFile) throw new Error("Usage: node examples/shrink.mjs model.
 /** @param {string} name */
 const read = (name) => JSON.parse(readFileSync(join(dirname(model), name), "utf8"));
 const tokenizer = new Tokenizer(read("tokenizer.json"), read("tokenizer_config.json"));
-const { ids } = tokenizer.encode(readFileSync(textFile, "utf8"));
+/** @type {number[]} */
+const ids = tokenizer.encode(readFileSync(textFile, "utf8")).ids;
 const original = await loadOnnx(model);
 
 /** Pieces of the text after the part that is held out. The caches need not be fed. */
