@@ -93,8 +93,9 @@ class Restater {
     const Value lastAxis = builder.ints({-1});
     const Value low = emit("ReduceMin", {x, lastAxis});
     const Value step = maximum((emit("ReduceMax", {x, lastAxis}) - low) / 255, 1e-30);
-    const Value bytes = emit("QuantizeLinear", {(x - low) / step, builder.scalar(x.dtype(), 1),
-                                                builder.scalar(DType::Uint8, 0)});
+    const Value bytes = emit(
+        "QuantizeLinear",
+        {(x - low) * (1 / step), builder.scalar(x.dtype(), 1), builder.scalar(DType::Uint8, 0)});
     const Value sums = cast(emit("MatMulInteger", {bytes, integersOf(weight)}), x.dtype());
     return sums * scalesOf(weight) * step + low * stored(weight, weight.encoded.sums, "sums");
   }

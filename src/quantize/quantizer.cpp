@@ -184,8 +184,7 @@ void Quantizer::convert() {
   then([this] {
     if (!histograms_.empty())
       graph_ = quantizeConvolutions(std::move(graph_), weights_, histograms_);
-    result_.graph = useEncodedWeights(std::move(graph_), weights_);
-    describeLike(*original_, result_.graph);
+    result_.graph = describedLike(*original_, useEncodedWeights(std::move(graph_), weights_));
   });
   if (!samples_.empty()) thenCompile([this] { return result_.graph; });
   for (const Sample& sample : samples_) {

@@ -80,31 +80,13 @@ Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate)
 
 }  // namespace
 
-void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit) {
-  visit(graph);
-  for (const Node& node : graph.nodes()) {
-    for (const Graph* body : subgraphsOf(node)) forEachGraph(*body, visit);
+Graph describedLike(const Graph& source, Graph graph) {
+  for (const GraphOutput& output : source.outputs()) {
+    if (const std::optional<Dims> shape = source.describedType(output).shape)
+      graph.declareShape(output.name, *shape);
   }
-}
-
-size_t weightBytesOf(const Graph& graph) {
-  std::set<const void*> counted;
-  size_t bytes = 0;
-  forEachGraph(graph, [&](const Graph& part) {
-    for (const ValueInfo& value : part.values()) {
-      const Tensor& tensor = value.variable ? value.variable->value() : value.constant;
-      if (counted.insert(tensor.data()).second) bytes += tensor.bytes();
-    }
-  });
-  return bytes;
-}
-
-void describeLike(const Graph& graph, Graph& result) {
-  for (const GraphOutput& output : graph.outputs()) {
-    if (const std::optional<Dims> shape = graph.describedType(output).shape)
-      result.declareShape(output.name, *shape);
-  }
-  result.setMetadata(graph.metadata());
+  graph.setMetadata(source.metadata());
+  return graph;
 }
 
 Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator& evaluate) {
@@ -154,10 +136,29 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
   }
 
   keepFirstOutputs(result, graph.outputs().size());
-  describeLike(graph, result);
+  result = describedLike(graph, std::move(result));
   stats.nodesAfter = result.nodes().size();
   stats.bytesAfter = weightBytesOf(result);
   return frozen;
+}
+
+void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit) {
+  visit(graph);
+  for (const Node& node : graph.nodes()) {
+    for (const Graph* body : subgraphsOf(node)) forEachGraph(*body, visit);
+  }
+}
+
+size_t weightBytesOf(const Graph& graph) {
+  std::set<const void*> counted;
+  size_t bytes = 0;
+  forEachGraph(graph, [&](const Graph& part) {
+    for (const ValueInfo& value : part.values()) {
+      const Tensor& tensor = value.variable ? value.variable->value() : value.constant;
+      if (counted.insert(tensor.data()).second) bytes += tensor.bytes();
+    }
+  });
+  return bytes;
 }
 
 }  // namespace heddle

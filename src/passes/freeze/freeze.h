@@ -8,6 +8,12 @@
 
 namespace heddle {
 
+/// Visits a graph, and then its bodies at every depth.
+void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit);
+
+/// The size of the constants and variables of a graph and its bodies. Shared elements count once.
+size_t weightBytesOf(const Graph& graph);
+
 struct FreezeOptions {
   bool removeTrainingOps = true;
   bool foldConstants = true;
@@ -39,14 +45,7 @@ struct Frozen {
 
 Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator& evaluate);
 
-/// Visits a graph, and then its bodies at every depth.
-void forEachGraph(const Graph& graph, FunctionRef<void(const Graph&)> visit);
-
-/// The size of the constants and variables of a graph and its bodies. Shared elements count once.
-size_t weightBytesOf(const Graph& graph);
-
-/// Gives what passes have made of `graph` its metadata, and the shapes that it tells of its
-/// outputs.
-void describeLike(const Graph& graph, Graph& result);
+/// Gives a rewritten graph the metadata of its source, and the shapes that its outputs state.
+Graph describedLike(const Graph& source, Graph graph);
 
 }  // namespace heddle
