@@ -86,18 +86,23 @@ class Restater {
                  {"accuracy_level", weight.roundsActivations ? kInt8Activations : 0}});
   }
 
-  /// Writes each row as `low + step * bytes`, with a range of its own, and multiplies the bytes.
+  /// Rounds each row to bytes with a step of its own, and multiplies those. A row is `low + step *
+  /// bytes`, since norms and activations give outliers of one sign. That costs a second term. The
+  /// heads of attention, which a Reshape has joined, have none, so their rows are centred on zero.
   Value multiplyRows(Value x, const Weight& weight) {
     Builder& builder = x.builder();
+    const bool isCentred = x.producer("Reshape") != nullptr && weight.depth() == weight.channels();
     if (weight.encoded.smoothing) x = x * stored(weight, weight.encoded.smoothing, "smoothing");
     const Value lastAxis = builder.ints({-1});
     const Value low = emit("ReduceMin", {x, lastAxis});
-    const Value step = maximum((emit("ReduceMax", {x, lastAxis}) - low) / 255, 1e-30);
-    const Value bytes = emit(
-        "QuantizeLinear",
-        {(x - low) * (1 / step), builder.scalar(x.dtype(), 1), builder.scalar(DType::Uint8, 0)});
-    const Value sums = cast(emit("MatMulInteger", {bytes, integersOf(weight)}), x.dtype());
-    return sums * scalesOf(weight) * step + low * stored(weight, weight.encoded.sums, "sums");
+    const Value high = emit("ReduceMax", {x, lastAxis});
+    const Value step = maximum(isCentred ? maximum(high, -low) / 127 : (high - low) / 255, 1e-30);
+    const Value zeroPoint = builder.scalar(DType::Uint8, isCentred ? 128 : 0);
+    const Value bytes = emit("QuantizeLinear", {(isCentred ? x : x - low) / step,
+                                                builder.scalar(x.dtype(), 1), zeroPoint});
+    const Value sums = emit("MatMulInteger", {bytes, integersOf(weight), zeroPoint});
+    const Value product = cast(sums, x.dtype()) * scalesOf(weight) * step;
+    return isCentred ? product : product + low * stored(weight, weight.encoded.sums, "sums");
   }
 
   /// A table may be a factor too, so it is stored as MatMulNBits wants it.

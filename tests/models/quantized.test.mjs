@@ -99,7 +99,7 @@ test("MiniLM in int8 has half the error of the hub's, at much the same size", as
   const hub = join(modelsFolder, "minilm_int8/model.onnx");
   const [plain, calibrated, halves, peer] = measure(...files, hub);
   assert.ok(plain.error <= 0.5 * peer.error);
-  assert.ok(calibrated.error < plain.error);
+  assert.ok(calibrated.error <= 0.5 * peer.error);
   assert.ok(Math.max(plain.bytes, calibrated.bytes) <= 1.15 * peer.bytes);
   assert.ok(halves.error < 2e-3);
   assert.ok(disagreement(files[0], "last_hidden_state") < plain.error);

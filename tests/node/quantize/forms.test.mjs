@@ -170,6 +170,14 @@ it("in int8, a huge row costs the other rows nothing", async () => {
   assert.ok(relativeError(actual.slice(32), expected.slice(32)) < COSTS.int8[0]);
 });
 
+it("in int8, heads that a Reshape joins are rounded around zero", async () => {
+  const original = graphOf({ x: floats(5, 4, 16) }, (b, { x }) => ({
+    y: b.matmul(b.reshape(x, [5, 64]), b.constant(normal([64, 64]))),
+  }));
+  const { error } = await shrink(original, { to: "int8" }, { x: normal([5, 4, 16]) });
+  assert.ok(error > 0 && error < COSTS.int8[0], `${error}`);
+});
+
 it("the rounding errors of a filter's window cancel on an even image", async () => {
   const filters = normal([32, 1, 7, 7]);
   const original = graphOf({ x: floats(1, 1, 7, 7) }, (b, { x }) => ({
