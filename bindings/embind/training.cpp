@@ -1,4 +1,4 @@
-// What modules and trainers need beyond the builder: seeds, keys, and parts of graphs.
+// What modules and trainers need beyond the builder: seeds, keys, parts of graphs, and caches.
 
 #include <memory>
 #include <string>
@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "boundary.h"
 #include "cpu/ops/random.h"
+#include "generate/roles.h"
 #include "graph_handle.h"
 #include "passes/prepare/key_random_ops.h"
 
@@ -32,10 +33,20 @@ std::unique_ptr<GraphHandle> graphWithOutput(const GraphHandle& handle, const st
   return std::make_unique<GraphHandle>(graph.extract(graph.inputsNeededFor(outputs), outputs));
 }
 
+/// For each input, the position of the output that makes it a decoder's cache, or -1.
+val graphPresents(const GraphHandle& handle) {
+  const std::vector<Port> outputs = outputPorts(*handle.graph);
+  return arrayOf(inputPorts(*handle.graph), [&](const Port& input) {
+    const Port* present = generate::presentOf(input, outputs);
+    return present != nullptr ? static_cast<int>(present - outputs.data()) : -1;
+  });
+}
+
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(training) {
   expose<seedRandomOps>("seedRandomOps");
+  expose<graphPresents>("graphPresents");
   expose<graphDraws>("graphDraws");
   expose<graphKeyRandomOps>("graphKeyRandomOps");
   expose<graphWithOutput>("graphWithOutput");

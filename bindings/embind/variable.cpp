@@ -1,8 +1,9 @@
-// Variables, and the builder's methods that use them.
+// Variables, and what puts them into graphs.
 
 #include <memory>
 
 #include "api/call.h"
+#include "autodiff/adapters.h"
 #include "boundary.h"
 #include "graph/print.h"
 #include "graph_handle.h"
@@ -67,6 +68,37 @@ val builderCall(Builder& builder, const GraphHandle& handle, const val& inputs,
   return publishAll(call(builder, *handle.graph, arguments, variables));
 }
 
+std::unique_ptr<GraphHandle> graphWithFloatActivations(const GraphHandle& handle) {
+  return std::make_unique<GraphHandle>(withFloatActivations(*handle.graph));
+}
+
+val graphWeightProducts(const GraphHandle& handle) {
+  const Graph& graph = *handle.graph;
+  const std::vector<std::string> labels = valueLabels(graph);
+  return arrayOf(findWeightProducts(graph), [&](const WeightProduct& found) {
+    const std::string& name = graph.value(found.weight).name;
+    val product = val::object();
+    product.set("id", found.node->output());
+    product.set("node", found.node->name);
+    product.set("weight", name.empty() ? labels[found.weight] : name);
+    product.set("inputs", static_cast<double>(found.inputs));
+    product.set("outputs", static_cast<double>(found.outputs));
+    product.set("isHead", found.isHead);
+    return product;
+  });
+}
+
+/// `list` holds [id of a product, down, up] triples.
+std::unique_ptr<GraphHandle> graphWithAdapters(const GraphHandle& handle, const val& list,
+                                               double scale) {
+  std::vector<Adapter> adapters;
+  for (const val& item : itemsOf(list)) {
+    adapters.push_back({item[0].as<ValueId>(), item[1].as<const VariableHandle&>().variable,
+                        item[2].as<const VariableHandle&>().variable});
+  }
+  return std::make_unique<GraphHandle>(addAdapters(*handle.graph, adapters, scale));
+}
+
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(variable) {
@@ -78,6 +110,9 @@ EMSCRIPTEN_BINDINGS(variable) {
   expose<builderAssign>("builderAssign");
   expose<graphWeights>("graphWeights");
   expose<builderCall>("builderCall");
+  expose<graphWithFloatActivations>("graphWithFloatActivations");
+  expose<graphWeightProducts>("graphWeightProducts");
+  expose<graphWithAdapters>("graphWithAdapters");
 }
 
 }  // namespace heddle::js

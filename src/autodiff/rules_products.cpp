@@ -6,6 +6,7 @@
 #include "autodiff/shapes.h"
 #include "ops/nn/gradients.h"
 #include "ops/nn/window.h"
+#include "ops/quantized/transposed_product.h"
 
 namespace heddle::autodiff {
 namespace {
@@ -37,6 +38,15 @@ Values matrixProduct(Backward& c) {
   const bool flips = b.producer("Transpose") != nullptr;
   return {ofLeft,
           sumTo(flips ? transposed(matmul(transposed(g), a)) : matmul(transposed(a), g), b)};
+}
+
+/// The weights stay narrow, unless their scales or zero points are trained, or g_idx reorders them.
+Values blockQuantizedProduct(Backward& c) {
+  if (c.wants(2) || c.wants(3) || c.has(4)) return c.throughExpansion();
+  Values gradients(c.inputCount());
+  gradients[0] = ops::transposedNBitsProduct({c.g, c[1], c[2], c[3]}, c.attributes);
+  if (c.wants(5)) gradients[5] = reduce("ReduceSum", allRows(c.g), {0}, false);
+  return gradients;
 }
 
 /// How the windows of a convolution, in either direction, lie on the larger of its two images.
@@ -147,6 +157,7 @@ Values determinant(Backward& c) {
 
 constexpr NamedRule kProductRules[] = {
     {"MatMul", matrixProduct},
+    {"com.microsoft.MatMulNBits", blockQuantizedProduct},
     {"Conv", convolution},
     {"ConvTranspose", transposedConvolution},
     {"Det", determinant},

@@ -77,6 +77,10 @@ Graph joinAffineChains(Graph graph);
 /// product before it. The arithmetic on the weights is left for foldConstants.
 Graph foldAffineIntoWeights(Graph graph, NearMisses* report = nullptr);
 
+/// Makes `x·W + (x·A)·B`, where the three matrices are constants, one product by `W + A·B`. The
+/// arithmetic on the weights is left for foldConstants.
+Graph mergeAdapters(Graph graph);
+
 /// Makes a MatMul of matrices and the Add after it one Gemm.
 Graph formGemms(Graph graph);
 

@@ -157,6 +157,12 @@ export interface Native {
   graphValues(graph: Graph): (ValueSpec & { producer: string | null; consumers: string[] })[];
   graphWeights(graph: Graph, tensors: Parcel): { id: number; name: string }[];
   graphWithOutput(graph: Graph, name: string): Graph;
+  graphPresents(graph: Graph): number[];
+  graphWithFloatActivations(graph: Graph): Graph;
+  graphWeightProducts(
+    graph: Graph,
+  ): { id: number; node: string; weight: string; inputs: number; outputs: number; isHead: boolean }[];
+  graphWithAdapters(graph: Graph, adapters: [number, Variable, Variable][], scale: number): Graph;
   graphDraws(graph: Graph): boolean;
   graphKeyRandomOps(graph: Graph, key: string): Graph;
   graphToString(graph: Graph): string;

@@ -20,7 +20,7 @@ export function checkPair(
 }
 
 /** Awaits a function of the user's. Whatever it throws is the cause of a `callback-failed`. */
-export async function awaitUser(what: string, call: () => unknown): Promise<unknown> {
+export async function awaitUser<T>(what: string, call: () => T): Promise<Awaited<T>> {
   try {
     return await call();
   } catch (cause) {

@@ -19,11 +19,14 @@ export * from "./layers/activation.js";
 export * from "./layers/attention.js";
 export * from "./layers/basic.js";
 export * from "./layers/image.js";
+export type { LoraOptions } from "./layers/lora.js";
 export * from "./layers/normalization.js";
 export * from "./layers/onnx-module.js";
 export * from "./layers/recurrent.js";
 export { Module, type ModuleGraphOptions, type ModuleRunOptions } from "./module.js";
-export { binaryCrossEntropy, crossEntropy, type Loss, mseLoss } from "./training/losses.js";
+export type { Batches } from "./training/batches.js";
+export type { EpochResult, FitOptions, FitProgress, FitResult } from "./training/fit.js";
+export { binaryCrossEntropy, type CrossEntropyOptions, crossEntropy, type Loss, mseLoss } from "./training/losses.js";
 export {
   Adam,
   type AdamOptions,
@@ -33,9 +36,9 @@ export {
   SGD,
   type SGDOptions,
 } from "./training/optimizers.js";
+export { type Schedule, type WarmupCosineOptions, warmupCosine } from "./training/schedules.js";
 export {
-  type FitOptions,
-  type FitProgress,
+  type EvaluateOptions,
   type StepOptions,
   Trainer,
   type TrainerOptions,

@@ -33,18 +33,14 @@ constexpr size_t kGate = 1;
 class PackedNBitsKernel final : public TiledKernel {
  public:
   explicit PackedNBitsKernel(KernelRequest& request) : rounding_(roundingFor(request)) {
-    const auto size = [&](const char* name) {
-      return checkedSize(request.attributes.integer(name));
-    };
-    QuantizedPanels sizes{.bits = size("bits"), .blockSize = size("block_size")};
-    sizes.depth = depth_ = size("K");
-    sizes.columns = columns_ = size("N");
-    sizes.blocks = (depth_ - 1) / sizes.blockSize + 1;
+    const QuantizedPanels sizes = panelSizes(request.attributes);
+    depth_ = sizes.depth;
+    columns_ = sizes.columns;
     kernels_ = &digitKernels(sizes.bits, rounding_);
     if (request.has(ops::kExpertOfRow)) experts_ = checkedSize(request.constant(B)->shape()[0]);
     if (request.attributes.has("gate")) {
       products_ = 2;
-      activate_ = findElementLoop(static_cast<Opcode>(size("gate")), DType::Float32);
+      activate_ = findElementLoop(static_cast<Opcode>(request.attributes.integer("gate")), DType::Float32);
       multiply_ = findElementLoop(Opcode::Mul, DType::Float32);
     }
     for (size_t i = 0; i < products_; ++i) {
@@ -264,6 +260,7 @@ void addPackedNBitsKernel(KernelTable& table) {
   table.add("com.microsoft.MatMulNBits", create<PackedNBitsKernel>, hasPackableWeights);
   table.add(ops::kExpertProduct, create<PackedNBitsKernel>, hasPackableWeights);
   table.add(kGatedNBits, create<PackedNBitsKernel>);
+  addTransposedNBitsKernel(table);
 }
 
 }  // namespace heddle::cpu

@@ -18,5 +18,7 @@ inline constexpr size_t kGateOperands = 6;
 bool hasPackableWeights(const Graph& graph, const Node& node);
 
 void addPackedNBitsKernel(KernelTable& table);
+/// That of ops::kTransposedNBits, which shares the packed weights.
+void addTransposedNBitsKernel(KernelTable& table);
 
 }  // namespace heddle::cpu

@@ -52,6 +52,15 @@ Tensor interleaveBlocks(const Tensor& weights, const Tensor& scales, const Tenso
 
 }  // namespace
 
+QuantizedPanels panelSizes(const Attributes& attributes) {
+  const auto size = [&](const char* name) { return checkedSize(attributes.integer(name)); };
+  QuantizedPanels sizes{.bits = size("bits"), .blockSize = size("block_size")};
+  sizes.depth = size("K");
+  sizes.columns = size("N");
+  sizes.blocks = (sizes.depth - 1) / sizes.blockSize + 1;
+  return sizes;
+}
+
 Tensor packQuantizedPanels(KernelRequest& request, size_t offset, size_t columns,
                            QuantizedPanels& panels) {
   const Tensor& scales = *request.constant(offset + NBits::Scales);

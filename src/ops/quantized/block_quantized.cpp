@@ -9,6 +9,7 @@
 #include "ops/control/control_flow.h"
 #include "ops/families.h"
 #include "ops/quantized/quantization.h"
+#include "ops/quantized/transposed_product.h"
 
 namespace heddle::ops {
 namespace {
@@ -55,14 +56,14 @@ struct WeightLayout {
 };
 
 /// The shape rule of a product whose weights, scales and so on are those of so many `matrices`.
-void stackedProductShape(ShapeCall& call, const Dim& matrices) {
+void stackedProductShape(ShapeCall& call, const Dim& matrices, bool byTranspose = false) {
   const int64_t depth = call.attributes.integer("K");
   const int64_t columns = call.attributes.integer("N");
   const auto expectPerColumn = [&](size_t input, int64_t count, const char* what) {
     call.expectEqual(product(call.shape(input)), matrices * columns * count, what);
   };
   call.expectRank(0, 1, kMaxRank);
-  call.expectEqual(call.dim(0, -1), depth, "the last dimension of A and K");
+  call.expectEqual(call.dim(0, -1), byTranspose ? columns : depth, "the last dimension of A and K");
   expectPerColumn(1, call.has(2) ? WeightLayout(call).rowBytes() : depth,
                   "the size of B and what the attributes give");
   if (call.has(2))
@@ -81,7 +82,7 @@ void stackedProductShape(ShapeCall& call, const Dim& matrices) {
   }
   if (call.has(5)) expectPerColumn(5, 1, "the length of bias and N");
   Dims shape = call.shape(0);
-  shape.back() = columns;
+  shape.back() = byTranspose ? depth : columns;
   call.setShape(shape);
 }
 
@@ -111,7 +112,8 @@ Values expandExpertProduct(Expansion& call) {
   return {reshape(rows, {dimOf(call[0], 0), columns})};
 }
 
-Values expandMatMulNBits(Expansion& call) {
+/// The real weights, as [N, K].
+Value dequantizedRows(Expansion& call) {
   const WeightLayout layout(call);
   const auto rows = [&](size_t input, int64_t length) {
     return reshape(call[input], {layout.columns, length});
@@ -127,9 +129,12 @@ Values expandMatMulNBits(Expansion& call) {
   } else {
     weights = weights - middleOfRange(call);
   }
-  const Value y =
-      matmul(call[0], transpose(weights * gather(rows(2, layout.blocks), blockOf, 1), {1, 0}));
-  return {call.has(5) ? y + reshape(call[5], {layout.columns}) : y};
+  return weights * gather(rows(2, layout.blocks), blockOf, 1);
+}
+
+Values expandMatMulNBits(Expansion& call) {
+  const Value y = matmul(call[0], transpose(dequantizedRows(call), {1, 0}));
+  return {call.has(5) ? y + reshape(call[5], {call.attributes.integer("N")}) : y};
 }
 
 void gatherBlockQuantizedShape(ShapeCall& call) {
@@ -190,6 +195,18 @@ Value expertProduct(const Values& operands, const Attributes& attributes) {
               .shape = expertProductShape,
               .expand = expandExpertProduct});
   return operands[0].builder().add(kOp, operands, attributes)[0];
+}
+
+Value transposedNBitsProduct(ListOf<Value> operands, const Attributes& attributes) {
+  static const OpRef kOp = makeOp(
+      {.name = std::string(kTransposedNBits),
+       .signature = "A:F, B:uint8, scales:F, zero_points?:N -> Y:F",
+       .attributes = "K:int, N:int, bits:int, block_size:int",
+       .traits = kDequantizes,
+       .shape = [](ShapeCall& call) { stackedProductShape(call, 1, /*byTranspose=*/true); },
+       .expand = [](Expansion& call) -> Values { return {matmul(call[0], dequantizedRows(call))}; }});
+  return operands[0].builder().add(kOp, operands,
+                                   attributes.select({"K", "N", "bits", "block_size"}))[0];
 }
 
 void addBlockQuantizedOps(OpRegistry& registry) {

@@ -87,7 +87,7 @@ Graph foldWithoutCopies(Graph graph, const Evaluator& evaluate) {
 
 Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate) {
   const NodeNames written = constantNodes(graph);
-  graph = recognizeFusedOps(simplify(std::move(graph)),
+  graph = recognizeFusedOps(simplify(mergeAdapters(std::move(graph))),
                             {.attention = true, .activations = options.dispatchBound});
   graph = formGemms(foldAffineIntoWeights(joinAffineChains(std::move(graph))));
   // Fusing adds arithmetic on weights, which is folded here. The constant arithmetic that the
@@ -98,6 +98,15 @@ Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate)
 }
 
 }  // namespace
+
+Graph describedLike(const Graph& source, Graph graph) {
+  for (const GraphOutput& output : source.outputs()) {
+    if (const std::optional<Dims> shape = source.describedType(output).shape)
+      graph.declareShape(output.name, *shape);
+  }
+  graph.setMetadata(source.metadata());
+  return graph;
+}
 
 Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator& evaluate) {
   Frozen frozen{graph, {.nodesBefore = graph.nodes().size(), .bytesBefore = countBytes(graph)}};
@@ -146,11 +155,7 @@ Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator&
   }
 
   keepFirstOutputs(result, graph.outputs().size());
-  for (const GraphOutput& output : graph.outputs()) {
-    if (const std::optional<Dims> shape = graph.describedType(output).shape)
-      result.declareShape(output.name, *shape);
-  }
-  result.setMetadata(graph.metadata());
+  result = describedLike(graph, std::move(result));
   stats.nodesAfter = result.nodes().size();
   stats.bytesAfter = countBytes(result);
   return frozen;

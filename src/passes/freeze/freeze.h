@@ -39,4 +39,7 @@ struct Frozen {
 
 Frozen freeze(const Graph& graph, const FreezeOptions& options, const Evaluator& evaluate);
 
+/// Gives a rewritten graph the metadata of its source, and the shapes that its outputs state.
+Graph describedLike(const Graph& source, Graph graph);
+
 }  // namespace heddle

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "graph/expressions.h"
+#include "ops/quantized/transposed_product.h"
 #include "passes/passes.h"
 #include "passes/recognize/quantized_forms.h"
 
@@ -31,11 +32,10 @@ struct QuantizedMatrix {
 };
 
 /// The matched weights as a MatMulNBits sees them, unless it cannot express their scales.
-std::optional<QuantizedMatrix> matrixOf(const Found& m, const DequantizedWeights& factor) {
+std::optional<QuantizedMatrix> matrixOf(const Found& m, const DequantizedWeights& factor, size_t depthAxis) {
   const Attributes& attributes = m.node(factor.dequantized).attributes;
   const Tensor& weights = m.info(factor.integers).constant;
   const Tensor& scales = m.info(factor.scale).constant;
-  const size_t depthAxis = factor.depthAxis(m);
   const auto gridOf = [&](const Tensor& matrix) {
     const auto row = static_cast<size_t>(matrix.dim(1));
     return depthAxis == 0 ? Grid{&matrix, row, 1} : Grid{&matrix, 1, row};
@@ -90,7 +90,7 @@ Tensor packRows(const Grid& grid, DType dtype, size_t steps, size_t columns, int
   return rows;
 }
 
-Value multiply(Value x, const QuantizedMatrix& matrix) {
+Value multiply(Value x, const QuantizedMatrix& matrix, bool byTranspose) {
   const DType dtype = matrix.weights.elements->dtype();
   const int64_t bits = bitsOf(dtype);
   const int64_t blocks = ceilDiv(matrix.depth, matrix.blockSize);
@@ -111,11 +111,11 @@ Value multiply(Value x, const QuantizedMatrix& matrix) {
     zeroPoints = builder.constant(packRows(matrix.zeroPoints, dtype, static_cast<size_t>(blocks),
                                            columns, ceilDiv(blocks * bits, 8)));
   }
-  return emit("com.microsoft.MatMulNBits", {x, weights, builder.constant(scales), zeroPoints},
-              {{"K", matrix.depth},
-               {"N", matrix.columns},
-               {"bits", bits},
-               {"block_size", matrix.blockSize}});
+  const Values operands{x, weights, builder.constant(scales), zeroPoints};
+  const Attributes attributes{
+      {"K", matrix.depth}, {"N", matrix.columns}, {"bits", bits}, {"block_size", matrix.blockSize}};
+  return byTranspose ? ops::transposedNBitsProduct(operands, attributes)
+                     : emit("com.microsoft.MatMulNBits", operands, attributes);
 }
 
 bool widensHalves(const Graph& graph, const Node& cast) {
@@ -144,7 +144,11 @@ Graph formWeightOnlyProducts(Graph graph, NearMisses* report) {
         m.info(weights.scale).type.dtype != m.info(weights.dequantized).type.dtype) {
       return decline("the scale or the zero point is computed, or the scale has another dtype");
     }
-    const std::optional<QuantizedMatrix> matrix = matrixOf(m, weights);
+    const size_t depthAxis = weights.depthAxis(m);
+    std::optional<QuantizedMatrix> matrix = matrixOf(m, weights, depthAxis);
+    // A gradient multiplies by the transpose of a matrix whose scales suit the forward product.
+    const bool byTranspose = !matrix;
+    if (byTranspose) matrix = matrixOf(m, weights, 1 - depthAxis);
     if (!matrix) return decline("the scales are not by column, or by blocks of 16, 32, 64... rows");
     // Where activations are quantised too, whole columns of bytes are left to the integer products.
     if (isByte(dtype) && matrix->scales.stepStride == 0) {
@@ -152,7 +156,7 @@ Graph formWeightOnlyProducts(Graph graph, NearMisses* report) {
       if (left != nullptr && left->is("DequantizeLinear")) return {};
       if (quantizes) return decline("the model quantises other activations, but not this one");
     }
-    return multiply(m[x], *matrix);
+    return multiply(m[x], *matrix, byTranspose);
   };
   // Several products may read the same weights.
   const Rule rule{"MatMulNBits", product, replace, /*allowsSharing=*/true};

@@ -1,21 +1,26 @@
 // A graph as a module.
 
-import { checkName, checkOptions, refuse, show } from "../../base/check.js";
+import { checkName, checkOptions, checkRecord, refuse, show } from "../../base/check.js";
 import { HeddleError } from "../../base/error.js";
 import { GraphBuilder } from "../../builder/builder.js";
 import { Value } from "../../builder/value.js";
 import type { CallOptions } from "../../builder/weights.js";
 import { Graph } from "../../graph/graph.js";
 import { VariableStore } from "../../graph/variable-store.js";
-import type { Data } from "../data.js";
-import { Module } from "../module.js";
+import type { InputSpec } from "../../tensor/spec.js";
+import type { Data, Like } from "../data.js";
+import { Module, type ModuleGraphOptions } from "../module.js";
 import { MEMBERS, type Member, RELEASE } from "../survey.js";
 import { Tracer } from "../tracing/tracer.js";
+import { type EmptyCache, emptyCachesOf } from "./empty-caches.js";
+import { type LoraOptions, withAdapters } from "./lora.js";
 
 /** For {@link OnnxModule}. */
 export interface OnnxModuleOptions {
   /** Picks the weights that become parameters, under their names in the graph. By default none do. */
   trainable?: CallOptions["trainable"];
+  /** Adds low-rank adapters, which are then the only parameters. */
+  lora?: LoraOptions;
   /** The one value to give, which may be any that has a name. The default is the graph's outputs. */
   output?: string;
 }
@@ -40,6 +45,7 @@ function withVariables(graph: Graph, options: CallOptions): Graph {
 /**
  * A loaded model, or any other graph, as a module. It takes and gives a lone value where the graph
  * has only one, and otherwise a record by name. The graph runs as it was written, in either mode.
+ * A decoder's caches that are not fed are empty.
  */
 export class OnnxModule<
   Input extends Data<Value> = Data<Value>,
@@ -47,18 +53,24 @@ export class OnnxModule<
 > extends Module<Input, Output> {
   readonly #graph: Graph;
   readonly #store = new VariableStore();
+  readonly #caches: Map<string, EmptyCache>;
 
   constructor(graph: Graph, options: OnnxModuleOptions = {}) {
     super();
     if (!(graph instanceof Graph)) refuse("OnnxModule: the graph", "a Graph", graph);
-    const { trainable, output } = checkOptions("OnnxModule", options, ["trainable", "output"]);
+    checkOptions("OnnxModule", options, ["trainable", "lora", "output"]);
+    const { trainable, lora, output } = options;
+    if (lora !== undefined && trainable !== undefined) {
+      throw new HeddleError("invalid-argument", "OnnxModule: give lora or trainable, not both");
+    }
+    this.#caches = emptyCachesOf(graph);
     const { native, handle } = graph.owned;
     const part =
       output === undefined
         ? graph
         : new Graph(native.graphWithOutput(handle, checkName("OnnxModule: output", output)));
     try {
-      this.#graph = withVariables(part, { trainable, store: this.#store });
+      this.#graph = lora === undefined ? withVariables(part, { trainable, store: this.#store }) : withAdapters(part, lora, this.#store);
     } finally {
       if (part !== graph) part.dispose();
     }
@@ -66,18 +78,33 @@ export class OnnxModule<
 
   forward(b: GraphBuilder, x: Input): Output {
     const { inputs, outputs } = this.#graph;
-    if (x instanceof Value && inputs.length !== 1) {
-      const names = show(inputs.map(({ name }) => name));
-      throw new HeddleError(
-        "invalid-argument",
-        `OnnxModule: the input must be a record of ${names}`,
-      );
+    const needed = inputs.map(({ name }) => name).filter((name) => !this.#caches.has(name));
+    if (x instanceof Value && needed.length !== 1) {
+      const message = `OnnxModule: the input must be a record of ${show(needed)}`;
+      throw new HeddleError("invalid-argument", message);
+    }
+    const given = x instanceof Value ? { [needed[0]!]: x } : checkRecord("OnnxModule: the input", x);
+    const fed = { ...given } as Record<string, Value>;
+    const example = fed[needed[0]!];
+    for (const { name } of inputs) {
+      const empty = this.#caches.get(name);
+      if (empty && example) fed[name] ??= empty(b, example);
     }
     // The builder does not see the variables inside a graph that it calls.
     if (b instanceof Tracer)
       for (const name of this.#store.names()) b.used.add(this.#store.get(name));
-    const results = b.call(this.#graph, x instanceof Value ? { [inputs[0]!.name]: x } : x);
+    const results = b.call(this.#graph, fed);
     return (outputs.length === 1 ? results[outputs[0]!.name] : results) as Output;
+  }
+
+  /**
+   * With no `inputSpec`, the graph has the model's own inputs and outputs, so it can take the model's
+   * place, as in a `Decoder`.
+   */
+  override toGraph(inputSpec?: Like<Input, InputSpec>, options?: ModuleGraphOptions): Graph {
+    if (inputSpec !== undefined) return super.toGraph(inputSpec, options);
+    const { native, handle } = this.#graph.owned;
+    return new Graph(native.graphWithAdapters(handle, [], 1));
   }
 
   /** @internal */

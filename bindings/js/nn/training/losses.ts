@@ -1,10 +1,11 @@
 // Losses. Each is the mean over its batch, as PyTorch's are by default.
 
-import { refuse, show } from "../../base/check.js";
+import { checkArray, checkInteger, checkOptions, refuse, show } from "../../base/check.js";
 import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
 import { Value } from "../../builder/value.js";
-import { tensor } from "../../tensor/tensor.js";
+import { Tensor, tensor } from "../../tensor/tensor.js";
+import { checkAmount } from "../check.js";
 import type { Data } from "../data.js";
 
 /** Builds one number, which training makes smaller. */
@@ -45,23 +46,81 @@ export function mseLoss(b: GraphBuilder, prediction: Value, target: Value): Valu
   return b.reduceMean(b.mul(error, error));
 }
 
-/** The label of a position that does not count. */
-const IGNORED = -100;
+/**
+ * For a loss that is a mean over something other than its examples: what it was divided by. Means over
+ * several batches weigh each by this.
+ * @internal
+ */
+export const divisors = new WeakMap<Value, Value>();
+
+/** For `crossEntropy.with`. The meanings are PyTorch's. */
+export interface CrossEntropyOptions {
+  /** How much an example of each class counts. */
+  weight?: readonly number[] | Tensor;
+  /** The part of each label's probability, from 0 to 1, that is spread over all the classes. */
+  labelSmoothing?: number;
+  /** The label of a position that does not count. The default is -100. */
+  ignoreIndex?: number;
+}
+
+function checkClassWeights(weight: readonly number[] | Tensor): number[] {
+  const numbers = weight instanceof Tensor ? (weight.toArray() as number[]) : weight;
+  return checkArray("crossEntropy: weight", numbers).map((amount) =>
+    checkAmount("crossEntropy: each weight", amount),
+  );
+}
+
+function crossEntropyWith(options: CrossEntropyOptions = {}): Loss {
+  checkOptions("crossEntropy.with", options, ["weight", "labelSmoothing", "ignoreIndex"]);
+  const { labelSmoothing = 0, ignoreIndex = -100 } = options;
+  const weight = options.weight === undefined ? undefined : checkClassWeights(options.weight);
+  if (checkAmount("crossEntropy: labelSmoothing", labelSmoothing) > 1) {
+    refuse("crossEntropy: labelSmoothing", "at most 1", labelSmoothing);
+  }
+  checkInteger("crossEntropy: ignoreIndex", ignoreIndex);
+
+  return (b, logits, labels) => {
+    expectValues("crossEntropy", logits, labels);
+    if (!labels.dtype.includes("int")) {
+      refuse("crossEntropy: the labels' dtype", "an integer one, such as int32", labels.dtype);
+    }
+    const classes = logits.dims?.[1];
+    if (weight && typeof classes === "number" && classes !== weight.length) {
+      const message = `crossEntropy: there are ${classes} classes, and ${weight.length} weights`;
+      throw new HeddleError("shape-mismatch", message);
+    }
+    const indices =
+      labels.dtype === "int64" || labels.dtype === "int32" ? labels : b.cast(labels, "int32");
+    const weights = weight && b.cast(tensor(weight, [weight.length], "float64"), logits.dtype);
+    const operands = [logits, indices, ...(weights ? [weights] : [])];
+    const named = { label: "crossEntropy" };
+    let loss = b.op("SoftmaxCrossEntropyLoss", operands, { ignore_index: ignoreIndex }, named)[0]!;
+
+    const isIgnored = b.equal(indices, ignoreIndex);
+    const sumOfCounted = (terms: Value) => b.reduceSum(b.where(isIgnored, 0, terms));
+    const divisor = weights
+      ? sumOfCounted(b.gather(weights, b.where(isIgnored, 0, indices), named))
+      : b.reduceSum(b.cast(b.logicalNot(isIgnored), logits.dtype));
+    if (labelSmoothing > 0) {
+      const logs = b.logSoftmax(logits, 1);
+      const alongClasses = [-1, ...(logits.dims ?? []).slice(2).map(() => 1)];
+      const terms = weights ? b.mul(logs, b.reshape(weights, alongClasses)) : logs;
+      const uniform = b.div(sumOfCounted(b.reduceMean(terms, { axes: [1] })), divisor);
+      loss = b.sub(b.mul(loss, 1 - labelSmoothing), b.mul(uniform, labelSmoothing));
+    }
+    divisors.set(loss, divisor);
+    return loss;
+  };
+}
 
 /**
  * The cross-entropy of logits, which are [batch, classes, ...], and integer labels, which are
- * [batch, ...]. A label of -100 is left out.
+ * [batch, ...]. A label of -100 is left out. `crossEntropy.with(options)` gives a variant.
  */
-export function crossEntropy(b: GraphBuilder, logits: Value, labels: Value): Value {
-  expectValues("crossEntropy", logits, labels);
-  if (!labels.dtype.includes("int")) {
-    refuse("crossEntropy: the labels' dtype", "an integer one, such as int32", labels.dtype);
-  }
-  const indices =
-    labels.dtype === "int64" || labels.dtype === "int32" ? labels : b.cast(labels, "int32");
-  const options = { label: "crossEntropy" };
-  return b.op("SoftmaxCrossEntropyLoss", [logits, indices], { ignore_index: IGNORED }, options)[0]!;
-}
+export const crossEntropy: Loss & { with(options?: CrossEntropyOptions): Loss } = Object.assign(
+  crossEntropyWith(),
+  { with: crossEntropyWith },
+);
 
 /** The cross-entropy of logits and probabilities of the same shape, each for one yes or no. */
 export function binaryCrossEntropy(b: GraphBuilder, logits: Value, target: Value): Value {

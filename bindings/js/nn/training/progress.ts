@@ -16,6 +16,8 @@ export interface Progress {
   epoch: number;
   /** The examples that the present epoch has had. */
   offset: number;
+  /** Their mean loss, and what that counts for; see `Measure`. */
+  tally?: [loss: number, share: number];
   /** The fingerprint of the data that this position is in, if that is known. */
   data?: number;
   /** The `epochs` of the latest fit, until it has resolved. */
@@ -62,7 +64,7 @@ export function readProgress(file: SafetensorsReader): Saved {
     const message = `the checkpoint has no "${ENTRY}": give one of weights alone to the module's load`;
     throw new HeddleError("invalid-argument", message);
   }
-  const { version, seed, steps, passes, epoch, offset, patterns, data, goal, lr, collections } =
+  const { version, seed, steps, passes, epoch, offset, tally, patterns, data, goal, lr, collections } =
     parse(file.read(ENTRY)) ?? {};
   if (typeof version === "number" && version > VERSION) {
     const message = `the checkpoint has format version ${version}, and this Heddle reads up to ${VERSION}: update Heddle, or give it to the module's load for the weights alone`;
@@ -77,11 +79,12 @@ export function readProgress(file: SafetensorsReader): Saved {
     version === VERSION &&
     [seed, steps, passes, epoch, offset].every(isCount) &&
     [data, goal].every((count) => count === undefined || isCount(count)) &&
+    (tally === undefined || (Array.isArray(tally) && tally.length === 2 && tally.every(Number.isFinite))) &&
     patterns instanceof Object &&
     Object.values(patterns).every(isShapes) &&
     Number.isFinite(lr) &&
     Number(lr) >= 0;
   if (!isValid) throw new HeddleError("invalid-model", `the checkpoint's "${ENTRY}" is damaged`);
-  const progress = { seed, steps, passes, epoch, offset, patterns, data, goal };
+  const progress = { seed, steps, passes, epoch, offset, tally, patterns, data, goal };
   return { ...progress, lr, collections: collections === true } as Saved;
 }

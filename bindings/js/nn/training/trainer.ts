@@ -17,30 +17,22 @@ import {
 } from "../../io/checkpoint.js";
 import { SafetensorsReader } from "../../io/safetensors.js";
 import type { DeviceTensor } from "../../session/device-tensor.js";
-import { nextWord, randomWords } from "../../tensor/fill.js";
+import { nextWord } from "../../tensor/fill.js";
 import type { Tensor } from "../../tensor/tensor.js";
-import { awaitUser } from "../check.js";
 import { Claims } from "../claims.js";
-import {
-  checkFed,
-  type Data,
-  type Fed,
-  type Like,
-  leavesOf,
-  mapTree,
-  snapshot,
-  type Tree,
-} from "../data.js";
+import { type Data, type Fed, type Like, leavesOf, snapshot } from "../data.js";
 import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
 import { type AnyModule, Module } from "../module.js";
 import { frozen, isParameter, Survey } from "../survey.js";
-import { countExamples, fingerprintOf, orderOf, pickExamples } from "./batches.js";
+import { type Batch, type Batches, checkBatch, type DataSet, slicesOf, streamOf } from "./batches.js";
 import { PROGRESS_ENTRY, stateEntry } from "./entries.js";
+import { Fit, type FitOptions, type FitResult, type Learner } from "./fit.js";
 import type { Loss } from "./losses.js";
+import { type AnyLoss, joined, type Measure, NO_MEASURE } from "./objective.js";
 import { Optimizer } from "./optimizers.js";
 import { type Progress, progressEntry, readProgress, resumes } from "./progress.js";
-import { type AnyLoss, type Batch, type Step, Stepper } from "./stepper.js";
+import { type Step, Stepper } from "./stepper.js";
 import { isFloat, Updates } from "./updates.js";
 
 /** How to train. */
@@ -60,29 +52,21 @@ export interface StepOptions {
   signal?: AbortSignal;
 }
 
-/** What `fit` reports after each step. */
-export interface FitProgress {
-  /** Counts from 0. */
-  readonly epoch: number;
-  /** The number of steps that the trainer has taken, this one included. */
-  readonly step: number;
-  readonly loss: number;
+/** For a trainer's `evaluate`. */
+export interface EvaluateOptions extends StepOptions {
+  /** For tensors: how many examples run at once. The default is 32. */
+  batchSize?: number;
 }
 
-/** How to go through a data set. */
-export interface FitOptions {
-  /** In all: a fit that resumes has had some already. The default is 1. */
-  epochs?: number;
-  /**
-   * The default is 32. An epoch's last batch may be smaller. With a batch norm in training, one example
-   * that is left over joins the batch before it.
-   */
-  batchSize?: number;
-  /** Whether each epoch has the examples in a new random order. The default is true. */
-  shuffle?: boolean;
-  /** Is awaited after each step. It may save, and change the learning rate. */
-  onProgress?: (progress: FitProgress) => unknown;
-  signal?: AbortSignal;
+const FIT_OPTIONS = ["epochs", "accumulate", "schedule", "validation", "onProgress", "signal"] as const;
+const BATCH_SIZE = 32;
+
+/** The data set of an evaluation, which `what` names. */
+function heldOut(what: string, data: unknown, batchSize = BATCH_SIZE): DataSet {
+  if (typeof data === "function") return streamOf(what, data as Batches);
+  if (!Array.isArray(data) || data.length !== 2) refuse(what, "[x, y] or a function", data);
+  checkInteger("batchSize", batchSize, 1);
+  return slicesOf(checkBatch(data[0], data[1]), { batchSize, shuffle: false });
 }
 
 /** Trains a module, whatever mode it was left in. A step is one compiled plan, and all or nothing. */
@@ -123,7 +107,8 @@ export class Trainer<
 
   /**
    * Takes one step, and gives the loss from before it. The batch is read before this returns, and
-   * steps that overlap take turns. One that fails or is aborted changes nothing.
+   * steps that overlap take turns. One that fails or is aborted changes nothing. It fails if the
+   * loss or a gradient is NaN or infinite.
    */
   async step(
     x: Like<Input, Tensor | DeviceTensor>,
@@ -131,8 +116,8 @@ export class Trainer<
     options: StepOptions = {},
   ): Promise<number> {
     const { signal } = checkOptions("step", options, ["signal"]);
-    const step = this.#prepare(this.#checkBatch(x, y), signal);
-    return this.#queue.add(() => this.#take(step), signal);
+    const step = this.#prepare([checkBatch(x, y)], signal);
+    return (await this.#queue.add(() => this.#take(step), signal)).loss;
   }
 
   /**
@@ -140,70 +125,74 @@ export class Trainer<
    * where an interrupted fit or a loaded checkpoint stands, if that is in the same data and short of
    * `epochs`. Otherwise it starts at epoch 0.
    */
-  async fit(
+  fit(
     x: Like<Input, Tensor>,
     y: Like<Target, Tensor>,
-    options: FitOptions = {},
-  ): Promise<void> {
-    checkOptions("fit", options, ["epochs", "batchSize", "shuffle", "onProgress", "signal"]);
-    const { epochs = 1, batchSize = 32, shuffle = true, onProgress, signal } = options;
-    checkInteger("fit: epochs", epochs, 0);
+    options?: FitOptions<Input, Target>,
+  ): Promise<FitResult>;
+  /** The same for batches that a function gives for each epoch. To resume, it must give them again. */
+  fit(
+    batches: Batches<Input, Target>,
+    options?: Omit<FitOptions<Input, Target>, "batchSize" | "shuffle">,
+  ): Promise<FitResult>;
+  async fit(x: unknown, y?: unknown, last?: FitOptions<Input, Target>): Promise<FitResult> {
+    const isStream = typeof x === "function";
+    const [options = {}] = [isStream ? (y as typeof last) : last];
+    checkOptions("fit", options, isStream ? FIT_OPTIONS : [...FIT_OPTIONS, "batchSize", "shuffle"]);
+    const { batchSize = BATCH_SIZE, shuffle = true, validation, signal } = options;
     checkInteger("fit: batchSize", batchSize, 1);
     checkFlag("fit: shuffle", shuffle);
-    if (onProgress !== undefined && typeof onProgress !== "function") {
-      refuse("fit: onProgress", "a function", onProgress);
+    const learner: Learner = {
+      progress: () => this.#progress,
+      moveTo: (position) => Object.assign(this.#progress, position),
+      step: (batches, lr, next) => {
+        if (lr !== undefined) this.optimizer.lr = lr;
+        const step = { ...this.#prepare(batches, signal), accumulates: fit.accumulate > 1 };
+        return this.#queue.add(() => this.#take(step, next), signal);
+      },
+    };
+    if (validation !== undefined) {
+      const data = heldOut("fit: validation", validation, batchSize);
+      learner.validate = (epoch) => this.#meanLoss(data, epoch, signal);
     }
-    const data = this.#checkBatch(x, y);
-    const count = countExamples(data);
-    const fingerprint = fingerprintOf(data as Batch<Tensor>);
+    const fit = new Fit(learner, options);
+    const data = isStream
+      ? streamOf("fit: batches", x as Batches)
+      : slicesOf(checkBatch(x, y), { batchSize, shuffle }, () => this.#trainsBatchNorm());
     // A load that was not awaited comes first.
     await this.#queue.add(() => checkSignal(signal));
     if (this.#fitState === "running") {
-      throw new HeddleError(
-        "invalid-argument",
-        "this Trainer is already in a fit: await that first",
-      );
+      const message = "this Trainer is already in a fit: await that first";
+      throw new HeddleError("invalid-argument", message);
     }
-    const isResumed = this.#fitState === "idle" && resumes(this.#progress, fingerprint, epochs);
-    // The first step records this, so that a fit which fails at once leaves the position as it was.
-    let start: Partial<Progress> = {
-      data: fingerprint,
-      goal: epochs,
-      ...(!isResumed && { epoch: 0, offset: 0 }),
-    };
-
+    const isResumed =
+      this.#fitState === "idle" && resumes(this.#progress, data.fingerprint, fit.epochs);
     this.#fitState = "running";
-    let shuffled = { id: "", order: orderOf(count) };
     try {
-      for (;;) {
-        const { seed, passes, epoch, offset: taken } = { ...this.#progress, ...start };
-        if (epoch >= epochs) break;
-        // A checkpoint with no fingerprint may be from a larger data set.
-        const offset = taken < count ? taken : 0;
-        const id = `${seed} ${passes}`;
-        if (shuffle && shuffled.id !== id) {
-          shuffled = { id, order: orderOf(count, randomWords(seed, passes)) };
-        }
-        const leavesOne = batchSize > 1 && offset + batchSize === count - 1;
-        const end = leavesOne && this.#trainsBatchNorm() ? count : offset + batchSize;
-        const picks = shuffled.order.subarray(offset, end);
-        const batch = mapTree(data, (leaf: Fed) => pickExamples(leaf as Tensor, picks));
-        const step = this.#prepare(batch as Batch<Fed>, signal);
-        const next =
-          end < count ? { offset: end } : { offset: 0, epoch: epoch + 1, passes: passes + 1 };
-        const loss = await this.#queue.add(() => this.#take(step, { ...start, ...next }), signal);
-        start = {};
-        await awaitUser("onProgress", () =>
-          onProgress?.({ epoch, step: this.#progress.steps, loss }),
-        );
-        await nextSlice();
-      }
+      const result = await fit.run(data, isResumed);
       this.#progress.goal = undefined;
       this.#fitState = "finished";
+      return result;
     } catch (error) {
       this.#fitState = "idle";
       throw error;
     }
+  }
+
+  /** The mean loss of a data set, in inference. It changes nothing. */
+  evaluate(
+    x: Like<Input, Tensor>,
+    y: Like<Target, Tensor>,
+    options?: EvaluateOptions,
+  ): Promise<number>;
+  /** The same for the batches that a function gives for epoch 0. */
+  evaluate(batches: Batches<Input, Target>, options?: StepOptions): Promise<number>;
+  async evaluate(x: unknown, y?: unknown, last?: EvaluateOptions): Promise<number> {
+    const isStream = typeof x === "function";
+    const [options = {}] = [isStream ? (y as typeof last) : last];
+    checkOptions("evaluate", options, isStream ? ["signal"] : ["signal", "batchSize"]);
+    const data = heldOut("evaluate: batches", isStream ? x : [x, y], options.batchSize);
+    return this.#meanLoss(data, 0, options.signal);
   }
 
   /**
@@ -266,9 +255,14 @@ export class Trainer<
     if (this.#isDisposed) failDisposed("Trainer");
   }
 
-  #checkBatch(x: unknown, y: unknown): Batch<Fed> {
-    const input = checkFed("the input", x as Tree<Fed>);
-    return { input, target: checkFed("the target", y as Tree<Fed>) };
+  async #meanLoss(data: DataSet, epoch: number, signal: AbortSignal | undefined): Promise<number> {
+    let total = NO_MEASURE;
+    for await (const { batch } of data.from({ seed: 0, passes: 0, epoch, offset: 0 })) {
+      const step = this.#prepare([batch], signal);
+      total = joined(total, await this.#queue.add(() => this.#stepper.evaluate(step), signal));
+      await nextSlice();
+    }
+    return total.loss;
   }
 
   #trainsBatchNorm(): boolean {
@@ -287,20 +281,21 @@ export class Trainer<
     );
   }
 
-  #prepare(batch: Batch<Fed>, signal: AbortSignal | undefined): Step {
+  #prepare(batches: Batch<Fed>[], signal: AbortSignal | undefined): Step {
     this.#expectAlive();
     checkSignal(signal);
-    if (leavesOf(batch)[0]?.shape[0] === 0) {
+    if (batches.some((batch) => leavesOf(batch)[0]?.shape[0] === 0)) {
       throw new HeddleError("shape-mismatch", "a batch with no examples has no mean loss");
     }
     const beginsNow = this.#queue.isEmpty && currentEngine();
-    return { batch: beginsNow ? batch : snapshot(batch), lr: this.optimizer.lr, signal };
+    const { lr } = this.optimizer;
+    return { batches: beginsNow ? batches : snapshot(batches), accumulates: false, lr, signal };
   }
 
-  /** `next` is the position in a fit after this step. */
-  async #take(step: Step, next: Partial<Progress> = {}): Promise<number> {
-    const { loss, progress } = await this.#stepper.take(step, this.#progress);
-    this.#progress = { ...progress, ...next };
-    return loss;
+  /** `next` gives the position in a fit after this step. */
+  async #take(step: Step, next?: (measure: Measure) => Partial<Progress>): Promise<Measure> {
+    const { measure, progress } = await this.#stepper.take(step, this.#progress);
+    this.#progress = { ...progress, ...next?.(measure) };
+    return measure;
   }
 }

@@ -5,6 +5,7 @@ import { Variable } from "../../graph/variable.js";
 import type { DType } from "../../tensor/dtype.js";
 import { zeros } from "../../tensor/fill.js";
 import { tensor } from "../../tensor/tensor.js";
+import { zeroUnless } from "../layers/run-check.js";
 import type { Tracer } from "../tracing/tracer.js";
 import { type Optimizer, STATE_SHAPES, UPDATE } from "./optimizers.js";
 
@@ -18,7 +19,8 @@ export function workingDType(weights: readonly Variable[]): DType {
   return weights.some(({ dtype }) => dtype === "float64") ? "float64" : "float32";
 }
 
-function cast(b: Tracer, value: Value, dtype: DType): Value {
+/** The value itself if it has that dtype. */
+export function cast(b: Tracer, value: Value, dtype: DType): Value {
   return value.dtype === dtype ? value : b.cast(value, dtype);
 }
 
@@ -43,6 +45,33 @@ function wasUsed(b: Tracer, weight: Variable, gradient: Value): Value | undefine
   const visits = b.reduceSum(b.cast(b.equal(b.eventLog, ids), "int32"));
   // The weight may also be used outside the network. Its gradient is then not zero.
   return b.logicalOr(b.greater(visits, 0), b.greater(b.reduceL1(gradient), 0));
+}
+
+/** A weight's gradient, in the dtype of its updates. */
+export interface Gradient {
+  readonly weight: Variable;
+  readonly value: Value;
+  /** A bool scalar, if the weight is to change only in some runs. */
+  readonly isUsed: Value | undefined;
+}
+
+/** A weight of an unused head, or behind a `stopGradient`, is left out so that it does not decay. */
+export function gradientsOf(b: Tracer, loss: Value, weights: readonly Variable[]): Gradient[] {
+  return b.weightGradients(loss, weights).map(([weight, gradient]) => {
+    const value = cast(b, gradient, workingDType([weight]));
+    return { weight, value, isUsed: wasUsed(b, weight, value) };
+  });
+}
+
+/** The name of the node that fails a run of {@link ifFinite}. */
+export const NOT_FINITE = "the loss and its gradients must be finite";
+
+/** The loss. A run that computes this fails, and so assigns nothing, on a NaN or an infinity. */
+export function ifFinite(b: Tracer, loss: Value, gradients: readonly Gradient[]): Value {
+  const sums = gradients.map(({ value }) => cast(b, b.reduceSum(value), loss.dtype));
+  const total = sums.reduce((a, sum) => b.add(a, sum), loss);
+  const isFault = b.logicalOr(b.isNaN(total), b.isInfinite(total));
+  return b.add(loss, zeroUnless(b, isFault, loss.dtype, NOT_FINITE));
 }
 
 /** An optimiser's state for each weight, and the assignments that advance it. */
@@ -80,16 +109,14 @@ export class Updates {
     }
   }
 
-  /** Adds one step of the optimiser down the gradient of `loss`. */
-  assign(b: Tracer, loss: Value, weights: readonly Variable[], lr: Value): void {
-    // A weight of an unused head, or behind a `stopGradient`, is left out so that it does not decay.
-    const trained = b.weightGradients(loss, weights);
+  /** Adds one step of the optimiser down the gradients. */
+  assign(b: Tracer, trained: readonly Gradient[], lr: Value): void {
     if (trained.length === 0) return;
     const { clipNorm } = this.#optimizer;
-    let gradients = trained.map(([weight, gradient]) => cast(b, gradient, workingDType([weight])));
+    let gradients = trained.map(({ value }) => value);
     if (clipNorm !== undefined) gradients = clip(b, gradients, clipNorm, lr.dtype);
 
-    for (const [i, [weight]] of trained.entries()) {
+    for (const [i, { weight, isUsed }] of trained.entries()) {
       const gradient = gradients[i]!;
       const state = this.stateOf(weight);
       const next = this.#optimizer[UPDATE](b, {
@@ -98,7 +125,6 @@ export class Updates {
         lr: cast(b, lr, gradient.dtype),
         state: Object.fromEntries(Array.from(state, ([name, kept]) => [name, b.variable(kept)])),
       });
-      const isUsed = wasUsed(b, weight, gradient);
       const set = (variable: Variable, value: Value) =>
         b.assign(variable, isUsed ? b.where(isUsed, value, variable) : value);
       set(weight, cast(b, next.weight, weight.dtype));
