@@ -35,7 +35,8 @@ Values readFloatActivations(Rewriter& rewriter, const Node& node) {
   const Node* rounding = behind(product, 0, "DynamicQuantizeLinear");
   const size_t firstScale = isFused ? 2 : 0;
   const size_t firstZero = isFused ? 4 : 2;
-  if (rounding == nullptr || scales == nullptr || scales->input(firstScale) != rounding->output(1) ||
+  if (rounding == nullptr || scales == nullptr ||
+      scales->input(firstScale) != rounding->output(1) ||
       product->input(firstZero) != rounding->output(2)) {
     return {};
   }
@@ -80,12 +81,14 @@ Value adapted(Rewriter& rewriter, const Node& node, const Adapter& adapter, doub
   const Attributes& attributes = node.attributes;
   const Value x = flippedIf(isGemm && attributes.flag("transA"), in[0]);
   const auto factor = [&](Value matrix) { return cast(transpose(matrix, {1, 0}), x.dtype()); };
-  const auto times = [](Value value, double number) { return number == 1 ? value : value * number; };
+  const auto times = [](Value value, double number) {
+    return number == 1 ? value : value * number;
+  };
   const Value change = matmul(matmul(x, factor(builder.variable(adapter.down))),
                               factor(times(builder.variable(adapter.up), scale)));
   if (!isGemm) return rewriter.copy(node, in)[0] + change;
-  const Value y =
-      times(matmul(x, flippedIf(attributes.flag("transB"), in[1])) + change, attributes.real("alpha"));
+  const Value y = times(matmul(x, flippedIf(attributes.flag("transB"), in[1])) + change,
+                        attributes.real("alpha"));
   return node.input(2) != kNoValue ? y + times(in[2], attributes.real("beta")) : y;
 }
 

@@ -156,10 +156,8 @@ Values determinant(Backward& c) {
 }
 
 constexpr NamedRule kProductRules[] = {
-    {"MatMul", matrixProduct},
-    {"com.microsoft.MatMulNBits", blockQuantizedProduct},
-    {"Conv", convolution},
-    {"ConvTranspose", transposedConvolution},
+    {"MatMul", matrixProduct}, {"com.microsoft.MatMulNBits", blockQuantizedProduct},
+    {"Conv", convolution},     {"ConvTranspose", transposedConvolution},
     {"Det", determinant},
 };
 

@@ -161,7 +161,14 @@ export interface Native {
   graphWithFloatActivations(graph: Graph): Graph;
   graphWeightProducts(
     graph: Graph,
-  ): { id: number; node: string; weight: string; inputs: number; outputs: number; isHead: boolean }[];
+  ): {
+    id: number;
+    node: string;
+    weight: string;
+    inputs: number;
+    outputs: number;
+    isHead: boolean;
+  }[];
   graphWithAdapters(graph: Graph, adapters: [number, Variable, Variable][], scale: number): Graph;
   graphDraws(graph: Graph): boolean;
   graphKeyRandomOps(graph: Graph, key: string): Graph;

@@ -26,7 +26,13 @@ export * from "./layers/recurrent.js";
 export { Module, type ModuleGraphOptions, type ModuleRunOptions } from "./module.js";
 export type { Batches } from "./training/batches.js";
 export type { EpochResult, FitOptions, FitProgress, FitResult } from "./training/fit.js";
-export { binaryCrossEntropy, type CrossEntropyOptions, crossEntropy, type Loss, mseLoss } from "./training/losses.js";
+export {
+  binaryCrossEntropy,
+  type CrossEntropyOptions,
+  crossEntropy,
+  type Loss,
+  mseLoss,
+} from "./training/losses.js";
 export {
   Adam,
   type AdamOptions,

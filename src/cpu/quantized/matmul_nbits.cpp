@@ -40,7 +40,8 @@ class PackedNBitsKernel final : public TiledKernel {
     if (request.has(ops::kExpertOfRow)) experts_ = checkedSize(request.constant(B)->shape()[0]);
     if (request.attributes.has("gate")) {
       products_ = 2;
-      activate_ = findElementLoop(static_cast<Opcode>(request.attributes.integer("gate")), DType::Float32);
+      activate_ =
+          findElementLoop(static_cast<Opcode>(request.attributes.integer("gate")), DType::Float32);
       multiply_ = findElementLoop(Opcode::Mul, DType::Float32);
     }
     for (size_t i = 0; i < products_; ++i) {

@@ -55,7 +55,8 @@ class TransposedNBitsKernel final : public TiledKernel {
         packPanels({matrix, width_}, count, length, panels);
         Destination to{spare, width_};
         if (column + count == columns) {
-          to = Destination{operands.out().data<float>(), weights_.depth}.from(row, bands_.first(band));
+          to = Destination{operands.out().data<float>(), weights_.depth}.from(row,
+                                                                              bands_.first(band));
         }
         to.residual = column > 0 ? sums : nullptr;
         to.residualStride = width_;

@@ -198,13 +198,15 @@ Value expertProduct(const Values& operands, const Attributes& attributes) {
 }
 
 Value transposedNBitsProduct(ListOf<Value> operands, const Attributes& attributes) {
-  static const OpRef kOp = makeOp(
-      {.name = std::string(kTransposedNBits),
-       .signature = "A:F, B:uint8, scales:F, zero_points?:N -> Y:F",
-       .attributes = "K:int, N:int, bits:int, block_size:int",
-       .traits = kDequantizes,
-       .shape = [](ShapeCall& call) { stackedProductShape(call, 1, /*byTranspose=*/true); },
-       .expand = [](Expansion& call) -> Values { return {matmul(call[0], dequantizedRows(call))}; }});
+  static const OpRef kOp =
+      makeOp({.name = std::string(kTransposedNBits),
+              .signature = "A:F, B:uint8, scales:F, zero_points?:N -> Y:F",
+              .attributes = "K:int, N:int, bits:int, block_size:int",
+              .traits = kDequantizes,
+              .shape = [](ShapeCall& call) { stackedProductShape(call, 1, /*byTranspose=*/true); },
+              .expand = [](Expansion& call) -> Values {
+                return {matmul(call[0], dequantizedRows(call))};
+              }});
   return operands[0].builder().add(kOp, operands,
                                    attributes.select({"K", "N", "bits", "block_size"}))[0];
 }

@@ -32,7 +32,8 @@ struct QuantizedMatrix {
 };
 
 /// The matched weights as a MatMulNBits sees them, unless it cannot express their scales.
-std::optional<QuantizedMatrix> matrixOf(const Found& m, const DequantizedWeights& factor, size_t depthAxis) {
+std::optional<QuantizedMatrix> matrixOf(const Found& m, const DequantizedWeights& factor,
+                                        size_t depthAxis) {
   const Attributes& attributes = m.node(factor.dequantized).attributes;
   const Tensor& weights = m.info(factor.integers).constant;
   const Tensor& scales = m.info(factor.scale).constant;

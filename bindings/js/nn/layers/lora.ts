@@ -66,7 +66,11 @@ function pickTargets(graph: Graph, targets: LoraOptions["targets"]): [string, Ma
 
 /** A copy of `graph` with adapters, whose variables are put in `store`. They start as PEFT's do. */
 export function withAdapters(graph: Graph, options: LoraOptions, store: VariableStore): Graph {
-  const { rank, alpha = rank, targets } = checkOptions("lora", options, ["rank", "alpha", "targets"]);
+  const {
+    rank,
+    alpha = rank,
+    targets,
+  } = checkOptions("lora", options, ["rank", "alpha", "targets"]);
   checkInteger("lora: rank", rank, 1);
   if (checkAmount("lora: alpha", alpha) === 0) refuse("lora: alpha", "above 0", alpha);
   if (targets !== undefined && typeof targets !== "function") {

@@ -70,7 +70,10 @@ export class OnnxModule<
         ? graph
         : new Graph(native.graphWithOutput(handle, checkName("OnnxModule: output", output)));
     try {
-      this.#graph = lora === undefined ? withVariables(part, { trainable, store: this.#store }) : withAdapters(part, lora, this.#store);
+      this.#graph =
+        lora === undefined
+          ? withVariables(part, { trainable, store: this.#store })
+          : withAdapters(part, lora, this.#store);
     } finally {
       if (part !== graph) part.dispose();
     }
@@ -83,7 +86,8 @@ export class OnnxModule<
       const message = `OnnxModule: the input must be a record of ${show(needed)}`;
       throw new HeddleError("invalid-argument", message);
     }
-    const given = x instanceof Value ? { [needed[0]!]: x } : checkRecord("OnnxModule: the input", x);
+    const given =
+      x instanceof Value ? { [needed[0]!]: x } : checkRecord("OnnxModule: the input", x);
     const fed = { ...given } as Record<string, Value>;
     const example = fed[needed[0]!];
     for (const { name } of inputs) {

@@ -9,7 +9,15 @@ import { allocateElements } from "../../tensor/element.js";
 import { randomWords } from "../../tensor/fill.js";
 import { checkTensor, sizeOf, Tensor } from "../../tensor/tensor.js";
 import { awaitUser } from "../check.js";
-import { checkFed, type Fed, type Like, leavesOf, mapTree, namedLeaves, type Tree } from "../data.js";
+import {
+  checkFed,
+  type Fed,
+  type Like,
+  leavesOf,
+  mapTree,
+  namedLeaves,
+  type Tree,
+} from "../data.js";
 import type { Progress } from "./progress.js";
 
 /** Some examples, or their specs or values. */

@@ -64,8 +64,20 @@ export function readProgress(file: SafetensorsReader): Saved {
     const message = `the checkpoint has no "${ENTRY}": give one of weights alone to the module's load`;
     throw new HeddleError("invalid-argument", message);
   }
-  const { version, seed, steps, passes, epoch, offset, tally, patterns, data, goal, lr, collections } =
-    parse(file.read(ENTRY)) ?? {};
+  const {
+    version,
+    seed,
+    steps,
+    passes,
+    epoch,
+    offset,
+    tally,
+    patterns,
+    data,
+    goal,
+    lr,
+    collections,
+  } = parse(file.read(ENTRY)) ?? {};
   if (typeof version === "number" && version > VERSION) {
     const message = `the checkpoint has format version ${version}, and this Heddle reads up to ${VERSION}: update Heddle, or give it to the module's load for the weights alone`;
     throw new HeddleError("unsupported", message);
@@ -79,7 +91,8 @@ export function readProgress(file: SafetensorsReader): Saved {
     version === VERSION &&
     [seed, steps, passes, epoch, offset].every(isCount) &&
     [data, goal].every((count) => count === undefined || isCount(count)) &&
-    (tally === undefined || (Array.isArray(tally) && tally.length === 2 && tally.every(Number.isFinite))) &&
+    (tally === undefined ||
+      (Array.isArray(tally) && tally.length === 2 && tally.every(Number.isFinite))) &&
     patterns instanceof Object &&
     Object.values(patterns).every(isShapes) &&
     Number.isFinite(lr) &&

@@ -18,7 +18,11 @@ export interface WarmupCosineOptions {
 
 /** A rate that rises in a line from 0, and then falls to 0 along half a cosine, as in transformers. */
 export function warmupCosine(options: WarmupCosineOptions): Schedule {
-  const { lr, warmup = 0, steps } = checkOptions("warmupCosine", options, ["lr", "warmup", "steps"]);
+  const {
+    lr,
+    warmup = 0,
+    steps,
+  } = checkOptions("warmupCosine", options, ["lr", "warmup", "steps"]);
   checkAmount("warmupCosine: lr", lr);
   checkInteger("warmupCosine: warmup", warmup, 0);
   checkInteger("warmupCosine: steps", steps, Math.max(warmup, 1));

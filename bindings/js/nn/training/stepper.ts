@@ -21,9 +21,23 @@ import { planIn } from "../tracing/stage.js";
 import { Tracer } from "../tracing/tracer.js";
 import type { Batch } from "./batches.js";
 import { GradientSums } from "./gradient-sums.js";
-import { type AnyLoss, joined, type Measure, NO_MEASURE, Objective, type Run } from "./objective.js";
+import {
+  type AnyLoss,
+  joined,
+  type Measure,
+  NO_MEASURE,
+  Objective,
+  type Run,
+} from "./objective.js";
 import type { Progress } from "./progress.js";
-import { gradientsOf, ifFinite, isFloat, NOT_FINITE, type Updates, workingDType } from "./updates.js";
+import {
+  gradientsOf,
+  ifFinite,
+  isFloat,
+  NOT_FINITE,
+  type Updates,
+  workingDType,
+} from "./updates.js";
 
 /** What a step takes as it was when it was asked for. */
 export interface Step {
@@ -75,7 +89,7 @@ export class Stepper {
         const key = [seed, Math.floor(seed / 2 ** 32), steps];
         const run = this.#runOf(true, key, progress.patterns, step.signal);
         const measure = await (step.accumulates
-          ? this.#accumulate(batches, weights, step.lr, run, survey.buffers)
+          ? this.#accumulate(batches, weights, step.lr, run)
           : this.#descend(batches[0]!, weights, step.lr, run));
         publish(run.events);
         return { measure, progress: { ...progress, steps: steps + 1, patterns: run.patterns } };
@@ -147,7 +161,6 @@ export class Stepper {
     weights: Variable[],
     lr: number,
     run: Run,
-    buffers: readonly Variable[],
   ): Promise<Measure> {
     const add = (b: Tracer, { loss, share }: Measure<Value>) => {
       const gradients = gradientsOf(b, loss, weights);
@@ -156,6 +169,7 @@ export class Stepper {
       return ifFinite(b, loss, gradients);
     };
     const extension = { id: weights.map(idOf), feeds: {}, add };
+    const { buffers } = run.pass.during(() => new Survey([this.#module]));
     const before = await Promise.all(buffers.map((buffer) => buffer.read()));
     try {
       let total = NO_MEASURE;

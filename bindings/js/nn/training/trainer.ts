@@ -25,7 +25,14 @@ import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
 import { type AnyModule, Module } from "../module.js";
 import { frozen, isParameter, Survey } from "../survey.js";
-import { type Batch, type Batches, checkBatch, type DataSet, slicesOf, streamOf } from "./batches.js";
+import {
+  type Batch,
+  type Batches,
+  checkBatch,
+  type DataSet,
+  slicesOf,
+  streamOf,
+} from "./batches.js";
 import { PROGRESS_ENTRY, stateEntry } from "./entries.js";
 import { Fit, type FitOptions, type FitResult, type Learner } from "./fit.js";
 import type { Loss } from "./losses.js";
@@ -58,7 +65,14 @@ export interface EvaluateOptions extends StepOptions {
   batchSize?: number;
 }
 
-const FIT_OPTIONS = ["epochs", "accumulate", "schedule", "validation", "onProgress", "signal"] as const;
+const FIT_OPTIONS = [
+  "epochs",
+  "accumulate",
+  "schedule",
+  "validation",
+  "onProgress",
+  "signal",
+] as const;
 const BATCH_SIZE = 32;
 
 /** The data set of an evaluation, which `what` names. */
