@@ -1,6 +1,6 @@
 // `npm run test:models -- [models] [--host relaxed|baseline|chromium|webgpu] [--dev]` holds the
 // packed package against native ONNX Runtime on real models, and its training against PyTorch. The
-// name "training" picks that, with the model that it fine-tunes.
+// name "training" picks that, with the models that it fine-tunes.
 
 import { parseArgs } from "node:util";
 import { adapterEnv } from "./lib/adapters.mjs";
@@ -23,7 +23,7 @@ await main(async (args) => {
     allowPositionals: true,
     options: { host: { type: "string", multiple: true }, dev: { type: "boolean" } },
   });
-  const models = selectModels(positionals.map((name) => (name === "training" ? "minilm" : name)));
+  const models = selectModels(positionals.flatMap((name) => (name === "training" ? ["minilm", "smollm2_genai"] : name)));
   const available = values.dev ? ["relaxed", "chromium"] : ["relaxed", "baseline", "chromium"];
   // Without a GPU, WebGPU takes minutes on a large model, so it has to be asked for.
   const hosts = values.host ? choose("host", values.host, [...available, "webgpu"]) : available;
@@ -81,6 +81,8 @@ await main(async (args) => {
         python: python("exporters"),
         mnist: mnistFile(),
       });
+    steps["LoRA against PEFT, and on SmolLM2"] = () =>
+      test(toolchain.node, "lora.test.mjs", { simd: "relaxed", python: python("peft") });
   }
   if (hosts.includes("baseline")) {
     steps[`The baseline build in Node ${process.version}`] = () =>

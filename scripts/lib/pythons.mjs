@@ -46,6 +46,21 @@ export const PYTHONS = {
     wheels: ["optimum==2.1.0", "optimum-onnx==0.1.0"],
   },
 
+  // What LoRA is held against, with Optimum to export the model.
+  peft: {
+    packages: [
+      "python=3.12",
+      "pytorch=2.10=cpu*",
+      "transformers=4.57",
+      "accelerate",
+      "onnx=1.21",
+      "onnxscript=0.5",
+      "onnxruntime=1.24=*cpu",
+      "pip",
+    ],
+    wheels: ["peft==0.22.0", "optimum==2.1.0", "optimum-onnx==0.1.0"],
+  },
+
   // What frozen models are held against.
   judges: {
     packages: ["python=3.12", "onnx=1.21", "onnxruntime=1.24=*cpu", "sympy", "colorama", "pip"],
