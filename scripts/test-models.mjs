@@ -23,7 +23,9 @@ await main(async (args) => {
     allowPositionals: true,
     options: { host: { type: "string", multiple: true }, dev: { type: "boolean" } },
   });
-  const models = selectModels(positionals.flatMap((name) => (name === "training" ? ["minilm", "smollm2_genai"] : name)));
+  const models = selectModels(
+    positionals.flatMap((name) => (name === "training" ? ["minilm", "smollm2_genai"] : name)),
+  );
   const available = values.dev ? ["relaxed", "chromium"] : ["relaxed", "baseline", "chromium"];
   // Without a GPU, WebGPU takes minutes on a large model, so it has to be asked for.
   const hosts = values.host ? choose("host", values.host, [...available, "webgpu"]) : available;

@@ -159,9 +159,7 @@ export interface Native {
   graphWithOutput(graph: Graph, name: string): Graph;
   graphPresents(graph: Graph): number[];
   graphWithFloatActivations(graph: Graph): Graph;
-  graphWeightProducts(
-    graph: Graph,
-  ): {
+  graphWeightProducts(graph: Graph): {
     id: number;
     node: string;
     weight: string;
