@@ -3,10 +3,10 @@
 #include <memory>
 #include <string>
 
+#include "api/cache_layout.h"
 #include "base/error.h"
 #include "boundary.h"
 #include "cpu/ops/random.h"
-#include "generate/roles.h"
 #include "graph_handle.h"
 #include "passes/prepare/key_random_ops.h"
 
@@ -37,7 +37,7 @@ std::unique_ptr<GraphHandle> graphWithOutput(const GraphHandle& handle, const st
 val graphPresents(const GraphHandle& handle) {
   const std::vector<Port> outputs = outputPorts(*handle.graph);
   return arrayOf(inputPorts(*handle.graph), [&](const Port& input) {
-    const Port* present = generate::presentOf(input, outputs);
+    const Port* present = presentOf(input, outputs);
     return present != nullptr ? static_cast<int>(present - outputs.data()) : -1;
   });
 }

@@ -54,16 +54,6 @@ DecoderInput withRole(const Port& input, const std::vector<Port>& outputs) {
 
 }  // namespace
 
-const Port* presentOf(const Port& input, const std::vector<Port>& outputs) {
-  const std::string_view name = input.name;
-  for (const std::string_view prefix : {"past_key_values", "past"}) {
-    if (!name.starts_with(prefix)) continue;
-    if (const Port* output = findPort(outputs, text("present", name.substr(prefix.size()))))
-      return output;
-  }
-  return nullptr;
-}
-
 const DecoderInput* DecoderPorts::find(Role role) const {
   for (const DecoderInput& input : inputs) {
     if (input.role == role) return &input;

@@ -46,9 +46,6 @@ struct DecoderPorts {
   const DecoderInput* find(Role role) const;
 };
 
-/// The output that gives the next value of a cache, or null if the input is no cache.
-const Port* presentOf(const Port& input, const std::vector<Port>& outputs);
-
 /// Fails with `invalid-model` if the graph is no decoder, and says what a decoder has.
 DecoderPorts findRoles(const Graph& model);
 

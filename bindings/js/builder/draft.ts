@@ -48,7 +48,8 @@ export class Draft extends Owned<Handle<"Builder">> {
   #scope = this.#root;
   #method = "the builder";
   #label = "";
-  #hasWarned = false;
+  /** Whether passing {@link SUSPECT_NODE_COUNT} would still print a warning. */
+  warnsOfSize = true;
   /** Whether the engine is adding a node, and so may be calling a custom operator's callback. */
   #isAdding = false;
 
@@ -99,8 +100,8 @@ export class Draft extends Owned<Handle<"Builder">> {
         `a builder takes at most ${MAX_NODE_COUNT} nodes. ${advice}`,
       );
     }
-    if (!this.#hasWarned) console.warn(`Heddle: a GraphBuilder has ${count} nodes. ${advice}.`);
-    this.#hasWarned = true;
+    if (this.warnsOfSize) console.warn(`Heddle: a GraphBuilder has ${count} nodes. ${advice}.`);
+    this.warnsOfSize = false;
   }
 
   /** Fails inside the body of a branch or loop. */

@@ -73,6 +73,8 @@ export class Tracer extends GraphBuilder {
     const y = draft.value(loss).id;
     const sources = weights.map((weight) => draft.value(weight).id);
     let reached: Variable[] = [];
+    // The backward pass of a deep model is large, and is no sign of a mistake.
+    draft.warnsOfSize = false;
     draft.expectRoomFor(1);
     const gradients = draft.adding((native, handle) => {
       const ids = native.builderGradients(handle, y, sources, OMITTED, false);
