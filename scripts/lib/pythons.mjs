@@ -11,6 +11,18 @@ import { installEnvironment } from "./install.mjs";
  * @property {boolean} [dependencies] whether pip also installs what the wheels need
  */
 
+const UNDER_OPTIMUM = [
+  "python=3.12",
+  "pytorch=2.10=cpu*",
+  "transformers=4.57",
+  "accelerate",
+  "onnx=1.21",
+  "onnxscript=0.5",
+  "onnxruntime=1.24=*cpu",
+  "scipy",
+  "pip",
+];
+
 /** @type {Record<string, Environment>} */
 export const PYTHONS = {
   exporters: {
@@ -32,32 +44,13 @@ export const PYTHONS = {
 
   // Hugging Face's Optimum, which needs an older transformers.
   optimum: {
-    packages: [
-      "python=3.12",
-      "pytorch=2.10=cpu*",
-      "transformers=4.57",
-      "accelerate",
-      "onnx=1.21",
-      "onnxscript=0.5",
-      "onnxruntime=1.24=*cpu",
-      "scipy",
-      "pip",
-    ],
+    packages: UNDER_OPTIMUM,
     wheels: ["optimum==2.1.0", "optimum-onnx==0.1.0"],
   },
 
   // What LoRA is held against, with Optimum to export the model.
   peft: {
-    packages: [
-      "python=3.12",
-      "pytorch=2.10=cpu*",
-      "transformers=4.57",
-      "accelerate",
-      "onnx=1.21",
-      "onnxscript=0.5",
-      "onnxruntime=1.24=*cpu",
-      "pip",
-    ],
+    packages: UNDER_OPTIMUM,
     wheels: ["peft==0.22.0", "optimum==2.1.0", "optimum-onnx==0.1.0"],
   },
 
