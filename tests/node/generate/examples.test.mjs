@@ -1,4 +1,4 @@
-// The chat and the transcriber of examples/, on small models whose tokens are "a" to "z" and a few more.
+// The language models of examples/, on small ones whose tokens are "a" to "z" and a few more.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -79,4 +79,13 @@ test("its features are those of transformers", async () => {
     numbers(SOUND),
     2e-3,
   );
+});
+
+test("teaching a style lowers the loss", () => {
+  write("model.onnx", fileOf("llama"));
+  const { status, stdout, stderr } = run("teach-style.mjs", ["model.onnx"]);
+  assert.equal(status, 0, stderr);
+  const losses = [...stdout.matchAll(/loss (\S+)/g)].map(([, loss]) => Number(loss));
+  // Both are of the first lesson.
+  assert.ok(losses[12] < losses[0], stdout);
 });
