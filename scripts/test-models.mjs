@@ -1,6 +1,6 @@
 // `npm run test:models -- [models] [--host relaxed|baseline|chromium|webgpu] [--dev]` holds the
 // packed package against native ONNX Runtime on real models, and its training against PyTorch. The
-// name "training" picks that, with the model that it fine-tunes. The name "quantizing" measures
+// name "training" picks that, with the models that it fine-tunes. The name "quantizing" measures
 // what quantised models lose, which takes minutes and is done only when it is asked for.
 
 import { parseArgs } from "node:util";
@@ -23,7 +23,7 @@ import { setUp } from "./lib/toolchain.mjs";
  * @type {Record<string, string[]>}
  */
 const SUITES = {
-  training: ["minilm"],
+  training: ["minilm", "smollm2_genai"],
   quantizing: ["minilm", "minilm_int8", "resnet18", "smollm2_fp32_genai"],
 };
 
@@ -91,6 +91,8 @@ await main(async (args) => {
         python: python("exporters"),
         mnist: mnistFile(),
       });
+    steps["LoRA against PEFT, and on SmolLM2"] = () =>
+      test(toolchain.node, "lora.test.mjs", { simd: "relaxed", python: python("peft") });
   }
   if (positionals.includes("quantizing")) {
     steps["Quantised models against ONNX Runtime's quantisers"] = () =>

@@ -68,7 +68,7 @@ Graph foldWithoutCopies(Graph graph, const Evaluator& evaluate) {
 
 Graph fuse(Graph graph, const FreezeOptions& options, const Evaluator& evaluate) {
   const NodeNames written = constantNodes(graph);
-  graph = recognizeFusedOps(simplify(std::move(graph)),
+  graph = recognizeFusedOps(simplify(mergeAdapters(std::move(graph))),
                             {.attention = true, .activations = options.dispatchBound});
   graph = formGemms(foldAffineIntoWeights(joinAffineChains(std::move(graph))));
   // Fusing adds arithmetic on weights, which is folded here. The constant arithmetic that the

@@ -91,3 +91,12 @@ test("its features are those of transformers", async () => {
     2e-3,
   );
 });
+
+test("teaching a style lowers the loss", () => {
+  write("model.onnx", fileOf("llama"));
+  const { status, stdout, stderr } = run("teach-style.mjs", ["model.onnx"]);
+  assert.equal(status, 0, stderr);
+  const losses = [...stdout.matchAll(/loss (\S+)/g)].map(([, loss]) => Number(loss));
+  // Both are of the first lesson.
+  assert.ok(losses[12] < losses[0], stdout);
+});
