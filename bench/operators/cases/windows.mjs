@@ -59,7 +59,13 @@ export const convolutions = {
   "3×3": conv(64, 64, [50, 50], [3, 3]),
   "3×3, small": conv(16, 16, [10, 10], [3, 3]),
   "3×3 of stride 2": conv(64, 128, [50, 50], [3, 3], { stride: 2 }),
-  "3×3, dilated past the map": conv(128, 64, [30, 30], [3, 3], { dilation: 18 }),
+  // The batch grows, since in a smaller map fewer taps would meet the image.
+  "3×3, dilated past the map": (s) =>
+    s.op(
+      "Conv",
+      [s.floats([s.long(10), 64, s.about(30), s.about(30)]), s.weights([32, 64, 3, 3])],
+      attributesOf([3, 3], { dilation: 18 }),
+    ),
   "1×1": conv(128, 128, [50, 50], [1, 1]),
   "7×7 stem": conv(3, 64, [160, 160], [7, 7], { stride: 2 }),
   "patches of 16×16": conv(3, 192, [220, 224], [16, 16], { stride: 16, pad: 0 }),
