@@ -73,6 +73,9 @@ bool isFilledMaxPool(const Node& node) {
   return std::ranges::all_of(node.attributes.intsOr("dilations", {}), isOne);
 }
 
+/// Whether the node may write zeros of its own. The byte 0 need not stand for zero.
+bool writesZeros(const Node& node) { return node.is("Pad") || node.is("Trilu"); }
+
 class ByteLowering {
  public:
   explicit ByteLowering(Rewriter& rewriter) : rewriter_(rewriter) {}
@@ -93,7 +96,7 @@ class ByteLowering {
   Values moveBytes(const Node& node) {
     Values operands = rewriter_.inputsOf(node);
     const Value x = operands[0];
-    if (!isDequantized(x) || node.is("Pad")) return {};
+    if (!isDequantized(x) || writesZeros(node)) return {};
     if (!picksElements(node) && !(isFilledMaxPool(node) && regularScale(x) > 0)) return {};
     operands[0] = x.operand();
     const auto isReal = [](Value operand) { return operand && operand.dtype() == DType::Float32; };

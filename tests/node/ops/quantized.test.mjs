@@ -227,6 +227,8 @@ test("steps that pick elements of quantised tensors pick bytes", async () => {
     const inFloats = "Transpose DequantizeBytes ChannelsLastPool QuantizeBytes Transpose";
     await between(inFloats, pool([2, 0, 0, 0]));
     await between(inFloats, pool([0, 0, 0, 0]), -0.1);
+    // The zeros that Trilu writes are real ones, not bytes.
+    await between("DequantizeBytes Trilu QuantizeBytes", (op, x) => op("Trilu", [x]));
   }
 });
 
