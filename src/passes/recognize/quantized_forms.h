@@ -27,7 +27,8 @@ Value unlessZero(Value zeroPoint);
 /// Integers that are held as float32, less a zero point that may be omitted.
 Value lessZeroPoint(Value floats, Value zeroPoint);
 
-/// Whether a node does no arithmetic on elements, and so treats bytes as it does their real values.
+/// Whether a node does no arithmetic on elements, and so treats bytes as it does the same integers
+/// in float32. It may write zeros between them.
 bool picksElements(const Node& node);
 
 /// The pattern of constant weights that are stored as integers, for every rule that reads them so.
