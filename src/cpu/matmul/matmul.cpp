@@ -253,8 +253,10 @@ class FloatMatMul final : public TiledKernel {
     if (packsFirst_ && phase() == 0) return packColumns(operands.in(1), first, last);
     Scratch spare{.panels = reinterpret_cast<float*>(scratch)};
     spare.rows = spare.panels + scratchColumns() * slices_.blockLength();
-    for (size_t tile = first; tile < last; ++tile) {
-      const Block block = blockOf(operands, tile);
+    // A lone row reads each weight once, so it takes all its tiles together, as long streams.
+    const size_t together = streamsPanels() && products_.count == 1 ? last - first : 1;
+    for (size_t tile = first; tile < last; tile += together) {
+      const Block block = blockOf(operands, tile, together);
       // Without any depth there is still a bias to store.
       for (size_t slice = 0; slice < std::max<size_t>(slices_.blocks(), 1); ++slice)
         multiply(block, slice, spare);
@@ -364,7 +366,7 @@ class FloatMatMul final : public TiledKernel {
     if (keeps) scratch.packedFrom = halves.codes;
   }
 
-  Block blockOf(const Operands& operands, size_t tile) const {
+  Block blockOf(const Operands& operands, size_t tile, size_t tiles) const {
     const size_t product = tile / blocks_.tiles();
     const size_t row = blocks_.rows.first(blocks_.rowBlock(tile));
     const size_t column = blocks_.panelBlock(tile) * blockColumns();
@@ -372,7 +374,7 @@ class FloatMatMul final : public TiledKernel {
                 .right = products_.right,
                 .packedOffset = products_.rights.offsetOf(product) + column * products_.depth,
                 .rows = blocks_.rows.lengthOf(blocks_.rowBlock(tile)),
-                .columns = std::min(blockColumns(), products_.columns - column),
+                .columns = std::min(tiles * blockColumns(), products_.columns - column),
                 .to = destinationOf(operands, product).from(row, column)};
     block.left.data = operands.in(0).data<float>() + products_.lefts.offsetOf(product) +
                       row * block.left.rowStride;
