@@ -9,18 +9,59 @@
 namespace heddle {
 namespace {
 
+/// Gives the node that computes an operand, if that is the operator `op`. Null passes through.
+struct Behind {
+  const Node* operator()(const Node* of, size_t index, const char* op) const {
+    return of != nullptr ? producerOf(graph, of->input(index), op) : nullptr;
+  }
+
+  const Graph& graph;
+};
+
 Value timesIntegers(Value x, Value weights, Value scale, Value zeroPoint) {
   return matmul(x, emit("DequantizeLinear", {weights, scale, zeroPoint}, {{"axis", -1}}));
+}
+
+/// `quantize` writes Cast(MatMulInteger(QuantizeLinear(x / step), weights)) * scales * step. If it
+/// rounds x - low instead, it adds low * (the sums of the weights); see quantize/operators.cpp.
+Values readFloatRows(Rewriter& rewriter, const Node& node) {
+  const Graph& graph = rewriter.source();
+  const Behind behind{graph};
+  const bool isShifted = node.is("Add");
+  if (!isShifted && !node.is("Mul")) return {};
+  const Node* stepped = isShifted ? behind(&node, 0, "Mul") : &node;
+  const Node* scaled = behind(stepped, 0, "Mul");
+  const Node* product = behind(behind(scaled, 0, "Cast"), 0, "MatMulInteger");
+  const Node* rounding = behind(product, 0, "QuantizeLinear");
+  const Node* rows = behind(rounding, 0, "Div");
+  if (rows == nullptr || rows->input(1) != stepped->input(1) ||
+      product->input(2) != rounding->input(2) || product->input(3) != kNoValue) {
+    return {};
+  }
+  const Tensor& unit = graph.value(rounding->input(1)).constant;
+  if (!unit || unit.size() != 1 || unit.doubleAt(0) != 1 ||
+      graph.value(scaled->input(1)).constant.rank() != 1) {
+    return {};
+  }
+  if (isShifted) {
+    rows = behind(rows, 0, "Sub");
+    const Node* shift = behind(&node, 1, "Mul");
+    if (rows == nullptr || shift == nullptr || shift->input(0) != rows->input(1) ||
+        !graph.value(shift->input(1)).isConstant()) {
+      return {};
+    }
+  }
+  return {timesIntegers(rewriter[rows->input(0)], rewriter[product->input(1)],
+                        rewriter[scaled->input(1)], {})};
 }
 
 /// ONNX Runtime's quantiser writes Cast(MatMulInteger(x, weights)) * (x's scale * weights' scale),
 /// and its optimiser makes one of two operators of that.
 Values readFloatActivations(Rewriter& rewriter, const Node& node) {
+  if (Values product = readFloatRows(rewriter, node); !product.empty()) return product;
   const Graph& graph = rewriter.source();
   const auto operand = [&](const Node* of, size_t index) { return rewriter[of->input(index)]; };
-  const auto behind = [&](const Node* of, size_t index, const char* op) {
-    return of != nullptr ? producerOf(graph, of->input(index), op) : nullptr;
-  };
+  const Behind behind{graph};
   const auto biased = [&](Value y, size_t bias) -> Values {
     return {node.input(bias) != kNoValue ? y + operand(&node, bias) : y};
   };

@@ -2,8 +2,9 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { freeze, loadOnnx, randn, Session, tensor } from "heddle";
+import { freeze, loadOnnx, quantize, randn, Session, tensor } from "heddle";
 import * as nn from "heddle/nn";
+import { normal, relativeError } from "../quantize/models.mjs";
 import { failure, floats, graphOf } from "../support/helpers.mjs";
 import { assertClose } from "../support/nn.mjs";
 import { parse } from "../support/text-models.mjs";
@@ -97,6 +98,42 @@ for (const [name, spelling] of Object.entries(SPELLINGS)) {
     assert.equal(products.length, spelling[0] === QUANTISED ? 4 : 2);
   });
 }
+
+test("adapters train through what quantize writes as they do through the original", async () => {
+  const matrices = [32, 32, 20].map((outputs) => normal([32, outputs], (w) => w / 6));
+  const original = graphOf({ x: floats("rows", 32) }, (b, { x }) => {
+    const first = b.tanh(b.matmul(x, matrices[0]));
+    // Int8 rounds the rows that a Reshape gives in another way.
+    const joined = b.reshape(b.reshape(first, [-1, 4, 8]), [-1, 32]);
+    return { y: b.matmul(b.matmul(joined, matrices[1]), matrices[2]) };
+  });
+  const [x, y] = [normal([50, 32], (value) => value + 1), normal([50, 20])];
+
+  /** The gradient of each adapter's B, which one step of SGD from zero shows. */
+  async function gradientsThrough(graph) {
+    const model = new nn.OnnxModule(graph, { lora: { rank: 1 } });
+    const [down0, up0, down1, up1, ...more] = model.parameters().values();
+    assert.deepEqual(more, []);
+    for (const down of [down0, down1]) down.write(tensor([new Array(32).fill(1)]));
+    const optimizer = new nn.SGD({ lr: 1 });
+    await new nn.Trainer(model, { loss: nn.mseLoss, optimizer }).step(x, y);
+    return [...(await up0.read()).data, ...(await up1.read()).data];
+  }
+  const expected = await gradientsThrough(original);
+  for (const [options, mostError] of [
+    [{ to: "float16" }, 0.002],
+    [{ to: "int8" }, 0.03],
+    // An adapter then reads smoothed activations, which are about 0.9 of these.
+    [{ to: "int8", calibration: [{ x }] }, 0.15],
+    [{ to: "int4" }, 0.3],
+  ]) {
+    const { graph } = await quantize(original, options);
+    for (const form of [graph, await loadOnnx(await graph.toOnnx())]) {
+      const error = relativeError(await gradientsThrough(form), expected);
+      assert.ok(error < mostError, `${options.to}: ${error}`);
+    }
+  }
+});
 
 test("the default targets leave out the head, and picking nothing is an error", async () => {
   const graph = await network(SPELLINGS.MatMul);
