@@ -11,6 +11,8 @@ namespace heddle::quantizing {
 namespace {
 
 constexpr uint32_t kStaysFloat = UINT32_MAX;
+/// The products of rows of this depth take 256 MiB. A deeper matrix in blocks is not calibrated.
+constexpr size_t kMostProductsDepth = 8192;
 
 /// The same value, through an operator that shows its elements to `observer`. So an activation is
 /// seen wherever it is, in a branch or a loop too, and is not kept until the run ends.
@@ -41,6 +43,7 @@ Graph observeProductsOf(Graph graph, Weights& weights) {
       return {};
     std::shared_ptr<Moments>& shared = addedTo[node.input(0)];
     const bool withProducts = weight->form == Form::Blocks;
+    if (withProducts && weight->depth() > kMostProductsDepth) return {};
     if (shared && shared->fits(weight->depth(), withProducts) && !weight->moments)
       weight->moments = shared;
     if (shared && shared == weight->moments) return {};

@@ -133,8 +133,8 @@ bool BlockEncoder::advance() {
   }
   // Float16 scales in a float32 model need a Cast. Unless its optimiser folds that, ONNX Runtime
   // gives NaN for a product that rounds its activations.
+  if (weight_.roundsActivations) return false;
   const bool isFloat32 = weight_.values.dtype() == DType::Float32;
-  if (isFloat32 && weight_.roundsActivations) return false;
   Tensor& scales = weight_.encoded.scales;
   const Tensor halves = converted(scales, DType::Float16);
   if (!isFloat32 || converted(halves, DType::Float32) == scales) scales = halves;

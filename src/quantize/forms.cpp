@@ -54,7 +54,10 @@ void chooseForms(Weights& weights, const QuantizeOptions& options) {
           scalesRows && isFloat32 && weight.roles == kFactor && weight.depth() <= kMostIntegerDepth;
       weight.form = byRow ? Form::Channels : Form::Blocks;
       weight.blockSize = std::min(options.blockSize, std::bit_ceil(weight.depth()));
-      weight.roundsActivations = to == QuantizeTo::Int8 && (weight.roles & kFactor) != 0;
+      // ONNX Runtime casts float16 scales itself, and a product that rounds its activations is then
+      // wrong there unless the optimiser folds the Cast.
+      weight.roundsActivations =
+          to == QuantizeTo::Int8 && isFloat32 && (weight.roles & kFactor) != 0;
       const double share = static_cast<double>(weight.values.size()) / total;
       if (to == QuantizeTo::Int4 && !isSensitive(weight, share, weights.innerElements()))
         weight.bits = 4;

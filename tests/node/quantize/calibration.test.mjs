@@ -117,6 +117,13 @@ it("a decoder's caches need not be fed, and start empty for each feed", async ()
   }
 });
 
+it("a matrix too deep for the products of its activations is rounded without them", async () => {
+  const feeds = { x: normal([50, 40000]) };
+  const options = { to: "int4", calibration: [feeds] };
+  const { error } = await shrink(chain(normal([40000, 4])), options, feeds);
+  assert.ok(error < 0.1, `${error}`);
+});
+
 it("memory does not grow with the number of feeds, which may come one by one", async () => {
   const used = [];
   async function* calibration() {

@@ -211,6 +211,13 @@ it("a product that rounds its activations has constant scales, which ONNX Runtim
   for (const { inputs } of products) assert.equal(graph.value(inputs[2]).producer, null);
 });
 
+it("a float16 model rounds no activations, since ONNX Runtime casts its scales", async () => {
+  const { graph } = await quantize(await loadOnnx(fileOf("float16")), { to: "int8" });
+  const products = graph.nodes.filter(({ op }) => op.endsWith("MatMulNBits"));
+  assert.ok(products.length > 0);
+  for (const { attributes } of products) assert.notEqual(attributes.accuracy_level, 4);
+});
+
 it("skip is told each weight's name and readers, and what it picks stays", async () => {
   const asked = [];
   const original = convolutional();
