@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { loadOnnx } from "heddle";
+import { loadOnnx, manualSeed, randn } from "heddle";
 import { logMel } from "../../../examples/audio.mjs";
 import { floats, graphOf } from "../support/helpers.mjs";
 import { assertClose } from "../support/numbers.mjs";
@@ -99,4 +99,23 @@ test("teaching a style lowers the loss", () => {
   const losses = [...stdout.matchAll(/loss (\S+)/g)].map(([, loss]) => Number(loss));
   // Both are of the first lesson.
   assert.ok(losses[12] < losses[0], stdout);
+});
+
+test("the classifier learns, and is saved in int8", async () => {
+  const ids = { dtype: "int64", shape: ["batch", "length"] };
+  const inputs = { input_ids: ids, attention_mask: ids, token_type_ids: ids };
+  manualSeed(1);
+  const encoder = graphOf(inputs, (b, { input_ids }) => {
+    const embedded = b.gather(b.constant(randn([words.length, 16])), input_ids);
+    const mixed = b.add(embedded, b.reduceMean(embedded, { axes: [1], keepDimensions: true }));
+    const hidden = b.tanh(b.matmul(mixed, randn([16, 16])));
+    return { states: b.div(b.matmul(hidden, randn([16, 384])), 16) };
+  });
+  write("encoder.onnx", await encoder.toOnnx());
+  const { status, stdout, stderr } = run("classify-text.mjs", ["encoder.onnx"]);
+  assert.equal(status, 0, stderr);
+  const losses = Array.from(stdout.matchAll(/^│ +\d +│ +(\S+)/gm), ([, loss]) => Number(loss));
+  assert.ok(losses[7] < losses[0], stdout);
+  const saved = await loadOnnx(join(folder, "classifier.onnx"));
+  assert.ok(saved.nodes.some(({ op }) => op === "MatMulInteger"));
 });
