@@ -204,9 +204,11 @@ class AffineFolder {
     const bool unchanged = product.is("MatMul") && !scale && !layer.bias;
     if (scale) {
       const auto trailing = static_cast<int64_t>(layer.weights.rank() - layer.weightAxis);
-      const std::string& name = layer.weights.info().name;
-      layer.weights = layer.weights * unsqueeze(scale, sequence(1, trailing));
-      builder.passOnName(layer.weights, name);
+      const Value unscaled = layer.weights;
+      layer.weights = unscaled * unsqueeze(scale, sequence(1, trailing));
+      // The name moves, since no two values may have it.
+      builder.passOnName(layer.weights, unscaled.info().name);
+      builder.passOnName(unscaled, "");
       if (layer.bias) layer.bias = layer.bias * scale;
     }
     if (shift) {
