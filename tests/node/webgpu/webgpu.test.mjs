@@ -48,6 +48,7 @@ describe("WebGPU", { skip }, () => {
         readBacks: 1,
         pipelines: 0,
         buffers: 0,
+        bindGroups: 0,
         uploads: 2,
       };
       assert.deepEqual(await countGpuCalls(check), expected);

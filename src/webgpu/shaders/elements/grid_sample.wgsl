@@ -44,15 +44,11 @@ fn cubicWeights(t: f32) -> vec4f {
 fn tapsAlong(axis: u32, point: u32) -> Taps {
   if (axis >= RANK) { return Taps(vec4u(), vec4f(1, 0, 0, 0)); }
   let size = u.p.lengths[axis];
-  let coordinate = load1(point * RANK + axis);
-  let pixel = pixelOf(coordinate, size);
+  let pixel = pixelOf(load1(point * RANK + axis), size);
   let t = f32(pixel.x) * 0x1p-32f;
   var first = i32(pixel.y);
   var weights = vec4f(1 - t, t, 0, 0);
-  if (IsNaN_float32(coordinate)) {
-    first = 0;
-    weights = vec4f(coordinate, 0, 0, 0);
-  } else if (TAPS == 1) {
+  if (TAPS == 1) {
     first = i32(round(f32(first) + t));
     weights = vec4f(1, 0, 0, 0);
   } else if (TAPS == 4) {
@@ -65,6 +61,13 @@ fn tapsAlong(axis: u32, point: u32) -> Taps {
 fn element(i: u32) {
   let plane = i / u.p.points;
   let point = plane / u.p.channels * u.p.points + i % u.p.points;
+  for (var axis = 0u; axis < RANK; axis++) {
+    let coordinate = load1(point * RANK + axis);
+    if (IsNaN_float32(coordinate)) {
+      store0(i, coordinate);
+      return;
+    }
+  }
   let x = tapsAlong(0, point);
   let y = tapsAlong(1, point);
   let z = tapsAlong(2, point);
