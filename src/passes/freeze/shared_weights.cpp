@@ -49,6 +49,8 @@ NodeNames nodesThatCopyWeights(const Graph& graph) {
       const Node& node = graph.node(reader);
       double results = 0;
       for (const ValueId output : node.outputs) results += graph.value(output).type.leastBytes();
+      if (node.is("Cast") && results > bytes && isHalfFloat(graph.value(id).type.dtype))
+        names.insert(node.name);
       if (!known[node.output()]) {
         stays = true;
       } else if (results > kSlightCopyBytes && copiers.insert(node.name).second) {

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
-import { loadOnnx, quantize } from "heddle";
+import { freeze, loadOnnx, quantize } from "heddle";
 import { fileOf } from "../generate/models.mjs";
 import { failure, python, watchMemory } from "../support/helpers.mjs";
 import { chain, normal, operatorsOf } from "./models.mjs";
@@ -22,6 +22,15 @@ it("progress counts the feeds, and then the bytes up to their total", async () =
   await quantize(original, { to: "int4", calibration: [feeds, feeds], onProgress });
   assert.deepEqual(reports.at(-1), { feeds: 2, loaded: 2 * 64 * 64 * 4, total: 2 * 64 * 64 * 4 });
   assert.ok(reports.some(({ feeds, loaded }) => feeds === 1 && loaded === 0));
+});
+
+it("freezing leaves a quantised model as small as it is", async () => {
+  // Freezing does fold what takes only a few kilobytes, as the scales of a smaller matrix would.
+  const wide = chain(normal([512, 512]));
+  for (const to of ["float16", "int8", "int4"]) {
+    const { stats } = await freeze((await quantize(wide, { to })).graph);
+    assert.ok(stats.bytesAfter <= stats.bytesBefore, to);
+  }
 });
 
 it("an abort stops the work and frees it, also while a feed is awaited", async () => {
