@@ -62,9 +62,11 @@ await main(async (args) => {
     add("tsc on the package", /^bindings\/js\//, () =>
       run("tsc", ["--project", "bindings/js", "--noEmit"], { env }),
     );
-    add("tsc on scripts and examples", /^(scripts|examples)\//, () =>
-      run("tsc", ["--project", "."], { env }),
-    );
+    add("tsc on scripts and examples", /^(scripts|examples)\//, () => {
+      // The script that runs the benchmark imports it, and so the types of its peers.
+      installNodeModules(join(root, "bench"));
+      run("tsc", ["--project", "."], { env });
+    });
     add("tsc on the benchmark", /^bench\//, () => {
       installNodeModules(join(root, "bench"));
       run("tsc", ["--project", "bench"], { env });
