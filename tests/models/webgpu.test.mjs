@@ -22,7 +22,7 @@ const WHOLLY = {
   minilm: 80,
   minilm_fp16: 80,
   minilm_int8: 130,
-  yolo_int8: 150,
+  yolo_int8: 190,
   resnet18: 45,
   mobilenet_v2: 75,
   distilgpt2: 100,

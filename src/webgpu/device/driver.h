@@ -17,7 +17,7 @@ enum class Usage : uint8_t { Tensor, Uniforms, Readback };
 
 /// Binding 0 is a window of this size onto the uniforms. The tensors follow, those that are only
 /// read first.
-inline constexpr size_t kUniformWindowBytes = 2048;
+inline constexpr size_t kUniformWindowBytes = 2304;
 
 /// Commands are recorded until submit(), but write() takes effect before all that is recorded.
 /// Nothing here fails: errors arrive later, in the scopes that JavaScript keeps around each turn.

@@ -22,7 +22,7 @@ enum UniformWord : size_t {
   /// Those of the epilogue.
   kConstants = kParameters + 48,
   /// Four words for each view, and then for each of their axes.
-  kViews = kConstants + 8,
+  kViews = kConstants + 32,
   kAxes = kViews + 4 * 12,
 };
 

@@ -286,6 +286,18 @@ describe("the steps of a run on the GPU", { skip }, () => {
     assert.deepEqual([second.buffers, second.bindGroups], [0, 0]);
   });
 
+  it("share a pipeline among steps that differ in the last of many constants", async () => {
+    const polynomial = (b, x, last) =>
+      [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, last].reduce((y, c) => b.add(b.mul(y, x), c), x);
+    const body = (b, { p, q }) => ({ y: polynomial(b, p, 13), z: polynomial(b, q, 14) });
+    const session = await sessionOf({ p: floats(1), q: floats(1) }, body, onGpu);
+    const { pipelines } = await countGpuCalls(async () => {
+      const { y, z } = await session.run({ p: tensor([1]), q: tensor([1]) });
+      assert.deepEqual([y.data[0], z.data[0]], [91, 92]);
+    });
+    assert.equal(pipelines, 1);
+  });
+
   it("get a feed that is written in several pieces", () =>
     check({ x: randn([700_001]) }, (b, { x }) => b.neg(x)));
 });

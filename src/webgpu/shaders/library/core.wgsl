@@ -12,10 +12,10 @@ struct Uniforms {
   firstGroup: u32,
   round: u32,
   @align(16) @size(192) p: Parameters,
-  constants: array<vec4f, 2>,
+  constants: array<vec4f, 8>,
   // For each view its offset, its first axis in this array and its rank. An axis has a size and a
   // stride.
-  views: array<vec4u, 112>,
+  views: array<vec4u, 122>,
 }
 
 // For a shader that declares none.
