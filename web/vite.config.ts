@@ -6,7 +6,7 @@ import { gunzip } from "./plugins/gunzip.ts";
 
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 
-const PAGES = ["index", "train", "inspect", "search", "dynamic", "benchmark"];
+const PAGES = ["index", "chat", "transcribe", "train", "inspect", "search", "dynamic", "benchmark"];
 
 // Most of the build is the workers' own builds, which would be reported as slow plugins.
 const checks = { bundlerTimings: false };
@@ -17,7 +17,11 @@ export default defineConfig({
   appType: "mpa",
   resolve: {
     // An app installs the package. The site takes the one that this checkout has built.
-    alias: { "heddle/nn": path("../dist/nn/index.js"), heddle: path("../dist/index.js") },
+    alias: {
+      "heddle/generate": path("../dist/generate/index.js"),
+      "heddle/nn": path("../dist/nn/index.js"),
+      heddle: path("../dist/index.js"),
+    },
   },
   plugins: [excerpts(), figures()],
   worker: { format: "es", rolldownOptions: { checks }, plugins: () => [gunzip()] },

@@ -1,7 +1,17 @@
 // The first page: what Heddle is, with a network that learns as the visitor reads.
 
 import { proxy } from "comlink";
-import { ArrowRight, Gauge, GitFork, PenLine, Search, Shuffle, Workflow } from "lucide-preact";
+import {
+  ArrowRight,
+  Gauge,
+  GitFork,
+  MessagesSquare,
+  Mic,
+  PenLine,
+  Search,
+  Shuffle,
+  Workflow,
+} from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import figures from "../../../README.md?figures";
 import { Code } from "../shared/code.tsx";
@@ -21,6 +31,8 @@ import Script from "./worker.ts?worker";
 import "./page.css";
 
 const ICONS = {
+  chat: MessagesSquare,
+  transcribe: Mic,
   train: PenLine,
   inspect: Workflow,
   search: Search,

@@ -1,5 +1,15 @@
 /** The pages, by their files' names. */
 export const DEMOS = {
+  chat: {
+    label: "Chat",
+    title: "Chat in the tab",
+    lead: "Talk to a language model that runs on this device. Edit an earlier message or ask for another answer, and it reads only what changed.",
+  },
+  transcribe: {
+    label: "Transcribe",
+    title: "Speech to text",
+    lead: "Whisper writes down what your microphone hears, or a recording of any length. The sound stays on this device.",
+  },
   train: {
     label: "Train",
     title: "Train in the tab",
