@@ -76,4 +76,11 @@ export type { DType, TensorData } from "./tensor/dtype.js";
 export { manualSeed, ones, rand, randn, zeros } from "./tensor/fill.js";
 export type { ValueMap } from "./tensor/maps.js";
 export type { Dimension, InputSpec, ValueSpec } from "./tensor/spec.js";
-export { type Nested, type Scalar, Tensor, tensor } from "./tensor/tensor.js";
+export {
+  type DefaultDType,
+  type Nested,
+  type OfRank,
+  type Scalar,
+  Tensor,
+  tensor,
+} from "./tensor/tensor.js";

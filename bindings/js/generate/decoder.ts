@@ -127,7 +127,7 @@ export class Decoder extends Resource {
   }
 
   /** The logits of the token after `ids`, as float32 of shape `[vocabulary]`. */
-  async logits(ids: ArrayLike<number>, options: LogitsOptions = {}): Promise<Tensor> {
+  async logits(ids: ArrayLike<number>, options: LogitsOptions = {}): Promise<Tensor<"float32">> {
     const { encode = {}, signal } = checkOptions("logits", options, LOGITS_OPTIONS);
     checkSignal(signal);
     const loop = this.#begin(requestOf(ids, {}), encode);

@@ -134,7 +134,7 @@ export class Graph extends Resource {
    * The graph as an ONNX model, at opset 21 unless a node needs a newer one.
    * A variable becomes an initializer with its current value. Assignments must be frozen away first.
    */
-  async toOnnx(options: ExportOptions = {}): Promise<Uint8Array> {
+  async toOnnx(options: ExportOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
     const { standard = false } = checkOptions("toOnnx", options, ["standard"]);
     checkFlag("standard", standard);
     return (await whenFetched(() => this.write(standard))).file;
@@ -144,13 +144,13 @@ export class Graph extends Resource {
    * The file, with the number of nodes in its main graph and the size of its weights.
    * @internal
    */
-  write(standard: boolean): { file: Uint8Array; nodes: number; weightBytes: number } {
+  write(standard: boolean): { file: Uint8Array<ArrayBuffer>; nodes: number; weightBytes: number } {
     const { engine, handle } = this.owned;
-    let file: Uint8Array = new Uint8Array();
+    let file = new Uint8Array();
     let written = 0;
     const sink = {
       reserve: engine.callback((size: number) => {
-        file = allocateElements(dtypeInfo("uint8"), size) as Uint8Array;
+        file = allocateElements(dtypeInfo("uint8"), size) as Uint8Array<ArrayBuffer>;
       }),
       write: engine.callback((bytes: Uint8Array) => {
         file.set(bytes, written);

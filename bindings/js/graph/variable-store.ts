@@ -11,6 +11,7 @@ import {
   saveVariables,
 } from "../io/checkpoint.js";
 import { SafetensorsReader } from "../io/safetensors.js";
+import type { DType } from "../tensor/dtype.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { Variable, type VariableOptions } from "./variable.js";
 
@@ -21,7 +22,11 @@ export class VariableStore {
   #prefix = "";
 
   /** Makes a variable with a copy of the tensor. The name must be new. */
-  create(name: string, initial: Tensor, options?: VariableOptions): Variable {
+  create<D extends DType>(
+    name: string,
+    initial: Tensor<D>,
+    options?: VariableOptions,
+  ): Variable<D> {
     if (this.find(name)) {
       const message = `there is already a variable named "${this.#prefix}${name}"`;
       throw new HeddleError("invalid-argument", message);
@@ -58,7 +63,7 @@ export class VariableStore {
   }
 
   /** The variables' current values, as a safetensors file. */
-  async save(): Promise<Uint8Array> {
+  async save(): Promise<Uint8Array<ArrayBuffer>> {
     return saveVariables(this.#named());
   }
 

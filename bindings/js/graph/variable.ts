@@ -35,20 +35,20 @@ function expectFits(what: string, variable: Variable, { dtype, shape }: Tensor):
  * A tensor of fixed dtype and shape that lives on between runs. Every session that uses it sees its
  * current value.
  */
-export class Variable extends Resource {
-  readonly dtype: DType;
+export class Variable<out D extends DType = DType> extends Resource {
+  readonly dtype: D;
   readonly shape: readonly number[];
   readonly trainable: boolean;
   /** A variable may be made before `init()`, and then moves into the engine when it is first used. */
   #home: Tensor | Owned<Handle<"Variable">> | undefined;
 
   /** Copies the tensor. */
-  constructor(initial: Tensor, options: VariableOptions = {}) {
+  constructor(initial: Tensor<D>, options: VariableOptions = {}) {
     super();
     const { trainable = true } = checkOptions("Variable", options, ["trainable"]);
     checkFlag("trainable", trainable);
     const checked = checkTensor(initial, "a variable's value");
-    this.dtype = checked.dtype;
+    this.dtype = checked.dtype as D;
     this.shape = Object.freeze([...checked.shape]);
     this.trainable = trainable;
     this.#home = currentEngine() ? this.#inEngine(checked) : copyOf(checked);
@@ -68,13 +68,13 @@ export class Variable extends Resource {
   }
 
   /** A copy of the current value. */
-  async read(): Promise<Tensor> {
-    if (this.#home instanceof Tensor) return copyOf(this.#home);
+  async read(): Promise<Tensor<D>> {
+    if (this.#home instanceof Tensor) return copyOf(this.#home) as Tensor<D>;
     const { handle } = this;
     const parcel = new Parcel("Variable");
     try {
       parcel.native.variableRead(handle, parcel.handle);
-      return await parcel.fetch(0);
+      return (await parcel.fetch(0)) as Tensor<D>;
     } finally {
       parcel.dispose();
     }

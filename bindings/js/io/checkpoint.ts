@@ -25,7 +25,7 @@ const LISTED = 10;
 export async function saveVariables(
   variables: NamedVariables,
   others: readonly [string, Tensor][] = [],
-): Promise<Uint8Array> {
+): Promise<Uint8Array<ArrayBuffer>> {
   // Every read begins now, so that no run comes between two of them.
   const reads = variables.map(async ([variable, names]) => {
     const value = await variable.read();

@@ -53,7 +53,7 @@ function checkBytes(given: ArrayBufferView | ArrayBuffer): Uint8Array {
 }
 
 /** A file of these tensors. */
-export function encodeSafetensors(tensors: ReadonlyMap<string, Tensor>): Uint8Array {
+export function encodeSafetensors(tensors: ReadonlyMap<string, Tensor>): Uint8Array<ArrayBuffer> {
   // With the widest first, every tensor is aligned for readers that map the file.
   const width = (tensor: Tensor) => dtypeInfo(tensor.dtype).bits;
   const sorted = [...tensors].sort(([, a], [, b]) => width(b) - width(a));
@@ -71,7 +71,7 @@ export function encodeSafetensors(tensors: ReadonlyMap<string, Tensor>): Uint8Ar
 
   const header = new TextEncoder().encode(JSON.stringify(Object.fromEntries(entries)));
   const start = LENGTH_BYTES + Math.ceil(header.length / LENGTH_BYTES) * LENGTH_BYTES;
-  const file = allocateElements(dtypeInfo("uint8"), start + end) as Uint8Array;
+  const file = allocateElements(dtypeInfo("uint8"), start + end) as Uint8Array<ArrayBuffer>;
   new DataView(file.buffer).setBigUint64(0, BigInt(start - LENGTH_BYTES), true);
   file.fill(" ".charCodeAt(0), LENGTH_BYTES, start).set(header, LENGTH_BYTES);
   for (const [name, { data }] of sorted) {

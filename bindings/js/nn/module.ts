@@ -225,7 +225,7 @@ export abstract class Module<
   }
 
   /** Every variable, frozen weights and running statistics too, in safetensors. */
-  async save(): Promise<Uint8Array> {
+  async save(): Promise<Uint8Array<ArrayBuffer>> {
     return saveVariables([...this.#survey().variables]);
   }
 

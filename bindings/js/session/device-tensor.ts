@@ -21,8 +21,8 @@ function bytesOf(dtype: DType, shape: readonly number[]): number {
  * without a copy, and it outlives the session that made it. On the CPU it lives in the engine's
  * memory.
  */
-export class DeviceTensor extends Resource {
-  readonly dtype: DType;
+export class DeviceTensor<out D extends DType = DType> extends Resource {
+  readonly dtype: D;
   readonly shape: readonly number[];
   /**
    * The buffer that begins with the elements, laid out as in a `Tensor`; `null` on the CPU. That of
@@ -36,8 +36,8 @@ export class DeviceTensor extends Resource {
   /** A device tensor comes from `keepOnDevice` or {@link fromGpuBuffer}. */
   constructor(internal: never);
   /** @internal */
-  constructor(dtype: DType, shape: readonly number[], buffer: GpuBuffer | null, parcel?: Parcel);
-  constructor(dtype: DType, shape?: readonly number[], buffer?: GpuBuffer | null, parcel?: Parcel) {
+  constructor(dtype: D, shape: readonly number[], buffer: GpuBuffer | null, parcel?: Parcel);
+  constructor(dtype: D, shape?: readonly number[], buffer?: GpuBuffer | null, parcel?: Parcel) {
     super();
     if (!shape || buffer === undefined) {
       const message = "a DeviceTensor comes from keepOnDevice or DeviceTensor.fromGpuBuffer";
@@ -53,10 +53,10 @@ export class DeviceTensor extends Resource {
    * Wraps a buffer of a session's `gpuDevice`, whose usage includes `STORAGE` or `COPY_SRC`. It stays
    * the caller's, and each run reads it as it is when `run` is called.
    */
-  static fromGpuBuffer(
+  static fromGpuBuffer<D extends DType>(
     buffer: GpuBuffer,
-    spec: { dtype: DType; shape: readonly number[] },
-  ): DeviceTensor {
+    spec: { dtype: D; shape: readonly number[] },
+  ): DeviceTensor<D> {
     const { dtype, shape: given } = checkOptions("fromGpuBuffer", spec, ["dtype", "shape"]);
     const shape = checkShape(given);
     const bytes = bytesOf(dtype, shape);
@@ -87,7 +87,7 @@ export class DeviceTensor extends Resource {
   }
 
   /** Copies the elements into JavaScript's memory. */
-  async read(): Promise<Tensor> {
+  async read(): Promise<Tensor<D>> {
     const gpu = this.#parcel ? undefined : await init().then(() => acquireGpu());
     if (this.#parcel?.isAlive === false) failDisposed("DeviceTensor");
     const parcel = new Parcel("DeviceTensor");
@@ -95,7 +95,7 @@ export class DeviceTensor extends Resource {
       parcel.gpu = gpu;
       this[ADD_TO](parcel);
       if (parcel.pending) await parcel.pending;
-      return await parcel.fetch(0);
+      return (await parcel.fetch(0)) as Tensor<D>;
     } finally {
       parcel.dispose();
     }

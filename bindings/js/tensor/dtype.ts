@@ -31,11 +31,30 @@ export type NumericData =
   | Uint32Array
   | BigUint64Array;
 
+/** The dtypes that are not stored in a `Uint8Array`, each with its array. */
+interface Arrays {
+  float32: Float32Array;
+  float64: Float64Array;
+  float16: Uint16Array;
+  bfloat16: Uint16Array;
+  int8: Int8Array;
+  int16: Int16Array;
+  int32: Int32Array;
+  int64: BigInt64Array;
+  uint16: Uint16Array;
+  uint32: Uint32Array;
+  uint64: BigUint64Array;
+  string: string[];
+}
+
 /**
- * A tensor's elements in row-major order. Floats narrower than 32 bits are held as their bits, and
- * 4- and 2-bit types are packed as in ONNX, the first element in the lowest bits.
+ * The array that holds the elements of dtype `D` in row-major order: a `Float32Array` for
+ * `float32`, a `BigInt64Array` for `int64`, a `Uint8Array` for `bool`, and so on.
+ *
+ * Floats narrower than 32 bits are stored as their bit patterns, so `float16` has a `Uint16Array`.
+ * The 4-bit and 2-bit types are packed into bytes as in ONNX, the first element in the lowest bits.
  */
-export type TensorData = NumericData | string[];
+export type TensorData<D extends DType = DType> = D extends keyof Arrays ? Arrays[D] : Uint8Array;
 
 /** The constructor of one of those arrays. */
 export interface ArrayType {

@@ -2,11 +2,20 @@
 
 import { refuse } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
-import { type DTypeInfo, storageLength, type TensorData } from "./dtype.js";
+import { type DType, type DTypeInfo, storageLength, type TensorData } from "./dtype.js";
 import { decodeFloat, encodeFloat, FLOAT_FORMATS } from "./narrow-float.js";
 
-/** One element: a bigint in the 64-bit integer types, a boolean in `bool`. */
-export type Scalar = number | bigint | boolean | string;
+/**
+ * One element of dtype `D` as a JavaScript value: a bigint for `int64` and `uint64`, a boolean for
+ * `bool`, a string for `string`, and a number for every other dtype.
+ */
+export type Scalar<D extends DType = DType> = D extends "int64" | "uint64"
+  ? bigint
+  : D extends "bool"
+    ? boolean
+    : D extends "string"
+      ? string
+      : number;
 
 /** What an array stores for an element: its value, or its bits. */
 type Stored = number | bigint | string;

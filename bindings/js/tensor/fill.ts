@@ -12,13 +12,29 @@ function generate(shape: readonly number[], dtype: DType, next: () => number): T
   return new Tensor(dtype, checked, encodeElements(dtypeInfo(dtype), sizeOf(checked), next));
 }
 
-/** A tensor of zeros, or of empty strings. */
+/**
+ * Makes a tensor of zeros, or of empty strings. The dtype is `float32` by default.
+ *
+ * @example
+ * ```ts
+ * const state = zeros([2, 1, 128]);
+ * const tokenTypes = zeros([1, 16], "int64");
+ * ```
+ */
+export function zeros<D extends DType = "float32">(
+  shape: readonly number[],
+  dtype?: D,
+): Tensor<NoInfer<D>>;
 export function zeros(shape: readonly number[], dtype: DType = "float32"): Tensor {
   const checked = checkShape(shape);
   return new Tensor(dtype, checked, allocateElements(dtypeInfo(dtype), sizeOf(checked)));
 }
 
-/** A tensor of ones. */
+/** Makes a tensor of ones. The dtype is `float32` by default. */
+export function ones<D extends DType = "float32">(
+  shape: readonly number[],
+  dtype?: D,
+): Tensor<NoInfer<D>>;
 export function ones(shape: readonly number[], dtype: DType = "float32"): Tensor {
   return generate(shape, dtype, () => 1);
 }
@@ -76,13 +92,27 @@ export function manualSeed(seed: number): void {
   if (running) seedEngine(running);
 }
 
-/** A tensor of values that are uniform in [0, 1). */
+/**
+ * Makes a tensor of random values, uniform in [0, 1). The dtype must be a floating-point one, and
+ * is `float32` by default. {@link manualSeed} makes the values repeatable.
+ */
+export function rand<D extends DType = "float32">(
+  shape: readonly number[],
+  dtype?: D,
+): Tensor<NoInfer<D>>;
 export function rand(shape: readonly number[], dtype: DType = "float32"): Tensor {
   const bits = precisionOf(dtype);
   return generate(shape, dtype, () => uniform(bits));
 }
 
-/** A tensor of values from the standard normal distribution. */
+/**
+ * Makes a tensor of random values from the standard normal distribution. The dtype must be a
+ * floating-point one, and is `float32` by default. {@link manualSeed} makes the values repeatable.
+ */
+export function randn<D extends DType = "float32">(
+  shape: readonly number[],
+  dtype?: D,
+): Tensor<NoInfer<D>>;
 export function randn(shape: readonly number[], dtype: DType = "float32"): Tensor {
   precisionOf(dtype);
   const radius = () => Math.sqrt(-2 * Math.log(1 - uniform(53)));

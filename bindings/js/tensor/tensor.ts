@@ -17,20 +17,72 @@ export type { Scalar };
 /** A value, or arrays of them to any depth. */
 export type Nested<T> = T | readonly Nested<T>[];
 
+/** Arrays of `T` that are nested `Rank` deep: `T` itself for rank 0, `T[][]` for rank 2. */
+export type OfRank<T, Rank extends number> = Rank extends 0 | 1 | 2 | 3 | 4 | 5 | 6
+  ? [T, T[], T[][], T[][][], T[][][][], T[][][][][], T[][][][][][]][Rank]
+  : Nested<T>;
+
+/** The dtype that {@link tensor} gives to each kind of typed array. */
+interface ArrayDTypes {
+  Float16Array: "float16";
+  Float32Array: "float32";
+  Float64Array: "float64";
+  Int8Array: "int8";
+  Int16Array: "int16";
+  Int32Array: "int32";
+  BigInt64Array: "int64";
+  Uint8Array: "uint8";
+  Uint8ClampedArray: "uint8";
+  Uint16Array: "uint16";
+  Uint32Array: "uint32";
+  BigUint64Array: "uint64";
+}
+
+/** The dtype that {@link tensor} gives to `Data` when the call names none. */
+export type DefaultDType<Data> = Data extends {
+  [Symbol.toStringTag]: infer Kind extends keyof ArrayDTypes;
+}
+  ? ArrayDTypes[Kind]
+  : Data extends Nested<number>
+    ? "float32"
+    : Data extends Nested<bigint>
+      ? "int64"
+      : Data extends Nested<boolean>
+        ? "bool"
+        : Data extends Nested<string>
+          ? "string"
+          : DType;
+
 /** The highest rank that the engine takes. */
 export const MAX_RANK = 16;
 
-/** A dense row-major array. Make one with {@link tensor}. */
-export class Tensor {
-  readonly dtype: DType;
+/**
+ * An n-dimensional array in JavaScript's memory. It is garbage-collected, and needs no `dispose`.
+ * Make one with {@link tensor}.
+ *
+ * `D` is its dtype, which decides the types of `data` and `toArray()`. The compiler cannot know the
+ * dtype of a model's output, so state it with {@link Tensor.as}.
+ *
+ * @example
+ * ```ts
+ * const session = await Session.create("model.onnx");
+ * const { y } = await session.run({ x: tensor([[1, 2, 3]]) });
+ * const scores: Float32Array = y.as("float32").data;
+ * ```
+ */
+export class Tensor<out D extends DType = DType> {
+  /** The element type. */
+  readonly dtype: D;
+  /** The size of each dimension. It is `[]` for a scalar. */
   readonly shape: readonly number[];
-  readonly data: TensorData;
+  /** The elements in row-major order. This is the tensor's own storage, not a copy. */
+  readonly data: TensorData<D>;
 
-  /** A tensor comes from {@link tensor}. */
+  /** Do not call this: make a tensor with {@link tensor}. */
   constructor(internal: never);
   /** @internal */
-  constructor(dtype: DType, shape: readonly number[], data: TensorData);
-  constructor(dtype: DType, shape?: readonly number[], data?: TensorData) {
+  constructor(dtype: D, shape: readonly number[], data: TensorData);
+  constructor(dtype: D, shape?: readonly number[], data?: TensorData) {
     // onnxruntime-web's `new Tensor(type, data, dims)` is the likely mistake.
     const isText = dtype === "string" && Array.isArray(data) && typeof shape?.[0] !== "string";
     if (!Array.isArray(shape) || !(isText || ArrayBuffer.isView(data))) {
@@ -38,7 +90,7 @@ export class Tensor {
     }
     this.dtype = dtype;
     this.shape = shape;
-    this.data = data;
+    this.data = data as TensorData<D>;
   }
 
   /** The number of elements. */
@@ -46,15 +98,47 @@ export class Tensor {
     return sizeOf(this.shape);
   }
 
-  /** The elements as nested arrays, or the one element of a scalar. Narrow types are decoded. */
-  toArray(): Nested<Scalar> {
+  /**
+   * Checks that the tensor has this dtype, and returns the same tensor with that type. It converts
+   * nothing: another dtype is an `invalid-argument` error.
+   *
+   * @example
+   * ```ts
+   * function total(counts: Tensor): bigint {
+   *   return counts.as("int64").data.reduce((sum, count) => sum + count, 0n);
+   * }
+   * ```
+   */
+  as<Expected extends DType>(dtype: Expected): Tensor<Expected> {
+    if (dtypeInfo(dtype).name === this.dtype) return this as Tensor as Tensor<Expected>;
+    const message = `the tensor is ${this.dtype}${show(this.shape)}, not ${dtype}: as() checks a dtype, and does not convert`;
+    throw new HeddleError("invalid-argument", message);
+  }
+
+  /**
+   * Copies the elements into nested arrays, or returns the one element of a scalar. Narrow types
+   * such as `float16` and `int4` are decoded to numbers.
+   *
+   * @param rank The number of dimensions that you expect. It gives the result an exact type, such
+   * as `number[][]` for 2. A tensor of another rank is a `shape-mismatch` error.
+   * @example
+   * ```ts
+   * const scores = tensor([[0.1, 0.9], [0.8, 0.2]]);
+   * scores.toArray(2).map(([no, yes]) => yes > no); // [true, false]
+   * ```
+   */
+  toArray<Rank extends number = number>(rank?: Rank): OfRank<Scalar<D>, NoInfer<Rank>> {
+    if (rank !== undefined && checkInteger("the rank", rank, 0) !== this.shape.length) {
+      const message = `the tensor is ${this.dtype}${show(this.shape)}, which is not of rank ${rank}`;
+      throw new HeddleError("shape-mismatch", message);
+    }
     const read = elementReader(dtypeInfo(this.dtype), checkTensor(this).data);
     let next = 0;
     const nest = (axis: number): Nested<Scalar> => {
       const length = this.shape[axis];
       return length === undefined ? read(next++) : Array.from({ length }, () => nest(axis + 1));
     };
-    return nest(0);
+    return nest(0) as OfRank<Scalar<D>, Rank>;
   }
 }
 
@@ -131,10 +215,25 @@ const DEFAULT_DTYPES: Record<string, DType | undefined> = {
 };
 
 /**
- * Makes a tensor. A typed array is wrapped, not copied, and must be the array that holds `dtype`.
- * Plain values and nested arrays are converted: by default numbers to `float32`, bigints to `int64`,
- * booleans to `bool` and strings to `string`. The shape defaults to that of the data.
+ * Makes a tensor from a typed array, nested arrays or a single value.
+ *
+ * @param data A typed array is wrapped, not copied, and must be the array that holds `dtype`. Plain
+ * values and nested arrays are converted.
+ * @param shape The default is the shape of the nested arrays, or the length of the typed array.
+ * @param dtype By default a typed array keeps its element type, numbers become `float32`, bigints
+ * `int64`, booleans `bool` and strings `string`. An empty plain array becomes `float32`, so name
+ * the dtype of one that may be empty.
+ * @example
+ * ```ts
+ * const matrix = tensor([[1, 2, 3], [4, 5, 6]]); // float32, shape [2, 3]
+ * const ids = tensor([101, 2023, 102], [1, 3], "int64");
+ * const image = tensor(new Float32Array(3 * 224 * 224), [1, 3, 224, 224]);
+ * ```
  */
+export function tensor<
+  Data extends ArrayBufferView | Nested<Scalar>,
+  D extends DType = DefaultDType<Data>,
+>(data: Data, shape?: readonly number[], dtype?: D): Tensor<NoInfer<D>>;
 export function tensor(
   data: ArrayBufferView | Nested<Scalar>,
   shape?: readonly number[],
@@ -165,8 +264,9 @@ export function checkTensor(given: unknown, what = "it"): Tensor {
 }
 
 /** A tensor that shares no memory with this one. */
-export function copyOf(given: Tensor): Tensor {
-  const { dtype, shape, data } = checkTensor(given);
+export function copyOf<D extends DType>(given: Tensor<D>): Tensor<D> {
+  const { dtype } = given;
+  const { shape, data } = checkTensor(given);
   if (Array.isArray(data)) return new Tensor(dtype, [...shape], [...data]);
   const copy = allocateElements(dtypeInfo(dtype), sizeOf(shape)) as Uint8Array;
   if (data.length > 0) copy.set(data as Uint8Array);

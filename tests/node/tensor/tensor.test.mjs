@@ -3,6 +3,22 @@ import { test } from "node:test";
 import { manualSeed, ones, rand, randn, tensor, zeros } from "heddle";
 import { failure, python, sessionOf } from "../support/helpers.mjs";
 
+test("as gives the same tensor if it has the dtype, and converts nothing", () => {
+  const ids = tensor([1n, 2n]);
+  assert.equal(ids.as("int64"), ids);
+  assert.throws(() => ids.as("int32"), failure("invalid-argument", /is int64\[2\], not int32/));
+  assert.throws(() => ids.as("float"), failure("invalid-argument", /dtype must be one of/));
+  assert.throws(() => ids.as(), failure("invalid-argument", /dtype must be one of/));
+});
+
+test("toArray checks the rank that it is given", () => {
+  assert.deepEqual(tensor([[1, 2]]).toArray(2), [[1, 2]]);
+  assert.equal(tensor(3).toArray(0), 3);
+  const wrongRank = failure("shape-mismatch", /float32\[1, 2\], which is not of rank 1/);
+  assert.throws(() => tensor([[1, 2]]).toArray(1), wrongRank);
+  assert.throws(() => tensor([1]).toArray("1"), failure("invalid-argument", /the rank/));
+});
+
 test("plain data sets the default dtype and shape", () => {
   const pairs = [
     [1, 2],

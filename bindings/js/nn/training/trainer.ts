@@ -213,7 +213,7 @@ export class Trainer<
    * All that resuming needs, in safetensors: every variable of the module, the optimiser's state and
    * learning rate, the random state, and the position in `fit`. `trainableOnly` leaves out frozen weights.
    */
-  async save(options: { trainableOnly?: boolean } = {}): Promise<Uint8Array> {
+  async save(options: { trainableOnly?: boolean } = {}): Promise<Uint8Array<ArrayBuffer>> {
     this.#expectAlive();
     const { trainableOnly = false } = checkOptions("save", options, ["trainableOnly"]);
     checkFlag("save: trainableOnly", trainableOnly);
