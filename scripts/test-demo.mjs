@@ -8,7 +8,7 @@ import { choose, main, run } from "./lib/process.mjs";
 import { buildSite } from "./lib/site.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
-const PAGES = ["train", "inspect", "search", "dynamic", "benchmark", "home"];
+const PAGES = ["train", "inspect", "search", "dynamic", "benchmark", "home", "shell"];
 
 await main((args) => {
   const { values, positionals } = parseArgs({

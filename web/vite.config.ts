@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vite";
 import { excerpts } from "./plugins/excerpts.ts";
+import { fallback } from "./plugins/fallback.ts";
 import { figures } from "./plugins/figures.ts";
 import { gunzip } from "./plugins/gunzip.ts";
 
@@ -23,7 +24,7 @@ export default defineConfig({
       heddle: path("../dist/index.js"),
     },
   },
-  plugins: [excerpts(), figures()],
+  plugins: [excerpts(), fallback(), figures()],
   worker: { format: "es", rolldownOptions: { checks }, plugins: () => [gunzip()] },
   build: {
     outDir: path("../build/demo"),

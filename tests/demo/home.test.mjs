@@ -3,14 +3,14 @@ import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../scripts/lib/paths.mjs";
-import { failure, visit } from "./support.mjs";
+import { press, visit } from "./support.mjs";
 
 const read = (path) => readFileSync(join(root, path), "utf8");
 
 test("the site, on a phone without a GPU and a host without headers", async (t) => {
   const viewport = { width: 320, height: 740 };
   const options = { plain: true, gpu: false, viewport, reducedMotion: "reduce" };
-  const { page, errors } = await visit(t, "index", options);
+  const { page } = await visit(t, "index", options);
 
   await t.test("learns a pattern, and quotes the README", async () => {
     const status = await page.getByText(/^step 240/).innerText();
@@ -23,6 +23,7 @@ test("the site, on a phone without a GPU and a host without headers", async (t) 
 
   for (const name of ["Train", "Inspect", "Search", "Dynamic", "Benchmark"]) {
     await t.test(`${name} fits, names its build, and shows its own source`, async () => {
+      await press(page, "Menu");
       await page.getByRole("navigation").getByRole("link", { name }).click();
       await page.waitForURL(`**/${name.toLowerCase()}.html`);
       const engine = page.getByRole("region", { name: "Engine" });
@@ -38,14 +39,4 @@ test("the site, on a phone without a GPU and a host without headers", async (t) 
       for (const line of lines) assert.ok(source.includes(line), line);
     });
   }
-
-  await t.test("says so when the engine does not download", async () => {
-    await page.context().route("**/*.wasm", (route) => route.fulfill({ status: 404 }));
-    await page.reload();
-    await failure(page, /\.wasm.*404/);
-    await page.getByRole("link", { name: "Inspect" }).click();
-    await failure(page, /Could not open the sample.*404/);
-    assert.equal(await page.getByText("Starting the engine").count(), 0);
-    for (const error of errors.splice(0)) assert.match(error, /404/);
-  });
 });

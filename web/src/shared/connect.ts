@@ -13,10 +13,16 @@ export interface Connection<Api> {
   engine: Engine;
 }
 
+/** Why an engine did not start, and how to try again without reloading the page. */
+export interface StartFailure {
+  message: string;
+  retry(): void;
+}
+
 /** Rejects if the worker's script fails. Comlink's calls would wait for ever. */
 export function failureOf(worker: Worker): Promise<never> {
   return new Promise((_, reject) => {
-    worker.onerror = () => reject(new Error("A script of this page did not load. Try reloading."));
+    worker.onerror = () => reject(new Error("a script of this page failed to download or run"));
   });
 }
 
@@ -26,17 +32,34 @@ export async function connect<Api extends Service>(
   options?: InitOptions,
 ): Promise<Connection<Api>> {
   const api = wrap<Api>(worker);
-  const engine = await Promise.race([(api as Remote<Service>).start(options), failureOf(worker)]);
-  return { api, engine };
+  try {
+    const engine = await Promise.race([(api as Remote<Service>).start(options), failureOf(worker)]);
+    return { api, engine };
+  } catch (cause) {
+    const reason = (cause as Error).message.replace(/\.$/, "");
+    throw new Error(`The engine did not load. Check your connection. (${reason})`, { cause });
+  }
 }
 
-/** A worker that lasts as long as the page. `api` and `engine` appear once it has started. */
+/**
+ * A worker that lasts as long as the page. `api` and `engine` appear once it has started. If it does
+ * not start, give `failure` to the `EngineBar`, which offers another try.
+ */
 export function useWorker<Api extends Service>(Script: new () => Worker) {
-  const [state, setState] = useState<Partial<Connection<Api>> & { failure?: string }>({});
+  const [state, setState] = useState<Partial<Connection<Api>> & { failure?: StartFailure }>({});
   useEffect(() => {
-    const worker = new Script();
-    connect<Api>(worker).then(setState, (error) => setState({ failure: messageOf(error) }));
-    return () => worker.terminate();
+    let worker: Worker | undefined;
+    // Each try needs a new worker, since a worker remembers the imports that failed.
+    function start() {
+      worker?.terminate();
+      worker = new Script();
+      setState({});
+      connect<Api>(worker).then(setState, (error) =>
+        setState({ failure: { message: messageOf(error), retry: start } }),
+      );
+    }
+    start();
+    return () => worker?.terminate();
   }, [Script]);
   return state;
 }

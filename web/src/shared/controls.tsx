@@ -69,13 +69,24 @@ export function Action({ isEnabled, onClick, children }: ActionProps) {
   );
 }
 
+interface NoticeProps {
+  /** With this, the notice has a button to try again. */
+  onRetry?: (() => void) | undefined;
+  children: string | undefined;
+}
+
 /** What went wrong, if anything did. */
-export function Notice({ children }: { children: string | undefined }) {
+export function Notice({ onRetry, children }: NoticeProps) {
   if (!children) return null;
   return (
     <p class="notice" role="alert">
       <CircleAlert />
       <span>{children}</span>
+      {onRetry && (
+        <button type="button" class="retry" onClick={() => onRetry()}>
+          Try again
+        </button>
+      )}
     </p>
   );
 }

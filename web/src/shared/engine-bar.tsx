@@ -1,5 +1,6 @@
 // The build and the device in use.
 
+import type { StartFailure } from "./connect.ts";
 import { Choice, Notice } from "./controls.tsx";
 import { plural } from "./format.ts";
 import type { Device, Engine } from "./serve.ts";
@@ -11,7 +12,7 @@ export const NO_GPU = "This browser offers no WebGPU adapter.";
 interface Props {
   engine: Engine | undefined;
   /** Why the engine did not start. */
-  failure?: string | undefined;
+  failure?: StartFailure | undefined;
   /** Left out by a page that uses every device. */
   choice?: [device: Device, choose: (device: Device) => void];
   disabled?: boolean;
@@ -19,7 +20,7 @@ interface Props {
 
 /** Names the build, says why anything is off, and offers the devices that exist. */
 export function EngineBar({ engine, failure, choice, disabled = false }: Props) {
-  if (failure) return <Notice>{failure}</Notice>;
+  if (failure) return <Notice onRetry={failure.retry}>{failure.message}</Notice>;
   const usesGpu = engine?.adapter && choice?.[0] !== "cpu";
   const facts = engine && [
     `${engine.simd} SIMD`,

@@ -1,6 +1,6 @@
 // What surrounds every page.
 
-import { SunMoon } from "lucide-preact";
+import { Menu as MenuIcon, SunMoon } from "lucide-preact";
 import { type ComponentChildren, render } from "preact";
 import "@fontsource-variable/instrument-sans";
 import "@fontsource-variable/jetbrains-mono";
@@ -11,31 +11,55 @@ import "../styles/controls.css";
 import notices from "../../../NOTICE.md?url";
 import { Code, type Excerpt } from "./code.tsx";
 import { DEMOS, type DemoName } from "./demos.ts";
+import { keep, recall } from "./kept.ts";
 
-const THEME_KEY = "heddle-theme";
+/** The documentation, which is built beside the demos. */
+export const DOCS = { Manual: "manual/index.html", Reference: "reference/index.html" };
+
 const { dataset } = document.documentElement;
-
-/** Does nothing where the visitor has blocked storage. */
-function withStorage(use: (storage: Storage) => void) {
-  try {
-    use(localStorage);
-  } catch {}
-}
 
 function switchTheme() {
   const isDark = dataset.theme
     ? dataset.theme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
-  const theme = isDark ? "light" : "dark";
-  dataset.theme = theme;
-  withStorage((storage) => storage.setItem(THEME_KEY, theme));
+  dataset.theme = isDark ? "light" : "dark";
+  keep("theme", dataset.theme);
+}
+
+/** A row of links where there is room, and else a list that a button opens. */
+function Menu({ current }: { current: DemoName | undefined }) {
+  return (
+    <>
+      <button type="button" class="menu" popovertarget="menu">
+        <MenuIcon /> Menu
+      </button>
+      <nav id="menu" popover="auto" aria-label="Site">
+        <div>
+          {Object.entries(DEMOS).map(([name, { label }]) => (
+            <a
+              key={name}
+              href={`${name}.html`}
+              aria-current={name === current ? "page" : undefined}
+            >
+              {label}
+            </a>
+          ))}
+        </div>
+        <div>
+          {Object.entries(DOCS).map(([label, href]) => (
+            <a key={href} href={href}>
+              {label}
+            </a>
+          ))}
+        </div>
+      </nav>
+    </>
+  );
 }
 
 /** Shows a page between the site's header and footer. */
 export function mount(page: ComponentChildren, current?: DemoName): void {
-  withStorage((storage) => {
-    dataset.theme = storage.getItem(THEME_KEY) ?? "";
-  });
+  dataset.theme = recall("theme", "");
   render(
     <>
       <a class="skip button" href="#main">
@@ -46,17 +70,7 @@ export function mount(page: ComponentChildren, current?: DemoName): void {
           <img src="icon.svg" alt="" width="28" height="28" />
           Heddle
         </a>
-        <nav aria-label="Demos">
-          {Object.entries(DEMOS).map(([name, { label }]) => (
-            <a
-              key={name}
-              href={`${name}.html`}
-              aria-current={name === current ? "page" : undefined}
-            >
-              {label}
-            </a>
-          ))}
-        </nav>
+        <Menu current={current} />
         <button type="button" class="icon" aria-label="Light or dark" onClick={switchTheme}>
           <SunMoon />
         </button>
