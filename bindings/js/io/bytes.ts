@@ -4,6 +4,7 @@ import { callUser, messageOf, refuse, tagOf } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import { type Bytes, host } from "../base/host.js";
 import { unlessAborted } from "../base/schedule.js";
+import { CacheEntry } from "./cache.js";
 import { fromChunks, PieceWriter } from "./pieces.js";
 import { forEachChunk } from "./streams.js";
 
@@ -87,6 +88,8 @@ export function stopDownloads(): void {
 export class Loader {
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((progress: Progress) => void) | undefined;
+  readonly #cacheName: string | undefined;
+  readonly #entries: CacheEntry[] = [];
   readonly #opened: Bytes[] = [];
   readonly #transfer = new AbortController();
   readonly #followed = new Set<AbortSignal>();
@@ -95,8 +98,9 @@ export class Loader {
   };
   #loaded = 0;
 
-  constructor(signal?: AbortSignal, onProgress?: (progress: Progress) => void) {
+  constructor(signal?: AbortSignal, onProgress?: (progress: Progress) => void, cacheName?: string) {
     this.#signal = signal;
+    this.#cacheName = cacheName;
     this.#onProgress = onProgress;
   }
 
@@ -115,16 +119,26 @@ export class Loader {
   /** Opens a file, downloading it if need be. */
   async open(source: Source, label: string, leastSize?: SizeFromHead): Promise<Bytes> {
     try {
-      const bytes = await this.#open(await this.request(source, label), label, leastSize);
+      const [entry, kept] = this.#cacheName ? await this.#lookUp(this.#cacheName, source) : [];
+      const bytes = kept ?? (await this.#open(await this.request(source, label), label, leastSize));
       this.#opened.push(bytes);
       expectBinary(bytes, label);
       this.#report(bytes.size, bytes.size);
       this.#loaded += bytes.size;
+      if (entry && !kept) {
+        const signal = this.#transfer.signal;
+        await unlessAborted(entry.write(bytes, signal), signal);
+      }
       this.#signal?.throwIfAborted();
       return bytes;
     } catch (error) {
       throw this.explain(error, label);
     }
+  }
+
+  /** Removes the files that have been opened from the cache. */
+  async forget(): Promise<void> {
+    for (const entry of this.#entries) await entry.delete();
   }
 
   /** What to throw for an error that arose while reading a file. */
@@ -148,6 +162,18 @@ export class Loader {
     }
     this.#onAbort();
     return this.#transfer.signal;
+  }
+
+  /** A source's entry in the cache, if it can have one, and the file that is kept there. */
+  async #lookUp(cacheName: string, source: Source): Promise<[CacheEntry?, Bytes?]> {
+    const request = isRequest(source) ? source : undefined;
+    const location = request ?? (isResponse(source) ? undefined : locationOf(source));
+    if (!location) return [];
+    const signal = this.transferSignal(request);
+    const entry = await unlessAborted(CacheEntry.of(cacheName, location), signal);
+    if (!entry) return [];
+    this.#entries.push(entry);
+    return [entry, await entry.read((body, length) => this.#download(body, true, length), signal)];
   }
 
   async #open(source: Source, label: string, leastSize?: SizeFromHead): Promise<Bytes> {

@@ -13,6 +13,7 @@ import {
   type Progress,
   type Source,
 } from "./bytes.js";
+import { DEFAULT_CACHE } from "./cache.js";
 import { endOfGraph } from "./formats.js";
 import { originalLocation } from "./redirects.js";
 
@@ -24,13 +25,23 @@ export interface LoadOptions {
    * Sizes for named dimensions of the inputs. `null` leaves those of a name free, and drops the name.
    */
   dims?: Readonly<Record<string, number | null>>;
+  /**
+   * Keeps the files that are downloaded in the browser's Cache API, and reads them from there the next
+   * time, offline too. A string names the cache, and `true` means `"heddle"`. The server is not asked
+   * about a kept file again: `caches.delete(name)` deletes it. Without that API, this has no effect.
+   *
+   * @example
+   * const session = await Session.create("https://example.com/model.onnx", { cache: true });
+   */
+  cache?: boolean | string;
+  /** Called as the files arrive, from the network or from the cache. */
   onProgress?: (progress: Progress) => void;
   /** Lets the event loop in about every 50 ms, and stops the load when it is aborted. */
   signal?: AbortSignal;
 }
 
 /** The keys of {@link LoadOptions}. */
-export const LOAD_OPTIONS = ["externalData", "dims", "onProgress", "signal"] as const;
+export const LOAD_OPTIONS = ["externalData", "dims", "cache", "onProgress", "signal"] as const;
 
 /** How the engine is told to free a dimension. */
 const ANY_SIZE = -1;
@@ -79,6 +90,7 @@ export class Download {
     const {
       externalData = {},
       dims = {},
+      cache = false,
       onProgress,
       signal,
     } = checkOptions("loadOnnx", options, LOAD_OPTIONS);
@@ -92,7 +104,11 @@ export class Download {
     if (onProgress && typeof onProgress !== "function")
       refuse("onProgress", "a function", onProgress);
     checkSignal(signal);
-    this.loader = new Loader(signal, onProgress);
+    const cacheName = cache === true ? DEFAULT_CACHE : cache;
+    if (cacheName !== false && (typeof cacheName !== "string" || cacheName === "")) {
+      refuse("cache", "true, false or a name", cache);
+    }
+    this.loader = new Loader(signal, onProgress, cacheName || undefined);
     this.signal = signal;
     holdFailures(...this.#supplied.values());
     this.#source = source;
@@ -115,6 +131,20 @@ export class Download {
     const source = this.#supplied.get(name) ?? besideModel(await this.#firstSource(name), name);
     const label = `the external data "${name}"`;
     return { label, bytes: await this.loader.open(source, label) };
+  }
+
+  /**
+   * Awaits the engine's reading of the files. Those that it rejects leave the cache, or else one bad
+   * answer from a server would fail every later load.
+   */
+  async judge<T>(reading: Promise<T>): Promise<T> {
+    try {
+      return await reading;
+    } catch (error) {
+      if (error instanceof HeddleError && error.code === "invalid-model")
+        await this.loader.forget();
+      throw error;
+    }
   }
 
   /** The model's source as it was before any redirect. `name` is for an error. */

@@ -38,8 +38,9 @@ export async function withModel<T>(
     await unlessAborted(starting, signal);
     model = new Model(file, download.location);
     const files: ModelFile[] = [];
-    for (const name of await model.parse(signal)) files.push(await download.openExternal(name));
-    const graph = await model.read(files, download.sizes, lazily, signal);
+    const names = await download.judge(model.parse(signal));
+    for (const name of names) files.push(await download.openExternal(name));
+    const graph = await download.judge(model.read(files, download.sizes, lazily, signal));
     if (!lazily) close();
     return await use(graph);
   } finally {

@@ -43,7 +43,12 @@ export class Model extends Owned<Handle<"Model">> {
    * that is read `lazily` leaves its large weights in the files, and needs them and this object
    * until a session has consumed it.
    */
-  read(files: ModelFile[], sizes: Sizes, lazily: boolean, signal?: AbortSignal): Promise<Graph> {
+  async read(
+    files: ModelFile[],
+    sizes: Sizes,
+    lazily: boolean,
+    signal?: AbortSignal,
+  ): Promise<Graph> {
     this.#located(() => this.native.modelSupply(this.handle, files.map(forEngine), sizes, lazily));
     return inSlices((milliseconds) => {
       const graph = this.#located(() => this.native.modelRead(this.handle, milliseconds));

@@ -44,10 +44,12 @@ async function sendModel(load: Remote, download: Download, { device }: CompileOp
   const operators = [...customOpNames.values()];
   const model = await pack(await download.openModel(), download);
   const files: SentFile[] = [];
-  for (const name of await link.call("open", [load.key, model, download.location], signal)) {
+  const opening = link.call("open", [load.key, model, download.location], signal);
+  for (const name of await download.judge(opening)) {
     files.push(await pack(await download.openExternal(name), download));
   }
-  return deepFreeze(await link.call("read", [load.key, files, sizes, operators, device], signal));
+  const reading = link.call("read", [load.key, files, sizes, operators, device], signal);
+  return deepFreeze(await download.judge(reading));
 }
 
 /** A graph travels as an ONNX file, which refuses operators that are computed in JavaScript. */
