@@ -5,7 +5,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Tokenizer } from "@huggingface/tokenizers";
 import { Decoder } from "heddle/generate";
-import { logMel, readWav, WINDOW_SAMPLES } from "./audio.mjs";
+import { logMel } from "heddle/media";
+import { readWav } from "./audio.mjs";
 
 const [folder, wav] = process.argv.slice(2);
 if (!folder || !wav) throw new Error("Usage: node examples/transcribe.mjs folder speech.wav");
@@ -22,9 +23,10 @@ const mels = json("config.json").num_mel_bins;
 const whisper = await Decoder.create(join(folder, "decoder_model_merged.onnx"), {
   encoder: join(folder, "encoder_model.onnx"),
 });
-const samples = readWav(wav);
-for (let start = 0; start < samples.length; start += WINDOW_SAMPLES) {
-  const encode = { input_features: await logMel(samples.subarray(start), mels) };
+const { samples, sampleRate } = readWav(wav);
+// Whisper hears 30 seconds at a time.
+for (let start = 0; start < samples.length; start += 30 * sampleRate) {
+  const encode = { input_features: await logMel(samples.subarray(start), { sampleRate, mels }) };
   const tokens = [];
   for await (const token of whisper.generate(prompt, { encode, stop })) tokens.push(token);
   if (tokens.length > 0) console.log(tokenizer.decode(tokens).trim());

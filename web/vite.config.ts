@@ -20,6 +20,7 @@ export default defineConfig({
     // An app installs the package. The site takes the one that this checkout has built.
     alias: {
       "heddle/generate": path("../dist/generate/index.js"),
+      "heddle/media": path("../dist/media/index.js"),
       "heddle/nn": path("../dist/nn/index.js"),
       heddle: path("../dist/index.js"),
     },

@@ -22,6 +22,7 @@ function writeDevelopmentEntries() {
   const all = 'export * from "./index.js";\n';
   writeFileSync(join(dist, "index.jsx"), all);
   writeFileSync(join(dist, "generate/index.jsx"), all);
+  writeFileSync(join(dist, "media/index.jsx"), all);
   writeFileSync(join(dist, "nn/index.jsx"), all);
   writeFileSync(join(dist, "ort/index.jsx"), `${all}export { default } from "./index.js";\n`);
 }

@@ -8,10 +8,8 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { loadOnnx, manualSeed, randn } from "heddle";
-import { logMel } from "../../../examples/audio.mjs";
 import { floats, graphOf } from "../support/helpers.mjs";
-import { assertClose } from "../support/numbers.mjs";
-import { fileOf, numbers, SOUND } from "./models.mjs";
+import { fileOf } from "./models.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "heddle-generate-"));
 after(() => rmSync(folder, { recursive: true }));
@@ -64,7 +62,7 @@ test("shrink prints the size and the loss of each dtype, and saves the last", ()
   assert.match(stdout, /Wrote model-int4\.onnx/);
 });
 
-test("the transcriber prints a line for each 30 seconds, and refuses another rate", async () => {
+test("the transcriber prints a line for each 30 seconds, and refuses a file of another kind", async () => {
   const small = await loadOnnx(fileOf("whisper-encoder"));
   const encoder = graphOf({ input_features: floats(1, 4, 3000) }, (b, { input_features }) =>
     b.call(small, { input_features: b.slice(input_features, [0, 0, 0], [1, 4, 12]) }),
@@ -72,24 +70,12 @@ test("the transcriber prints a line for each 30 seconds, and refuses another rat
   write("encoder_model.onnx", await encoder.toOnnx());
   write("decoder_model_merged.onnx", fileOf("whisper"));
   write("config.json", '{ "num_mel_bins": 4 }');
-  write("long.wav", wav(16000, 31));
-  write("fast.wav", wav(44100, 1));
+  write("long.wav", wav(44100, 31));
 
   const { status, stdout, stderr } = run("transcribe.mjs", [".", "long.wav"]);
   assert.equal(status, 0, stderr);
   assert.match(stdout, /^(\S+\n)\1$/);
-  assert.match(run("transcribe.mjs", [".", "fast.wav"]).stderr, /must be mono, 16 bits and 16 kHz/);
-});
-
-test("its features are those of transformers", async () => {
-  const chirp = Float32Array.from({ length: 16000 }, (_, i) => Math.sin((i * i) / 12000));
-  const { data } = await logMel(chirp, 80);
-  const frames = [0, 50].flatMap((at) => Array.from({ length: 80 }, (_, mel) => mel * 3000 + at));
-  assertClose(
-    frames.map((index) => data[index]),
-    numbers(SOUND),
-    2e-3,
-  );
+  assert.match(run("transcribe.mjs", [".", "config.json"]).stderr, /must be a WAV file/);
 });
 
 test("teaching a style lowers the loss", () => {

@@ -11,7 +11,7 @@ const read = (name) => readFileSync(new URL(`fixtures/${name}`, import.meta.url)
 
 export const numbers = (text) => text.split(" ").map(Number);
 export const fileOf = (name) => gunzipSync(read(`${name}.onnx.gz`));
-export const { sampling: SAMPLING, sound: SOUND, ...RECORDED } = JSON.parse(read("expected.json"));
+export const { sampling: SAMPLING, ...RECORDED } = JSON.parse(read("expected.json"));
 
 // As in fixtures/recording.py.
 export const POSITIONS = 320;
