@@ -295,6 +295,49 @@ test("a plain callback rules out one graph, and a plain function training", asyn
   );
 });
 
+test("a malformed structure names the field at fault by its path", () => {
+  const cases = [
+    [{}, /^structure\.kind must be one of/],
+    [sequence("double", 5), /^structure\.steps\[1\] must be a module's name/],
+    [sequence({ kind: "loop", body: "double" }), /^structure\.steps\[0\]\.condition is missing/],
+    [
+      { kind: "sequence", step: [] },
+      /^structure has an unknown field "step"; a sequence has steps/,
+    ],
+    [conditional("large", "double", parallel([])), /^structure\.ifFalse\.branches must be one or/],
+    [loop(loop(fn(""), "large"), "large"), /^structure\.body\.body\.name must be a name/],
+    [parallel([loop("double", "large", 0.5)]), /^structure\.branches\[0\]\.maxIterations must be/],
+  ];
+  for (const [structure, message] of cases) {
+    assert.throws(() => network(PLAIN, structure), failure("invalid-argument", message));
+  }
+});
+
+test("a part that cannot run is named by its path, and not by a node's number", async () => {
+  const wide = parallel(["double", "triple"]);
+  const uneven = (combiner) => parallel([wide, "double"], combiner);
+  const cases = [
+    [sequence("double", fn("x")), "structure.steps[1].name: there is no function"],
+    [loop("x", "large"), "structure.body: there is no module"],
+    [sequence("inner"), "structure.steps[0].graph.ifTrue: there is no module"],
+    [sequence("double", uneven("add")), '"structure.steps[1].combiner"'],
+    [sequence(wide, "linear"), '"structure.steps[1]"'],
+    // These shapes are known only in the run.
+    [loop(uneven("mean"), "large", 2), '"structure.body.combiner"'],
+    [parallel([conditional("large", wide), "double"], "add"), '"structure.combiner"'],
+  ];
+  for (const callbacks of [PLAIN, COMPILED]) {
+    for (const [structure, path] of cases) {
+      const net = network(callbacks, structure)
+        .addModule("linear", new nn.Linear(2, 2))
+        .addModule("inner", network(callbacks, conditional("large", "x")));
+      const { message } = await net.run(tensor([[2, 3]])).catch((error) => error);
+      assert.ok(message.includes(path), message);
+      assert.doesNotMatch(message, /_\d+"/);
+    }
+  }
+});
+
 test("an unknown name says its kind, and lists the known ones", async () => {
   const cases = [
     [

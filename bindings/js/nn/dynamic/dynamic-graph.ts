@@ -18,11 +18,19 @@ import {
 } from "../survey.js";
 import { type Program, programOf, Stage } from "../tracing/stage.js";
 import type { Event, History, HistoryEntry } from "./history.js";
-import { type Callback, type Compiled, isCompiled, type Piece, Pieces } from "./pieces.js";
+import {
+  type Callback,
+  type Compiled,
+  isCompiled,
+  labelled,
+  type Piece,
+  Pieces,
+} from "./pieces.js";
 import {
   type Combiner,
   type Condition,
   checkStructure,
+  ROOT,
   type Structure,
   sequence,
   type Transform,
@@ -42,13 +50,14 @@ class Registry<T> extends Map<string, T> {
     return `the ${this.#kind} ${JSON.stringify(name)}`;
   }
 
-  find(name: string): T {
+  /** `path` is the field of a structure that has the name, if one does. */
+  find(name: string, path?: string): T {
     const found = this.get(name);
     if (found) return found;
     const known = Array.from(this.keys(), (key) => JSON.stringify(key)).join(", ");
     const others = known ? `the ${this.#kind}s are ${known}` : `there are no ${this.#kind}s`;
     const message = `there is no ${this.#kind} named ${JSON.stringify(name)}; ${others}`;
-    throw new HeddleError("invalid-argument", message);
+    throw new HeddleError("invalid-argument", path ? `${path}: ${message}` : message);
   }
 }
 
@@ -234,9 +243,11 @@ export class DynamicGraph<
   }
 
   /** The network as it is now, with the networks in it opened up. */
-  #resolve(pieces: Pieces): Piece {
+  #resolve(pieces: Pieces, path = ROOT): Piece {
     const start = pieces.report({ history: this.#history });
-    return this.#enter(() => pieces.sequence([start, this.#pieceOf(this.#structure, pieces)]));
+    return this.#enter(() =>
+      pieces.sequence([start, this.#pieceOf(this.#structure, path, pieces)]),
+    );
   }
 
   /** Does work on the network's parts, which must not lead back to the network. */
@@ -252,51 +263,62 @@ export class DynamicGraph<
     }
   }
 
-  #pieceOf(structure: Structure, pieces: Pieces): Piece {
+  /** The piece for the part at `path`. Its nodes are named by their paths, so that errors are too. */
+  #pieceOf(structure: Structure, path: string, pieces: Pieces): Piece {
     const history = this.#history;
-    const inner = (part: Structure) => this.#pieceOf(part, pieces);
+    const inner = (field: string, part: Structure) =>
+      this.#pieceOf(part, `${path}.${field}`, pieces);
+    const list = (field: string, parts: readonly Structure[]) =>
+      parts.map((part, i) => inner(`${field}[${i}]`, part));
     const after = (event: Omit<Event, "history">, piece: Piece) =>
       pieces.sequence([pieces.report({ history, ...event }), piece]);
-    const named = (registry: Registry<Callback>, name: string) =>
-      [registry.describe(name), registry.find(name)] as const;
+    const named = (registry: Registry<Callback>, field: string, name: string) => {
+      const place = `${path}.${field}`;
+      return [registry.describe(name), labelled(place, registry.find(name, place))] as const;
+    };
 
     if (typeof structure === "string") {
-      const module = this.#modules.find(structure);
+      const module = this.#modules.find(structure, path);
       const entry = { kind: "module", name: structure } as const;
       if (module instanceof DynamicGraph && module.forward === DynamicGraph.prototype.forward) {
-        return after({ entry }, module.#resolve(pieces));
+        return after({ entry }, module.#resolve(pieces, `${path}.graph`));
       }
       // A network further down tells for itself which of its variables a run uses.
       const used = new Survey([module], (below) => !below[KEEPS_HISTORY]).variables;
       const piece = pieces.module(this.#modules.describe(structure), module);
-      return after({ entry, variables: new Set(used.keys()) }, piece);
+      return after({ entry, variables: new Set(used.keys()) }, labelled(path, piece));
     }
     switch (structure.kind) {
       case "sequence":
-        return pieces.sequence(structure.steps.map(inner));
+        return pieces.sequence(list("steps", structure.steps));
       case "conditional": {
         const { condition: name, ifTrue, ifFalse = sequence() } = structure;
-        const condition = named(this.#conditions, name);
+        const condition = named(this.#conditions, "condition", name);
         const branch = (taken: boolean, part: Structure) =>
-          after({ entry: { kind: "branch", name, taken } }, inner(part));
-        return pieces.conditional(...condition, branch(true, ifTrue), branch(false, ifFalse));
+          after(
+            { entry: { kind: "branch", name, taken } },
+            inner(taken ? "ifTrue" : "ifFalse", part),
+          );
+        const branches = [branch(true, ifTrue), branch(false, ifFalse)] as const;
+        return labelled(path, pieces.conditional(...condition, ...branches));
       }
       case "parallel": {
         const { branches, combiner: name } = structure;
-        const results = pieces.fanOut(branches.map(inner));
-        const combine = pieces.transform(...named(this.#combiners, name));
+        const results = pieces.fanOut(list("branches", branches));
+        const combine = pieces.transform(...named(this.#combiners, "combiner", name));
         return pieces.sequence([results, after({ entry: { kind: "combine", name } }, combine)]);
       }
       case "loop": {
         const { body, condition: name, maxIterations } = structure;
         const iteration: Event = { history, entry: { kind: "iteration", name, index: 0 } };
-        const pass = pieces.sequence([pieces.report(iteration), inner(body)]);
-        const passes = pieces.loop(...named(this.#conditions, name), pass, maxIterations);
+        const pass = pieces.sequence([pieces.report(iteration), inner("body", body)]);
+        const condition = named(this.#conditions, "condition", name);
+        const passes = labelled(path, pieces.loop(...condition, pass, maxIterations));
         return after({ restarts: iteration }, passes);
       }
       case "fn": {
         const { name } = structure;
-        const transform = pieces.transform(...named(this.#functions, name));
+        const transform = pieces.transform(...named(this.#functions, "name", name));
         return after({ entry: { kind: "function", name } }, transform);
       }
     }

@@ -46,6 +46,14 @@ export function isCompiled(piece: Piece): piece is Compiled {
   return "build" in piece;
 }
 
+/** The same piece or callback, with the nodes that it builds named `label`. */
+export function labelled<T extends Piece | Callback>(label: string, part: T): T {
+  if (typeof part === "function" || !("build" in part)) return part;
+  const build = (b: GraphBuilder, x: never) =>
+    b instanceof Tracer ? b.labelled(label, () => part.build(b, x)) : part.build(b, x);
+  return { ...part, build };
+}
+
 function record(b: GraphBuilder, event: Event): void {
   if (b instanceof Tracer) b.record(event);
 }

@@ -5,8 +5,8 @@ import {
   checkChoice,
   checkInteger,
   checkName,
-  checkOptions,
   refuse,
+  show,
 } from "../../base/check.js";
 import { HeddleError } from "../../base/error.js";
 import type { GraphBuilder } from "../../builder/builder.js";
@@ -87,47 +87,67 @@ const FIELDS = {
   loop: ["body", "condition", "maxIterations"],
   fn: ["name"],
 };
+const KINDS = Object.keys(FIELDS) as (keyof typeof FIELDS)[];
 
-/** A copy of a structure whose form has been checked. Its names are looked up when it runs. */
-export function checkStructure(structure: Structure, depth = 0): Structure {
-  if (typeof structure === "string") return checkName("a module's name", structure);
-  if (typeof structure !== "object" || structure === null || !("kind" in structure)) {
-    return refuse("a structure", "a module's name, or an object with a kind", structure);
+/** Where the paths in errors begin, as in `structure.steps[1].condition`. */
+export const ROOT = "structure";
+
+/** Fails unless a part has a known kind, every field that its kind needs, and no other. */
+function checkFields(part: Exclude<Structure, string>, path: string): void {
+  const fields = FIELDS[checkChoice(`${path}.kind`, part.kind, KINDS)];
+  const given = Object.keys(part).filter((key) => Reflect.get(part, key) !== undefined);
+  const unknown = given.find((key) => key !== "kind" && !fields.includes(key));
+  const missing = fields.find((key) => key !== "ifFalse" && Reflect.get(part, key) === undefined);
+  if (unknown === undefined && missing === undefined) return;
+  const fault =
+    unknown === undefined ? `.${missing} is missing` : ` has an unknown field ${show(unknown)}`;
+  const message = `${path}${fault}; a ${part.kind} has ${fields.join(", ")}`;
+  throw new HeddleError("invalid-argument", message);
+}
+
+/**
+ * A copy of a structure whose form has been checked. An error names the field at fault by its path.
+ * The names of modules and callbacks are looked up later, when the structure runs.
+ */
+export function checkStructure(structure: Structure, path = ROOT, depth = 0): Structure {
+  if (typeof structure === "string") return checkName(path, structure);
+  if (typeof structure !== "object" || structure === null || Array.isArray(structure)) {
+    return refuse(path, "a module's name, or an object with a kind", structure);
   }
   if (depth === MAX_DEPTH) {
     const message = `a structure nests more than ${MAX_DEPTH} deep, or contains itself`;
     throw new HeddleError("limit-exceeded", message);
   }
-  const inner = (part: Structure) => checkStructure(part, depth + 1);
-  checkChoice("a structure's kind", structure.kind, Object.keys(FIELDS));
-  checkOptions<Record<string, unknown>>(`a ${structure.kind}`, structure, [
-    "kind",
-    ...FIELDS[structure.kind],
-  ]);
+  const name = (field: string, value: string) => checkName(`${path}.${field}`, value);
+  const inner = (field: string, part: Structure) =>
+    checkStructure(part, `${path}.${field}`, depth + 1);
+  const list = (field: string, parts: readonly Structure[]) =>
+    Array.from(checkArray(`${path}.${field}`, parts), (part, i) => inner(`${field}[${i}]`, part));
+
+  checkFields(structure, path);
   switch (structure.kind) {
     case "sequence":
-      return {
-        kind: "sequence",
-        steps: Array.from(checkArray("a sequence's steps", structure.steps), inner),
-      };
+      return { kind: "sequence", steps: list("steps", structure.steps) };
     case "conditional": {
       const { condition, ifTrue, ifFalse } = structure;
-      const name = checkName("a conditional's condition", condition);
-      return conditional(name, inner(ifTrue), ifFalse === undefined ? undefined : inner(ifFalse));
+      return conditional(
+        name("condition", condition),
+        inner("ifTrue", ifTrue),
+        ifFalse === undefined ? undefined : inner("ifFalse", ifFalse),
+      );
     }
     case "parallel": {
-      const branches = checkArray("a parallel's branches", structure.branches);
-      if (branches.length === 0) refuse("a parallel's branches", "one or more", branches);
-      const combiner = checkName("a parallel's combiner", structure.combiner);
-      return parallel(Array.from(branches, inner), combiner);
+      const branches = list("branches", structure.branches);
+      if (branches.length === 0) refuse(`${path}.branches`, "one or more", branches);
+      return parallel(branches, name("combiner", structure.combiner));
     }
     case "loop":
       return loop(
-        inner(structure.body),
-        checkName("a loop's condition", structure.condition),
-        checkInteger("a loop's maxIterations", structure.maxIterations, 0),
+        inner("body", structure.body),
+        name("condition", structure.condition),
+        checkInteger(`${path}.maxIterations`, structure.maxIterations, 0),
       );
     case "fn":
-      return fn(checkName("a function's name", structure.name));
+      return fn(name("name", structure.name));
   }
 }

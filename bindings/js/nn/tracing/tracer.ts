@@ -111,6 +111,11 @@ export class Tracer extends GraphBuilder {
     });
   }
 
+  /** Gives the nodes that `build` adds this name, which errors and profiles show. */
+  labelled<T>(label: string, build: () => T): T {
+    return this.draft.method("the builder", { label }, [], build);
+  }
+
   /** Names a variable's value, unless it is unused or the name is taken. */
   nameIfRead(name: string, variable: Variable): void {
     const { draft } = this;
