@@ -134,6 +134,15 @@ export class Trainer<
     return (await this.#queue.add(() => this.#take(step), signal)).loss;
   }
 
+  // This overload comes first so that TypeScript reads `[x, y]` in an inline function as a pair.
+  /**
+   * Trains on the batches that a function returns for each epoch. To resume an interrupted fit, the
+   * function must return the same batches for the same epoch.
+   */
+  fit(
+    batches: Batches<Input, Target>,
+    options?: Omit<FitOptions<Input, Target>, "batchSize" | "shuffle">,
+  ): Promise<FitResult>;
   /**
    * Goes through a data set, whose examples lie along the first axis of each tensor. It goes on from
    * where an interrupted fit or a loaded checkpoint stands, if that is in the same data and short of
@@ -143,11 +152,6 @@ export class Trainer<
     x: Like<Input, Tensor>,
     y: Like<Target, Tensor>,
     options?: FitOptions<Input, Target>,
-  ): Promise<FitResult>;
-  /** The same for batches that a function gives for each epoch. To resume, it must give them again. */
-  fit(
-    batches: Batches<Input, Target>,
-    options?: Omit<FitOptions<Input, Target>, "batchSize" | "shuffle">,
   ): Promise<FitResult>;
   async fit(x: unknown, y?: unknown, last?: FitOptions<Input, Target>): Promise<FitResult> {
     const isStream = typeof x === "function";
