@@ -1,5 +1,5 @@
 // `npm run fuzz -- [targets] [--minutes N] [--corpus folder]` runs each fuzzer for that long.
-// docs/errors.md describes them.
+// docs/testing.md describes them.
 
 import { parseArgs } from "node:util";
 import { buildDist } from "./lib/dist.mjs";
