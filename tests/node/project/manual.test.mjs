@@ -1,9 +1,10 @@
 // The README and docs/ say what is so: their code runs, and their links lead somewhere.
 //
-// js     A page's blocks run in order as one program, in a folder with the models of
+// js, ts A page's blocks run in order as one program, in a folder with the models of
 //        manual/write_models.py. Each block sees the names of those before it. A comment after a
 //        `console.log` is what that must print. A block that needs a browser or a bundler has
-//        `<!-- tested by PATH -->` above it, or `<!-- not tested: REASON -->`, and is only parsed.
+//        `<!-- tested by PATH -->` above it, or `<!-- not tested: REASON -->`, and is not run.
+//        Every block, run or not, must pass `tsc --strict` as TypeScript, with no cast.
 // cpp    A block is quoted from a file that is compiled, with `// ...` for what it leaves out.
 // sh     A `heddle` command is run. An npm script has to exist; the suites are its test.
 // cmake  and plain text are not code that a test can run. Any other language is refused.
@@ -22,11 +23,11 @@ import {
 import { dirname, join } from "node:path";
 import { after, describe, test } from "node:test";
 import { promisify } from "node:util";
-import { parseAst } from "rolldown/parseAst";
 import { root } from "../../../scripts/lib/paths.mjs";
 import { skip as withoutGpu } from "../support/gpu.mjs";
 import { python } from "../support/helpers.mjs";
-import { anchorsOf, blocksOf, linksOf, programOf } from "./manual/markdown.mjs";
+import { anchorsOf, blocksOf, linksOf } from "./manual/markdown.mjs";
+import { castsIn, isScript, programOf, typeErrorsOf } from "./manual/scripts.mjs";
 
 const read = (path) => readFileSync(join(root, path), "utf8");
 const filesIn = (folder, pattern) =>
@@ -48,13 +49,16 @@ const compiled = ["src", "tests/cpp"]
   .map(unindented);
 const { scripts } = JSON.parse(read("package.json"));
 
-/** How to check a block in each language, besides running a page's JavaScript. */
+function checkScript({ code, language, remark }) {
+  assert.deepEqual(castsIn(code, language), []);
+  if (remark === undefined || remark.startsWith("not tested: ")) return;
+  assert.ok(existsSync(join(root, remark.replace("tested by ", ""))), remark);
+}
+
+/** How to check a block in each language, besides running and type-checking a page's scripts. */
 const CHECKS = {
-  js({ code, remark }) {
-    parseAst(code);
-    if (remark === undefined || remark.startsWith("not tested: ")) return;
-    assert.ok(existsSync(join(root, remark.replace("tested by ", ""))), remark);
-  },
+  js: checkScript,
+  ts: checkScript,
   cpp({ code }) {
     const parts = unindented(code).split("// ...\n");
     const isQuoted = compiled.some((source) => parts.every((part) => source.includes(part)));
@@ -70,10 +74,25 @@ const CHECKS = {
   text() {},
 };
 
-for (const page of ["README.md", ...filesIn("docs", /\.md$/)]) {
+const pages = ["README.md", ...filesIn("docs", /\.md$/)].map((page) => {
   const text = read(page);
-  const blocks = blocksOf(text);
+  return { page, text, blocks: blocksOf(text) };
+});
 
+test("every script passes `tsc --strict` against the package's types", async () => {
+  const errors = await typeErrorsOf(pages, join(folder, "types"));
+  assert.ok(!errors, errors);
+});
+
+test("a type error and a cast would be found, and an error names its page and line", async () => {
+  const blocks = blocksOf('# Title\n\n```js\nimport { zeros } from "heddle";\nzeros("3");\n```\n');
+  const errors = await typeErrorsOf([{ page: "docs/wrong.md", blocks }], join(folder, "wrong"));
+  assert.match(errors, /^docs\/wrong\.md:5: error TS2345/);
+  const casts = castsIn("let a: any = [b as C, d!, [1] as const];", "ts");
+  assert.deepEqual(casts, ["any", "b as C", "d!"]);
+});
+
+for (const { page, text, blocks } of pages) {
   describe(page, () => {
     test("its links lead somewhere", () => {
       for (const { path, anchor } of linksOf(text)) {
@@ -88,13 +107,14 @@ for (const page of ["README.md", ...filesIn("docs", /\.md$/)]) {
         (CHECKS[block.language] ?? assert.fail("no test knows this language"))(block));
     }
 
-    const running = blocks.filter(({ language, remark }) => language === "js" && !remark);
+    const running = blocks.filter((block) => isScript(block) && !block.remark);
     if (running.length === 0) return;
     const needsGpu = running.some(({ code }) => code.includes('"webgpu"'));
-    test("its JavaScript runs", { skip: needsGpu && withoutGpu }, async () => {
-      const program = join(folder, `${page.replace("/", "-")}.mjs`);
+    test("its scripts run", { skip: needsGpu && withoutGpu }, async () => {
+      const program = join(folder, `${page.replaceAll("/", "-")}.mjs`);
       writeFileSync(program, programOf(running));
       await node(
+        "--enable-source-maps",
         "--import",
         new URL("manual/host.mjs", import.meta.url).href,
         program,

@@ -28,18 +28,3 @@ export function anchorsOf(text) {
       .replaceAll(" ", "-"),
   );
 }
-
-/** One module, in which each block is a scope within the last, and stands on its page's lines. */
-export function programOf(blocks) {
-  let program = "";
-  for (const { code, line } of blocks) {
-    program += `{${"\n".repeat(line - program.split("\n").length)}`;
-    program += code
-      .replace(/^import (?:\* as )?(\w+|\{[^}]*\}) from (".*?");/gm, "const $1 = await import($2);")
-      .replace(
-        /console\.log\((.*)\); \/\/ (.*)/g,
-        (_, values, printed) => `expectPrinted(${JSON.stringify(printed)}, ${values});`,
-      );
-  }
-  return program + "}".repeat(blocks.length);
-}
