@@ -4,7 +4,7 @@
 import { parseArgs } from "node:util";
 import { buildDist } from "./lib/dist.mjs";
 import { main, run, step } from "./lib/process.mjs";
-import { buildSite, site } from "./lib/site.mjs";
+import { buildManual, buildSite, site } from "./lib/site.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
 await main((args) => {
@@ -15,6 +15,7 @@ await main((args) => {
   const toolchain = setUp();
   if (!values.dist) buildDist(toolchain, "release");
   buildSite(toolchain);
+  buildManual(toolchain);
   step(`Serving ${site}`);
   run("vite", ["preview", "web", "--port", values.port], { env: toolchain.env });
 });

@@ -5,10 +5,10 @@ import { parseArgs } from "node:util";
 import { findChromium } from "./lib/chromium.mjs";
 import { buildDist } from "./lib/dist.mjs";
 import { choose, main, run } from "./lib/process.mjs";
-import { buildSite } from "./lib/site.mjs";
+import { buildManual, buildSite } from "./lib/site.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
-const PAGES = ["train", "inspect", "search", "dynamic", "benchmark", "home", "shell"];
+const PAGES = ["train", "inspect", "search", "dynamic", "benchmark", "home", "shell", "manual"];
 
 await main((args) => {
   const { values, positionals } = parseArgs({
@@ -16,10 +16,12 @@ await main((args) => {
     allowPositionals: true,
     options: { dist: { type: "boolean" } },
   });
-  const files = choose("page", positionals, PAGES).map((page) => `tests/demo/${page}.test.mjs`);
+  const pages = choose("page", positionals, PAGES);
+  const files = pages.map((page) => `tests/demo/${page}.test.mjs`);
   const toolchain = setUp();
   if (!values.dist) buildDist(toolchain, "release");
   buildSite(toolchain);
+  if (pages.includes("manual")) buildManual(toolchain);
   const chromium = findChromium();
   if (!chromium) return;
   run(toolchain.node, ["--test", "--test-reporter=spec", "--test-concurrency=2", ...files], {

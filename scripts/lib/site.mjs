@@ -22,3 +22,13 @@ export function buildSite({ env }) {
   step("Building the site");
   run("vite", ["build", "web", "--outDir", site, "--logLevel", "warn"], { env });
 }
+
+/**
+ * Adds the manual and the API reference to the site that `buildSite` has built.
+ * @param {import("./toolchain.mjs").Toolchain} toolchain
+ */
+export function buildManual({ env }) {
+  step("Building the manual and the API reference");
+  const config = "web/manual/vite.config.ts";
+  run("vite", ["build", "--config", config, "--outDir", site, "--logLevel", "warn"], { env });
+}

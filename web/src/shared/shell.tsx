@@ -11,20 +11,10 @@ import "../styles/controls.css";
 import notices from "../../../NOTICE.md?url";
 import { Code, type Excerpt } from "./code.tsx";
 import { DEMOS, type DemoName } from "./demos.ts";
-import { keep, recall } from "./kept.ts";
+import { restoreTheme, switchTheme } from "./theme.ts";
 
 /** The documentation, which is built beside the demos. */
 export const DOCS = { Manual: "manual/index.html", Reference: "reference/index.html" };
-
-const { dataset } = document.documentElement;
-
-function switchTheme() {
-  const isDark = dataset.theme
-    ? dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
-  keep("theme", dataset.theme);
-}
 
 /** A row of links where there is room, and else a list that a button opens. */
 function Menu({ current }: { current: DemoName | undefined }) {
@@ -59,7 +49,7 @@ function Menu({ current }: { current: DemoName | undefined }) {
 
 /** Shows a page between the site's header and footer. */
 export function mount(page: ComponentChildren, current?: DemoName): void {
-  dataset.theme = recall("theme", "");
+  restoreTheme();
   render(
     <>
       <a class="skip button" href="#main">
