@@ -5,7 +5,7 @@ import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { lavapipe } from "./lib/adapters.mjs";
-import { findChromium, findFirefox } from "./lib/chromium.mjs";
+import { findChromium, findFirefox, findWebKit } from "./lib/chromium.mjs";
 import { buildDist } from "./lib/dist.mjs";
 import { fingerprint, installNodeModules } from "./lib/install.mjs";
 import { cache, root } from "./lib/paths.mjs";
@@ -40,7 +40,7 @@ await main((args) => {
   const toolchain = setUp();
   if (!values.dist) buildDist(toolchain, "release");
   const tools = installTools();
-  const hosts = { chromium: findChromium(), firefox: findFirefox(), lavapipe: lavapipe() };
+  const hosts = { chromium: findChromium(), firefox: findFirefox(), webkit: findWebKit(), lavapipe: lavapipe() };
 
   const workspace = mkdtempSync(join(tools, "projects-"));
   try {

@@ -3,9 +3,18 @@
 import { messageOf } from "./base/check.js";
 import type { StartWorker } from "./base/host-worker.js";
 
-/** A worker's script must be of the page's origin, but it may import one from a CDN. */
+/**
+ * A worker's script must be of the page's origin, but it may import one from a CDN. In an isolated
+ * page WebKit allows only `import()` for that, so messages are held until the script is listening.
+ */
 function fromAnyOrigin(script: URL): Worker {
-  const text = `import ${JSON.stringify(script)}`;
+  const text = `const held = [];
+const hold = (event) => (event.stopImmediatePropagation(), held.push(event.data));
+addEventListener("message", hold);
+import(${JSON.stringify(script)}).then(() => {
+  removeEventListener("message", hold);
+  for (const data of held) dispatchEvent(new MessageEvent("message", { data }));
+}, reportError);`;
   const url = URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
   try {
     return new Worker(url, { type: "module" });

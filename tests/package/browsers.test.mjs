@@ -8,9 +8,11 @@ import { after, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { scriptsOfPage } from "../../scripts/lib/download.mjs";
+import { distance, EXPECTED } from "../node/media/expected.mjs";
+import { MODEL, serveHub, weightsOf } from "../node/support/hub.mjs";
 import { assertClose } from "../node/support/numbers.mjs";
 import { serve } from "../node/support/server.mjs";
-import { Chromium, Firefox } from "./browsers.mjs";
+import { Chromium, Firefox, WebKit } from "./browsers.mjs";
 import { createProject, expected, run, settings, tool } from "./project.mjs";
 
 const POLICY = "script-src 'self' 'wasm-unsafe-eval'";
@@ -22,11 +24,13 @@ const ISOLATED = {
 };
 const onOneThread = (reason) => ({ threads: 1, notes: [`running on one thread: ${reason}`] });
 const NOT_ISOLATED = onOneThread("the page is not cross-origin isolated");
+const expectedIn = ({ notes }, differences) =>
+  expected({ ...differences, notes: [...notes, ...(differences?.notes ?? [])] });
 const timeout = 60_000;
 
 const [plain, bundled] = [await createProject("plain"), await createProject("bundled")];
 const model = readFileSync(join(plain, "public/model.onnx"));
-const browsers = [new Chromium(), new Firefox()];
+const browsers = [new Chromium(), new Firefox(), new WebKit()];
 // Firefox waits for its next page at the server of its last one.
 const servers = [];
 after(async () => {
@@ -55,7 +59,8 @@ function lazily(make) {
 const BUILDS = {
   Vite: lazily(async () => {
     const { stderr } = await run(bundled, process.execPath, [tool("vite/bin/vite.js"), "build"]);
-    assert.equal(stderr, "");
+    // On a busy machine, Vite remarks on how long its own plugins took.
+    assert.equal(stderr.replace(/^\[PLUGIN_TIMINGS\].*?#bundlertimings\s*/gms, ""), "");
     return join(bundled, "dist");
   }),
   webpack: lazily(async () => {
@@ -79,7 +84,7 @@ for (const browser of browsers) {
     const check = (title, folder, headers, query, differences) =>
       test(title, { timeout }, async () => {
         const { outcome, binaries } = await visit(browser, await folder(), headers, query);
-        assert.deepEqual(outcome, expected(differences));
+        assert.deepEqual(outcome, expectedIn(browser, differences));
         assert.equal(binaries.length, 1, `it fetched ${binaries}`);
       });
 
@@ -103,12 +108,47 @@ for (const browser of browsers) {
         return visit(browser, plain, headers, `in=page&cdn=${cdn.url}`);
       };
       const { outcome, requests } = await open(`blob: ${cdn.url}`);
-      assert.deepEqual(outcome, expected());
+      assert.deepEqual(outcome, expectedIn(browser));
       assert.ok(!requests.some((path) => path.includes("node_modules")));
 
       const { session, worker } = (await open("'self'")).outcome;
       assert.deepEqual(session, expected().session);
       assert.match(worker, /^load-failed: could not start the worker/);
+    });
+
+    test("with `cache`, a second visit works with the hub gone", { timeout }, async (t) => {
+      const folder = "/mill/loom/resolve/main";
+      const weights = Buffer.concat([weightsOf(2), Buffer.alloc(3_000_001, 7)]);
+      const hub = await serveHub({
+        [`${folder}/model.onnx`]: MODEL,
+        [`${folder}/weights.bin`]: weights,
+      });
+      t.after(hub.close);
+      const { url } = await start({ ...browser.routes, "/": plain }, ISOLATED);
+      const page = `${url}/index.html?in=kept&model=${hub.url}${folder}/model.onnx`;
+      assert.deepEqual(await browser.visit(page), [3]);
+      hub.close();
+      assert.deepEqual(await browser.visit(page), [3]);
+    });
+
+    test("fromImage reads files as Pillow does, and the page's images", { timeout }, async () => {
+      const { files } = EXPECTED;
+      const routes = { ...browser.routes, "/images.json": JSON.stringify(Object.keys(files)) };
+      for (const name in files) routes[`/images/${encodeURI(name)}`] = files[name].file;
+      const { url } = await start({ ...routes, "/": plain }, STRICT);
+      const outcome = await browser.visit(`${url}/index.html?in=images`);
+      const bad = ["a text file", "a broken <img>", "an empty <video>", "a <div>"];
+      const faults = Object.entries(outcome).filter(([name, found]) => {
+        if (bad.includes(name)) return found !== "invalid-argument";
+        const { width, data, alpha } = files[name] ?? files["PNG in grey"];
+        // WebKit keeps only as much of a colour as its alpha lets through.
+        const isVeiled = alpha && browser instanceof WebKit;
+        const seen = (bytes) =>
+          Array.from(bytes ?? [], (byte, i) => (isVeiled ? (byte * alpha[Math.floor(i / 3)]) / 255 : byte));
+        return !(found.width === width && distance(seen(found.data), seen(data)) <= 2);
+      });
+      assert.deepEqual(Object.keys(Object.fromEntries(faults)), []);
+      assert.ok(bad.every((name) => name in outcome));
     });
 
     test("a page fetches just the scripts that `npm run size` counts", { timeout }, async () => {
@@ -138,6 +178,13 @@ test("WebGPU in Firefox", { timeout: 3 * timeout, skip: !settings.firefox }, asy
   assert.ok(outcome.features?.includes("shader-f16"), JSON.stringify(outcome));
   assertClose(outcome.float32.webgpu, outcome.float32.cpu, 1e-5);
   assertClose(outcome.float16.webgpu, outcome.float16.cpu, 2e-3);
+});
+
+test("WebKitGTK as it comes isolates a page, but has no threads", { timeout, skip: !settings.webkit }, async (t) => {
+  const webkit = new WebKit({ sharesMemory: false });
+  t.after(() => webkit.close());
+  const { outcome } = await visit(webkit, plain, ISOLATED, "in=page");
+  assert.deepEqual(outcome, expectedIn(webkit, onOneThread("this host has no SharedArrayBuffer")));
 });
 
 const inChromium = { timeout, skip: !browsers[0].program };

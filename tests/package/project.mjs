@@ -51,6 +51,7 @@ export const expected = ({ threads = 2, notes = [], worker = [17, 0] } = {}) => 
   session: [17, 0],
   worker,
   generate: "invalid-model",
+  media: [100, 100, 100, 255, -1500],
   ort: [17, 0],
   nn: [0, 3],
 });

@@ -48,7 +48,9 @@ export const host: Host = {
   cores: () => globalThis.navigator?.hardwareConcurrency ?? 1,
   obstacleToThreads() {
     if (typeof Worker !== "function") return "this context cannot start workers";
-    return globalThis.crossOriginIsolated ? undefined : "the page is not cross-origin isolated";
+    if (!globalThis.crossOriginIsolated) return "the page is not cross-origin isolated";
+    // WebKitGTK isolates a page, and still lets it share no memory.
+    return globalThis.SharedArrayBuffer ? undefined : "this host has no SharedArrayBuffer";
   },
   startWorker: startWebPoolWorker,
 };

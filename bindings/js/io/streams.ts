@@ -3,7 +3,7 @@
 import { unlessAborted } from "../base/schedule.js";
 import { PIECE_BYTES } from "./pieces.js";
 
-/** Null unless it is a stream of bytes, which Safari's downloads are not. */
+/** Null unless it is a stream of bytes, which downloads in WebKit are not (as of WebKitGTK 2.50). */
 function readerIntoOwnBuffer(stream: ReadableStream<Uint8Array>): ReadableStreamBYOBReader | null {
   try {
     return stream.getReader({ mode: "byob" });

@@ -11,16 +11,25 @@ const answerOf = (source) =>
 
 const places = {
   async page() {
-    const paths = ["index.js", "generate/index.js", "ort/index.js", "nn/index.js"];
-    const [heddle, generate, ort, nn] = await Promise.all(
+    const paths = ["index.js", "generate/index.js", "media/index.js", "ort/index.js", "nn/index.js"];
+    const [heddle, generate, media, ort, nn] = await Promise.all(
       paths.map((path) => import(`${dist}/${path}`)),
     );
-    return check({ heddle, generate, ort, nn }, "model.onnx");
+    return check({ heddle, generate, media, ort, nn }, "model.onnx");
   },
   async alone() {
     const { Session, tensor } = await import(`${dist}/index.js`);
     const session = await Session.create("model.onnx", { worker: query.has("worker") });
     return [...(await session.run({ x: tensor([[5, 6]]) })).y.data];
+  },
+  async kept() {
+    const { Session, tensor } = await import(`${dist}/index.js`);
+    const session = await Session.create(query.get("model"), { cache: true });
+    return [...(await session.run({ x: tensor([1]) })).y.data];
+  },
+  async images() {
+    const { readImages } = await import("./images.js");
+    return readImages(await import(`${dist}/media/index.js`));
   },
   async devices() {
     const { runOnBothDevices } = await import("./devices.js");

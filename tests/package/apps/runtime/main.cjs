@@ -1,6 +1,7 @@
 const modules = {
   heddle: require("heddle"),
   generate: require("heddle/generate"),
+  media: require("heddle/media"),
   ort: require("heddle/ort"),
   nn: require("heddle/nn"),
 };

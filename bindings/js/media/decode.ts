@@ -1,0 +1,80 @@
+// Has the browser decode an image, and reads the same bytes from it that Pillow would.
+
+import { messageOf, refuse, show, tagOf } from "../base/check.js";
+import { HeddleError } from "../base/error.js";
+import { withoutColorProfile } from "./color-profile.js";
+
+const isImageElement = (source: unknown): source is HTMLImageElement =>
+  tagOf(source) === "HTMLImageElement";
+
+async function bitmapOf(source: ImageBitmapSource): Promise<ImageBitmap> {
+  // An <img> that is still loading would be refused.
+  if (isImageElement(source) && !source.complete) await source.decode();
+  const plain = source instanceof Blob ? await withoutColorProfile(source) : source;
+  return createImageBitmap(plain, { colorSpaceConversion: "none", premultiplyAlpha: "none" });
+}
+
+function draw(bitmap: ImageBitmap): ImageData {
+  const { width, height } = bitmap;
+  const canvas = new OffscreenCanvas(width, height);
+  try {
+    const context = canvas.getContext("2d", { willReadFrequently: true });
+    if (!context) throw new Error(`this browser has no canvas of ${width} × ${height} pixels`);
+    context.drawImage(bitmap, 0, 0);
+    return context.getImageData(0, 0, width, height);
+  } finally {
+    // This frees its memory now.
+    canvas.width = 0;
+  }
+}
+
+function isOpaque({ data }: ImageData): boolean {
+  for (let alpha = 3; alpha < data.length; alpha += 4) if (data[alpha] !== 255) return false;
+  return true;
+}
+
+/**
+ * A canvas stores each colour times its alpha, which loses the colours of transparent pixels. A video
+ * frame keeps them, though not in every browser. So this gives its bytes only if they agree with
+ * all that the canvas has kept.
+ */
+async function exactBytes(bitmap: ImageBitmap, { data: drawn }: ImageData) {
+  const frame = new VideoFrame(bitmap, { timestamp: 0 });
+  const { format } = frame;
+  const bytes = new Uint8Array(drawn.length);
+  await frame.copyTo(bytes).finally(() => frame.close());
+  for (let i = 0; i < bytes.length; i += 4) {
+    if (format === "BGRA") {
+      const blue = bytes[i]!;
+      bytes[i] = bytes[i + 2]!;
+      bytes[i + 2] = blue;
+    }
+    for (let j = i; j < i + 3; j++) {
+      if (Math.abs(bytes[j]! - drawn[j]!) * drawn[i + 3]! > 2 * 255) return undefined;
+    }
+  }
+  return bytes;
+}
+
+/** The RGBA pixels of anything that `createImageBitmap` takes. */
+export async function decodeImage(source: ImageBitmapSource) {
+  if (typeof createImageBitmap !== "function" || typeof OffscreenCanvas !== "function") {
+    const message = `fromImage: this host cannot decode ${show(source)}: pass { data, width, height }`;
+    throw new HeddleError("unsupported", message);
+  }
+  let bitmap: ImageBitmap | undefined;
+  try {
+    bitmap = await bitmapOf(source);
+    const drawn = draw(bitmap);
+    const exact = isOpaque(drawn) ? undefined : await exactBytes(bitmap, drawn).catch(() => {});
+    return { data: exact ?? drawn.data, width: drawn.width, height: drawn.height };
+  } catch (cause) {
+    if (!bitmap && cause instanceof TypeError) {
+      refuse("fromImage: the source", "an image or { data, width, height }", source);
+    }
+    const message = `fromImage: could not read ${show(source)} as an image: ${messageOf(cause)}`;
+    throw new HeddleError("invalid-argument", message, { cause });
+  } finally {
+    bitmap?.close();
+  }
+}
