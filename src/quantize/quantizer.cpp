@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 #include "api/freeze.h"
@@ -53,6 +54,28 @@ std::map<std::string, std::string> unfedCaches(const Graph& graph, const NamedDa
 }
 
 bool isFloatTensor(const Datum& datum) { return datum.isTensor() && isFloat(datum.tensor.dtype()); }
+
+/// Whether a datum is a float tensor with NaN, with infinity, or with an element below `least`.
+bool isOutOfRange(const Datum& datum, float least) {
+  if (!isFloatTensor(datum)) return false;
+  const Tensor floats = converted(datum.tensor, DType::Float32);
+  for (const float value : floats.elements<float>()) {
+    if (!(value >= least && value < INFINITY)) return true;
+  }
+  return false;
+}
+
+/// Fails if NaN or an infinity in a feed has spoilt an output, whose error would then be NaN.
+/// Otherwise a feed may hold them: a mask adds minus infinity, and an Imputer replaces NaN.
+void expectUsableFeeds(const NamedData& feeds, const std::vector<Datum>& outputs) {
+  for (const auto& [name, feed] : feeds) {
+    if (!isOutOfRange(feed, -FLT_MAX)) continue;
+    for (const Datum& output : outputs) {
+      if (isOutOfRange(output, -INFINITY))
+        fail(ErrorCode::InvalidArgument, "the feed \"", name, "\" holds NaN or an infinity");
+    }
+  }
+}
 
 }  // namespace
 
@@ -152,7 +175,10 @@ void Quantizer::calibrate(NamedData feeds) {
     });
   }
   thenRun(feeds_);
-  then([this] { keepSample(); });
+  then([this] {
+    expectUsableFeeds(feeds_, outputs_);
+    keepSample();
+  });
 }
 
 void Quantizer::keepSample() {

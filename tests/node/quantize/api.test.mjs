@@ -9,7 +9,7 @@ import { after, describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import { freeze, loadOnnx, quantize } from "heddle";
 import { fileOf } from "../generate/models.mjs";
-import { failure, python, watchMemory } from "../support/helpers.mjs";
+import { failure, floats, graphOf, python, watchMemory } from "../support/helpers.mjs";
 import { chain, normal, operatorsOf } from "./models.mjs";
 
 const original = chain(normal([64, 64]), normal([64, 64]));
@@ -99,6 +99,26 @@ describe("bad input", () => {
       where,
       /NaN/,
     );
+  });
+
+  it("a feed whose NaN or infinity spoils an output, for float16 too", async () => {
+    const linear = chain(normal([64, 64]));
+    for (const value of [NaN, Infinity, -Infinity]) {
+      const calibration = [feeds, { x: normal([5, 64], holding(value)) }];
+      const message = /^calibration\[1\]: the feed "x" holds NaN or an infinity/;
+      await refuses(linear, { to: "float16", calibration }, "invalid-argument", message);
+    }
+  });
+
+  it("but not a mask of minus infinity", async () => {
+    const masked = graphOf({ x: floats(5, 64), mask: floats(64) }, (b, { x, mask }) => ({
+      y: b.add(b.matmul(x, normal([64, 64])), mask),
+    }));
+    const calibration = [{ x: normal([5, 64]), mask: normal([64], holding(-Infinity)) }];
+    for (const to of ["float16", "int8"]) {
+      const { stats } = await quantize(masked, { to, calibration });
+      assert.ok(stats.errors.y > 0 && stats.errors.y < 0.05, `${to}: ${stats.errors.y}`);
+    }
   });
 });
 
