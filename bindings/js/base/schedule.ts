@@ -78,15 +78,17 @@ export async function nextSlice(): Promise<number> {
 }
 
 /**
- * Calls `resume` until it gives a result. With a signal, each call may take a slice, and an abort
- * comes between two. Without one, it is given 0 milliseconds, which means no limit.
+ * Calls `resume` until it gives a result. If `yields`, as it does when there is a signal, each call
+ * may take one slice, and events and an abort come between two. Otherwise `resume` is given 0
+ * milliseconds, which means no limit.
  */
 export async function inSlices<T>(
   resume: (milliseconds: number) => T | null | Promise<T | null>,
   signal: AbortSignal | undefined,
+  yields = signal !== undefined,
 ): Promise<T> {
   for (;;) {
-    const milliseconds = signal ? await nextSlice() : 0;
+    const milliseconds = yields ? await nextSlice() : 0;
     checkSignal(signal);
     const result = await resume(milliseconds);
     if (result) return result;

@@ -9,7 +9,7 @@ import {
   refuse,
 } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
-import { nextSlice, unlessAborted } from "../base/schedule.js";
+import { inSlices, unlessAborted } from "../base/schedule.js";
 import type { Weight } from "../builder/weights.js";
 import { whenFetched } from "../engine/gpu.js";
 import type { Handle } from "../engine/native.js";
@@ -102,14 +102,12 @@ export async function quantize(graph: Graph, options: QuantizeOptions): Promise<
     return new Owned(native.quantizerCreate(handle, TARGETS.indexOf(to), blockSize), "quantizer");
   });
   const progress = { feeds: 0, loaded: 0, total: 0 };
-  const work = async () => {
-    for (let isDone = false; !isDone; ) {
-      const milliseconds = await nextSlice();
-      checkSignal(signal);
-      isDone = quantizer.native.quantizerResume(quantizer.handle, milliseconds, progress);
-      callUser("onProgress", () => onProgress?.({ ...progress }));
-    }
+  const resume = (milliseconds: number) => {
+    const isDone = quantizer.native.quantizerResume(quantizer.handle, milliseconds, progress);
+    callUser("onProgress", () => onProgress?.({ ...progress }));
+    return isDone;
   };
+  const work = () => inSlices(resume, signal, true);
   const calibrate = async () => {
     for await (const feeds of calibration ?? []) {
       try {
