@@ -7,6 +7,7 @@ import { dtypeInfo, storageLength } from "../tensor/dtype.js";
 import { holdsMaps } from "../tensor/maps.js";
 import type { ValueSpec } from "../tensor/spec.js";
 import { Tensor } from "../tensor/tensor.js";
+import { foldCaches } from "./caches.js";
 
 const SHOWN_ELEMENTS = 6;
 /** A longer cell, such as a very long name, does not widen the other rows of its column. */
@@ -91,7 +92,7 @@ const rounded = (x: unknown) => (typeof x === "number" && x % 1 ? +x.toPrecision
 const listed = (first: readonly unknown[], size: number) =>
   [...first, ...(size > first.length ? ["..."] : [])].join(", ");
 
-function preview(value: Datum): string[] {
+function preview(value: Datum): [type: string, elements: string] | [type: string] {
   if (holdsMaps(value)) {
     const map = Array.isArray(value) ? value[0]! : value;
     const first = [...map].slice(0, SHOWN_ELEMENTS).map(([key, x]) => `${key}: ${rounded(x)}`);
@@ -107,7 +108,7 @@ function preview(value: Datum): string[] {
   return [typeText(value), listed(first.map(rounded), value.size)];
 }
 
-/** A line for each value, with its name, its type and its first elements. */
+/** A line for each value, with its name, its type and its first elements. A decoder's caches share one. */
 export function previews(values: Iterable<[string, Datum]>): string[] {
-  return columns(Array.from(values, ([name, value]) => [name, ...preview(value)]));
+  return columns(foldCaches(Array.from(values, ([name, value]) => [name, ...preview(value)])));
 }

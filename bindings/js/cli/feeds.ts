@@ -8,6 +8,7 @@ import { ones, rand } from "../tensor/fill.js";
 import type { ValueMap } from "../tensor/maps.js";
 import type { ValueSpec } from "../tensor/spec.js";
 import { sizeOf, Tensor, tensor } from "../tensor/tensor.js";
+import { foldCaches } from "./caches.js";
 import { reject } from "./command.js";
 import { parseFile } from "./files.js";
 import { mapFromJson, parseJson, tensorFromJson } from "./json.js";
@@ -23,17 +24,22 @@ export const INPUT_HELP = [
   "                         only one. Or a .npz or .json file that has several, by name",
 ];
 
+function namesOf(inputs: readonly ValueSpec[]): string {
+  return foldCaches(inputs.map(({ name }) => [name, ""]))
+    .map(([name]) => name)
+    .join(", ");
+}
+
 function inputNamed(inputs: readonly ValueSpec[], name: string): ValueSpec {
-  const names = inputs.map((input) => input.name).join(", ");
   return (
     inputs.find((input) => input.name === name) ??
-    reject(`the model has no input "${name}"; it has ${names}`)
+    reject(`the model has no input "${name}"; it has ${namesOf(inputs)}`)
   );
 }
 
 function loneInput(inputs: readonly ValueSpec[]): ValueSpec {
-  const names = inputs.map((input) => input.name).join(", ");
-  return inputs.length === 1 ? inputs[0]! : reject(`say which input it is, as NAME=FILE: ${names}`);
+  if (inputs.length === 1) return inputs[0]!;
+  return reject(`say which input it is, as NAME=FILE: ${namesOf(inputs)}`);
 }
 
 /**

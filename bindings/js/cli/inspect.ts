@@ -8,6 +8,7 @@ import { Download } from "../io/download.js";
 import { Model } from "../io/model.js";
 import { Session } from "../session/session.js";
 import type { ValueSpec } from "../tensor/spec.js";
+import { foldCaches } from "./caches.js";
 import { bytesText, type Command, columns, type Report, typeText } from "./command.js";
 import { planOf } from "./plan.js";
 
@@ -52,7 +53,8 @@ export const inspect: Command = {
       .toSorted((a, b) => b.count - a.count)
       .map(({ op, count }) => [op, count] as const);
     const nodes = operators.reduce((sum, { count }) => sum + count, 0);
-    const ports = (specs: readonly ValueSpec[]) => columns(specs.map((s) => [s.name, typeText(s)]));
+    const ports = (specs: readonly ValueSpec[]) =>
+      columns(foldCaches(specs.map((spec) => [spec.name, typeText(spec)])));
     return {
       data: {
         ...{ bytes, opset, nodes, externalData, inputs, outputs, unsupported },

@@ -57,6 +57,14 @@ model("audio.onnx", """g (float[batch, 1, samples] x) => (float[batch, 1, frames
     <%s w = %s> { y = Conv(x, w) }""" % ones(1, 1, 400))
 model("fifths.onnx", """g (int64[batch, length] x) => (int64[rows, 5] y)
     <int64[2] shape = {-1, 5}> { y = Reshape(x, shape) }""")
+def cached(name, caches):
+    def ports(prefix): return ", ".join(f'float[n, {size}] "{prefix}.{cache}"' for cache, size in caches)
+    nodes = " ".join(f'"present.{cache}" = Identity("past_key_values.{cache}")' for cache, _ in caches)
+    model(name, f"g (float[n] x, {ports('past_key_values')}) => (float[n] y, {ports('present')}) {{ y = Neg(x) {nodes} }}")
+def pairs(layers, kind, size):
+    return [(f"{layer}.{kind}{part}", size) for layer in layers for part in ("key", "value")]
+cached("caches.onnx", pairs(range(30), "", 2))
+cached("mixed.onnx", pairs(range(3), "decoder.", 2) + pairs([0, 2], "encoder.", 3) + pairs(range(3), "odd.", 4)[1:])
 hostile = onnx.load("lone.onnx")
 hostile.graph.output[0].name = hostile.graph.node[0].output[0] = "../\\x1b[2Jy"
 onnx.save(hostile, "hostile.onnx")
@@ -111,6 +119,41 @@ describe("heddle inspect", () => {
     assert.deepEqual(report.outputs[1], { name: "sums", dtype: "int64", shape: ["n"] });
     assert.deepEqual([report.operators, report.unsupported], [{ Add: 2, Mul: 1 }, []]);
     assert.equal(report.bytes, statSync(join(folder, "pair.onnx")).size);
+  });
+
+  it("folds a decoder's caches into one line, except in JSON", () => {
+    const ports = succeed("inspect", "caches.onnx").split("\n").slice(1, 7);
+    assert.deepEqual(
+      ports.map((line) => line.trim().split(/ {2,}/)),
+      [
+        ["Inputs"],
+        ["x", "float32[n]"],
+        ["past_key_values.{0..29}.{key,value}", "float32[n, 2]", "(60 tensors)"],
+        ["Outputs"],
+        ["y", "float32[n]"],
+        ["present.{0..29}.{key,value}", "float32[n, 2]", "(60 tensors)"],
+      ],
+    );
+    const { inputs, outputs } = succeed("inspect", "caches.onnx", "--json");
+    assert.deepEqual([inputs.length, outputs.length], [61, 61]);
+    assert.match(
+      succeed("bench", "caches.onnx", "--runs", "1"),
+      /present\.\{0\.\.29\}.*\(60 tensors\)/,
+    );
+    assert.match(
+      heddle("run", "caches.onnx", "-i", "z=x.npy").stderr,
+      /it has x, past_key_values\S+\n/,
+    );
+  });
+
+  it("folds only caches of one type, and names none that the model lacks", () => {
+    assert.deepEqual(succeed("inspect", "mixed.onnx").match(/present\S+/g), [
+      "present.{0..2}.decoder.{key,value}",
+      "present.{0,2}.encoder.{key,value}",
+      ...["0.odd.value", "1.odd.key", "1.odd.value", "2.odd.key", "2.odd.value"].map(
+        (name) => `present.${name}`,
+      ),
+    ]);
   });
 
   it("describes a model that cannot run, and says why", () => {
