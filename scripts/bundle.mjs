@@ -1,15 +1,15 @@
-// The last step of a release build: replaces the modules in dist/ with a few minified ones. Entry
-// points keep their paths and exports, and share chunks, so a program has one engine whichever it
+// The last step of a release build: replaces the modules in dist/ with a few minified ones and
+// their source maps. Entry points keep their paths and exports, and share chunks, so a program has one engine whichever it
 // imports. What is loaded with `import()` stays apart.
 
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { build } from "rolldown";
-import { parseAst } from "rolldown/parseAst";
 import { dist } from "./lib/dist.mjs";
 import { scriptSizes, scriptSizesFile } from "./lib/folder-sizes.mjs";
 import { root } from "./lib/paths.mjs";
 import { main } from "./lib/process.mjs";
+import { withCompilerMaps, writeScript } from "./lib/source-maps.mjs";
 
 /** The scripts that workers start from. Each gets a single file, which works wherever it is copied. */
 const WORKERS = ["pool-worker.js", "node-worker.js", "session-worker.js", "node-session-worker.js"];
@@ -53,18 +53,10 @@ async function bundle(input, output) {
     onLog: (level, log, report) => report(level === "warn" ? "error" : level, log),
     write: false,
     ...input,
+    plugins: [input.plugins, withCompilerMaps],
     output: { dir: dist, minify: MINIFY, comments: false, sourcemap: "hidden", ...output },
   });
   return result.output.filter((file) => file.type === "chunk");
-}
-
-/**
- * Gives each top-level statement a line, since Node prints all of the line of an uncaught error.
- * @param {string} code
- */
-function inLines(code) {
-  const ends = parseAst(code).body.map(({ end }) => end);
-  return ends.map((end, i) => code.slice(ends[i - 1], end)).join("\n");
 }
 
 await main(async () => {
@@ -88,10 +80,9 @@ await main(async () => {
     ),
   ]);
   for (const path of readdirSync(dist, { recursive: true, encoding: "utf8" })) {
-    if (path.endsWith(".js")) rmSync(join(dist, path));
+    if (/\.js(\.map)?$/.test(path)) rmSync(join(dist, path));
   }
-  for (const { fileName, code } of bundles.flat())
-    writeFileSync(join(dist, fileName), inLines(code));
+  for (const chunk of bundles.flat()) writeScript(chunk);
   const sizes = bundles.flat().map((chunk) => [chunk.fileName, scriptSizes(chunk)]);
   writeFileSync(scriptSizesFile, JSON.stringify(Object.fromEntries(sizes)));
 });

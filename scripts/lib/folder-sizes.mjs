@@ -60,12 +60,12 @@ export function binarySizes(tree) {
 }
 
 /**
- * The folder that a module of dist/ was made from.
- * @param {string} module its path in dist/
+ * The folder that a source of a bundled script is in, or was generated from.
+ * @param {string} module its path from dist/
  */
 function folderOfModule(module) {
   if (module === "glue.js") return "Emscripten's glue";
-  return module === "webgpu/wgsl.js" ? "src/webgpu/shaders" : join("bindings/js", dirname(module));
+  return module === "webgpu/wgsl.js" ? "src/webgpu/shaders" : join("dist", dirname(module));
 }
 
 /**
@@ -77,7 +77,7 @@ export function scriptSizes({ code, map, fileName }) {
   /** @type {(line: number, column: number) => [string, number]} */
   const characterAt = (line, column) => {
     const entry = sources?.findEntry(line, column) ?? {};
-    if (!("originalSource" in entry)) return ["imports between scripts", 1];
+    if (!("originalSource" in entry && entry.originalSource)) return ["imports between scripts", 1];
     return [folderOfModule(join(dirname(fileName), String(entry.originalSource))), 1];
   };
   return sumByName(
