@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../../scripts/lib/paths.mjs";
@@ -19,4 +19,16 @@ function typeErrors(folder) {
 
 test("the types accept and refuse what the files in types/ expect", () => {
   assert.equal(typeErrors(join(import.meta.dirname, "types")), "");
+});
+
+// A C++ test keeps that table equal to the engine's registry.
+test("OpName lists the operators of docs/operators.md, except the internal ones", () => {
+  const read = (path) => readFileSync(join(root, path), "utf8");
+  const table = read("docs/operators.md").match(
+    /(?<=^\| )\S+(?= \| (primitive|composite|fused) )/gm,
+  );
+  assert.deepEqual(
+    read("bindings/js/builder/op-name.ts").match(/(?<=\| ")[^"]+/g),
+    table.filter((name) => !name.startsWith("heddle.")),
+  );
 });
