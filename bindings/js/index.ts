@@ -4,6 +4,7 @@ export { type ErrorCode, HeddleError } from "./base/error.js";
 export { GraphBuilder } from "./builder/builder.js";
 export type { EvaluationFeeds } from "./builder/evaluation.js";
 export type { GradientOptions } from "./builder/gradients.js";
+export type { OpName } from "./builder/op-name.js";
 export type {
   Activation,
   ArgOptions,
@@ -80,6 +81,7 @@ export {
   type DefaultDType,
   type Nested,
   type OfRank,
+  type OrtTensor,
   type Scalar,
   Tensor,
   tensor,

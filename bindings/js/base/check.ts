@@ -26,7 +26,13 @@ export function messageOf(error: unknown): string {
 
 /** Fails with `invalid-argument`, saying what was expected and what came. */
 export function refuse(what: string, expected: string, actual: unknown): never {
-  throw new HeddleError("invalid-argument", `${what} must be ${expected}, not ${show(actual)}`);
+  let found = show(actual);
+  // "Must be a Tensor, not an instance of Tensor" would explain nothing.
+  const kind = found.replace("an instance of ", "");
+  if (expected.split(/, | or /).includes(`a ${kind}`)) {
+    found = `another class named ${kind}, from a different module or a second copy of Heddle`;
+  }
+  throw new HeddleError("invalid-argument", `${what} must be ${expected}, not ${found}`);
 }
 
 /** A string that is not empty. */

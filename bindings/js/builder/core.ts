@@ -15,8 +15,10 @@ import { failDisposed, Resource } from "../engine/owned.js";
 import { Graph } from "../graph/graph.js";
 import { dtypeInfo } from "../tensor/dtype.js";
 import type { Dimension, InputSpec } from "../tensor/spec.js";
-import { Tensor } from "../tensor/tensor.js";
+import { checkTensor, type OrtTensor, type Tensor } from "../tensor/tensor.js";
 import { Draft, OMITTED } from "./draft.js";
+import type { OpName } from "./op-name.js";
+import type { SpellChecked } from "./op-spelling.js";
 import type { Attributes, OpOptions } from "./options.js";
 import type { Operand, Value } from "./value.js";
 
@@ -78,10 +80,8 @@ export abstract class BuilderCore extends Resource {
   }
 
   /** A constant, with a copy of the tensor's elements. A number is a float32 scalar. */
-  constant(data: Tensor | number): Value {
-    if (!(data instanceof Tensor) && typeof data !== "number")
-      refuse("a constant", "a Tensor", data);
-    return this.#draft.value(data);
+  constant(data: Tensor | OrtTensor | number): Value {
+    return this.#draft.value(typeof data === "number" ? data : checkTensor(data, "a constant"));
   }
 
   /**
@@ -113,9 +113,33 @@ export abstract class BuilderCore extends Resource {
   }
 
   /**
-   * Adds a registered operator, or any of ONNX as its newest opset defines it. `null` stands for an
-   * omitted operand, and an attribute that takes a dtype's number takes its name too.
+   * Adds an operator by name, and returns its outputs. It may be any ONNX operator, as the newest
+   * opset defines it, or one from {@link registerOp}.
+   *
+   * @param type The operator's name. The compiler refuses one that is nearly a built-in name, such
+   * as `"Softmx"`. If an operator of your own has such a name, call `op<string>(...)`.
+   * @param inputs The operands in ONNX's order, with `null` for one that is omitted.
+   * @param attributes By their ONNX names. One that takes a dtype's number also takes its name.
+   * @example
+   * ```ts
+   * const b = new GraphBuilder();
+   * const x = b.input("x", { dtype: "float32", shape: ["batch", 8] });
+   * const [unit] = b.op("LpNormalization", [x], { axis: -1, p: 2 });
+   * ```
    */
+  op<Name extends OpName | (string & {})>(
+    type: SpellChecked<Name>,
+    inputs: readonly (Operand | null | undefined)[],
+    attributes?: Attributes,
+    options?: OpOptions,
+  ): Value[];
+  /** Adds the operator of this name in `options.domain`, and returns its outputs. */
+  op(
+    type: string,
+    inputs: readonly (Operand | null | undefined)[],
+    attributes: Attributes | undefined,
+    options: OpOptions & { domain: string },
+  ): Value[];
   op(
     type: string,
     inputs: readonly (Operand | null | undefined)[],

@@ -6,7 +6,15 @@ import { HeddleError } from "../base/error.js";
 import { type DType, dtypeInfo, dtypeWithCode, storageLength } from "../tensor/dtype.js";
 import { packMaps, unpackMaps, type ValueMap } from "../tensor/maps.js";
 import type { ValueSpec } from "../tensor/spec.js";
-import { checkTensor, fills, MAX_RANK, sizeOf, Tensor, tensor } from "../tensor/tensor.js";
+import {
+  checkTensor,
+  fills,
+  MAX_RANK,
+  type OrtTensor,
+  sizeOf,
+  Tensor,
+  tensor,
+} from "../tensor/tensor.js";
 import type { Gpu } from "../webgpu/gpu.js";
 import { engine } from "./engine.js";
 import { type GpuBuffer, whenFetched } from "./gpu.js";
@@ -24,8 +32,19 @@ export interface Resident {
   [ADD_TO](parcel: Parcel): void;
 }
 
+/** The name of the property in which a tensor of `heddle/ort` on a GPU has its `DeviceTensor`. */
+export const ON_DEVICE = Symbol();
+
+/** The `DeviceTensor` that a feed wraps, or else the feed itself. */
+export function unwrapped<T>(feed: T): T {
+  return (feed as { [ON_DEVICE]?: T } | undefined)?.[ON_DEVICE] ?? feed;
+}
+
+/** What a feed that is no sequence, map or `null` has to be, as an error puts it. */
+export const ANY_TENSOR = "a Tensor or a DeviceTensor";
+
 /** What can be added to a parcel. */
-type Addable = Datum | Resident | readonly Tensor[] | readonly ValueMap[];
+type Addable = Datum | Resident | OrtTensor | readonly (Tensor | OrtTensor)[] | readonly ValueMap[];
 
 function isResident(feed: Addable): feed is Resident {
   return (feed as Partial<Resident> | undefined)?.[ADD_TO] !== undefined;
@@ -81,8 +100,9 @@ export class Parcel extends Owned<Handle<"Parcel">> {
   }
 
   /** Appends a feed. An error names it as `the <role> "<name>"`. A map needs its type. */
-  add(feed: Addable, role: string, name: string, map?: ValueSpec): void {
+  add(given: Addable, role: string, name: string, map?: ValueSpec): void {
     try {
+      const feed = unwrapped(given);
       if (feed === null) {
         this.native.parcelAddNone(this.handle);
       } else if (map) {
@@ -95,7 +115,7 @@ export class Parcel extends Owned<Handle<"Parcel">> {
         for (const item of items) this.#addTensor(item);
         this.native.parcelJoinSequence(this.handle, items.length);
       } else {
-        this.#addTensor(feed as Tensor);
+        this.#addTensor(feed as Tensor, ANY_TENSOR);
       }
     } catch (error) {
       const code = error instanceof HeddleError ? error.code : "invalid-argument";
@@ -133,8 +153,9 @@ export class Parcel extends Owned<Handle<"Parcel">> {
   }
 
   /** Reads each property once, so that a getter cannot change it between the check and the copy. */
-  #addTensor(given: Tensor): void {
-    const { dtype, shape, data } = given instanceof Tensor ? given : checkTensor(given);
+  #addTensor(given: Tensor, expected?: string): void {
+    const { dtype, shape, data } =
+      given instanceof Tensor ? given : checkTensor(given, "it", expected);
     const info = dtypeInfo(dtype);
     // Another thread may grow a shared buffer at any moment.
     const { length } = data;

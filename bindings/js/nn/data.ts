@@ -3,9 +3,10 @@
 import { show } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import type { Value } from "../builder/value.js";
+import { ANY_TENSOR, unwrapped } from "../engine/parcel.js";
 import { DeviceTensor } from "../session/device-tensor.js";
 import type { DType } from "../tensor/dtype.js";
-import { checkTensor, copyOf, Tensor } from "../tensor/tensor.js";
+import { checkTensor, copyOf, isOrtTensor, type OrtTensor, Tensor } from "../tensor/tensor.js";
 
 /** One of something, or several by name. */
 export type Data<T> = T | { readonly [name: string]: T };
@@ -16,12 +17,16 @@ export type Like<Values, T> = Values extends Value ? T : { [Name in keyof Values
 /** Data as the inner workings see it: nested to any depth, in records and arrays. */
 export type Tree<T> = T | readonly Tree<T>[] | { readonly [name: string]: Tree<T> };
 
-/** What a run is given. */
+/** A tensor that a module or a trainer can be given. */
+export type AnyTensor = Tensor | OrtTensor | DeviceTensor;
+
+/** What a run is given, once it has been checked. */
 export type Fed = Tensor | DeviceTensor;
 
 function isLeaf(tree: unknown): boolean {
   if (typeof tree !== "object" || tree === null || ArrayBuffer.isView(tree)) return true;
-  return typeof (tree as { dtype?: DType }).dtype === "string" || tree instanceof Promise;
+  if (typeof (tree as { dtype?: DType }).dtype === "string") return true;
+  return isOrtTensor(tree) || tree instanceof Promise;
 }
 
 /** A tree of the same form. `change` is also told each leaf's dotted name, which begins with `name`. */
@@ -76,8 +81,10 @@ export function rootName(tree: unknown, lone: string): string {
 
 /** Tensors that have been checked. `what` names them in an error. */
 export function checkFed(what: string, data: Tree<Fed>): Tree<Fed> {
-  const check = (leaf: Fed, name: string) =>
-    leaf instanceof DeviceTensor ? leaf : checkTensor(leaf, name);
+  const check = (given: Fed, name: string) => {
+    const leaf = unwrapped(given);
+    return leaf instanceof DeviceTensor ? leaf : checkTensor(leaf, name, ANY_TENSOR);
+  };
   return mapTree(data, check, what);
 }
 

@@ -18,12 +18,12 @@ import {
   saveVariables,
 } from "../io/checkpoint.js";
 import { SafetensorsReader } from "../io/safetensors.js";
-import type { DeviceTensor } from "../session/device-tensor.js";
 import { nextWord } from "../tensor/fill.js";
 import type { InputSpec } from "../tensor/spec.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { Claims, whenUnclaimed, whileClaimed } from "./claims.js";
 import {
+  type AnyTensor,
   checkFed,
   type Data,
   type Fed,
@@ -171,7 +171,7 @@ export abstract class Module<
 
   /** Runs the module, in inference unless `training` is true. The input is read before this returns. */
   async run(
-    x: Like<Input, Tensor | DeviceTensor>,
+    x: Like<Input, AnyTensor>,
     options: ModuleRunOptions = {},
   ): Promise<Like<Output, Tensor>> {
     this.#expectAlive();

@@ -19,8 +19,8 @@ export declare namespace InferenceSession {
   type ExecutionProviderConfig = NonNullable<CreateOptions["executionProviders"]>[number];
   /** All are ignored. */
   type RunOptions = Readonly<Record<string, unknown>>;
-  /** Unlike onnxruntime-web, this also takes a `Map` for an input that is a map. */
-  type FeedsType = Readonly<Record<string, TensorLike | ValueMap>>;
+  /** The inputs by name. Unlike onnxruntime-web, this also takes the tensors of `heddle`, and a `Map` for an input that is a map. */
+  type FeedsType = Readonly<Record<string, TensorLike | HostTensor | DeviceTensor | ValueMap>>;
   /** Names of outputs; or for each, `null` or a tensor on the CPU to fill. */
   type FetchesType = readonly string[] | Readonly<Record<string, TensorLike | null>>;
   type OnnxValueMapType = Readonly<Record<string, Tensor>>;

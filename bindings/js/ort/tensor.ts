@@ -3,9 +3,16 @@
 import { refuse } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import type { GpuBuffer } from "../engine/gpu.js";
+import { ON_DEVICE } from "../engine/parcel.js";
 import { DeviceTensor } from "../session/device-tensor.js";
 import { type DType, dtypeInfo, type TensorData } from "../tensor/dtype.js";
-import { type Tensor as HostTensor, sizeOf, tensor } from "../tensor/tensor.js";
+import {
+  Tensor as HostTensor,
+  isOrtTensor,
+  type OrtTensor,
+  sizeOf,
+  tensor,
+} from "../tensor/tensor.js";
 import { Cache } from "./caches.js";
 import { type ImageOptions, type PixelOptions, pixelsOf, planesOf } from "./image.js";
 
@@ -13,11 +20,10 @@ import { type ImageOptions, type PixelOptions, pixelsOf, planesOf } from "./imag
 type Elements = readonly (number | bigint | boolean | string)[];
 
 /** Any library's tensor, known by its fields. */
-export interface TensorLike {
-  readonly type: string;
-  readonly dims: readonly number[];
-  readonly data: unknown;
+export interface TensorLike extends OrtTensor {
+  /** Where the elements are. The default is the CPU. */
   readonly location?: string;
+  /** The `GPUBuffer`, if `location` is "gpu-buffer". */
   readonly gpuBuffer?: unknown;
 }
 
@@ -223,6 +229,11 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return remotes.get(this)?.tensor.gpuBuffer ?? failMissing(this, "is not on the GPU");
   }
 
+  /** @internal */
+  get [ON_DEVICE](): HostTensor | DeviceTensor | undefined {
+    return this.location === "gpu-buffer" ? toFeed(this, "", []) : undefined;
+  }
+
   /** The elements, read back if need be. `releaseData` then frees them on the GPU. */
   async getData(releaseData = false): Promise<Data> {
     const remote = remotes.get(this);
@@ -273,11 +284,12 @@ function hasShape({ dims }: TensorLike, shape: readonly number[]): boolean {
 
 /** Heddle's view of any library's tensor. What it has to make for that is added to `temporaries`. */
 export function toFeed(
-  value: TensorLike,
+  value: TensorLike | HostTensor | DeviceTensor,
   name: string,
   temporaries: DeviceTensor[],
 ): HostTensor | DeviceTensor {
-  if (typeof value?.type !== "string" || !Array.isArray(value.dims)) {
+  if (value instanceof HostTensor || value instanceof DeviceTensor) return value;
+  if (!isOrtTensor(value)) {
     refuse(`the feed "${name}"`, "a tensor with a type, dims and data", value);
   }
   const dtype = value.type as DType;

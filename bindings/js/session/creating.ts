@@ -1,6 +1,6 @@
 // The steps that making a session and making a decoder have in common.
 
-import { checkChoice, checkFlag, checkSignal, messageOf } from "../base/check.js";
+import { checkChoice, checkFlag, checkSignal, messageOf, refuse } from "../base/check.js";
 import { checkDevice } from "../base/device.js";
 import { HeddleError } from "../base/error.js";
 import { host } from "../base/host.js";
@@ -39,6 +39,9 @@ export function sortOptions(model: Graph | Source, options: SessionOptions) {
   checkFlag("optimize", optimize);
   checkSignal(loading.signal);
   holdFailures(model, ...Object.values(loading.externalData ?? {}));
+  // A graph of a second copy of Heddle would otherwise be refused as no source.
+  if (!(model instanceof Graph) && "nodeCount" in Object(model))
+    refuse("the model", "a Graph", model);
   if (model instanceof Graph && loading.dims) {
     const message = "dims applies while a model is loaded: pass it to loadOnnx";
     throw new HeddleError("invalid-argument", message);

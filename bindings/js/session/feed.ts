@@ -1,12 +1,21 @@
 // What a run can be fed.
 
 import type { ValueMap } from "../tensor/maps.js";
-import type { Tensor } from "../tensor/tensor.js";
+import type { OrtTensor, Tensor } from "../tensor/tensor.js";
 import type { DeviceTensor } from "./device-tensor.js";
 
-/** What an input can be fed: a tensor or a map, a sequence of either, or `null` for an empty optional. */
+/**
+ * The value for one input of a model. It is usually a tensor. An ONNX sequence takes an array, an
+ * ONNX map takes a `Map`, and an optional input takes `null` when it is empty.
+ */
 export type Feed =
-  Tensor | DeviceTensor | readonly Tensor[] | ValueMap | readonly ValueMap[] | null;
+  | Tensor
+  | OrtTensor
+  | DeviceTensor
+  | readonly (Tensor | OrtTensor)[]
+  | ValueMap
+  | readonly ValueMap[]
+  | null;
 
-/** Feeds by name. */
+/** The inputs of a run, by name. An entry that is `undefined` counts as left out. */
 export type Feeds = Readonly<Record<string, Feed | undefined>>;

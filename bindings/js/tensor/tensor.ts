@@ -53,6 +53,19 @@ export type DefaultDType<Data> = Data extends {
           ? "string"
           : DType;
 
+/**
+ * A tensor of `heddle/ort`, or of onnxruntime-web itself. It can be fed wherever a {@link Tensor}
+ * can. One of onnxruntime-web must be on the CPU.
+ */
+export interface OrtTensor {
+  /** The element type, such as `"float32"`. */
+  readonly type: string;
+  /** The size of each dimension. */
+  readonly dims: readonly number[];
+  /** The elements in row-major order. */
+  readonly data: unknown;
+}
+
 /** The highest rank that the engine takes. */
 export const MAX_RANK = 16;
 
@@ -255,18 +268,28 @@ export function fills(info: DTypeInfo, shape: readonly number[], data: TensorDat
   return data.length === storageLength(info, size) && shape.length <= MAX_RANK;
 }
 
-/** A tensor whose parts agree. One that crossed postMessage has lost its class, and still serves. */
-export function checkTensor(given: unknown, what = "it"): Tensor {
-  const { data, shape, dtype } = (given ?? {}) as Partial<Tensor>;
-  if (!data || !shape || !dtype) refuse(what, "a Tensor", given);
+/** Whether a value has the fields of a tensor of onnxruntime-web. */
+export function isOrtTensor(value: unknown): value is OrtTensor {
+  const { type, dims } = (value ?? {}) as Partial<OrtTensor>;
+  return typeof type === "string" && Array.isArray(dims);
+}
+
+/**
+ * A tensor whose parts agree. Others are known by their fields, and share their elements with the
+ * result: one that crossed postMessage, one of another copy of Heddle, and an {@link OrtTensor}.
+ */
+export function checkTensor(given: unknown, what = "it", expected = "a Tensor"): Tensor {
+  const { data, shape, dtype } = (
+    isOrtTensor(given) ? { data: given.data, shape: given.dims, dtype: given.type } : (given ?? {})
+  ) as Partial<Tensor>;
+  if (typeof data !== "object" || !data || !shape || !dtype) refuse(what, expected, given);
   const isIntact = given instanceof Tensor && fills(dtypeInfo(dtype), shape, data);
   return isIntact ? given : tensor(data, shape, dtype);
 }
 
 /** A tensor that shares no memory with this one. */
-export function copyOf<D extends DType>(given: Tensor<D>): Tensor<D> {
-  const { dtype } = given;
-  const { shape, data } = checkTensor(given);
+export function copyOf(given: Tensor): Tensor {
+  const { dtype, shape, data } = checkTensor(given);
   if (Array.isArray(data)) return new Tensor(dtype, [...shape], [...data]);
   const copy = allocateElements(dtypeInfo(dtype), sizeOf(shape)) as Uint8Array;
   if (data.length > 0) copy.set(data as Uint8Array);

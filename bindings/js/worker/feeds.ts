@@ -2,12 +2,12 @@
 
 import { checkRecord, messageOf, refuse } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
-import { ADD_TO } from "../engine/parcel.js";
+import { ADD_TO, ANY_TENSOR, unwrapped } from "../engine/parcel.js";
 import { DeviceTensor } from "../session/device-tensor.js";
 import type { Feed, Feeds } from "../session/feed.js";
 import type { DType } from "../tensor/dtype.js";
 import { holdsMaps } from "../tensor/maps.js";
-import { copyOf, type Tensor } from "../tensor/tensor.js";
+import { checkTensor, copyOf, type Tensor } from "../tensor/tensor.js";
 import type { Remote } from "./link.js";
 import { type BareTensor, failureOf, revive, type SentFeed } from "./messages.js";
 
@@ -59,9 +59,8 @@ function pack(feed: Feed): SentFeed | Promise<Tensor> {
   if (feed instanceof WorkerTensor) return { key: WorkerTensor.keyOf(feed) };
   if (feed instanceof DeviceTensor) return feed.read();
   if (holdsMaps(feed)) return { datum: structuredClone(feed) };
-  return {
-    datum: Array.isArray(feed) ? feed.map(copy) : feed === null ? null : copy(feed as Tensor),
-  };
+  if (Array.isArray(feed)) return { datum: feed.map(copy) };
+  return { datum: feed === null ? null : copy(checkTensor(feed, "it", ANY_TENSOR)) };
 }
 
 /**
@@ -77,7 +76,7 @@ export function packFeeds(feeds: Feeds, role: string): Promise<[string, SentFeed
       return new HeddleError(code, `the ${role} "${name}": ${messageOf(cause)}`, { cause });
     };
     try {
-      const packed = pack(feed);
+      const packed = pack(unwrapped(feed));
       const sent =
         packed instanceof Promise
           ? packed.then(

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { before, describe, it } from "node:test";
+import { Session } from "heddle";
 import { env, InferenceSession, Tensor } from "heddle/ort";
 import { plainDevice, skip } from "../support/gpu.mjs";
 import { failure, floats, graphOf } from "../support/helpers.mjs";
@@ -38,6 +39,16 @@ describe("InferenceSession on a GPU", { skip }, () => {
     assert.deepEqual([...(await session.run({ x: y })).z.data], [-2, -4]);
     assert.deepEqual([...(await y.getData(true))], [-1, -2]);
     assert.equal(y.location, "cpu");
+  });
+
+  it("gives outputs on the GPU that a Session of heddle takes", async () => {
+    const { y } = await session.run({ x });
+    const doubling = graphOf({ x: floats(2) }, (b, { x }) => ({ z: b.add(x, x) }));
+    for (const options of [{ device: "webgpu" }, { device: "cpu" }, { worker: true }]) {
+      const plain = await Session.create(doubling, options);
+      assert.deepEqual((await plain.run({ x: y })).z.toArray(), [-2, -4]);
+    }
+    assert.equal(y.location, "gpu-buffer");
   });
 
   it("takes a buffer, of float32 unless it is told otherwise", async () => {

@@ -7,7 +7,7 @@ import { dimsOf, Value } from "../../builder/value.js";
 import type { Variable } from "../../graph/variable.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { checkAmount } from "../check.js";
-import type { Fed, Like } from "../data.js";
+import type { AnyTensor, Like } from "../data.js";
 import { Module, type ModuleRunOptions } from "../module.js";
 import { MEMBERS, type Member } from "../survey.js";
 import { layerVariable } from "./initial.js";
@@ -104,12 +104,12 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
     return { output, hidden: b.concat(lastHidden, 0), cell: b.concat(lastCell, 0) };
   }
 
-  override run(x: Fed, options?: ModuleRunOptions): Promise<Tensor>;
+  override run(x: AnyTensor, options?: ModuleRunOptions): Promise<Tensor>;
   override run(
-    x: Like<LSTMInputs, Fed>,
+    x: Like<LSTMInputs, AnyTensor>,
     options?: ModuleRunOptions,
   ): Promise<Like<LSTMOutputs, Tensor>>;
-  override run(x: Fed | Like<LSTMInputs, Fed>, options?: ModuleRunOptions) {
+  override run(x: AnyTensor | Like<LSTMInputs, AnyTensor>, options?: ModuleRunOptions) {
     return super.run(x, options);
   }
 

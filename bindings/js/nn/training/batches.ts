@@ -3,13 +3,13 @@
 import { callUser, refuse, show } from "../../base/check.js";
 import { HeddleError } from "../../base/error.js";
 import type { Value } from "../../builder/value.js";
-import type { DeviceTensor } from "../../session/device-tensor.js";
 import { dtypeInfo, type NumericData } from "../../tensor/dtype.js";
 import { allocateElements } from "../../tensor/element.js";
 import { randomWords } from "../../tensor/fill.js";
 import { checkTensor, sizeOf, Tensor } from "../../tensor/tensor.js";
 import { awaitUser } from "../check.js";
 import {
+  type AnyTensor,
   checkFed,
   type Fed,
   type Like,
@@ -23,10 +23,7 @@ import type { Progress } from "./progress.js";
 /** Some examples, or their specs or values. */
 export type Batch<T> = { input: Tree<T>; target: Tree<T> };
 
-type Pair<Input, Target> = readonly [
-  x: Like<Input, Tensor | DeviceTensor>,
-  y: Like<Target, Tensor | DeviceTensor>,
-];
+type Pair<Input, Target> = readonly [x: Like<Input, AnyTensor>, y: Like<Target, AnyTensor>];
 
 /** Gives the batches of an epoch, which counts from 0. Their shapes may differ. */
 export type Batches<Input = Value, Target = Value> = (

@@ -3,7 +3,7 @@
 import { callUser, checkInteger, refuse } from "../../base/check.js";
 import { nextSlice } from "../../base/schedule.js";
 import type { Value } from "../../builder/value.js";
-import type { Tensor } from "../../tensor/tensor.js";
+import type { OrtTensor, Tensor } from "../../tensor/tensor.js";
 import { awaitUser, checkAmount } from "../check.js";
 import { type Fed, type Like, snapshot } from "../data.js";
 import type { Batch, Batches, DataSet, Drawn, Position } from "./batches.js";
@@ -36,7 +36,9 @@ export interface FitOptions<Input = Value, Target = Value> {
   /** Sets the optimiser's learning rate before each step. */
   schedule?: Schedule;
   /** Data that is evaluated after each epoch. */
-  validation?: readonly [x: Like<Input, Tensor>, y: Like<Target, Tensor>] | Batches<Input, Target>;
+  validation?:
+    | readonly [x: Like<Input, Tensor | OrtTensor>, y: Like<Target, Tensor | OrtTensor>]
+    | Batches<Input, Target>;
   /** Is awaited after each step. It may save, and change the learning rate. */
   onProgress?: (progress: FitProgress) => unknown;
   signal?: AbortSignal;

@@ -16,11 +16,10 @@ import {
   saveVariables,
 } from "../../io/checkpoint.js";
 import { SafetensorsReader } from "../../io/safetensors.js";
-import type { DeviceTensor } from "../../session/device-tensor.js";
 import { nextWord } from "../../tensor/fill.js";
-import type { Tensor } from "../../tensor/tensor.js";
+import type { OrtTensor, Tensor } from "../../tensor/tensor.js";
 import { Claims } from "../claims.js";
-import { type Data, type Fed, type Like, leavesOf, snapshot } from "../data.js";
+import { type AnyTensor, type Data, type Fed, type Like, leavesOf, snapshot } from "../data.js";
 import { BatchNorm } from "../layers/normalization.js";
 import { Pass } from "../mode.js";
 import { type AnyModule, Module } from "../module.js";
@@ -125,8 +124,8 @@ export class Trainer<
    * loss or a gradient is NaN or infinite.
    */
   async step(
-    x: Like<Input, Tensor | DeviceTensor>,
-    y: Like<Target, Tensor | DeviceTensor>,
+    x: Like<Input, AnyTensor>,
+    y: Like<Target, AnyTensor>,
     options: StepOptions = {},
   ): Promise<number> {
     const { signal } = checkOptions("step", options, ["signal"]);
@@ -149,8 +148,8 @@ export class Trainer<
    * `epochs`. Otherwise it starts at epoch 0.
    */
   fit(
-    x: Like<Input, Tensor>,
-    y: Like<Target, Tensor>,
+    x: Like<Input, Tensor | OrtTensor>,
+    y: Like<Target, Tensor | OrtTensor>,
     options?: FitOptions<Input, Target>,
   ): Promise<FitResult>;
   async fit(x: unknown, y?: unknown, last?: FitOptions<Input, Target>): Promise<FitResult> {
@@ -199,8 +198,8 @@ export class Trainer<
 
   /** The mean loss of a data set, in inference. It changes nothing. */
   evaluate(
-    x: Like<Input, Tensor>,
-    y: Like<Target, Tensor>,
+    x: Like<Input, Tensor | OrtTensor>,
+    y: Like<Target, Tensor | OrtTensor>,
     options?: EvaluateOptions,
   ): Promise<number>;
   /** The same for the batches that a function gives for epoch 0. */
