@@ -111,7 +111,7 @@ function inLines(code, segmentsByLine) {
  */
 export function writeScript({ fileName, code, map }) {
   const path = join(dist, fileName);
-  const originals = (map?.sources ?? []).map((source) => join(dirname(path), source));
+  const originals = (map?.sources ?? []).map((source) => join(dirname(path), source ?? ""));
   const written = originals.filter((original) => original.endsWith(".ts"));
   const sources = written.map((original) => {
     const copy = join(dist, "src", relative(join(root, "bindings/js"), original));

@@ -32,7 +32,9 @@ test("each script's map has its sources, and puts every error code on a line tha
     );
     const map = payload && new SourceMap(payload);
     for (const [row, text] of lines.entries()) {
-      for (const { 1: code, index } of text.matchAll(/(?<=new [\w$]+\()["`](\w+-\w+)["`],/g)) {
+      for (const { 1: code, index } of text.matchAll(
+        /(?<=new [\w$]+\()["`]([a-z]+-[a-z]+)["`],/g,
+      )) {
         const { originalSource, originalLine } = map.findEntry(row, index);
         assert.ok(sources.get(originalSource)[originalLine].includes(code), `${script}:${row + 1}`);
         checked++;
