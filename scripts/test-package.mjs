@@ -40,7 +40,12 @@ await main((args) => {
   const toolchain = setUp();
   if (!values.dist) buildDist(toolchain, "release");
   const tools = installTools();
-  const hosts = { chromium: findChromium(), firefox: findFirefox(), webkit: findWebKit(), lavapipe: lavapipe() };
+  const hosts = {
+    chromium: findChromium(),
+    firefox: findFirefox(),
+    webkit: findWebKit(),
+    lavapipe: lavapipe(),
+  };
 
   const workspace = mkdtempSync(join(tools, "projects-"));
   try {

@@ -144,7 +144,9 @@ for (const browser of browsers) {
         // WebKit keeps only as much of a colour as its alpha lets through.
         const isVeiled = alpha && browser instanceof WebKit;
         const seen = (bytes) =>
-          Array.from(bytes ?? [], (byte, i) => (isVeiled ? (byte * alpha[Math.floor(i / 3)]) / 255 : byte));
+          Array.from(bytes ?? [], (byte, i) =>
+            isVeiled ? (byte * alpha[Math.floor(i / 3)]) / 255 : byte,
+          );
         return !(found.width === width && distance(seen(found.data), seen(data)) <= 2);
       });
       assert.deepEqual(Object.keys(Object.fromEntries(faults)), []);
@@ -180,7 +182,10 @@ test("WebGPU in Firefox", { timeout: 3 * timeout, skip: !settings.firefox }, asy
   assertClose(outcome.float16.webgpu, outcome.float16.cpu, 2e-3);
 });
 
-test("WebKitGTK as it comes isolates a page, but has no threads", { timeout, skip: !settings.webkit }, async (t) => {
+test("WebKitGTK as it comes isolates a page, but has no threads", {
+  timeout,
+  skip: !settings.webkit,
+}, async (t) => {
   const webkit = new WebKit({ sharesMemory: false });
   t.after(() => webkit.close());
   const { outcome } = await visit(webkit, plain, ISOLATED, "in=page");

@@ -12,7 +12,8 @@ export async function readImages({ fromImage, toImageData }) {
     }
   }
   const fileOf = async (name) => (await fetch(`/images/${encodeURI(name)}`)).blob();
-  for (const name of await (await fetch("/images.json")).json()) await read(name, await fileOf(name));
+  for (const name of await (await fetch("/images.json")).json())
+    await read(name, await fileOf(name));
 
   const file = await fileOf("PNG in grey");
   const pixels = toImageData(await fromImage(file));

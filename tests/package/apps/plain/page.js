@@ -11,7 +11,13 @@ const answerOf = (source) =>
 
 const places = {
   async page() {
-    const paths = ["index.js", "generate/index.js", "media/index.js", "ort/index.js", "nn/index.js"];
+    const paths = [
+      "index.js",
+      "generate/index.js",
+      "media/index.js",
+      "ort/index.js",
+      "nn/index.js",
+    ];
     const [heddle, generate, media, ort, nn] = await Promise.all(
       paths.map((path) => import(`${dist}/${path}`)),
     );
