@@ -4,6 +4,7 @@
 
 #include "cpu/backend.h"
 #include "cpu/lower/recurrent.h"
+#include "ops/nn/recurrent.h"
 #include "runtime/planner.h"
 #include "webgpu/lower/half_storage.h"
 #include "webgpu/lower/lower.h"
@@ -29,9 +30,11 @@ class WebGpuBackend final : public Backend {
   std::shared_ptr<const Backend> host() const override { return cpuBackend(); }
 
   bool supports(const Graph& graph, const Node& node) const override {
-    if (findShaded(graph, node, device_->library()) != nullptr ||
-        cpu::hasRecurrenceKernel(graph, node)) {
-      return true;
+    if (findShaded(graph, node, device_->library()) != nullptr) return true;
+    if (cpu::hasRecurrenceKernel(graph, node)) {
+      // Its shader binds R whole. The expansion is a loop of products, whose weights can be split.
+      const Tensor& weights = graph.value(node.input(ops::RecurrentOperand::kR)).constant;
+      return !weights || device_->fits(weights) || device_->fits(storedForm(weights));
     }
     // Shaders for the parts of a float32 operator beat a CPU kernel for the whole.
     const bool isFloat32 =

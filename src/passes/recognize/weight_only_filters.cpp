@@ -14,8 +14,11 @@ Graph foldWeightOnlyFilters(Graph graph, const Evaluator& evaluate) {
     };
     const auto convolvesFloats = [&](NodeId id) {
       const Node& reader = source.node(id);
-      return reader.is("Conv") && reader.input(1) == node.output() &&
-             producerOf(source, reader.input(0), "DequantizeLinear") == nullptr;
+      if (reader.input(1) != node.output()) return false;
+      // Only a Conv has a kernel for bytes.
+      return reader.is("ConvTranspose") ||
+             (reader.is("Conv") &&
+              producerOf(source, reader.input(0), "DequantizeLinear") == nullptr);
     };
     if (!std::ranges::all_of(node.inputs, isConstant) || rewriter.uses().isOutput(node.output()) ||
         !std::ranges::all_of(rewriter.uses().readers(node.output()), convolvesFloats)) {

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "base/limits.h"
 #include "graph/expressions.h"
 #include "passes/layout/permutation.h"
 #include "passes/recognize/quantized_forms.h"
@@ -68,15 +69,19 @@ Value convolveBytes(Value image, const QuantizedFactors& factors, Attributes att
 /// own.
 bool isExactInFloats(Value weights) {
   constexpr int64_t kMostTaps = (1 << 24) / (255 * 255);
-  return weights.dim(1) == 1 &&
+  // Folding would not widen larger ones, so each run would have to.
+  const bool folds = weights.info().constant.size() <= kFreeResultBytes / sizeof(float);
+  return weights.dim(1) == 1 && (folds || !weights.info().isConstant()) &&
          product(std::span(weights.shape()).subspan(2)).upperBound() <= kMostTaps;
 }
 
-/// They are cast as a vector, which folding widens. It would keep weights of more axes as bytes.
+/// They and their zero points are cast as vectors, which folding widens. It would keep tensors of
+/// more axes as bytes.
 Value filtersAsFloats(const QuantizedFactors& factors) {
   const Value weights = factors.right;
   const Value floats = reshape(cast(reshape(weights, {-1}), DType::Float32), {shapeOf(weights)});
-  return lessZeroPoint(floats, beforeAxes(factors.rightZero, weights.rank() - 1));
+  if (!factors.rightZero) return floats;
+  return floats - beforeAxes(cast(factors.rightZero, DType::Float32), weights.rank() - 1);
 }
 
 bool givesSums(Value value) {

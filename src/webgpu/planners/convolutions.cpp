@@ -55,8 +55,10 @@ void planPointwise(Launch& launch, const Convolution& conv) {
 void planConv(Launch& launch) {
   const Convolution conv(launch);
   if (conv.isPointwise() && conv.channels > 1) return planPointwise(launch, conv);
-  if (conv.filters < kLeastTiledFilters) return planDirect(launch, conv);
-  const bool isPacked = launch.node.is(kPackedConv) || (conv.taps == 1 && conv.channels % 4 == 0);
+  // A part of split weights may have few filters, but only tiles can read packed ones.
+  const bool wasPacked = launch.node.is(kPackedConv);
+  if (conv.filters < kLeastTiledFilters && !wasPacked) return planDirect(launch, conv);
+  const bool isPacked = wasPacked || (conv.taps == 1 && conv.channels % 4 == 0);
   const auto describe = [&](Dispatch& dispatch, Form /*form*/) {
     conv.describeTiled(dispatch, isPacked).readsQuads(1, isPacked);
   };

@@ -6,7 +6,7 @@ import { init, loadOnnx, memory, randn, Session, shutdown, tensor } from "heddle
 import { assertSameResults } from "../random-graphs/compare.mjs";
 import { plainDevice, skip } from "../support/gpu.mjs";
 import { devicesOf, graphFor, onGpu } from "../support/gpu-sessions.mjs";
-import { failure } from "../support/helpers.mjs";
+import { failure, floats, graphOf } from "../support/helpers.mjs";
 import { below } from "../support/numbers.mjs";
 import { FLOAT, INT64, model, namedTensor, node, typed } from "../support/protos.mjs";
 
@@ -194,34 +194,160 @@ describe("a weight that is too large to bind", { skip }, () => {
     }
   });
 
-  it("goes to the CPU if it is the filters of a convolution in groups, or of bytes", async (t) => {
-    const { mock } = t.mock.method(GPUDevice.prototype, "createComputePipelineAsync");
-    const [scale, zero] = [tensor(0.01), tensor(120, [], "uint8")];
-    const filters = bytes(601, 8, 3, 3);
-    const dequantized = (b, x) => b.op("DequantizeLinear", [x, scale, zero])[0];
-    for (const [x, body] of [
-      [randn([1, 16, 3, 4]), (b, x) => b.op("Conv", [x, randn([302, 8, 3, 3])], { group: 2 })],
-      [
-        randn([1, 16, 2, 2]),
-        (b, x) => b.op("ConvTranspose", [x, randn([16, 151, 2, 2])], { group: 2 }),
-      ],
-      [bytes(1, 8, 3, 4), (b, x) => b.op("ConvInteger", [x, filters, zero, zero])],
-      [
-        bytes(1, 8, 3, 4),
-        (b, x) => b.op("QLinearConv", [x, scale, zero, filters, scale, zero, tensor(1), zero]),
-      ],
-      [bytes(1, 8, 3, 4), (b, x) => b.op("Conv", [dequantized(b, x), dequantized(b, filters)])],
+  it("is packed filters whose last part has only one", async () => {
+    await check(
+      { x: randn([1, 12, 3, 4]) },
+      (b, { x }) => b.op("Conv", [x, randn([129, 12, 3, 3])])[0],
+    );
+  });
+
+  it("is the filters of a convolution in groups, be they small or too large themselves", async () => {
+    for (const [op, group, channels, weights] of [
+      ["Conv", 1001, 1001, [1001, 1, 3, 3]],
+      ["Conv", 7, 56, [7 * 24, 8, 3, 3]],
+      ["Conv", 2, 16, [302, 8, 3, 3]],
+      ["ConvTranspose", 5, 40, [40, 60, 2, 2]],
+      ["ConvTranspose", 2, 16, [16, 301, 2, 2]],
     ]) {
-      const graph = graphFor({ x }, (b, inputs) => ({ y: body(b, inputs.x)[0] }));
-      const expected = (await Session.create(graph, { optimize: false })).runSync({ x });
-      for (const source of [graph, await graph.toOnnx()]) {
-        const session = await Session.create(source, onGpu);
-        assertSameResults(await session.run({ x }), expected);
-        assert.match(`${await devicesOf(session, { x })}`, /Conv\w* cpu/);
+      const convolves = op === "Conv";
+      const x = randn([1, channels, ...(convolves ? [1, 2] : [1, 1])]);
+      const bias = randn([convolves ? weights[0] : weights[1] * group]);
+      const attributes = { group, ...(convolves && { pads: [1, 1, 1, 1] }) };
+      await check({ x, bias }, (b, inputs) =>
+        b.relu(b.op(op, [inputs.x, randn(weights), inputs.bias], attributes)[0]),
+      );
+    }
+  });
+
+  it("refuses an image with too many channels for its groups", async () => {
+    const graph = graphOf({ x: floats(1, "channels", 3, 3) }, (b, { x }) => ({
+      y: b.op("Conv", [x, randn([168, 8, 3, 3])], { group: 7 })[0],
+    }));
+    const session = await Session.create(graph, onGpu);
+    assert.deepEqual(`${await devicesOf(session, { x: randn([1, 56, 3, 3]) })}`.match(/cpu/), null);
+    await assert.rejects(session.run({ x: randn([1, 64, 3, 3]) }), failure("shape-mismatch"));
+  });
+
+  it("is filters of bytes, with a zero point, a scale and a bias for each", async () => {
+    const [scale, zero] = [tensor(2 ** -6), tensor(120, [], "uint8")];
+    for (const [group, filters, channels] of [
+      [1, 601, 8],
+      [2, 1202, 8],
+      [25, 500, 8],
+      [1001, 1001, 1],
+    ]) {
+      const feeds = { x: bytes(1, group * channels, 1, 2) };
+      const attributes = { group, pads: [1, 1, 1, 1] };
+      const [weights, zeros] = [bytes(filters, channels, 3, 3), bytes(filters)];
+      // Powers of two, so that no rounding hangs on the order of the factors.
+      const scales = tensor(Float32Array.from(below(3, filters), (n) => 2 ** (-6 - n)));
+      const bias = tensor(Int32Array.from(below(9000, filters)));
+      const quantized = [scale, zero, weights, scales, zeros, tensor(1 / 8), zero, bias];
+      const dequantized = (b, ...operands) => b.op("DequantizeLinear", operands, { axis: 0 })[0];
+      for (const body of [
+        (b, x) => b.op("ConvInteger", [x, weights, zero, zeros], attributes),
+        (b, x) => b.op("QLinearConv", [x, ...quantized], attributes),
+        (b, x) =>
+          b.op(
+            "Conv",
+            [dequantized(b, x, scale, zero), dequantized(b, weights, scales, zeros)],
+            attributes,
+          ),
+      ]) {
+        await check(feeds, (b, { x }) => body(b, x)[0]);
       }
     }
-    const compiled = mock.calls.map((call) => call.arguments[0].label);
-    assert.doesNotMatch(`${compiled}`, /conv/, "a shader that cannot run is not compiled");
+  });
+
+  it("is a factor of bytes, on either side and in a stack", async () => {
+    const zero = tensor(120, [], "uint8");
+    for (const [shape, operands] of [
+      [[2, 70], (x) => [x, bytes(70, 601), zero, bytes(601)]],
+      [[3, 2, 70], (x) => [x, bytes(3, 70, 201), zero, bytes(3, 1, 201)]],
+      [[70, 2], (x) => [bytes(601, 70), x, bytes(601), zero]],
+    ]) {
+      await check({ x: bytes(...shape) }, (b, { x }) => b.op("MatMulInteger", operands(x))[0]);
+    }
+  });
+
+  it("is bytes that are dequantised for a product or a convolution of floats", async () => {
+    for (const [op, shape, weights, axis] of [
+      ["MatMul", [2, 70], [70, 601], 1],
+      ["MatMul", [2, 70], [70, 201], 1],
+      ["Conv", [1, 8, 3, 4], [601, 8, 3, 3], 0],
+      ["Conv", [1, 8, 3, 4], [201, 8, 3, 3], 0],
+      ["ConvTranspose", [1, 8, 1, 1], [8, 601, 3, 3], 1],
+    ]) {
+      const operands = [bytes(...weights), randn([weights[axis]]), bytes(weights[axis])];
+      await check(
+        { x: randn(shape) },
+        (b, { x }) => b.op(op, [x, b.op("DequantizeLinear", operands, { axis })[0]])[0],
+      );
+    }
+  });
+
+  it("is the weights of a dynamically quantised product", async () => {
+    const operands = [bytes(70, 601), randn([601]), bytes(601), randn([601])];
+    await check(
+      { x: randn([2, 70]) },
+      (b, { x }) =>
+        b.op("DynamicQuantizeMatMul", [x, ...operands], {}, { domain: "com.microsoft" })[0],
+    );
+  });
+
+  it("is the weights of experts, in floats or in blocks", async () => {
+    const [experts, width, hidden] = [4, 96, 224];
+    const ofFloats = (columns, depth) => [
+      randn([experts, columns, depth]),
+      randn([experts, columns]),
+    ];
+    const inBlocks = (columns, depth) => [
+      bytes(experts, columns, depth / 2),
+      randn([experts, columns, depth / 16]),
+      randn([experts, columns]),
+    ];
+    const zeros = [bytes(experts, hidden, width / 32), bytes(experts, width, hidden / 32)];
+    for (const [op, layers, attributes] of [
+      ["MoE", [ofFloats(hidden, width), ofFloats(width, hidden)], {}],
+      [
+        "QMoE",
+        [inBlocks(hidden, width), inBlocks(width, hidden), [null, null, null], zeros],
+        { block_size: 16 },
+      ],
+    ]) {
+      const feeds = { x: randn([3, width]), routes: randn([3, experts]) };
+      await check(
+        feeds,
+        (b, { x, routes }) =>
+          b.op(
+            op,
+            [x, routes, ...layers.flat()],
+            { k: 2, ...attributes },
+            { domain: "com.microsoft" },
+          )[0],
+      );
+    }
+  });
+
+  it("is either matrix of a recurrent layer", async () => {
+    for (const [op, gates, hidden, width] of [
+      ["RNN", 1, 101, 5],
+      ["GRU", 3, 101, 5],
+      ["LSTM", 4, 70, 5],
+      ["LSTM", 4, 8, 301],
+    ]) {
+      const small = (...shape) =>
+        tensor(
+          randn(shape).data.map((x) => x / 16),
+          shape,
+        );
+      const weights = [width, hidden].map((depth) => small(2, gates * hidden, depth));
+      const attributes = { hidden_size: hidden, direction: "bidirectional" };
+      await check(
+        { x: randn([3, 2, width]) },
+        (b, { x }) => b.op(op, [x, ...weights], attributes)[0],
+      );
+    }
   });
 
   it("goes to the CPU if not even one column of it fits", async () => {
