@@ -63,8 +63,8 @@ uintptr_t gpuReadbackBuffer(const Turn& turn) { return idOf(turn.readback.get())
 
 size_t gpuReadbackBytes(const Turn& turn) { return turn.bytes; }
 
-void gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
-  gpu.device->receive(turn, [&](void* target, size_t offset, size_t bytes) {
+bool gpuReceive(const GpuHandle& gpu, Turn& turn, const val& copy) {
+  return gpu.device->receive(turn, [&](void* target, size_t offset, size_t bytes) {
     expectSuccess(copy(reinterpret_cast<uintptr_t>(target), offset, bytes));
   });
 }

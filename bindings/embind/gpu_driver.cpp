@@ -61,9 +61,9 @@ class ScriptedDriver final : public webgpu::Driver {
     driver_.call<void>("copy", idOf(source), idOf(target), targetOffset, bytes);
   }
 
-  void dispatch(void* pipeline, void* bindGroup, uint32_t uniformOffset, uint32_t groups,
-                bool timed) override {
-    driver_.call<void>("dispatch", idOf(pipeline), idOf(bindGroup), uniformOffset, groups, timed);
+  void dispatch(std::span<const webgpu::DispatchCall> calls, bool timed) override {
+    static_assert(sizeof(webgpu::DispatchCall) == 4 * sizeof(uint32_t));
+    driver_.call<void>("dispatch", reinterpret_cast<uintptr_t>(calls.data()), calls.size(), timed);
   }
 
   void resolveTimes(void* target) override { driver_.call<void>("resolveTimes", idOf(target)); }

@@ -66,7 +66,7 @@ const Shaded* findShaded(const Graph& graph, const Node& node, const ShaderLibra
 DType computedDtype(const Graph& graph, const Node& node, ValueId id);
 
 /// Copies an operand to the start of a result.
-Dispatch& planCopy(Launch& launch, Slot input, Slot output);
-inline Dispatch& planCopy(Launch& launch) { return planCopy(launch, 0, launch.result()); }
+void planCopy(Launch& launch, Slot input, Slot output);
+inline void planCopy(Launch& launch) { planCopy(launch, 0, launch.result()); }
 
 }  // namespace heddle::webgpu

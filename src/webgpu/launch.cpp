@@ -147,6 +147,11 @@ Dispatch& Dispatch::checksIndices() {
   return *this;
 }
 
+Dispatch& Dispatch::relaysFaults(bool relays) {
+  relaysFaults_ = relays;
+  return *this;
+}
+
 Launch::Launch(const Node& planned, const Operands& bound, std::span<const ValueInfo> known,
                Device& device, bool looksAhead)
     : node(planned),
@@ -157,12 +162,12 @@ Launch::Launch(const Node& planned, const Operands& bound, std::span<const Value
       known_(known),
       device_(device) {}
 
+DType Launch::storedDtype(size_t input) const {
+  return (known_[input].isConstant() ? known_[input].constant : in(input)).dtype();
+}
+
 bool Launch::areHalves(size_t first, size_t second) const {
-  const auto isHalf = [&](size_t input) {
-    return (known_[input].isConstant() ? known_[input].constant : in(input)).dtype() ==
-           DType::Float16;
-  };
-  return isHalf(first) && isHalf(second);
+  return storedDtype(first) == DType::Float16 && storedDtype(second) == DType::Float16;
 }
 
 bool Launch::mayHaveOneRow(Slot slot) const {
@@ -192,6 +197,14 @@ Slot Launch::table(const Tensor& tensor) {
   if (!device_.fits(tensor)) throw Declined();
   extras_.push_back(tensor.data() != nullptr ? device_.upload(tensor) : tensor);
   return result() + operands.outputCount() + extras_.size() - 1;
+}
+
+bool Launch::startWith(size_t input, Slot result) {
+  const size_t output = result - this->result();
+  if (storedDtype(input) != out(output).dtype()) return false;
+  starts_.resize(operands.outputCount(), kAbsent);
+  starts_[output] = input;
+  return true;
 }
 
 Dispatch& Launch::dispatch(std::string_view shader, Slots reads, Slots writes) {

@@ -78,9 +78,8 @@ class Dispatch {
 
   /// The shader uses library/indices.wgsl.
   Dispatch& checksIndices();
-  /// This copies an operand to the start of a result. It is left out in a run in which
-  /// the result can instead grow out of that operand's buffer.
-  void unlessExtended() { copiesStart_ = true; }
+  /// Promises, if `relays`, that its result starts with kRelayedFault if any index so far was bad.
+  Dispatch& relaysFaults(bool relays);
 
  private:
   friend class Launch;
@@ -103,9 +102,7 @@ class Dispatch {
   uint32_t groups_ = 0;
   uint32_t rounds_ = 1;
   double work_ = 0;
-  bool copiesStart_ = false;
-  /// Whether that copy is left out of the present run.
-  bool isSkipped_ = false;
+  bool relaysFaults_ = false;
   Object pipeline_;
 };
 
@@ -135,6 +132,10 @@ class Launch {
   /// A tensor that the planner has computed.
   Slot table(const Tensor& tensor);
 
+  /// Has a result begin with an operand's bytes, with no dispatch: it grows out of that operand's
+  /// buffer, or else gets a copy of it. False if the two are stored in different dtypes.
+  bool startWith(size_t input, Slot result);
+
   /// Adds a dispatch of shaders/`shader`.wgsl, where `shader` is a string literal. The reference
   /// lasts until the next call. An operand that the node omits is absent.
   Dispatch& dispatch(std::string_view shader, Slots reads, Slots writes);
@@ -150,11 +151,16 @@ class Launch {
  private:
   friend class ShaderKernel;
 
+  /// The dtype in which the device holds an operand.
+  DType storedDtype(size_t input) const;
+
   std::span<const ValueInfo> known_;
   Device& device_;
   std::vector<Dispatch> dispatches_;
   /// The temporaries, which have no memory, and the tables.
   std::vector<Tensor> extras_;
+  /// The operand that each result starts with, or kAbsent. Empty if none does.
+  std::vector<Slot> starts_;
 };
 
 /// Whether a view's elements are whole, aligned quads along this axis.

@@ -125,6 +125,7 @@ class ShaderKernel final : public Kernel {
                   compiled_->varies && dispatches_.empty());
     compiled_->shaded->plan(launch);
     extras_ = std::move(launch.extras_);
+    starts_ = std::move(launch.starts_);
     for (Dispatch& dispatch : launch.dispatches_) {
       if (dispatch.groups_ == 0 && !launch.foresees) continue;
       const bool givesResult = dispatch.slots_[dispatch.firstWrite()] == launch.result();
@@ -178,29 +179,24 @@ class ShaderKernel final : public Kernel {
     return !mayBeCompiling_;
   }
 
-  /// For a result that starts with a copy of an operand: a tensor that continues that operand in
-  /// its own buffer, or an empty one if the buffer cannot be extended.
-  Tensor extend(const Operands& operands, size_t input, size_t output) const {
+  /// A result that begins with an operand's bytes, in that operand's own buffer if it can.
+  Tensor grow(const Operands& operands, size_t input, size_t output) const {
     const Tensor& start = operand(operands, input);
     // A dispatch may not read the buffer that it writes.
+    bool isReadToo = false;
     for (size_t other = 0; other < operands.inputCount(); ++other) {
       if (other == input || !operands.has(other) || readsOnHost(other)) continue;
-      if (device_.bufferOf(operand(operands, other)) == device_.bufferOf(start)) return {};
+      isReadToo |= device_.bufferOf(operand(operands, other)) == device_.bufferOf(start);
     }
-    return device_.extend(start, operands.out(output));
+    return device_.grow(start, operands.out(output), !isReadToo);
   }
 
   /// Gives the results and the temporaries their memory.
   void startRecording(const Operands& operands) {
     for (size_t i = 0; i < operands.outputCount(); ++i) {
-      const Slot slot = operands.inputCount() + kMaxRank + i;
-      Tensor extended;
-      for (Dispatch& dispatch : dispatches_) {
-        if (!dispatch.copiesStart_ || dispatch.slots_[1] != slot) continue;
-        extended = extend(operands, dispatch.slots_[0], i);
-        dispatch.isSkipped_ = static_cast<bool>(extended);
-      }
-      operands.setOutput(i, extended ? extended : device_.allocate(operands.out(i)));
+      const bool grows = !starts_.empty() && starts_[i] != Launch::kAbsent;
+      operands.setOutput(i,
+                         grows ? grow(operands, starts_[i], i) : device_.allocate(operands.out(i)));
     }
     std::vector<Tensor> extras = extras_;
     for (Tensor& extra : extras) {
@@ -212,7 +208,6 @@ class ShaderKernel final : public Kernel {
   Status record(const Operands& operands, Recording& at, TimeSlice& slice) {
     for (; at.dispatch < dispatches_.size(); ++at.dispatch, at.round = 0) {
       const Dispatch& dispatch = dispatches_[at.dispatch];
-      if (dispatch.isSkipped_) continue;
       size_t readCount = 0;
       bound_.clear();
       for (size_t i = 0; i < dispatch.slots_.size(); ++i) {
@@ -224,7 +219,8 @@ class ShaderKernel final : public Kernel {
       while (at.round < dispatch.rounds_) {
         device_.dispatch({dispatch.pipeline_.get(), bound_, readCount, dispatch.uniforms_,
                           dispatch.groups_, at.round++, dispatch.work_,
-                          dispatch.use_.checksIndices ? compiled_->label : none});
+                          dispatch.use_.checksIndices ? compiled_->label : none,
+                          dispatch.relaysFaults_});
         if (slice.spend(kDispatchWork) && at.round < dispatch.rounds_) return Status::Yield;
       }
     }
@@ -266,6 +262,7 @@ class ShaderKernel final : public Kernel {
   uint32_t recoveries_ = 0;
   std::vector<Dispatch> dispatches_;
   std::vector<Tensor> extras_;
+  std::vector<Slot> starts_;
   std::optional<Recording> recording_;
   std::vector<const Tensor*> bound_;
   std::optional<Executor> host_;

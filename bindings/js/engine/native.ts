@@ -261,7 +261,7 @@ export interface Native {
     gpu: Gpu,
     turn: Handle<"Turn">,
     copy: (address: number, offset: number, bytes: number) => boolean,
-  ): void;
+  ): boolean;
   gpuPlace(gpu: Gpu, parcel: Parcel, isBlank: boolean): number;
   graphGainsFromGpu(graph: Graph): boolean;
 

@@ -137,21 +137,20 @@ export class Driver {
     this.#commands().copyBufferToBuffer(this.buffer(source), 0, this.buffer(target), offset, bytes);
   }
 
-  dispatch(
-    pipelineId: number,
-    groupId: number,
-    offset: number,
-    groups: number,
-    timed: boolean,
-  ): void {
-    // Only a whole pass can be timed.
-    const pass = timed || !this.#pass ? this.#beginPass(timed) : this.#pass;
-    if (pipelineId !== this.#pipelineId)
-      pass.setPipeline(this.#pipelines.get(pipelineId)!.compiled!);
-    this.#pipelineId = pipelineId;
-    pass.setBindGroup(0, this.#bindGroups.get(groupId)!, [offset]);
-    const rows = Math.ceil(groups / MOST_GROUPS_PER_DIMENSION);
-    pass.dispatchWorkgroups(Math.ceil(groups / rows), rows);
+  /** Takes an array of the engine's `DispatchCall`. */
+  dispatch(address: number, count: number, timed: boolean): void {
+    const words = new Uint32Array(this.#heap().buffer, address, 4 * count);
+    for (let at = 0; at < words.length; at += 4) {
+      const [pipelineId, groups] = [words[at]!, words[at + 3]!];
+      // Only a whole pass can be timed.
+      const pass = timed || !this.#pass ? this.#beginPass(timed) : this.#pass;
+      if (pipelineId !== this.#pipelineId)
+        pass.setPipeline(this.#pipelines.get(pipelineId)!.compiled!);
+      this.#pipelineId = pipelineId;
+      pass.setBindGroup(0, this.#bindGroups.get(words[at + 1]!)!, [words[at + 2]!]);
+      const rows = Math.ceil(groups / MOST_GROUPS_PER_DIMENSION);
+      pass.dispatchWorkgroups(Math.ceil(groups / rows), rows);
+    }
   }
 
   resolveTimes(target: number): void {

@@ -111,6 +111,18 @@ export class Gpu extends Owned<Handle<"Gpu">> {
   }
 
   async #receive(turn: Owned<Handle<"Turn">>): Promise<void> {
+    try {
+      await this.#read(turn, () => [this.#popErrors(), this.#driver.finishCompiling()]);
+    } finally {
+      turn.dispose();
+    }
+  }
+
+  /** Maps the turn's read-back for the engine, unless one of the `checks` gives an error. */
+  async #read(
+    turn: Owned<Handle<"Turn">>,
+    checks: () => Promise<HeddleError | undefined>[],
+  ): Promise<void> {
     const buffer = this.#driver.buffer(this.native.gpuReadbackBuffer(turn.handle));
     const size = this.native.gpuReadbackBytes(turn.handle);
     try {
@@ -118,11 +130,7 @@ export class Gpu extends Owned<Handle<"Gpu">> {
         const message = `could not read from the GPU: ${messageOf(cause)}`;
         return new HeddleError("device-failed", message, { cause });
       });
-      const failures = await Promise.all([
-        this.#popErrors(),
-        this.#driver.finishCompiling(),
-        mapping,
-      ]);
+      const failures = await Promise.all([...checks(), mapping]);
       const failure = failures.find((error) => error);
       if (failure && this.isAlive) await this.isLost();
       const { engine, handle } = this;
@@ -139,11 +147,12 @@ export class Gpu extends Owned<Handle<"Gpu">> {
           address,
         );
       });
-      engine.native.gpuReceive(handle, turn.handle, copy);
+      if (engine.native.gpuReceive(handle, turn.handle, copy)) return;
     } finally {
       if (buffer.mapState === "mapped") buffer.unmap();
-      turn.dispose();
     }
+    // A result says that an index was bad, so the engine now wants the report too.
+    await this.#read(turn, () => []);
   }
 
   /** In a turn: puts the parcel's last tensor here if it can be, and gives its buffer. */

@@ -78,7 +78,10 @@ void* Device::bindGroupFor(const Command& command) {
     key.at(count++) = isEmptyOperand ? emptyBuffer_.get() : bufferOf(*tensor);
   }
   if (command.check) key.at(count++) = faultBuffer_.get();
-  if (bindGroups_.size() == kMaxBindGroups) bindGroups_.clear();
+  if (bindGroups_.size() == kMaxBindGroups) {
+    encodeDispatches();
+    bindGroups_.clear();
+  }
   bindGroupKey_.assign(reinterpret_cast<const char*>(key.data()), count * sizeof(void*));
   Object& group = bindGroups_[bindGroupKey_];
   if (!group) group = driver_->createBindGroup(key[0], std::span(key).subspan(1, count - 1));
@@ -105,7 +108,11 @@ void Device::record(const Command& command, uint32_t firstGroup, uint32_t groups
   }
 
   void* group = bindGroupFor(command);
-  if (command.check) turn_.checks.push_back(command.check);
+  if (command.check) {
+    turn_.checks.push_back(command.check);
+    turn_.relay =
+        command.relaysFaults ? memoryOf(*command.tensors.back())->shared_from_this() : nullptr;
+  }
   const size_t offset = uniforms_.size();
   uniforms_.resize((offset + command.uniforms.size() + kUniformAlignmentWords - 1) &
                    ~(kUniformAlignmentWords - 1));
@@ -114,8 +121,8 @@ void Device::record(const Command& command, uint32_t firstGroup, uint32_t groups
   uniforms_[offset + kFirstGroup] = firstGroup;
   uniforms_[offset + kRound] = command.round;
 
-  driver_->dispatch(command.pipeline, group, static_cast<uint32_t>(offset * sizeof(uint32_t)),
-                    groups, timings_ != nullptr);
+  calls_.push_back(
+      {command.pipeline, group, static_cast<uint32_t>(offset * sizeof(uint32_t)), groups});
   recorded_ = busy_ = true;
   ++batchDispatches_;
   ++turnDispatches_;
@@ -126,12 +133,25 @@ void Device::record(const Command& command, uint32_t firstGroup, uint32_t groups
   }
 }
 
+void Device::encodeDispatches() {
+  if (!calls_.empty()) driver_->dispatch(calls_, timings_ != nullptr);
+  calls_.clear();
+}
+
+void Device::copy(void* source, void* target, size_t targetOffset, size_t bytes) {
+  encodeDispatches();
+  if (bytes > 0) driver_->copy(source, target, targetOffset, wholeWords(bytes));
+  recorded_ = true;
+}
+
 void Device::timeInto(Timings* timings) {
+  encodeDispatches();
   if (timings_ != nullptr) submit();
   timings_ = capabilities_.timestamps ? timings : nullptr;
 }
 
 void Device::submit() {
+  encodeDispatches();
   if (const int64_t count = std::exchange(timedCount_, 0); count > 0) {
     timings_->stamps.push_back(allocate(Tensor::borrow(DType::Uint64, {2 * count}, nullptr)));
     driver_->resolveTimes(bufferOf(timings_->stamps.back()));
@@ -165,19 +185,14 @@ std::unique_ptr<Turn> Device::endTurn() {
   }
 
   size_t offset = 0;
-  const auto copy = [&](void* source, size_t length) {
-    if (length > 0) driver_->copy(source, spareReadback_.get(), offset, wholeWords(length));
-    offset += wholeWords(length);
-  };
-  recorded_ = true;
-  copy(faultBuffer_.get(), sizeof(Fault));
   for (const auto& memory : turn_.wanted) {
-    copy(use(memory->block), memory->bytes);
+    copy(use(memory->block), spareReadback_.get(), offset, memory->bytes);
+    offset += wholeWords(memory->bytes);
     memory->wanted = false;
   }
-  if (!turn_.checks.empty()) {
-    driver_->copy(emptyBuffer_.get(), faultBuffer_.get(), 0, sizeof(Fault));
-  }
+  copy(faultBuffer_.get(), spareReadback_.get(), offset, sizeof(Fault));
+  if (!turn_.checks.empty()) copy(emptyBuffer_.get(), faultBuffer_.get(), 0, sizeof(Fault));
+  if (turn_.wanted.empty() || turn_.wanted.front() != turn_.relay) turn_.relay.reset();
   submit();
   turnDispatches_ = 0;
   trim(turnStarts_.front());
@@ -187,25 +202,35 @@ std::unique_ptr<Turn> Device::endTurn() {
   auto ended = std::make_unique<Turn>();
   std::swap(*ended, turn_);
   ended->readback = std::move(spareReadback_);
-  ended->bytes = bytes;
+  if (!ended->relay) ended->bytes = bytes;
   ended->capacity = spareBytes_;
   busy_ = false;
   return ended;
 }
 
-void Device::receive(Turn& turn, const std::function<void(void*, size_t, size_t)>& copy) {
+bool Device::receive(Turn& turn, const std::function<void(void*, size_t, size_t)>& read) {
   Fault fault{};
-  copy(&fault, 0, sizeof fault);
+  if (turn.relay) {
+    uint32_t first = 0;
+    read(&first, 0, sizeof first);
+    if (first == kRelayedFault) {
+      turn.relay.reset();
+      turn.bytes += sizeof fault;
+      return false;
+    }
+  } else {
+    read(&fault, turn.bytes - sizeof fault, sizeof fault);
+  }
   if (fault.check > 0) {
     fail(ErrorCode::InvalidArgument, *turn.checks.at(fault.check - 1), ": index ", fault.index,
          " is out of range for an axis of size ", fault.size);
   }
-  size_t offset = sizeof fault;
+  size_t offset = 0;
   for (const auto& memory : turn.wanted) {
     // Another turn may have brought it meanwhile, and tensors then point to that copy.
     if (!memory->hostCopy) {
       Tensor bytes = Tensor::allocate(DType::Uint8, {static_cast<int64_t>(memory->bytes)});
-      copy(bytes.data(), offset, memory->bytes);
+      read(bytes.data(), offset, memory->bytes);
       memory->hostCopy = std::move(bytes);
     }
     offset += wholeWords(memory->bytes);
@@ -214,6 +239,7 @@ void Device::receive(Turn& turn, const std::function<void(void*, size_t, size_t)
     spareReadback_ = turn.readback;
     spareBytes_ = turn.capacity;
   }
+  return true;
 }
 
 void Device::recover(Turn& turn) {

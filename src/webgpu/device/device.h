@@ -47,6 +47,9 @@ struct Capabilities {
 /// The name of a node whose shader checks indices.
 using Label = std::shared_ptr<const std::string>;
 
+/// What a shader that relays faults stores after a bad index. It is RELAYED_FAULT in WGSL.
+inline constexpr uint32_t kRelayedFault = 0x80000000;
+
 /// What a turn has asked of the device.
 struct Turn {
   /// One that outlives the run. Its elements are kept until it is known to have arrived.
@@ -55,13 +58,16 @@ struct Turn {
     Tensor elements;
   };
 
-  /// What will be mapped, and its size: a report of any bad index, and then the wanted tensors.
+  /// What will be mapped, and its size: the wanted tensors, and then a report of any bad index.
   Object readback;
   size_t bytes = 0;
   /// The size of that buffer, which may have been made for a larger read-back.
   size_t capacity = 0;
   std::vector<std::shared_ptr<Memory>> wanted;
   std::vector<Label> checks;
+  /// The result of the last check, if that relays faults. If it is also the first that is wanted,
+  /// `bytes` leaves the report out until this says that there is one to read.
+  std::shared_ptr<Memory> relay;
   std::vector<Upload> uploads;
   uint64_t uploadedBytes = 0;
 };
@@ -80,6 +86,9 @@ struct Command {
   double work;
   /// If set, the shader has one more binding, in which it reports a bad index.
   const Label& check;
+  /// Whether it also reads that binding, and starts its last tensor with kRelayedFault if it is
+  /// set.
+  bool relaysFaults;
 };
 
 /// When the dispatches of a profiled run began and ended.
@@ -108,9 +117,9 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// A tensor like `layout`, which fits, for a dispatch to fill.
   Tensor allocate(const Tensor& layout);
-  /// A tensor like `layout` that begins with the very memory of `start`, if the room behind that is
-  /// enough and no tensor covers it; otherwise none.
-  Tensor extend(const Tensor& start, const Tensor& layout);
+  /// A tensor like `layout` that begins with the bytes of `start`, which is here or empty. If it
+  /// `mayShare`, it is in the same buffer, provided that has room which no tensor covers.
+  Tensor grow(const Tensor& start, const Tensor& layout, bool mayShare);
 
   /// A vector of the bytes of some tensors, one after another. Gives none unless all are here, are
   /// whole words and fit together.
@@ -150,8 +159,9 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Null if there is nothing to wait for.
   std::unique_ptr<Turn> endTurn();
 
-  /// Takes the mapped bytes through `copy(target, offset, bytes)`. Fails if an index was bad.
-  void receive(Turn& turn, const std::function<void(void*, size_t, size_t)>& copy);
+  /// Takes the mapped bytes through `read(target, offset, bytes)`. Fails if an index was bad.
+  /// False if it has raised `turn.bytes`: map that many, and call it again.
+  bool receive(Turn& turn, const std::function<void(void*, size_t, size_t)>& read);
 
   /// Stops using the objects that a failed turn may have left invalid.
   void recover(Turn& turn);
@@ -178,6 +188,8 @@ class Device : public std::enable_shared_from_this<Device> {
   void createOwnBuffers();
   void* bindGroupFor(const Command& command);
   void record(const Command& command, uint32_t firstGroup, uint32_t groups);
+  void encodeDispatches();
+  void copy(void* source, void* target, size_t targetOffset, size_t bytes);
   void want(Memory& memory);
   void submit();
 
@@ -193,6 +205,8 @@ class Device : public std::enable_shared_from_this<Device> {
   size_t sessions_ = 0;
   uint32_t recoveries_ = 0;
 
+  /// Those that the driver has not been given yet. It takes many in one call.
+  std::vector<DispatchCall> calls_;
   /// What all the dispatches of a submit read their parameters from, and its contents.
   Object uniformBuffer_;
   std::vector<uint32_t> uniforms_;

@@ -47,13 +47,16 @@ Tensor Device::allocate(const Tensor& layout) {
   return wrap(layout, std::move(block));
 }
 
-Tensor Device::extend(const Tensor& start, const Tensor& layout) {
-  const Memory* memory = memoryOf(start);
-  if (memory == nullptr || start.size() == 0 || start.dtype() != layout.dtype()) return {};
-  Block& block = *memory->block;
-  if (block.filled != start.bytes() || block.buffer.bytes < layout.bytes()) return {};
-  block.filled = layout.bytes();
-  return wrap(layout, memory->block);
+Tensor Device::grow(const Tensor& start, const Tensor& layout, bool mayShare) {
+  if (start.size() == 0) return allocate(layout);
+  const std::shared_ptr<Block>& block = memoryOf(start)->block;
+  if (mayShare && block->filled == start.bytes() && block->buffer.bytes >= layout.bytes()) {
+    block->filled = layout.bytes();
+    return wrap(layout, block);
+  }
+  Tensor grown = allocate(layout);
+  copy(use(block), bufferOf(grown), 0, start.bytes());
+  return grown;
 }
 
 Tensor Device::join(std::span<const Tensor> items) {
@@ -69,8 +72,7 @@ Tensor Device::join(std::span<const Tensor> items) {
   Tensor joined = allocate(Tensor::borrow(DType::Uint8, {static_cast<int64_t>(bytes)}, nullptr));
   size_t offset = 0;
   for (const Tensor& item : items) {
-    driver_->copy(bufferOf(item), bufferOf(joined), offset, item.bytes());
-    recorded_ = true;
+    copy(bufferOf(item), bufferOf(joined), offset, item.bytes());
     offset += item.bytes();
   }
   return joined;

@@ -19,6 +19,14 @@ enum class Usage : uint8_t { Tensor, Uniforms, Readback };
 /// read first.
 inline constexpr size_t kUniformWindowBytes = 2304;
 
+/// JavaScript reads this from the heap, as four words.
+struct DispatchCall {
+  void* pipeline;
+  void* bindGroup;
+  uint32_t uniformOffset;
+  uint32_t groups;
+};
+
 /// Commands are recorded until submit(), but write() takes effect before all that is recorded.
 /// Nothing here fails: errors arrive later, in the scopes that JavaScript keeps around each turn.
 class Driver {
@@ -39,8 +47,7 @@ class Driver {
   /// Offsets and sizes are multiples of 4.
   virtual void write(void* buffer, size_t offset, const void* data, size_t bytes) = 0;
   virtual void copy(void* source, void* target, size_t targetOffset, size_t bytes) = 0;
-  virtual void dispatch(void* pipeline, void* bindGroup, uint32_t uniformOffset, uint32_t groups,
-                        bool timed) = 0;
+  virtual void dispatch(std::span<const DispatchCall> calls, bool timed) = 0;
   /// Stores two uint64 counts of nanoseconds for each dispatch that was timed since the last call.
   virtual void resolveTimes(void* target) = 0;
   virtual void submit() = 0;

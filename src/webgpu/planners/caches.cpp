@@ -53,7 +53,8 @@ bool growsAtItsEnd(const Launch& launch, const Cache& cache) {
 void planGrowth(Launch& launch, std::span<const Cache> caches) {
   size_t longestRow = 0;
   for (const Cache& cache : caches) {
-    planCopy(launch, cache.pastSlot, cache.result).unlessExtended();
+    if (!launch.startWith(cache.pastSlot, cache.result))
+      planCopy(launch, cache.pastSlot, cache.result);
     longestRow = std::max(longestRow, cache.fresh.size);
   }
   const Cache& first = caches.front();

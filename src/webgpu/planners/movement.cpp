@@ -133,9 +133,9 @@ bool countsIntegers(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-Dispatch& planCopy(Launch& launch, Slot input, Slot output) {
+void planCopy(Launch& launch, Slot input, Slot output) {
   const StridedView all = StridedView::whole(launch.in(input).shape());
-  return copy(launch, input, all, output, all);
+  copy(launch, input, all, output, all);
 }
 
 std::span<const Shaded> movementShaders() {

@@ -49,6 +49,8 @@ void planPick(Launch& launch) {
         .parameter({settings.topP})
         .parameter({settings.minP})
         .parameter({settings.draw})
+        .checksIndices()
+        .relaysFaults(pass == Pass::Choose)
         .workgroups(pass == Pass::Choose ? 1 : parts);
   };
   if (settings.inverseTemperature >= 0) {

@@ -34,7 +34,8 @@ struct ScoreAdjustment {
 };
 
 /// The token as int32 [1], from a vector of float32 logits. It is -1 if the host has to look at the
-/// logits itself, as it does when a score is NaN or all are minus infinity.
+/// logits itself, as it does when a score is NaN or all are minus infinity. After a bad index
+/// it is kRelayedFault, and the run fails.
 Value pickToken(Value logits, Value settings, Value adjustments);
 
 }  // namespace heddle::webgpu

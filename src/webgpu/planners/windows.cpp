@@ -15,13 +15,19 @@ void planPool(Launch& launch) {
   const Attributes& attributes = launch.attributes;
   const auto flag = [&](const char* name) { return attributes.has(name) && attributes.flag(name); };
   Dispatch& dispatch = launch.dispatch("pool", {0}, {launch.result(), launch.result(1)});
-  describeWindow(
-      dispatch, ops::windowAxes(attributes, spatial(launch.in()), attributes.ints("kernel_shape")));
+  const std::vector<ops::WindowAxis> axes =
+      ops::windowAxes(attributes, spatial(launch.in()), attributes.ints("kernel_shape"));
+  describeWindow(dispatch, axes);
+  const int64_t size = sizeBetween(launch.out(), 0);
+  auto taps = static_cast<double>(size);
+  for (const ops::WindowAxis& axis : axes)
+    taps *= static_cast<double>(std::min(axis.kernel, axis.input));
   dispatch.define("POOL", launch.node.op->name)
       .flag("COUNTS_PADDING", flag("count_include_pad"))
       .flag("COLUMN_MAJOR", flag("storage_order"))
       .parameter({attributes.has("p") ? static_cast<double>(attributes.integer("p")) : 0})
-      .elements(sizeBetween(launch.out(), 0));
+      .elements(size)
+      .multiplyAdds(taps);
 }
 
 /// Where each sample's taps start in the table, and after those, each tap's position and weight.

@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
-import { init, randn, shutdown } from "heddle";
+import { init, randn, shutdown, tensor } from "heddle";
 import { Decoder } from "heddle/generate";
 import { gpu, skip } from "../support/gpu.mjs";
 import { countGpuCalls, dispatchesOf } from "../support/gpu-calls.mjs";
 import { bytes } from "../support/gpu-checks.mjs";
 import { onGpu } from "../support/gpu-sessions.mjs";
-import { floats, graphOf } from "../support/helpers.mjs";
+import { failure, floats, graphOf } from "../support/helpers.mjs";
 import { testBehaviour } from "./behaviour.mjs";
 import { checkMergedDecoder, MERGED } from "./merged.mjs";
 import {
@@ -130,12 +130,27 @@ describe("a decoder on the GPU", { skip }, () => {
       await decoder.generate(prompt, options).next();
       return Math.max(...mock.calls.map((call) => call.arguments[2]));
     };
-    // Every read-back begins with a report of any bad index.
-    const report = 16;
-    assert.ok((await bytesFor([4], { process() {} })) >= report + 4 * logits.length);
-    assert.equal(await bytesFor([5], {}), report + 4);
-    assert.equal(await bytesFor([6], EVERY_OPTION), report + 4);
+    assert.ok((await bytesFor([4], { process() {} })) >= 4 * logits.length);
+    assert.equal(await bytesFor([5], {}), 4);
+    assert.equal(await bytesFor([6], EVERY_OPTION), 4);
     assert.deepEqual([...(await decoder.logits([6])).data], logits.map(Math.fround));
+  });
+
+  it("reports a bad index that comes with a token, and works after it", async (t) => {
+    // The GPU looks each token's row up, and that of token 3 is past the table.
+    const rows = tensor(Array.from({ length: WORDS }, (_, id) => BigInt(id === 3 ? 99 : id)));
+    const specs = { input_ids: { ...floats(1, "length"), dtype: "int64" } };
+    const graph = graphOf(specs, (b, { input_ids }) => ({
+      logits: b.gather(randn([WORDS, WORDS]), b.gather(rows, input_ids), { label: "embed" }),
+    }));
+    const [decoder, onCpu] = [await Decoder.create(graph, onGpu), await Decoder.create(graph)];
+    t.after(() => [graph, decoder, onCpu].map((each) => each.dispose()));
+    const mention = /"embed".*index 99 is out of range for an axis of size 47/;
+    for (const options of [{}, { ...EVERY_OPTION, seed: 1 }]) {
+      const next = async (each, prompt) => (await each.generate(prompt, options).next()).value;
+      await assert.rejects(next(decoder, [1, 3]), failure("invalid-argument", mention));
+      assert.equal(await next(decoder, [1, 2]), await next(onCpu, [1, 2]));
+    }
   });
 
   it("draws the CPU's tokens from a vocabulary of several parts", async (t) => {
@@ -167,7 +182,7 @@ describe("a decoder on the GPU", { skip }, () => {
   it("cuts a cache back without a copy, unless a fork holds it", async (t) => {
     const { decoder } = await open(t, "genai-int4", onGpu);
     const read = async (...end) =>
-      (await countGpuCalls(() => decoder.logits([...LONG_PROMPT.slice(0, 99), ...end]))).dispatches;
+      (await countGpuCalls(() => decoder.logits([...LONG_PROMPT.slice(0, 99), ...end]))).copies;
     await read(1, 1, 1, 1);
     await read(2);
     const [growing, cut] = [await read(2, 2), await read(2, 3)];

@@ -4,6 +4,7 @@
 export async function countGpuCalls(work) {
   const counts = {
     dispatches: 0,
+    copies: 0,
     submits: 0,
     readBacks: 0,
     pipelines: 0,
@@ -14,6 +15,7 @@ export async function countGpuCalls(work) {
   /** @type {[keyof typeof counts, { prototype: object }, string][]} */
   const methods = [
     ["dispatches", GPUComputePassEncoder, "dispatchWorkgroups"],
+    ["copies", GPUCommandEncoder, "copyBufferToBuffer"],
     ["submits", GPUQueue, "submit"],
     ["readBacks", GPUBuffer, "mapAsync"],
     ["pipelines", GPUDevice, "createComputePipelineAsync"],

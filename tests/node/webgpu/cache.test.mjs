@@ -33,11 +33,13 @@ describe("a cache on the GPU", { skip }, () => {
       await reference.check(session, 40);
       const counts = [];
       for (let token = 0; token < 30; token++) {
-        counts.push((await countGpuCalls(() => reference.check(session, 1))).dispatches);
+        counts.push(await countGpuCalls(() => reference.check(session, 1)));
       }
-      // A copy is a dispatch, and buffers have four sizes to an octave.
-      const copying = counts.filter((count) => count > Math.min(...counts));
-      assert.ok(copying.length >= 1 && copying.length <= 8, `${counts}`);
+      assert.equal(new Set(counts.map(({ dispatches }) => dispatches)).size, 1);
+      // Buffers have four sizes to an octave.
+      const copies = counts.map((count) => count.copies);
+      const copying = copies.filter((count) => count > Math.min(...copies));
+      assert.ok(copying.length >= 1 && copying.length <= 8, `${copies}`);
     });
   }
 

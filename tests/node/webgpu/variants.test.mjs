@@ -96,6 +96,16 @@ describe("variants", { skip }, () => {
     assert.ok(counts[1] > 3 * counts[0], `${counts}`);
   });
 
+  it("cut a pool by the taps of its windows", async () => {
+    await startWith({ dispatchWork: 50_000 });
+    const dispatchesFor = async (side) => {
+      const body = (b, { x }) =>
+        b.op("MaxPool", [x], { kernel_shape: [side, side], auto_pad: "SAME_UPPER" });
+      return (await countGpuCalls(() => check({ x: randn([1, 4, 32, 32]) }, body))).dispatches;
+    };
+    assert.ok((await dispatchesFor(13)) > 8 * (await dispatchesFor(3)));
+  });
+
   for (const subgroupSize of new Set([1, table.subgroupSize])) {
     it(`reduce with subgroups of ${subgroupSize}`, async () => {
       await startWith({ subgroupSize });

@@ -15,6 +15,12 @@ fn reportIndex(index: vec2u, size: u32) {
   }
 }
 
+// A result that tells the host whether there is a report to read: see Dispatch::relaysFaults.
+fn orFault(result: i32) -> i32 {
+  const RELAYED_FAULT = 0x80000000u;
+  return select(result, bitcast<i32>(RELAYED_FAULT), atomicLoad(&firstFault.check) != 0);
+}
+
 // An int64 index as a position along an axis; a negative one counts from the end.
 fn positionOf(index: vec2u, size: u32) -> u32 {
   let position = select(index, Add_int64(index, vec2u(size, 0)), i32(index.y) < 0);

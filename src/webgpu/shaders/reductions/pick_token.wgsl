@@ -167,7 +167,7 @@ fn cooperate(part: u32, thread: u32) {
     var token = best.y;
     let peak = scoreOfRank(best.x);
     if (u.p.lastPass == SUM) { token = select(token, drawToken(thread), isFinite(peak)); }
-    if (thread == 0) { store0(0, select(i32(token), -1, best.x == 0 || isMinusInfinity(peak))); }
+    if (thread == 0) { store0(0, orFault(select(i32(token), -1, best.x == 0 || isMinusInfinity(peak)))); }
     return;
   }
   if (u.p.thisPass == SUM) { sumPart(part, thread); } else { makeHistogram(part, thread); }
