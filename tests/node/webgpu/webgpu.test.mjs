@@ -41,9 +41,10 @@ describe("WebGPU", { skip }, () => {
       const check = async () =>
         assertSameResults(await session.run(feeds), reference.runSync(feeds));
       assert.equal((await countGpuCalls(check)).pipelines, 0);
-      // The uploads are the feed and the uniforms.
+      // The uploads are the feed and the uniforms. The copies are the result and the report of indices.
       const expected = {
         dispatches: 4,
+        copies: 2,
         submits: 1,
         readBacks: 1,
         pipelines: 0,
