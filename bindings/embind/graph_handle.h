@@ -16,7 +16,14 @@ struct GraphHandle {
   std::shared_ptr<Graph> graph;
 };
 
-/// An object of the attributes. A tensor is put in `tensors`, and described by its place there.
+/// A tensor is put in `tensors` and described by its place there; a subgraph, by its nodes.
+val describeAttribute(const Attribute& attribute, Parcel& tensors);
+
+/// An object with these five properties.
+val describeNode(const std::string& name, const std::string& op, const val& inputs,
+                 const val& outputs, const val& attributes);
+
+/// An object of the attributes, each as describeAttribute gives it.
 val describeAttributes(const Attributes& attributes, Parcel& tensors);
 
 }  // namespace heddle::js

@@ -87,13 +87,46 @@ val modelParse(OpenModel& model, double milliseconds) {
   return arrayOf(model.parsed.externalFiles);
 }
 
+/// The dtype is undefined if it is one that Heddle lacks.
+val describeTensor(const std::string& name, const onnx::TensorProto& tensor) {
+  ValueType type{.shape = toDims(tensor.indices ? tensor.denseShape : tensor.shape)};
+  try {
+    type.dtype = dtypeFromOnnx(tensor.dtype);
+  } catch (const Error&) {
+    type.dtype = DType::Undefined;
+  }
+  return describe(name, type);
+}
+
+/// A graph as the file states it.
+val describeStated(const onnx::GraphProto& graph, const onnx::Model& model) {
+  const auto port = [](const onnx::ValueProto& value) { return describe(value.name, value.type); };
+  const auto initializer = [&](const onnx::Initializer& each) {
+    return describeTensor(each.name, model.tensors[each.tensor]);
+  };
+  Parcel noTensors;
+  val description = val::object();
+  description.set("inputs", arrayOf(graph.inputs, port));
+  description.set("outputs", arrayOf(graph.outputs, port));
+  description.set("initializers", arrayOf(graph.initializers, initializer));
+  description.set(
+      "nodes", arrayOf(graph.nodes, [&](const onnx::NodeProto& node) {
+        val attributes = val::object();
+        for (const auto& [name, reference, plain, tensor, body, type] : node.attributes) {
+          if (plain) attributes.set(name, describeAttribute(*plain, noTensors));
+          if (tensor) attributes.set(name, describeTensor(name, model.tensors[*tensor]));
+          if (body) attributes.set(name, describeStated(*body, model));
+        }
+        return describeNode(nameOf(node), node.op, arrayOf(node.inputs), arrayOf(node.outputs),
+                            attributes);
+      }));
+  return description;
+}
+
 val modelOutline(const OpenModel& model) {
   const onnx::Outline outline = onnx::outlineOf(model.parsed, builtinOps(), customOps());
-  const auto port = [](const onnx::ValueProto& value) { return describe(value.name, value.type); };
-  val description = val::object();
+  val description = describeStated(model.parsed.graph, model.parsed);
   description.set("opset", static_cast<double>(model.parsed.opset));
-  description.set("inputs", arrayOf(model.parsed.graph.inputs, port));
-  description.set("outputs", arrayOf(model.parsed.graph.outputs, port));
   description.set("operators", arrayOf(outline, [](const auto& entry) {
                     val use = val::object();
                     use.set("op", entry.first);

@@ -55,6 +55,7 @@ export {
   type GraphValue,
   type NodeAttribute,
 } from "./graph/graph.js";
+export type { GraphOutline, OnnxOutline, OutlineNode, OutlineValue } from "./graph/outline.js";
 export {
   type QuantizeOptions,
   type QuantizeProgress,
@@ -68,6 +69,7 @@ export type { Progress as LoadProgress, Source } from "./io/bytes.js";
 export type { LoadResult } from "./io/checkpoint.js";
 export type { LoadOptions } from "./io/download.js";
 export { loadOnnx } from "./io/load.js";
+export { outlineOnnx } from "./io/outline.js";
 export { DeviceTensor } from "./session/device-tensor.js";
 export type { Feed, Feeds } from "./session/feed.js";
 export type { RunOptions, SessionOptions, StateMap } from "./session/options.js";

@@ -3,9 +3,9 @@
 import type { ParseArgsConfig } from "node:util";
 import { HeddleError } from "../base/error.js";
 import type { Datum } from "../engine/parcel.js";
+import type { OutlineValue } from "../graph/outline.js";
 import { dtypeInfo, storageLength } from "../tensor/dtype.js";
 import { holdsMaps } from "../tensor/maps.js";
-import type { ValueSpec } from "../tensor/spec.js";
 import { Tensor } from "../tensor/tensor.js";
 import { foldCaches } from "./caches.js";
 
@@ -61,7 +61,7 @@ export function typeText({
   sequence,
   optional,
   key,
-}: Omit<ValueSpec, "name">): string {
+}: Omit<OutlineValue, "name">): string {
   const dims = shape ? `[${shape.map((dim) => dim ?? "?").join(", ")}]` : "";
   const map = key ? `map from ${key} to ` : "";
   return `${optional ? "optional " : ""}${sequence ? "sequence of " : ""}${map}${dtype}${dims}`;

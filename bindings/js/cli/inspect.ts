@@ -4,26 +4,12 @@ import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { HeddleError } from "../base/error.js";
 import { init } from "../engine/init.js";
-import { Download } from "../io/download.js";
-import { Model } from "../io/model.js";
+import type { OutlineValue } from "../graph/outline.js";
+import { outlineOnnx } from "../io/outline.js";
 import { Session } from "../session/session.js";
-import type { ValueSpec } from "../tensor/spec.js";
 import { foldCaches } from "./caches.js";
 import { bytesText, type Command, columns, type Report, typeText } from "./command.js";
 import { planOf } from "./plan.js";
-
-/** What the file states, which a model that cannot run has too. */
-async function outlineOf(path: string) {
-  await init({ threads: 1 });
-  const download = new Download(path, {});
-  try {
-    const model = new Model(await download.openModel(), path);
-    const externalData = await model.parse();
-    return { ...model.native.modelOutline(model.handle), externalData };
-  } finally {
-    download.loader.close();
-  }
-}
 
 /** The subcommand. */
 export const inspect: Command = {
@@ -34,9 +20,10 @@ export const inspect: Command = {
   ],
   options: { plan: { type: "boolean" } },
   async run(model, flags) {
-    const { opset, externalData, operators, ...declared } = await outlineOf(model);
+    await init({ threads: 1 });
+    const { opset, externalData, operators, ...declared } = await outlineOnnx(model);
     const unsupported = operators.filter(({ known }) => !known).map(({ op }) => op);
-    let { inputs, outputs }: Record<"inputs" | "outputs", readonly ValueSpec[]> = declared;
+    let { inputs, outputs } = declared;
     let plan: Report | undefined;
     // An attribute or a dtype that Heddle lacks shows only when the model is compiled.
     try {
@@ -53,7 +40,7 @@ export const inspect: Command = {
       .toSorted((a, b) => b.count - a.count)
       .map(({ op, count }) => [op, count] as const);
     const nodes = operators.reduce((sum, { count }) => sum + count, 0);
-    const ports = (specs: readonly ValueSpec[]) =>
+    const ports = (specs: readonly OutlineValue[]) =>
       columns(foldCaches(specs.map((spec) => [spec.name, typeText(spec)])));
     return {
       data: {

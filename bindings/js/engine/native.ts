@@ -2,6 +2,7 @@
 // The build checks these declarations against the binary; see bindings/embind/check-native.ts.
 
 import type { ErrorCode } from "../base/error.js";
+import type { OnnxOutline } from "../graph/outline.js";
 import type { Seat } from "../pool-worker.js";
 import type { ProfileStep } from "../session/profile.js";
 import type { DType } from "../tensor/dtype.js";
@@ -156,6 +157,8 @@ export interface Native {
   graphHasVariables(graph: Graph): boolean;
   graphNodes(graph: Graph, tensors: Parcel): NativeNode[];
   graphValues(graph: Graph): (ValueSpec & { producer: string | null; consumers: string[] })[];
+  graphConstant(graph: Graph, name: string, tensors: Parcel): boolean;
+  graphSubgraph(graph: Graph, node: number, attribute: string): Graph;
   graphWeights(graph: Graph, tensors: Parcel): { id: number; name: string }[];
   graphWithOutput(graph: Graph, name: string): Graph;
   graphPresents(graph: Graph): number[];
@@ -190,12 +193,7 @@ export interface Native {
 
   modelOpen(file: NativeSource): Model;
   modelParse(model: Model, milliseconds: number): string[] | null;
-  modelOutline(model: Model): {
-    opset: number;
-    inputs: ValueSpec[];
-    outputs: ValueSpec[];
-    operators: { op: string; count: number; known: boolean }[];
-  };
+  modelOutline(model: Model): Omit<OnnxOutline, "externalData">;
   modelSupply(model: Model, files: NativeSource[], dims: [string, number][], lazily: boolean): void;
   modelRead(model: Model, milliseconds: number): Graph | null;
 

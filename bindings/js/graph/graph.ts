@@ -1,6 +1,6 @@
 // Graphs, as users inspect and save them.
 
-import { checkFlag, checkOptions, show } from "../base/check.js";
+import { checkFlag, checkName, checkOptions, refuse, show } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import { whenFetched } from "../engine/gpu.js";
 import type { Handle, NativeNode } from "../engine/native.js";
@@ -37,6 +37,8 @@ export interface GraphValue extends ValueSpec {
   /** `null` for an input, a constant or a variable. */
   readonly producer: string | null;
   readonly consumers: readonly string[];
+  /** The name that `nodes` uses for the value, if it is another. An output may rename a value. */
+  readonly sameAs?: string;
 }
 
 /** How to write a model. */
@@ -118,6 +120,34 @@ export class Graph extends Resource {
     const value = this.#values.get(name);
     if (value) return value;
     throw new HeddleError("invalid-argument", `the graph has no value named ${show(name)}`);
+  }
+
+  /** A copy of the constant of this name, such as a weight. It needs no session. */
+  constant(name: string): Tensor {
+    const { native, handle } = this.owned;
+    checkName("a constant's name", name);
+    return Parcel.temporary((tensors) => {
+      if (native.graphConstant(handle, name, tensors.handle)) return tensors.read(0) as Tensor;
+      throw new HeddleError("invalid-argument", `the graph has no constant named ${show(name)}`);
+    });
+  }
+
+  /**
+   * A branch or the body of one of {@link nodes}, as a graph of its own. Its inputs are `input_0`,
+   * `input_1` and so on: the body's parameters, and then the outer values that it reads, which are
+   * the node's last inputs. Its outputs are `output_0` and so on.
+   *
+   * @example
+   * const choice = graph.nodes.find(({ op }) => op === "If");
+   * if (choice) console.log(graph.subgraph(choice, "then_branch").nodeCount);
+   */
+  subgraph(node: GraphNode, attribute: string): Graph {
+    const index = this.nodes.indexOf(node);
+    if (index < 0) refuse("the node", "one of this graph's nodes", node);
+    if (!Object.hasOwn(Object(node.attributes[attribute]), "nodes")) {
+      refuse("the attribute", `one of ${node.op}'s that holds a graph`, attribute);
+    }
+    return new Graph(this.owned.native.graphSubgraph(this.owned.handle, index, attribute));
   }
 
   /** A listing, with a line for each input, constant, node and output. */

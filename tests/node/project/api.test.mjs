@@ -31,6 +31,7 @@ test("whatever takes options refuses one that it does not know, and a number", a
   const calls = [
     [heddle, "init"],
     [heddle, "loadOnnx", model],
+    [heddle, "outlineOnnx", model],
     [heddle, "freeze", graph],
     [heddle, "registerOp", "Op"],
     [Session, "create", graph],
