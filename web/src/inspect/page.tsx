@@ -7,9 +7,10 @@ import { EngineBar } from "../shared/engine-bar.tsx";
 import type { Device } from "../shared/serve.ts";
 import { Demo, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
-import { type Model, openModel } from "./model.ts";
+import { BadFiles, isAwaited, type Model, openModel } from "./model.ts";
+import opening from "./opening.ts?excerpt";
 import { Workbench } from "./workbench.tsx";
-import code from "./worker.ts?excerpt";
+import using from "./worker.ts?excerpt";
 import "./page.css";
 
 /** Takes files that are dropped anywhere on the page. Gives whether some are held over it. */
@@ -37,23 +38,35 @@ function useDrop(onDrop: (files: File[]) => void): boolean {
 function Inspect() {
   const [model, setModel] = useState<Model>();
   const [device, setDevice] = useState<Device>("cpu");
+  /** The files that did not open because the engine did not start. */
+  const [untried, setUntried] = useState<File[]>();
   const { start, cancel, isBusy, isCancelled, failure } = useTask();
   const picker = useRef<HTMLInputElement>(null);
 
   const open = useCallback(
     (files: File[]) =>
       start(async (signal) => {
-        const opened = await openModel(files, signal);
+        const opened = await openModel(files, signal).catch((error) => {
+          setUntried(error instanceof BadFiles ? undefined : files);
+          throw error;
+        });
         return () => setModel(opened);
       }),
     [start],
   );
   useEffect(() => void open([]), [open]);
   useEffect(() => model?.close, [model]);
-  const isDropping = useDrop(open);
 
+  // Files that the open model is waiting for join its own, whether they are chosen or dropped.
+  const take = useCallback(
+    (files: File[]) => open(isAwaited(files, model) ? [...files, ...model.files] : files),
+    [open, model],
+  );
+  const isDropping = useDrop(take);
+
+  const choose = () => picker.current!.click();
   const opener = (
-    <button type="button" class="primary" onClick={() => picker.current!.click()}>
+    <button type="button" class="primary" onClick={choose}>
       <FolderOpen /> Open a file
     </button>
   );
@@ -61,21 +74,21 @@ function Inspect() {
   const hasEngine = model || !(failure || isCancelled);
   const bar = hasEngine && <EngineBar engine={model?.engine} choice={[device, setDevice]} />;
   return (
-    <Demo name="inspect" code={code} bar={bar}>
+    <Demo name="inspect" code={[...opening, { content: "\n" }, ...using]} bar={bar}>
       <input
         ref={picker}
         type="file"
         multiple
         hidden
         onChange={({ currentTarget }) => {
-          if (currentTarget.files?.length) open([...currentTarget.files]);
+          if (currentTarget.files?.length) take([...currentTarget.files]);
           currentTarget.value = "";
         }}
       />
       {isBusy && <Progress label="Reading the model" onCancel={cancel} />}
-      <Notice>{failure}</Notice>
+      <Notice onRetry={untried && (() => open(untried))}>{failure}</Notice>
       {model ? (
-        <Workbench key={model} model={model} device={device} opener={opener} />
+        <Workbench key={model} {...{ model, device, opener }} onAddFiles={choose} />
       ) : (
         <div class="empty unopened">{opener}</div>
       )}

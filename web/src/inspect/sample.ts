@@ -56,6 +56,9 @@ export async function sampleModel(): Promise<Uint8Array> {
   const pooled = b.maxPool2d(stem, { windowDimensions: [3, 3], padding: [1, 1, 1, 1] });
   const mixed = b.relu(b.concat([narrow, wide, pooled], 1));
   const features = b.reduceMean(b.relu(convolve("top", mixed, 64, 3, 2)), { axes: [2, 3] });
-  const hidden = b.dropout(gelu(dense("hidden", layerNorm(features), 128)), { ratio: 0.1 });
+  const hidden = b.dropout(gelu(dense("hidden", layerNorm(features), 128)), {
+    ratio: 0.1,
+    training: false,
+  });
   return b.build({ probabilities: b.softmax(dense("classifier", hidden, 10)) }).toOnnx();
 }

@@ -1,178 +1,148 @@
-// An open model: its diagram, freezing, and runs.
+// An open model: which version is shown, what is picked in it, and its last run.
 
-import { Download, Snowflake } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { Action, Choice, Notice, Panel, Progress } from "../shared/controls.tsx";
+import { useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Choice, Panel } from "../shared/controls.tsx";
 import { plural } from "../shared/format.ts";
-import { save } from "../shared/save.ts";
+import { useKept } from "../shared/kept.ts";
 import type { Device } from "../shared/serve.ts";
 import { useTask } from "../shared/task.ts";
-import { Comparison } from "./comparison.tsx";
-import { Details } from "./details.tsx";
-import { Diagram } from "./diagram.tsx";
-import type { Layout } from "./layout-worker.ts";
-import { layoutOf, type Model } from "./model.ts";
-import type { Outline, Port } from "./outline.ts";
-import { Runner } from "./runner.tsx";
-import type { Version } from "./worker.ts";
-
-/** The layout of a graph, once it is ready, and the task that makes it. */
-function useLayout(outline: Outline) {
-  const [done, setDone] = useState<{ outline: Outline; layout: Layout }>();
-  const task = useTask();
-  const { start, cancel } = task;
-  const draw = useCallback(
-    () =>
-      start(async (signal) => {
-        const layout = await layoutOf(outline, signal);
-        return () => setDone({ outline, layout });
-      }),
-    [outline, start],
-  );
-  useEffect(() => {
-    draw();
-    return cancel;
-  }, [draw, cancel]);
-  return { layout: done?.outline === outline ? done.layout : undefined, task, draw };
-}
-
-/** The item to show first: one near the top that reads a weight, if there is one. */
-function firstWeighted({ items }: Outline): number {
-  const isWeight = ({ source, shape }: Port) => source === undefined && (shape?.length ?? 0) > 1;
-  return items.slice(0, 8).findIndex(({ inputs }) => inputs.some(isWeight));
-}
+import { Explorer } from "./graph/explorer.tsx";
+import { firstPlace, type Place, placeOf } from "./graph/place.ts";
+import type { Model } from "./model.ts";
+import { ObstacleNotice } from "./obstacle.tsx";
+import { type Recipe, readForm, type Typed } from "./run/feeds.ts";
+import { Result } from "./run/result.tsx";
+import { Runner } from "./run/runner.tsx";
+import { timesOf } from "./run/steps.ts";
+import { Shrinker } from "./shrink/shrinker.tsx";
+import { titleOf, VERSIONS, type Version } from "./shrink/versions.ts";
+import type { Run, Variant } from "./worker.ts";
 
 interface Props {
   model: Model;
   device: Device;
   /** The button that opens another model. */
   opener: ComponentChildren;
+  onAddFiles(): void;
+}
+
+/** The last run of each version on each device, and the task that makes one. */
+function useRun({ api }: Model, version: Version, device: Device) {
+  const [runs, setRuns] = useState<Record<string, Run | undefined>>({});
+  const task = useTask();
+  const key = `${version} ${device}`;
+  const setRun = (run?: Run) => setRuns((all) => ({ ...all, [key]: run }));
+
+  // A run's progress or failure says nothing of another version or device.
+  useEffect(() => task.cancel, [key, task.cancel]);
+
+  function start(recipes: Recipe[]) {
+    setRun(undefined);
+    task.start(async (signal) => {
+      const run = await api.run(version, device, recipes, signal);
+      return () => setRun(run);
+    });
+  }
+  return { run: runs[key], task, start };
 }
 
 /** The panels of one model. */
-export function Workbench({ model, device, opener }: Props) {
-  const [frozen, setFrozen] = useState<Model["frozen"]>();
-  const [{ version, selected }, setView] = useState<{ version: Version; selected?: number }>({
+export function Workbench({ model, device, opener, onAddFiles }: Props) {
+  const { api, original } = model;
+  const [variants, setVariants] = useState<ReadonlyMap<Version, Variant>>(new Map());
+  const [view, setView] = useState<{ version: Version; place: Place }>(() => ({
     version: "original",
-    selected: firstWeighted(model.original),
-  });
-  const outline = version === "frozen" ? frozen!.outline : model.original;
-  const item = outline.items[selected ?? -1];
-  const { layout, task: drawing, draw } = useLayout(outline);
-  const freezing = useTask();
-  const stage = useRef<HTMLDivElement>(null);
+    place: firstPlace(original.outline),
+  }));
+  const { version, place } = view;
+  const { outline } = variants.get(version) ?? original;
+  const show = (next: Version, made = variants.get(next) ?? original) =>
+    setView({ version: next, place: firstPlace(made.outline) });
 
-  const select = (index: number) => setView({ version, selected: index });
-  const readWeight = useCallback(
-    (name: string) => model.api.readWeight(version, device, name),
-    [model, version, device],
-  );
+  // Many files are called model.onnx, so the size helps to tell which one was typed for.
+  const [typed, setTyped] = useKept<Typed>(`inspect/${model.name} ${original.size}`, {});
+  const type = (id: string, text: string) => setTyped((all) => ({ ...all, [id]: text }));
+  const onQuery = (query: string) => type("query", query);
+  const form = useMemo(() => readForm(original.inputs, typed), [original, typed]);
 
-  /** A link in the details goes with them, so the diagram takes the focus. */
-  function follow(index: number) {
-    select(index);
-    stage.current!.querySelector<HTMLElement>(".diagram")?.focus({ preventScroll: true });
+  const { run, task, start } = useRun(model, version, device);
+  const times = useMemo(() => timesOf(outline, run?.steps ?? []), [outline, run]);
+  const readWeight = useCallback((item: number) => api.readWeight(version, item), [api, version]);
+
+  // The links between a node and its steps take the visitor up and down the page.
+  const [explorer, steps] = [useRef<HTMLDivElement>(null), useRef<HTMLElement>(null)];
+  const [listed, setListed] = useState<{ run: Run | undefined; within?: number | undefined }>();
+  useLayoutEffect(() => {
+    if (listed) steps.current?.focus();
+  }, [listed, steps]);
+  function showNode(item: number) {
+    setView({ version, place: placeOf(outline, item) });
+    explorer.current!.focus({ preventScroll: true });
+    explorer.current!.scrollIntoView({ block: "start" });
   }
 
-  function find(name: string) {
-    select(outline.items.findIndex((each) => each.nodeNames?.includes(name)));
-    stage.current!.scrollIntoView({ block: "nearest" });
-  }
-
-  const freeze = () =>
-    freezing.start(async () => {
-      const result = await model.api.freezeModel();
-      return () => {
-        setFrozen(result);
-        setView({ version: "frozen" });
-      };
-    });
-  const download = () =>
-    freezing.start(async () => {
-      const file = await model.api.exportFrozen();
-      return () => save(`${model.name.replace(/\.onnx$/i, "")}.frozen.onnx`, file);
-    });
-
+  const versions = VERSIONS.filter((each) => each === "original" || variants.has(each));
   const actions = (
     <>
-      <Choice<Version>
-        label="Version"
-        value={version}
-        onChange={(next) => (next === "frozen" && !frozen ? freeze() : setView({ version: next }))}
-        options={[
-          { value: "original", label: "Original" },
-          { value: "frozen", label: "Frozen" },
-        ]}
-      />
+      {versions.length > 1 && (
+        <Choice<Version>
+          label="Version"
+          value={version}
+          onChange={show}
+          options={versions.map((value) => ({ value, label: titleOf(value) }))}
+        />
+      )}
       {opener}
     </>
   );
-  const freezeButton = (
-    <Action isEnabled={!freezing.isBusy} onClick={frozen ? download : freeze}>
-      {frozen ? <Download /> : <Snowflake />} {frozen ? "Download" : "Freeze"}
-    </Action>
-  );
+  const title = `${model.name}, ${plural(outline.scopes[0]!.nodeCount, "node")}`;
+  const { obstacle } = original;
   return (
     <>
-      <Panel title={`${model.name}, ${plural(outline.nodeCount, "node")}`} actions={actions}>
-        <div class="columns explorer">
-          <div class="stage" ref={stage}>
-            {layout ? (
-              <Diagram
-                key={version}
-                items={outline.items}
-                layout={layout}
-                selected={item && selected}
-                onSelect={select}
-              />
-            ) : (
-              <div class="waiting stack">
-                <Notice>{drawing.failure}</Notice>
-                {drawing.isBusy ? (
-                  <Progress label="Laying out the graph" onCancel={drawing.cancel} />
-                ) : (
-                  <button type="button" onClick={draw}>
-                    Draw the graph
-                  </button>
-                )}
-              </div>
-            )}
-          </div>
-          <aside class="details" aria-label="Details">
-            {item ? (
-              <Details
-                key={`${version} ${selected}`}
-                item={item}
-                readWeight={readWeight}
-                onSelect={follow}
-              />
-            ) : (
-              <p class="empty">Pick a node to see its shapes, weights and attributes.</p>
-            )}
-          </aside>
+      <Panel title={title} actions={actions} class="model">
+        {obstacle && <ObstacleNotice {...{ obstacle, onAddFiles }} onSearch={onQuery} />}
+        <div ref={explorer} class="stack exploring" tabIndex={-1}>
+          <Explorer
+            key={version}
+            {...{ outline, place, times, onQuery }}
+            query={typed.query ?? ""}
+            onMove={(next) => setView({ version, place: next })}
+            readWeight={obstacle ? undefined : readWeight}
+            onShowSteps={() => setListed({ run, within: place.selected })}
+          />
         </div>
-        <p class="muted" id="diagram-keys">
-          Drag to pan. Pinch, or click and then scroll, to zoom. By keyboard: arrows pan, + and −
-          zoom, 0 shows all, and N and P pick the next and the previous node.
-        </p>
       </Panel>
-      <div class="columns results">
-        <Panel title="Freeze" actions={freezeButton}>
-          {freezing.isBusy && (
-            <Progress label={frozen ? "Writing the file" : "Freezing"} onCancel={freezing.cancel} />
-          )}
-          <Notice>{freezing.failure}</Notice>
-          {frozen ? (
-            <Comparison original={model.original} frozen={frozen} />
-          ) : (
-            <p class="empty">
-              Freezing drops what only training needs, folds constants and fuses operators.
-            </p>
-          )}
-        </Panel>
-        <Runner model={model} version={version} device={device} onFind={find} />
-      </div>
+      {!obstacle && (
+        <>
+          <Runner
+            {...{ form, typed, task }}
+            label={version}
+            onType={type}
+            onRun={start}
+            trace={run?.trace}
+          >
+            {run && (
+              <Result
+                {...{ outline, run }}
+                within={listed?.run === run ? listed.within : undefined}
+                onShowAll={() => setListed({ run })}
+                onSelect={showNode}
+                stepsRef={steps}
+              />
+            )}
+          </Runner>
+          <Shrinker
+            {...{ model, device, variants }}
+            recipes={form.recipes}
+            shown={version}
+            onMade={(made, variant) => {
+              setVariants((all) => new Map(all).set(made, variant));
+              show(made, variant);
+            }}
+          />
+        </>
+      )}
     </>
   );
 }

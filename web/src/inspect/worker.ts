@@ -1,143 +1,158 @@
 // Holds one model. Another model gets another worker, so that the first one's memory is given back.
 
-import {
-  type Feed,
-  freeze,
-  type Graph,
-  HeddleError,
-  loadOnnx,
-  manualSeed,
-  ones,
-  rand,
-  type Scalar,
-  Session,
-  Tensor,
-  tensor,
-  type ValueSpec,
-} from "heddle";
-import { shapeText } from "../shared/format.ts";
+import { transfer } from "comlink";
+import { type Feeds, freeze, type Graph, type QuantizeProgress, quantize, Session } from "heddle";
 import { type Device, serve } from "../shared/serve.ts";
-import { type Sizes, shapeWith } from "./feeds.ts";
-import { outlineOf } from "./outline.ts";
+import { summarize } from "./graph/elements.ts";
+import { type Survey, survey } from "./graph/outliner.ts";
+import { loadedView, statedView } from "./graph/views.ts";
+import { readModel } from "./opening.ts";
+import { keyOf, type Recipe } from "./run/feeds.ts";
+import { ambiguousIfs, locate } from "./run/steps.ts";
+import { feedsOf, previewsOf } from "./run/tensors.ts";
+import { median } from "./run/timing.ts";
 import { sampleModel } from "./sample.ts";
+import { lossOf } from "./shrink/loss.ts";
+import type { Target, Version } from "./shrink/versions.ts";
 
-/** Which of the model's two graphs. */
-export type Version = "original" | "frozen";
+const versions = new Map<Version, Survey & { graph: Graph }>();
+let latest: { key: string; session: Session } | undefined;
+/** The original's outputs, for the device and the feeds that were last measured. */
+let reference: { key: string; outputs: Record<string, unknown> } | undefined;
 
-/** The most elements of a weight that the page gets. */
-const MOST_ELEMENTS = 100_000;
-const PREVIEWED = 6;
-
-const graphs = new Map<Version, Graph>();
-let latest: { key: string; session: Promise<Session> } | undefined;
+function keep(version: Version, graph: Graph) {
+  const surveyed = survey(loadedView(graph));
+  versions.set(version, { ...surveyed, graph });
+  return surveyed.outline;
+}
 
 /** Opens a model with any files of weights that it has, or without one, the sample. */
-async function open(model: File | undefined, others: File[]) {
-  const file = model ?? (await sampleModel());
-  const externalData = Object.fromEntries(others.map((other) => [other.name, other]));
-  try {
-    // #region
-    const graph = await loadOnnx(file, { externalData });
-    // #endregion
-    graphs.set("original", graph);
-    return outlineOf(graph);
-  } catch (error) {
-    if (!(error instanceof HeddleError)) throw error;
-    const advice = "choose that file together with the model";
-    throw new Error(error.message.replace("pass it in externalData", advice));
+async function open(file: File | undefined, others: File[]) {
+  const reading = await readModel(file ?? new Blob([(await sampleModel()) as BlobPart]), others);
+  const { size, stated } = reading;
+  if ("graph" in reading) {
+    return { size, outline: keep("original", reading.graph), inputs: reading.graph.inputs };
   }
+  const { obstacle } = reading;
+  const { outline } = survey(statedView(stated), "unknown" in obstacle ? obstacle.unknown : []);
+  return { size, outline, inputs: [], obstacle };
 }
 
-async function freezeModel() {
-  const graph = graphs.get("original")!;
+async function readWeight(version: Version, item: number) {
+  return summarize(versions.get(version)!.weights.get(item)!());
+}
+
+async function fileOf(graph: Graph) {
   // #region
-  const { graph: frozen, stats } = await freeze(graph);
-  // #endregion
-  graphs.set("frozen", frozen);
-  return { outline: outlineOf(frozen), stats };
-}
-
-async function compile(graph: Graph, device: Device): Promise<Session> {
-  // #region
-  const session = await Session.create(graph, { device });
-  // #endregion
-  return session;
-}
-
-/** Only the last session is kept, since each has a packed copy of the weights. */
-function sessionOf(version: Version, device: Device): Promise<Session> {
-  const key = `${version} ${device}`;
-  if (latest?.key === key) return latest.session;
-  latest?.session.then(
-    (old) => old.dispose(),
-    () => {},
-  );
-  latest = { key, session: compile(graphs.get(version)!, device) };
-  return latest.session;
-}
-
-/** The first elements of a tensor, decoded. */
-function head({ data, dtype, size }: Tensor, limit: number): Scalar[] {
-  const length = Math.min(size, limit);
-  if (length === 0) return [];
-  // Some types pack several elements in a byte.
-  const stored = data.slice(0, Math.ceil((length * data.length) / size));
-  return tensor(stored, [length], dtype).toArray() as Scalar[];
-}
-
-async function readWeight(version: Version, device: Device, name: string) {
-  const session = await sessionOf(version, device);
-  const weight = (await session.run({}, { outputs: [name] }))[name]!;
-  return { size: weight.size, values: Float64Array.from(head(weight, MOST_ELEMENTS), Number) };
-}
-
-/** Random floats, or else ones, which are valid as tokens, as a mask and as a count. */
-function makeUp(input: ValueSpec, sizes: Sizes): Feed {
-  if (input.optional) return null;
-  if (input.sequence) return [];
-  const shape = shapeWith(input, sizes);
-  if (input.dtype !== "string")
-    return (/float/.test(input.dtype) ? rand : ones)(shape, input.dtype);
-  return tensor(Array.from(ones(shape).data as Float32Array, String), shape, "string");
-}
-
-function preview(name: string, result: unknown) {
-  if (!(result instanceof Tensor)) {
-    return {
-      name,
-      type: Array.isArray(result) ? `a sequence of ${result.length}` : "none",
-      values: "",
-    };
-  }
-  const shown = head(result, PREVIEWED).map((x) => (typeof x === "number" ? +x.toPrecision(4) : x));
-  const values = [...shown, ...(result.size > PREVIEWED ? ["…"] : [])].join(", ");
-  return { name, type: `${result.dtype}, ${shapeText(result.shape)}`, values };
-}
-
-async function run(version: Version, device: Device, sizes: Sizes, signal: AbortSignal) {
-  const session = await sessionOf(version, device);
-  manualSeed(1);
-  const feeds = Object.fromEntries(session.inputs.map((each) => [each.name, makeUp(each, sizes)]));
-  // #region
-  const outputs = await session.run(feeds, { signal });
-  const { steps, toTrace } = await session.profile(feeds);
-  // #endregion
-  const previews = Object.entries(outputs).map(([name, result]) => preview(name, result));
-  return { steps, trace: toTrace(), outputs: previews };
-}
-
-/** What a run gives. */
-export type Run = Awaited<ReturnType<typeof run>>;
-
-async function exportFrozen() {
-  const frozen = graphs.get("frozen")!;
-  // #region
-  const bytes = await frozen.toOnnx();
+  const bytes = await graph.toOnnx();
   // #endregion
   return bytes;
 }
 
-const api = serve({ open, freezeModel, readWeight, run, exportFrozen });
+async function write(version: Version) {
+  const bytes = await fileOf(versions.get(version)!.graph);
+  return transfer(bytes, [bytes.buffer]);
+}
+
+async function freezeModel() {
+  const { graph } = versions.get("original")!;
+  // #region
+  const { graph: frozen, stats } = await freeze(graph);
+  // #endregion
+  return { stats, size: (await fileOf(frozen)).length, outline: keep("frozen", frozen) };
+}
+
+async function quantizeModel(
+  to: Target,
+  tell: (progress: QuantizeProgress) => void,
+  signal: AbortSignal,
+) {
+  const { graph } = versions.get("original")!;
+  const onProgress = (progress: QuantizeProgress) => void tell(progress);
+  // #region
+  const { graph: small, stats } = await quantize(graph, { to, onProgress, signal });
+  // #endregion
+  return { stats, size: (await fileOf(small)).length, outline: keep(to, small) };
+}
+
+let queue: Promise<unknown> = Promise.resolve();
+
+/** Only the last session is kept, since each has a packed copy of the weights. So users take turns. */
+function withSession<T>(
+  version: Version,
+  device: Device,
+  signal: AbortSignal,
+  use: (session: Session) => Promise<T>,
+): Promise<T> {
+  const key = `${version} ${device}`;
+  const turn = queue.then(async () => {
+    signal.throwIfAborted();
+    if (latest?.key !== key) {
+      latest?.session.dispose();
+      latest = undefined;
+      const { graph } = versions.get(version)!;
+      // #region
+      const session = await Session.create(graph, { device, signal });
+      // #endregion
+      latest = { key, session };
+    }
+    return use(latest.session);
+  });
+  queue = turn.catch(() => {});
+  return turn;
+}
+
+/** Which way an If goes on these feeds, for those whose steps' names do not tell. */
+async function waysTaken({ outline }: Survey, session: Session, feeds: Feeds, signal: AbortSignal) {
+  const ways = new Map<number, boolean>();
+  for (const [item, name] of ambiguousIfs(outline)) {
+    const results = await session.run(feeds, { outputs: [name], signal });
+    ways.set(item, results[name]!.data[0] === 1);
+  }
+  return ways;
+}
+
+function run(version: Version, device: Device, recipes: Recipe[], signal: AbortSignal) {
+  return withSession(version, device, signal, async (session) => {
+    const feeds = feedsOf(recipes);
+    // #region
+    const outputs = await session.run(feeds, { signal });
+    const profile = () => session.profile(feeds);
+    // #endregion
+    const { steps, toTrace } = (await median(profile, signal)).result;
+    const surveyed = versions.get(version)!;
+    const ways = await waysTaken(surveyed, session, feeds, signal);
+    const located = locate(surveyed.outline, steps, ways);
+    return { steps: located, trace: toTrace(), outputs: previewsOf(outputs) };
+  });
+}
+
+/** Times a version, and compares its outputs with the original's. The original is run again too. */
+async function measure(version: Version, device: Device, recipes: Recipe[], signal: AbortSignal) {
+  const key = `${device} ${keyOf(recipes)}`;
+  const feeds = feedsOf(recipes);
+  const runOnce = (session: Session) => session.run(feeds, { signal });
+  if (reference?.key !== key) {
+    reference = { key, outputs: await withSession("original", device, signal, runOnce) };
+  }
+  const expected = reference.outputs;
+  return withSession(version, device, signal, async (session) => {
+    const loss = lossOf(expected, await runOnce(session));
+    const { ms } = await median(async () => void (await runOnce(session)), signal);
+    return { loss, ms };
+  });
+}
+
+const api = serve({ open, readWeight, run, freezeModel, quantizeModel, measure, write });
 
 /** What the page can call. */
 export type Api = typeof api;
+
+/** A model as it was opened. */
+export type Original = Awaited<ReturnType<typeof open>>;
+/** A frozen or a quantised model. */
+export type Variant = Awaited<ReturnType<typeof freezeModel | typeof quantizeModel>>;
+/** What a run gives. */
+export type Run = Awaited<ReturnType<typeof run>>;
+/** A version's time, and what it lost. */
+export type Measurement = Awaited<ReturnType<typeof measure>>;

@@ -2,21 +2,25 @@
 
 import { Graph, layout } from "@dagrejs/dagre";
 import { expose } from "comlink";
-import { linesOf, sourcesOf } from "./items.ts";
-import type { Item } from "./outline.ts";
+
+/** A box to place: its two lines of text, and the positions of the earlier boxes that it reads. */
+export interface Tile {
+  lines: [string, string];
+  sources: number[];
+}
 
 interface Point {
   x: number;
   y: number;
 }
 
-/** An item's centre and size. */
+/** A box's centre and size. */
 export interface Box extends Point {
   width: number;
   height: number;
 }
 
-/** A line from one item to another. */
+/** A line from one box to another. */
 export interface Edge {
   from: number;
   to: number;
@@ -25,7 +29,7 @@ export interface Edge {
   path: string;
 }
 
-/** Where everything is. */
+/** Where everything is. The boxes are in the order of their tiles. */
 export interface Layout {
   left: number;
   width: number;
@@ -42,11 +46,11 @@ interface Link extends Pick<Edge, "from" | "to"> {
 /** An edge costs dagre a node for each row that it passes, so longer ones are left out. */
 const MOST_ROWS = 32;
 /** Dagre recurses along paths, and is worse than linear, so it gets a large graph in sections. */
-const MOST_ITEMS = 300;
+const MOST_TILES = 160;
 const BOX_HEIGHT = 44;
 const ROW_GAP = 30;
 
-/** The links to route. That to an item's nearest reader is among them, to hold the item in place. */
+/** The links to route. That to a box's nearest reader is among them, to hold the box in place. */
 function shortLinks(links: Link[]): Link[] {
   const rows: number[] = [];
   const nearest: number[] = [];
@@ -55,19 +59,27 @@ function shortLinks(links: Link[]): Link[] {
   return links.filter(({ from, to }) => rows[to]! - nearest[from]! <= MOST_ROWS);
 }
 
-/** Where the section that starts at an item ends: at the place that the fewest links cross. */
-function endOfSection(start: number, count: number, links: Link[]): number {
-  if (count - start <= MOST_ITEMS) return count;
-  const ends = Array.from({ length: MOST_ITEMS / 2 }, (_, back) => start + MOST_ITEMS - back);
-  const crossings = ends.map(
-    (end) => links.filter(({ from, to }) => from < end && to >= end).length,
-  );
-  return ends[crossings.indexOf(Math.min(...crossings))]!;
+/** Where each section ends: at a place that few links cross. */
+function sectionEnds(count: number, links: Link[]): number[] {
+  const crossings = new Array<number>(count + 1).fill(0);
+  for (const { from, to } of links) {
+    crossings[from + 1]!++;
+    crossings[to + 1]!--;
+  }
+  for (let place = 1; place < count; place++) crossings[place]! += crossings[place - 1]!;
+
+  const ends: number[] = [];
+  for (let start = 0; count - start > MOST_TILES; start = ends.at(-1)!) {
+    const earliest = start + MOST_TILES / 2;
+    const choices = crossings.slice(earliest, start + MOST_TILES);
+    ends.push(earliest + choices.lastIndexOf(Math.min(...choices)));
+  }
+  return [...ends, count];
 }
 
-/** Adds the boxes of the items up to `end`, from `top` down. Gives the section's bottom. */
+/** Adds the boxes of the tiles up to `end`, from `top` down. Gives the section's bottom. */
 function placeSection(
-  items: Item[],
+  tiles: Tile[],
   links: Link[],
   boxes: Box[],
   end: number,
@@ -76,7 +88,7 @@ function placeSection(
   const start = boxes.length;
   const graph = new Graph().setGraph({ ranksep: ROW_GAP, nodesep: 20, edgesep: 12 });
   for (let index = start; index < end; index++) {
-    const [title, shape] = linesOf(items[index]!);
+    const [title, shape] = tiles[index]!.lines;
     const width = Math.max(88, 28 + 7.6 * title.length, 28 + 6.1 * shape.length);
     graph.setNode(`${index}`, { width, height: BOX_HEIGHT });
   }
@@ -122,14 +134,13 @@ function edgeOf({ from, to, route }: Link, boxes: Box[]): Edge {
   return { from, to, isFar, path: curve(sides.slice(1, -1)) };
 }
 
-function arrange(items: Item[]): Layout {
-  const links = items.flatMap((item, to) => sourcesOf(item).map((from): Link => ({ from, to })));
+function arrange(tiles: Tile[]): Layout {
+  const links = tiles.flatMap(({ sources }, to) => sources.map((from): Link => ({ from, to })));
   const routed = shortLinks(links);
   const boxes: Box[] = [];
   let bottom = -ROW_GAP;
-  while (boxes.length < items.length) {
-    const end = endOfSection(boxes.length, items.length, routed);
-    bottom = placeSection(items, routed, boxes, end, bottom + ROW_GAP);
+  for (const end of sectionEnds(tiles.length, routed)) {
+    bottom = placeSection(tiles, routed, boxes, end, bottom + ROW_GAP);
   }
   const left = boxes.reduce((least, { x, width }) => Math.min(least, x - width / 2), Infinity);
   const right = boxes.reduce((most, { x, width }) => Math.max(most, x + width / 2), -Infinity);
