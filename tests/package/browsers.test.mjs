@@ -118,7 +118,7 @@ for (const browser of browsers) {
 
     test("with `cache`, a second visit works with the hub gone", { timeout }, async (t) => {
       const folder = "/mill/loom/resolve/main";
-      const weights = Buffer.concat([weightsOf(2), Buffer.alloc(3_000_001, 7)]);
+      const weights = Buffer.concat([weightsOf(2), Buffer.alloc(5_000_001, "no two pieces alike")]);
       const hub = await serveHub({
         [`${folder}/model.onnx`]: MODEL,
         [`${folder}/weights.bin`]: weights,

@@ -37,20 +37,23 @@ function mix(seed: number, words: Int32Array): number {
   return hash;
 }
 
-/** A stream that copies a piece of the file only when its reader asks for one. */
+/**
+ * The file as a stream whose chunks share one buffer, since new ones would pile up as garbage. The
+ * stream queues nothing, and a cache has copied a chunk by the time that it asks for the next.
+ */
 function streamOf(bytes: Bytes, signal: AbortSignal): ReadableStream<Uint8Array> {
+  const buffer = new Uint8Array(PIECE_BYTES);
   let offset = 0;
-  return new ReadableStream({
-    async pull(controller) {
-      await nextSlice();
-      signal.throwIfAborted();
-      if (offset === bytes.size) return controller.close();
-      const piece = new Uint8Array(Math.min(PIECE_BYTES, bytes.size - offset));
-      bytes.read(piece, offset);
-      offset += piece.length;
-      controller.enqueue(piece);
-    },
-  });
+  async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {
+    await nextSlice();
+    signal.throwIfAborted();
+    if (offset === bytes.size) return controller.close();
+    const piece = buffer.subarray(0, bytes.size - offset);
+    bytes.read(piece, offset);
+    offset += piece.length;
+    controller.enqueue(piece);
+  }
+  return new ReadableStream({ pull }, { highWaterMark: 0 });
 }
 
 /** The place of one file in a cache. A failure of the cache is ignored: a load can do without it. */
