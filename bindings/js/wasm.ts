@@ -7,10 +7,13 @@ import type { NativeModule } from "./engine/native.js";
 import createModule from "./glue.js";
 import { isResponse, Loader, labelOf, type Source } from "./io/bytes.js";
 
-/** The instruction set of a binary. */
+/**
+ * The SIMD instructions that the engine uses: WebAssembly's relaxed SIMD, which is faster, or its
+ * baseline SIMD.
+ */
 export type Simd = "relaxed" | "baseline";
 
-/** A binary, or where to get it. */
+/** The engine's WebAssembly binary: its bytes, its location, or a compiled module. */
 export type WasmSource = Source | WebAssembly.Module;
 
 /** Whether the host takes a function `(v128) -> v128` that applies this SIMD opcode. */

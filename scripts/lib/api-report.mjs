@@ -34,7 +34,7 @@ function declarationsIn(code) {
  * A chunk for each of these declaration files, and others for what several of them reach.
  * @param {string[]} files
  */
-async function bundleDeclarations(files) {
+export async function bundleDeclarations(files) {
   const { output } = await build({
     cwd: root,
     input: Object.fromEntries(files.map((file, i) => [`entry${i}`, file])),

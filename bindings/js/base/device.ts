@@ -2,7 +2,10 @@
 
 import { checkChoice } from "./check.js";
 
-/** Where a module or a trainer runs. */
+/**
+ * Where a module or a trainer runs. `"auto"` uses a hardware GPU if the work is large enough to run
+ * faster on it.
+ */
 export type Device = "cpu" | "webgpu" | "auto";
 
 /** Returns the device, or fails if it is none of those. */

@@ -28,12 +28,12 @@ function withAxis(first: AxisOptions | number, rest: LabelOptions = {}): AxisOpt
 
 /** Activation functions. */
 export abstract class ActivationMethods extends LogicMethods {
-  /** max(x, 0). */
+  /** The rectified linear unit: `max(x, 0)`. */
   relu(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Relu", [x], options);
   }
 
-  /** 1 / (1 + exp(-x)). */
+  /** The logistic function: `1 / (1 + exp(-x))`. */
   sigmoid(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sigmoid", [x], options);
   }
@@ -43,47 +43,54 @@ export abstract class ActivationMethods extends LogicMethods {
     return this.draft.node("Tanh", [x], options);
   }
 
-  /** x * clamp(x / 6 + 0.5, 0, 1). */
+  /** The hard swish function: `x * clamp(x / 6 + 0.5, 0, 1)`. */
   hardSwish(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("HardSwish", [x], options);
   }
 
-  /** log(1 + exp(x)). */
+  /** The softplus function: `log(1 + exp(x))`. */
   softplus(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Softplus", [x], options);
   }
 
-  /** x / (1 + |x|). */
+  /** The softsign function: `x / (1 + abs(x))`. */
   softsign(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Softsign", [x], options);
   }
 
-  /** x where positive, else alpha * (exp(x) - 1). `alpha` defaults to 1. */
+  /**
+   * The exponential linear unit: `x` where it is positive, else `alpha * (exp(x) - 1)`. The default
+   * `alpha` is 1.
+   */
   elu(x: Operand, options: LabelOptions & { alpha?: number } = {}): Value {
     return this.draft.node("Elu", [x], options, ["alpha"]);
   }
 
-  /** x where positive, else alpha * x. `alpha` defaults to 0.01. */
+  /** The leaky ReLU: `x` where it is positive, else `alpha * x`. The default `alpha` is 0.01. */
   leakyRelu(x: Operand, options: LabelOptions & { alpha?: number } = {}): Value {
     return this.draft.node("LeakyRelu", [x], options, ["alpha"]);
   }
 
-  /** x where positive, else slope * x. The slope broadcasts to x. */
+  /**
+   * The parametric ReLU: `x` where it is positive, else `slope * x`. The slope is broadcast to `x`.
+   */
   prelu(x: Operand, slope: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("PRelu", [x, slope], options);
   }
 
-  /** clamp(alpha * x + beta, 0, 1). They default to 0.2 and 0.5. */
+  /**
+   * The hard sigmoid: `clamp(alpha * x + beta, 0, 1)`. By default `alpha` is 0.2 and `beta` is 0.5.
+   */
   hardSigmoid(x: Operand, options: LabelOptions & { alpha?: number; beta?: number } = {}): Value {
     return this.draft.node("HardSigmoid", [x], options, ["alpha", "beta"]);
   }
 
-  /** The Gaussian error linear unit: exact, or approximated through tanh. */
+  /** The Gaussian error linear unit. It is exact unless `approximate` is `"tanh"`. */
   gelu(x: Operand, options: LabelOptions & { approximate?: "none" | "tanh" } = {}): Value {
     return this.draft.node("Gelu", [x], options, ["approximate"]);
   }
 
-  /** Limits x to a range. Either bound may be left out. */
+  /** Limits each element to the range from `minValue` to `maxValue`. Either may be left out. */
   clamp(
     x: Operand,
     options: LabelOptions & { minValue?: Operand; maxValue?: Operand } = {},
@@ -96,15 +103,17 @@ export abstract class ActivationMethods extends LogicMethods {
     );
   }
 
-  /** Normalised exponentials along an axis, by default the last. */
+  /** Turns scores into probabilities that sum to 1 along an axis, by default the last. */
   softmax(x: Operand, options?: AxisOptions): Value;
+  /** Turns scores into probabilities that sum to 1 along `axis`. */
   softmax(x: Operand, axis: number, options?: LabelOptions): Value;
   softmax(x: Operand, first: AxisOptions | number = {}, rest?: LabelOptions): Value {
     return this.draft.node("Softmax", [x], withAxis(first, rest), ["axis"]);
   }
 
-  /** The logarithm of `softmax`, without its underflow. */
+  /** The logarithm of `softmax` along an axis, by default the last, computed without underflow. */
   logSoftmax(x: Operand, options?: AxisOptions): Value;
+  /** The logarithm of `softmax` along `axis`, computed without underflow. */
   logSoftmax(x: Operand, axis: number, options?: LabelOptions): Value;
   logSoftmax(x: Operand, first: AxisOptions | number = {}, rest?: LabelOptions): Value {
     return this.draft.node("LogSoftmax", [x], withAxis(first, rest), ["axis"]);

@@ -7,37 +7,39 @@ import type { Operand, Value } from "./value.js";
 
 /** Elementwise arithmetic. */
 export abstract class ArithmeticMethods extends BuilderCore {
-  /** a + b. */
+  /** Adds element by element, with broadcasting. */
   add(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Add", [a, b], options);
   }
 
-  /** a - b. */
+  /** Subtracts `b` from `a` element by element, with broadcasting. */
   sub(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sub", [a, b], options);
   }
 
-  /** a * b. */
+  /** Multiplies element by element, with broadcasting. */
   mul(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Mul", [a, b], options);
   }
 
-  /** a / b. Integers round toward zero. */
+  /**
+   * Divides `a` by `b` element by element, with broadcasting. Integer division rounds toward zero.
+   */
   div(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Div", [a, b], options);
   }
 
-  /** The greater of each pair. */
+  /** The greater of each pair of elements, with broadcasting. */
   max(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Max", [a, b], options);
   }
 
-  /** The lesser of each pair. */
+  /** The lesser of each pair of elements, with broadcasting. */
   min(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Min", [a, b], options);
   }
 
-  /** a to the power b. */
+  /** Raises `a` to the power `b` element by element, with broadcasting. */
   pow(a: Operand, b: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Pow", [a, b], options);
   }
@@ -47,7 +49,7 @@ export abstract class ArithmeticMethods extends BuilderCore {
     return this.draft.node("Abs", [x], options);
   }
 
-  /** Rounds up. */
+  /** Rounds each element up to an integer. */
   ceil(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Ceil", [x], options);
   }
@@ -62,12 +64,12 @@ export abstract class ArithmeticMethods extends BuilderCore {
     return this.draft.node("Erf", [x], options);
   }
 
-  /** e to the power x. */
+  /** Raises e to the power of each element. */
   exp(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Exp", [x], options);
   }
 
-  /** Rounds down. */
+  /** Rounds each element down to an integer. */
   floor(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Floor", [x], options);
   }
@@ -82,12 +84,12 @@ export abstract class ArithmeticMethods extends BuilderCore {
     return this.draft.node("Log", [x], options);
   }
 
-  /** -x. */
+  /** Negates each element. */
   neg(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Neg", [x], options);
   }
 
-  /** 1 / x. */
+  /** Computes `1 / x` for each element. */
   reciprocal(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Reciprocal", [x], options);
   }
@@ -97,7 +99,7 @@ export abstract class ArithmeticMethods extends BuilderCore {
     return this.draft.node("Round", [x], options);
   }
 
-  /** -1, 0 or 1. */
+  /** The sign of each element: -1, 0 or 1. */
   sign(x: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("Sign", [x], options);
   }

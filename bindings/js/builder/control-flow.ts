@@ -46,7 +46,17 @@ function idsOf(values: Value[]): number[] {
 
 /** Branches, loops, and joining what parallel branches give. */
 export abstract class ControlFlowMethods extends RecurrentMethods {
-  /** The results of one branch or the other. Only the branch that is taken runs. */
+  /**
+   * Adds an if-else, and returns the results of the branch that is taken. Both functions are called
+   * now to build their branches, but a run computes only one.
+   *
+   * @example
+   * ```ts
+   * const b = new GraphBuilder();
+   * const x = b.input("x", { dtype: "float32", shape: [4] });
+   * const [y] = b.cond(b.greater(b.reduceSum(x), 0), () => [b.relu(x)], () => [b.neg(x)]);
+   * ```
+   */
   cond(
     predicate: Operand,
     thenBranch: () => readonly Operand[],
@@ -69,9 +79,18 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
   }
 
   /**
-   * Applies `body` to the variables for as long as `condition` holds, and gives their last values.
-   * `condition` is called for the first test, and again for the rest. If `body` changes a shape,
-   * both are called anew with the sizes that change left free.
+   * Adds a loop that applies `body` to the loop variables while `condition` is true, and returns
+   * their last values.
+   *
+   * The functions are called now to build the loop, and may be called more than once. If `body`
+   * changes a variable's shape, they are called again with the changing sizes left unknown.
+   *
+   * @example
+   * ```ts
+   * const b = new GraphBuilder();
+   * const x = b.input("x", { dtype: "float32", shape: [] });
+   * const [small] = b.whileLoop([x], (v) => b.greater(v, 1), (v) => [b.div(v, 2)]);
+   * ```
    */
   whileLoop(
     initial: readonly Operand[],
@@ -104,9 +123,19 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
   }
 
   /**
-   * Applies `body` to each item along the first axis of the sequences. Gives the last carried
-   * values, and the outputs of all the steps stacked along a new first axis. If `body` changes the
-   * shape of a carried value, it is called anew with the sizes that change left free.
+   * Adds a loop over the first axis of `sequences`. It returns the last carried values, and the
+   * outputs of all the steps stacked along a new first axis. If `body` changes the shape of a
+   * carried value, it is called again with the changing sizes left unknown.
+   *
+   * @example
+   * ```ts
+   * const b = new GraphBuilder();
+   * const rows = b.input("rows", { dtype: "float32", shape: ["count", 3] });
+   * const { outputs } = b.scan([zeros([3])], [rows], ([sum], [row]) => {
+   *   const next = b.add(sum, row);
+   *   return { carried: [next], outputs: [next] };
+   * });
+   * ```
    */
   scan(
     initial: readonly Operand[],
@@ -133,7 +162,10 @@ export abstract class ControlFlowMethods extends RecurrentMethods {
     });
   }
 
-  /** Joins values into one: side by side along `axis`, by default the last, or by sum or mean. */
+  /**
+   * Combines values into one: by concatenating them along `axis`, by default the last, or by their
+   * sum or their mean.
+   */
   merge(
     values: readonly Operand[],
     how: "concat" | "add" | "mean",

@@ -46,12 +46,14 @@ export abstract class BuilderCore extends Resource {
     return this.#draft;
   }
 
-  /** The number of operators that have been added. */
+  /** The number of nodes that have been added. */
   get nodeCount(): number {
     return this.#draft.native.builderNodeCount(this.#draft.handle);
   }
 
-  /** Declares an input. The same name and spec again gives the same value. */
+  /**
+   * Declares an input of the graph. Declaring the same name and spec again returns the same value.
+   */
   input(name: string, spec: InputSpec): Value {
     const draft = this.#draft;
     const { native, handle } = draft;
@@ -79,14 +81,14 @@ export abstract class BuilderCore extends Resource {
     return draft.inputs.get(name)!;
   }
 
-  /** A constant, with a copy of the tensor's elements. A number is a float32 scalar. */
+  /** Adds a constant with a copy of the tensor's elements. A number becomes a float32 scalar. */
   constant(data: Tensor | OrtTensor | number): Value {
     return this.#draft.value(typeof data === "number" ? data : checkTensor(data, "a constant"));
   }
 
   /**
-   * Gives a value a name, by which a session can fetch or feed it, and returns the value. A value
-   * that has a name already keeps it, and what is returned is an Identity of it.
+   * Names a value, so that a session can feed or return it. If the value already has a name, it
+   * keeps that, and an `Identity` of it with the new name is returned.
    */
   named(name: string, operand: Operand): Value {
     const draft = this.#draft;
@@ -104,7 +106,7 @@ export abstract class BuilderCore extends Resource {
     return value;
   }
 
-  /** The value of this name. */
+  /** Returns the value of this name. It fails if there is none. */
   value(name: string): Value {
     const draft = this.#draft;
     const id = draft.native.builderFind(draft.handle, checkName("a value's name", name));
@@ -154,7 +156,10 @@ export abstract class BuilderCore extends Resource {
     );
   }
 
-  /** A graph of all that has been added, with these outputs. The builder stays usable. */
+  /**
+   * Returns a graph of everything that has been added, with these outputs by name. You can go on
+   * using the builder.
+   */
   build(outputs: Readonly<Record<string, Operand>>): Graph {
     const draft = this.#draft;
     const { native, handle } = draft;
@@ -172,7 +177,7 @@ export abstract class BuilderCore extends Resource {
     return new Graph(native.builderBuild(handle, names, ids));
   }
 
-  /** Starts afresh. Earlier values become invalid; graphs that were built stay valid. */
+  /** Empties the builder. Its values become invalid, but graphs that it has built stay valid. */
   clear(): void {
     if (!this.#draft.isAlive) failDisposed("GraphBuilder");
     const next = new Draft();

@@ -9,14 +9,17 @@ import type { Tensor } from "../tensor/tensor.js";
 import { GradientMethods } from "./gradients.js";
 import type { Operand, Value } from "./value.js";
 
-/** Feeds for inputs or for any other values: an object by name, or a `Map` by value or name. */
+/**
+ * The feeds of a builder's `evaluate`: an object by name, or a `Map` by value or name. They may
+ * replace intermediate values as well as inputs.
+ */
 export type EvaluationFeeds = Feeds | ReadonlyMap<Value | string, Feed | undefined>;
 
 /** Looking at values without building a graph and a session. */
 export abstract class EvaluationMethods extends GradientMethods {
   /**
-   * Computes these values, and only what they need, so other inputs may stay unfed. The nodes run as
-   * they were written, and no assignment is made.
+   * Computes these values now, without a session, which helps in debugging. Only the inputs that
+   * they depend on need feeds. The nodes run unoptimised, and variables do not change.
    */
   async evaluate(values: readonly Operand[], feeds: EvaluationFeeds = {}): Promise<Tensor[]> {
     return whenFetched(() => this.#compute(values, feeds));
@@ -52,8 +55,7 @@ export abstract class EvaluationMethods extends GradientMethods {
   }
 
   /**
-   * The same, with an outcome for each value, as `Promise.allSettled` gives. If any fails, each is
-   * computed again by itself.
+   * Like `evaluate`, but reports success or failure for each value, as `Promise.allSettled` does.
    */
   async evaluateSettled(
     values: readonly Operand[],

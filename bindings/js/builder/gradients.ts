@@ -6,17 +6,26 @@ import { OMITTED } from "./draft.js";
 import { type Operand, Value } from "./value.js";
 import { VariableMethods } from "./variables.js";
 
-/** The options of `gradients`. */
+/** The options of a builder's `gradients`. */
 export interface GradientOptions {
-  /** The gradient of `y` itself, which broadcasts to its shape. The default is 1. */
+  /** The upstream gradient of `y`, which is broadcast to the shape of `y`. The default is 1. */
   seed?: Operand;
 }
 
 /** Gradients, as further values of the graph. */
 export abstract class GradientMethods extends VariableMethods {
   /**
-   * The gradient of `y`, or of the sum of its elements, with respect to each of `wrt`: zeros where
-   * `y` does not depend on it. The results are values like any other, and have gradients too.
+   * Builds the gradient of `y` with respect to each of `wrt`. If `y` is not a scalar, it is the
+   * gradient of its sum. The results are ordinary values, which can be differentiated again. They
+   * are zeros where `y` does not depend on the value.
+   *
+   * @example
+   * ```ts
+   * const b = new GraphBuilder();
+   * const x = b.input("x", { dtype: "float32", shape: [] });
+   * const [slope] = await b.evaluate(b.gradients(b.mul(x, x), [x]), { x: tensor(3) });
+   * console.log(slope.toArray()); // 6
+   * ```
    */
   gradients(y: Value, wrt: readonly (Value | Variable)[], options: GradientOptions = {}): Value[] {
     const { draft } = this;
@@ -36,7 +45,7 @@ export abstract class GradientMethods extends VariableMethods {
     });
   }
 
-  /** `x`, as a value that gradients take for a constant. */
+  /** Returns `x` as a value that no gradient flows through, like PyTorch's `detach`. */
   stopGradient(x: Operand): Value {
     const { draft } = this;
     return draft.method("stopGradient", {}, [], () => draft.helper("heddle.StopGradient", [x]));

@@ -187,7 +187,10 @@ function scalingOperands(
 
 /** Operators on batches of images. */
 export abstract class ImageMethods extends MatrixMethods {
-  /** A convolution. By default the input is [n, c, h, w] and the filter [out, c / groups, h, w]. */
+  /**
+   * A 2-D convolution. By default the input is `[batch, channels, height, width]`, and the filter
+   * is `[outChannels, channels / groups, height, width]`.
+   */
   conv2d(x: Operand, filter: Operand, options: Conv2dOptions = {}): Value {
     const { draft } = this;
     const apply = (image: Value) => {
@@ -209,7 +212,10 @@ export abstract class ImageMethods extends MatrixMethods {
     );
   }
 
-  /** A transposed convolution. By default the filter is [c, out / groups, h, w]. */
+  /**
+   * A transposed 2-D convolution. By default the filter is
+   * `[channels, outChannels / groups, height, width]`.
+   */
   convTranspose2d(x: Operand, filter: Operand, options: ConvTranspose2dOptions = {}): Value {
     const { draft } = this;
     const apply = (image: Value) => {

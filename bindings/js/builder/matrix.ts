@@ -14,7 +14,9 @@ export abstract class MatrixMethods extends MovementMethods {
     return this.draft.node("MatMul", [a, b], options);
   }
 
-  /** alpha * a * b + beta * c, for matrices that may first be transposed. */
+  /**
+   * Computes `alpha * a * b + beta * c` for two matrices, either of which may be transposed first.
+   */
   gemm(a: Operand, b: Operand, options: GemmOptions = {}): Value {
     const { draft } = this;
     return draft.method("gemm", options, ["c", "alpha", "beta", "aTranspose", "bTranspose"], () => {
@@ -23,7 +25,10 @@ export abstract class MatrixMethods extends MovementMethods {
     });
   }
 
-  /** A dense layer over the last axis of `x`. The weight is [out, in], and the bias [out]. */
+  /**
+   * A fully connected layer over the last axis of `x`. The weight is `[out, in]`, and the bias is
+   * `[out]`.
+   */
   linear(
     x: Operand,
     weight: Operand,
@@ -62,7 +67,9 @@ export abstract class MatrixMethods extends MovementMethods {
     );
   }
 
-  /** Scaled dot-product attention. Each operand is [batch, heads, length, size]. */
+  /**
+   * Scaled dot-product attention. The query, key and value are each `[batch, heads, length, size]`.
+   */
   attention(query: Operand, key: Operand, value: Operand, options: AttentionOptions = {}): Value {
     const { draft } = this;
     return draft.method("attention", options, ["mask", "causal", "scale"], () =>

@@ -52,7 +52,7 @@ export abstract class MovementMethods extends ReductionMethods {
     });
   }
 
-  /** The same elements in another shape. One size may be -1, for the rest. */
+  /** Gives the same elements another shape. One size may be -1, which is then inferred. */
   reshape(x: Operand, shape: readonly Extent[], options: LabelOptions = {}): Value {
     const { draft } = this;
     return draft.method("reshape", options, [], () =>
@@ -70,8 +70,8 @@ export abstract class MovementMethods extends ReductionMethods {
   }
 
   /**
-   * A window of `sizes` elements from `starts`, of which every `strides`-th is kept. A start may
-   * count from the end, and a size of -1 is the rest of the axis.
+   * Takes `sizes` elements from `starts` along each axis, and keeps every `strides`-th of them. A
+   * negative start counts from the end, and a size of -1 means the rest of the axis.
    */
   slice(
     x: Operand,
@@ -171,7 +171,10 @@ export abstract class MovementMethods extends ReductionMethods {
     );
   }
 
-  /** Adds elements before and after each axis: `value`, or copies of the edge, or a reflection. */
+  /**
+   * Adds elements before and after each axis. By `mode`, they are `value` (the default, 0), copies
+   * of the edge, or a reflection.
+   */
   pad(
     x: Operand,
     before: readonly Extent[],
@@ -198,7 +201,10 @@ export abstract class MovementMethods extends ReductionMethods {
     });
   }
 
-  /** Zeros what lies below a diagonal of each matrix, or above it if `upper` is false. */
+  /**
+   * Keeps the upper triangle of each matrix, or the lower if `upper` is false, and zeros the rest.
+   * `diagonal` shifts the boundary above the main diagonal, or below it if negative.
+   */
   triangular(
     x: Operand,
     options: LabelOptions & { upper?: boolean; diagonal?: number } = {},
@@ -209,22 +215,33 @@ export abstract class MovementMethods extends ReductionMethods {
     );
   }
 
-  /** The slices of an axis, by default the first, at some indices. Those may count from the end. */
+  /**
+   * Selects slices along an axis, by default the first, like NumPy's `take`. A negative index
+   * counts from the end.
+   */
   gather(x: Operand, indices: Operand, options: AxisOptions = {}): Value {
     return this.draft.node("Gather", [x, indices], options, ["axis"]);
   }
 
-  /** For each index, the element at its position but for one axis, where the index says. */
+  /**
+   * Selects single elements along an axis, like `torch.gather`. The result has the shape of
+   * `indices`.
+   */
   gatherElements(x: Operand, indices: Operand, options: AxisOptions = {}): Value {
     return this.draft.node("GatherElements", [x, indices], options, ["axis"]);
   }
 
-  /** The slices whose leading coordinates are in the last axis of `indices`. */
+  /**
+   * Selects slices by coordinates. The last axis of `indices` holds an index for each of the first
+   * axes of `x`.
+   */
   gatherND(x: Operand, indices: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("GatherND", [x, this.#coordinates(indices)], options);
   }
 
-  /** A copy of `x` with `updates` where `gatherElements` would read. */
+  /**
+   * Returns a copy of `x` with `updates` written at `indices` along an axis, like `torch.scatter`.
+   */
   scatterElements(
     x: Operand,
     indices: Operand,
@@ -234,7 +251,10 @@ export abstract class MovementMethods extends ReductionMethods {
     return this.draft.node("ScatterElements", [x, indices, updates], options, ["axis"]);
   }
 
-  /** A copy of `x` with `updates` where `gatherND` would read. */
+  /**
+   * Returns a copy of `x` with `updates` written at the coordinates in `indices`, which are as in
+   * `gatherND`.
+   */
   scatterND(x: Operand, indices: Operand, updates: Operand, options: LabelOptions = {}): Value {
     return this.draft.node("ScatterND", [x, this.#coordinates(indices), updates], options);
   }

@@ -96,7 +96,10 @@ export abstract class NormalizationMethods extends ImageMethods {
     );
   }
 
-  /** `layerNorm` over any axes; by default, all but the first. Scale and bias follow their order. */
+  /**
+   * Like `layerNorm`, but over any `axes`, by default all but the first. The axes of `scale` and
+   * `bias` are in the order of `axes`.
+   */
   layerNormalization(x: Operand, options: NormOptions & { axes?: readonly number[] } = {}): Value {
     const { draft } = this;
     return draft.method("layerNormalization", options, [...NORM, "axes"], () => {
@@ -117,7 +120,10 @@ export abstract class NormalizationMethods extends ImageMethods {
     });
   }
 
-  /** Normalises each channel (axis 1), by the batch's own statistics if `training` or given none. */
+  /**
+   * Normalises each channel (axis 1) by `mean` and `variance`. If those are left out, or `training`
+   * is true, it uses the batch's own statistics.
+   */
   batchNorm(x: Operand, options: BatchNormOptions = {}): Value {
     const { draft } = this;
     return draft.method("batchNorm", options, [...NORM, "mean", "variance", "training"], () => {
@@ -184,7 +190,10 @@ export abstract class NormalizationMethods extends ImageMethods {
     );
   }
 
-  /** While `training`, which is the default, zeros a random `ratio` of x and scales up the rest. */
+  /**
+   * Zeros a random share `ratio` of the elements, and scales up the rest to keep the mean. With
+   * `training: false`, it returns the elements unchanged.
+   */
   dropout(x: Operand, options: LabelOptions & { ratio: number; training?: boolean }): Value {
     const { draft } = this;
     return draft.method("dropout", options, ["ratio", "training"], () => {

@@ -4,7 +4,7 @@ import type { DType } from "../tensor/dtype.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { Operand, Value } from "./value.js";
 
-/** A node's attributes, by ONNX's names. */
+/** The attributes of a node, by their ONNX names. One that is `undefined` is left out. */
 export type Attributes = Readonly<
   Record<
     string,
@@ -12,169 +12,227 @@ export type Attributes = Readonly<
   >
 >;
 
-/** What every operator takes. */
+/** The option that every operator of a builder takes. */
 export interface LabelOptions {
   /** A name for the nodes that the call adds, which errors then quote. */
   label?: string;
 }
 
-/** For `op`. */
+/** The options of a builder's `op`. */
 export interface OpOptions extends LabelOptions {
-  /** How many results the node has. The default is those that are not optional. */
+  /** How many outputs the node has. The default is the number that are not optional. */
   outputs?: number;
-  /** Such as "com.microsoft". */
+  /** The operator's ONNX domain, such as `"com.microsoft"`. The default is ONNX's own. */
   domain?: string;
 }
 
-/** A size: a number, the name of an input's dimension, or an integer scalar such as `dim` gives. */
+/**
+ * A size: a number, the name of an input's dimension, or an integer scalar such as a builder's
+ * `dim` returns.
+ */
 export type Extent = number | string | Value;
 
-/** For operators that work along one axis. A negative axis counts from the end. */
+/** The options of an operator that works along one axis. */
 export interface AxisOptions extends LabelOptions {
+  /** The axis. A negative one counts from the end. Each operator states its own default. */
   axis?: number;
 }
 
-/** A function that a layer applies to its result. */
+/** An activation function that a layer can apply to its result. */
 export type Activation = "relu" | "sigmoid" | "tanh" | "gelu" | "hardSwish";
 
-/** Where an image's channels are. */
+/**
+ * The order of an image batch's axes: `"nchw"` is `[batch, channels, height, width]`, and `"nhwc"`
+ * has the channels last.
+ */
 export type ImageLayout = "nchw" | "nhwc";
 
-/** How a window moves over an image. Pairs are [height, width]. */
+/** How a convolution's or a pool's window moves over an image. */
 export interface WindowOptions extends LabelOptions {
-  /** [top, bottom, left, right]. */
+  /** The padding as `[top, bottom, left, right]`. The default is none. */
   padding?: readonly number[];
+  /** The window's step as `[height, width]`. The default is `[1, 1]`. */
   strides?: readonly number[];
+  /** The spacing of the window's elements as `[height, width]`. The default is `[1, 1]`. */
   dilations?: readonly number[];
 }
 
-/** For `conv2d`. */
+/** The options of a builder's `conv2d`. */
 export interface Conv2dOptions extends WindowOptions {
+  /** The number of groups that the channels are split into. The default is 1. */
   groups?: number;
+  /** The order of the input's axes. The default is `"nchw"`. */
   inputLayout?: ImageLayout;
+  /**
+   * The order of the filter's axes: output channels, input channels, height and width. The default
+   * is `"oihw"`.
+   */
   filterLayout?: "oihw" | "hwio" | "ohwi" | "ihwo";
+  /** A vector to add, with an element for each output channel. */
   bias?: Operand;
+  /** A function to apply to the result. */
   activation?: Activation;
 }
 
-/** For `convTranspose2d`. */
+/** The options of a builder's `convTranspose2d`. */
 export interface ConvTranspose2dOptions extends Omit<Conv2dOptions, "filterLayout"> {
+  /**
+   * The order of the filter's axes: input channels, output channels, height and width. The default
+   * is `"iohw"`.
+   */
   filterLayout?: "iohw" | "hwoi" | "ohwi";
+  /** Extra rows and columns at the end of the result, as `[height, width]`. The default is none. */
   outputPadding?: readonly number[];
   /** The result's height and width, in place of `outputPadding`. */
   outputSizes?: readonly number[];
 }
 
-/** For the pools. */
+/** The options of a builder's `averagePool2d`, `l2Pool2d` and `maxPool2d`. */
 export interface Pool2dOptions extends WindowOptions {
-  /** The default is the whole image. */
+  /** The window's size as `[height, width]`. The default is the whole image. */
   windowDimensions?: readonly number[];
+  /** The order of the input's axes. The default is `"nchw"`. */
   layout?: ImageLayout;
+  /**
+   * How to round the result's size when the windows do not fit exactly. The default is `"floor"`.
+   */
   outputShapeRounding?: "floor" | "ceil";
   /** The result's height and width, in place of `outputShapeRounding`. */
   outputSizes?: readonly number[];
 }
 
-/** For `resample2d`. */
+/** The options of a builder's `resample2d`. */
 export interface Resample2dOptions extends LabelOptions {
+  /** How to interpolate. The default is `"nearest-neighbor"`. */
   mode?: "nearest-neighbor" | "linear";
+  /** The factor for each of the two axes. The default is `[1, 1]`. */
   scales?: readonly number[];
-  /** In place of `scales`. */
+  /** The new size of each of the two axes, in place of `scales`. */
   sizes?: readonly Extent[];
-  /** The default is [2, 3]. */
+  /** The two axes to resize. The default is `[2, 3]`. */
   axes?: readonly number[];
 }
 
-/** For `gemm`. */
+/** The options of a builder's `gemm`, which computes `alpha * a * b + beta * c`. */
 export interface GemmOptions extends LabelOptions {
+  /** A value to add, which is broadcast to the product's shape. */
   c?: Operand;
+  /** The factor of the product. The default is 1. */
   alpha?: number;
+  /** The factor of `c`. The default is 1. */
   beta?: number;
+  /** Transposes `a` first. */
   aTranspose?: boolean;
+  /** Transposes `b` first. */
   bTranspose?: boolean;
 }
 
-/** For `attention`. */
+/** The options of a builder's `attention`. */
 export interface AttentionOptions extends LabelOptions {
-  /** `bool`, true where a key is attended to; or floats that are added to the scores. */
+  /**
+   * Either `bool`, true where a query may attend to a key, or floats that are added to the scores.
+   */
   mask?: Operand;
+  /** Lets each position attend only to itself and to earlier positions. */
   causal?: boolean;
-  /** The default is one over the square root of the head's size. */
+  /** The factor of the scores. The default is one over the square root of the head size. */
   scale?: number;
 }
 
-/** For the reductions. */
+/** The options of a builder's reductions, such as `reduceSum`. */
 export interface ReduceOptions extends LabelOptions {
-  /** The default is every axis; an empty list is none. */
+  /** The axes to reduce. The default is all of them, and an empty list is none. */
   axes?: readonly number[];
+  /** Keeps each reduced axis, with a size of 1. The default is false. */
   keepDimensions?: boolean;
 }
 
-/** For `argMin` and `argMax`. */
+/** The options of a builder's `argMin` and `argMax`. */
 export interface ArgOptions extends LabelOptions {
+  /** Keeps the reduced axis, with a size of 1. The default is false. */
   keepDimensions?: boolean;
-  /** The default is "int64". */
+  /** The dtype of the indices. The default is `"int64"`. */
   outputDataType?: DType;
 }
 
-/** What every normalisation takes. */
+/** The options that a builder's normalisations share. */
 export interface NormOptions extends LabelOptions {
+  /** Multiplies the normalised values. */
   scale?: Operand;
+  /** Is added after `scale`. */
   bias?: Operand;
-  /** The default is 1e-5. */
+  /** Is added to the variance, to avoid dividing by zero. The default is 1e-5. */
   epsilon?: number;
 }
 
-/** For `batchNorm`. */
+/** The options of a builder's `batchNorm`. */
 export interface BatchNormOptions extends NormOptions {
+  /** The mean of each channel. */
   mean?: Operand;
+  /** The variance of each channel. */
   variance?: Operand;
-  /** Use the batch's own statistics, even if others are given. */
+  /** Uses the batch's own statistics, even if `mean` and `variance` are given. */
   training?: boolean;
 }
 
-/** What the recurrent layers and cells share. */
+/** The options that a builder's recurrent layers and cells share. */
 export interface RecurrentOptions extends LabelOptions {
+  /** The bias that goes with `weight`. */
   bias?: Operand;
+  /** The bias that goes with `recurrentWeight`. */
   recurrentBias?: Operand;
-  /** For the gates, then for the candidate, and in an LSTM then for the output. */
+  /**
+   * The activation functions: for the gates, for the candidate state and, in an LSTM, for the
+   * output. The default is sigmoid for the gates and tanh for the others.
+   */
   activations?: readonly ("relu" | "sigmoid" | "tanh")[];
 }
 
-/** What a recurrent layer takes beyond its cell. */
+/** The options of a recurrent layer that its single-step cell does not have. */
 export interface SequenceOptions {
+  /** The hidden state to start from, as `[directions, batch, hiddenSize]`. The default is zeros. */
   initialHiddenState?: Operand;
-  /** Also return the hidden state of every step. */
+  /** Also returns the hidden state of every step. */
   returnSequence?: boolean;
+  /** The direction in which to read the sequence. The default is `"forward"`. */
   direction?: "forward" | "backward" | "both";
 }
 
-/** For `gruCell`. */
+/** The options of a builder's `gruCell`. */
 export interface GruCellOptions extends RecurrentOptions {
-  /** Apply the reset gate after the matrix product. The default is true. */
+  /** Applies the reset gate after the matrix product, as PyTorch does. The default is true. */
   resetAfter?: boolean;
-  /** The order of the gates in the weights: update, reset, new. */
+  /**
+   * The order of the gates in the weights: update (z), reset (r) and new (n). The default is
+   * `"zrn"`.
+   */
   layout?: "zrn" | "rzn";
 }
 
-/** For `gru`. */
+/** The options of a builder's `gru`. */
 export interface GruOptions extends GruCellOptions, SequenceOptions {}
 
-/** For `lstmCell`. */
+/** The options of a builder's `lstmCell`. */
 export interface LstmCellOptions extends RecurrentOptions {
-  /** For the input, output and forget gates. */
+  /** The peephole weights of the input, output and forget gates. */
   peepholeWeight?: Operand;
-  /** The order of the gates in the weights: input, output, forget, cell. */
+  /**
+   * The order of the gates in the weights: input (i), output (o), forget (f) and cell (g). The
+   * default is `"iofg"`.
+   */
   layout?: "iofg" | "ifgo";
 }
 
-/** For `lstm`. */
+/** The options of a builder's `lstm`. */
 export interface LstmOptions extends LstmCellOptions, SequenceOptions {
+  /** The cell state to start from, as `[directions, batch, hiddenSize]`. The default is zeros. */
   initialCellState?: Operand;
 }
 
-/** What `scan` and its body give: the carried values, and those with an item for each step. */
+/** What a builder's `scan` returns, and what its body returns for one step. */
 export interface ScanResult<T = Value> {
+  /** The values that each step passes to the next. `scan` returns those of the last step. */
   carried: T[];
+  /** The values that each step emits. `scan` returns them stacked along a new first axis. */
   outputs: T[];
 }

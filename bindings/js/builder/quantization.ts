@@ -56,7 +56,10 @@ function quantization(draft: Draft, op: string, x: Value, scale: Value, zeroPoin
 
 /** Linear quantisation. Scales are a scalar, or have the input's rank and divide it into blocks. */
 export abstract class QuantizationMethods extends NormalizationMethods {
-  /** round(x / scale) + zeroPoint, saturated to the zero point's dtype, which defaults to uint8. */
+  /**
+   * Computes `round(x / scale) + zeroPoint`, saturated to the zero point's dtype, by default uint8.
+   * The scale is a scalar, or has the rank of `x` with an element for each block.
+   */
   quantizeLinear(
     x: Operand,
     scale: Operand,
@@ -71,7 +74,10 @@ export abstract class QuantizationMethods extends NormalizationMethods {
     });
   }
 
-  /** (x - zeroPoint) * scale, in the scale's dtype. */
+  /**
+   * Computes `(x - zeroPoint) * scale`, in the scale's dtype. The scale is a scalar, or has the
+   * rank of `x` with an element for each block.
+   */
   dequantizeLinear(
     x: Operand,
     scale: Operand,

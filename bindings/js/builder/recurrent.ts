@@ -149,7 +149,11 @@ function withSteps(draft: Draft, x: Operand, steps: number | string): Value {
 
 /** Recurrent layers over [steps, batch, input], whose weights begin with an axis of directions. */
 export abstract class RecurrentMethods extends QuantizationMethods {
-  /** Gives the last hidden state [directions, batch, hidden], then with `returnSequence` all. */
+  /**
+   * A GRU layer over `[steps, batch, inputSize]`, whose weights have a first axis for the
+   * directions. It returns the last hidden state, `[directions, batch, hiddenSize]`, and then with
+   * `returnSequence` that of every step.
+   */
   gru(
     x: Operand,
     weight: Operand,
@@ -170,7 +174,7 @@ export abstract class RecurrentMethods extends QuantizationMethods {
     );
   }
 
-  /** One step of a GRU, from [batch, input] to the next hidden state. */
+  /** One step of a GRU on `[batch, inputSize]`. It returns the next hidden state. */
   gruCell(
     x: Operand,
     weight: Operand,
@@ -185,7 +189,11 @@ export abstract class RecurrentMethods extends QuantizationMethods {
     )[0]!;
   }
 
-  /** Gives the last hidden and cell states, then with `returnSequence` every hidden state. */
+  /**
+   * An LSTM layer over `[steps, batch, inputSize]`, whose weights have a first axis for the
+   * directions. It returns the last hidden state, the last cell state, and then with
+   * `returnSequence` the hidden state of every step.
+   */
   lstm(
     x: Operand,
     weight: Operand,
@@ -206,7 +214,10 @@ export abstract class RecurrentMethods extends QuantizationMethods {
     );
   }
 
-  /** One step of an LSTM. Gives the next hidden and cell states. */
+  /**
+   * One step of an LSTM on `[batch, inputSize]`. It returns the next hidden state and the next cell
+   * state.
+   */
   lstmCell(
     x: Operand,
     weight: Operand,

@@ -27,67 +27,70 @@ function locate(draft: Draft, op: string, x: Operand, axis: number, options: Arg
 
 /** Reductions, running sums and ranking. */
 export abstract class ReductionMethods extends ActivationMethods {
-  /** The sum of absolute values. */
+  /** The sum of absolute values over `axes`, by default all. */
   reduceL1(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceL1", x, options);
   }
 
-  /** The square root of the sum of squares. */
+  /** The Euclidean norm over `axes`, by default all. */
   reduceL2(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceL2", x, options);
   }
 
-  /** The logarithm of the sum. */
+  /** The logarithm of the sum over `axes`, by default all. */
   reduceLogSum(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceLogSum", x, options);
   }
 
-  /** The logarithm of the sum of exponentials. */
+  /** The logarithm of the sum of exponentials over `axes`, by default all. */
   reduceLogSumExp(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceLogSumExp", x, options);
   }
 
-  /** The greatest element, or NaN if there is one. */
+  /** The greatest element over `axes`, by default all. It is NaN if any element is. */
   reduceMax(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceMax", x, options);
   }
 
-  /** The mean. */
+  /** The mean over `axes`, by default all. */
   reduceMean(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceMean", x, options);
   }
 
-  /** The least element, or NaN if there is one. */
+  /** The least element over `axes`, by default all. It is NaN if any element is. */
   reduceMin(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceMin", x, options);
   }
 
-  /** The product. */
+  /** The product over `axes`, by default all. */
   reduceProduct(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceProd", x, options);
   }
 
-  /** The sum. */
+  /** The sum over `axes`, by default all. */
   reduceSum(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceSum", x, options);
   }
 
-  /** The sum of squares. */
+  /** The sum of squares over `axes`, by default all. */
   reduceSumSquare(x: Operand, options: ReduceOptions = {}): Value {
     return reduce(this.draft, "ReduceSumSquare", x, options);
   }
 
-  /** The index of the first greatest element along an axis. */
+  /** The index of the greatest element along an axis. In a tie, it is the first. */
   argMax(x: Operand, axis: number, options: ArgOptions = {}): Value {
     return locate(this.draft, "ArgMax", x, axis, options);
   }
 
-  /** The index of the first least element along an axis. */
+  /** The index of the least element along an axis. In a tie, it is the first. */
   argMin(x: Operand, axis: number, options: ArgOptions = {}): Value {
     return locate(this.draft, "ArgMin", x, axis, options);
   }
 
-  /** Running sums along an axis. `exclusive` leaves each element out of its own sum. */
+  /**
+   * The running sum along an axis. `exclusive` leaves each element out of its own sum, and
+   * `reversed` sums from the end.
+   */
   cumulativeSum(
     x: Operand,
     axis: number,
@@ -102,7 +105,10 @@ export abstract class ReductionMethods extends ActivationMethods {
     );
   }
 
-  /** The k greatest elements along an axis, by default the last, in descending order. */
+  /**
+   * Returns the `k` greatest elements along an axis, by default the last, in descending order, and
+   * their indices.
+   */
   topK(x: Operand, k: Extent, options: AxisOptions = {}): [values: Value, indices: Value] {
     const { draft } = this;
     return draft.method("topK", options, ["axis"], () =>

@@ -7,7 +7,10 @@ import { type Dimension, deepFreeze, type ValueSpec } from "../tensor/spec.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { SizeName } from "./size-name.js";
 
-/** What an operator takes. A tensor is copied, and a number takes the dtype of the other operand. */
+/**
+ * Anything that a builder's operator takes as an input. A tensor is copied into the graph as a
+ * constant. A number becomes a scalar with the dtype of the other operand.
+ */
 export type Operand = Value | Tensor | Variable | number | bigint;
 
 /** The main graph, or the body of a branch or loop. Its values can be used while it is open. */
@@ -29,17 +32,28 @@ function guardingUnknownSizes(shape: readonly Dimension[]): readonly Dimension[]
   return Object.freeze(shape.map((size) => size ?? guard()));
 }
 
-/** An input, a constant, or the result of an operator, in one `GraphBuilder`. */
+/**
+ * A value in a graph that is being built: an input, a constant or the result of an operator. It has
+ * a dtype and a shape but no elements, and belongs to one {@link GraphBuilder}.
+ */
 export class Value {
+  /** The element type. */
   readonly dtype: DType;
-  /** `null` if even the rank is not known before a run. */
+  /**
+   * The size of each dimension, as far as it is known before a run. It is `null` if even the rank
+   * is not.
+   */
   readonly shape: readonly Dimension[] | null;
   readonly #dims: readonly Dimension[] | null;
   readonly #id: number;
   readonly #scope: Scope;
+  /**
+   * The name by which a session can feed or return the value. It is generated, such as `"%7"`,
+   * until the builder's `named` gives it one.
+   */
   #name: string;
 
-  /** A value comes from a method of `GraphBuilder`. */
+  /** Do not call this: get a value from a method of {@link GraphBuilder}. */
   constructor(internal: never);
   /** @internal */
   constructor(scope: Scope, id: number, spec: ValueSpec);

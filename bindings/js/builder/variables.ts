@@ -9,15 +9,18 @@ import { type CallOptions, withPickedWeights } from "./weights.js";
 
 /** Reading and assigning variables, and calling graphs. */
 export abstract class VariableMethods extends ControlFlowMethods {
-  /** The variable's value at the start of each run. A variable serves as an operand by itself too. */
+  /**
+   * Returns the value that a variable has at the start of each run. You can also pass the variable
+   * itself as an operand.
+   */
   variable(variable: Variable): Value {
     if (!(variable instanceof Variable)) refuse("variable: it", "a Variable", variable);
     return this.draft.value(variable);
   }
 
   /**
-   * Has each run end by giving the variable this value, in place of any earlier assignment. Every
-   * read in a run sees the values from before it, and a run that fails assigns nothing.
+   * Sets the variable to this value at the end of each run, replacing any earlier `assign` to it.
+   * Every read within the run sees the old value, and a run that fails assigns nothing.
    */
   assign(variable: Variable, value: Operand): void {
     const { draft } = this;
@@ -26,7 +29,7 @@ export abstract class VariableMethods extends ControlFlowMethods {
     draft.native.builderAssign(draft.handle, variable.handle, id);
   }
 
-  /** Adds a copy of a graph, with its assignments, and gives its outputs by name. */
+  /** Copies another graph into this one, with its assignments, and returns its outputs by name. */
   call(
     graph: Graph,
     inputs: Readonly<Record<string, Operand>>,

@@ -9,20 +9,26 @@ import { Variable } from "../graph/variable.js";
 import { VariableStore } from "../graph/variable-store.js";
 import type { Tensor } from "../tensor/tensor.js";
 
-/** A floating-point constant of a graph. */
+/** Describes a floating-point constant of a graph, for the callbacks that choose among weights. */
 export interface Weight {
+  /** The size of each dimension. */
   readonly shape: readonly number[];
-  /** The names of the nodes that read it, which often say more than its own. */
+  /**
+   * The names of the nodes that read it. These are often more telling than the weight's own name.
+   */
   readonly consumers: readonly string[];
 }
 
-/** Which weights of a called graph become variables. */
+/** The options of a builder's `call`, which can turn the called graph's weights into variables. */
 export interface CallOptions {
-  /** Picks them. It must pick at least one, and needs `store`. */
+  /**
+   * Called for each weight. Return true to make it a variable. It must choose at least one, and
+   * needs `store`.
+   */
   trainable?: (name: string, weight: Weight) => boolean;
   /**
-   * Receives them under their names. A variable that it has already is used as it is, unless it was
-   * made from a different weight of the same name.
+   * The store that gets the new variables, under the weights' names. A variable that it already has
+   * is reused, unless that came from a different weight with the same name.
    */
   store?: VariableStore;
 }

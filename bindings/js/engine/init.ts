@@ -23,34 +23,54 @@ import { currentEngine, Engine, replaceEngine } from "./engine.js";
 import { gpus } from "./gpu.js";
 import { Pool } from "./pool.js";
 
-/** How to start. Only the first call to {@link init} decides. */
+/**
+ * The options of {@link init}. Except for `gpu`, only those of the call that starts the engine have
+ * an effect.
+ */
 export interface InitOptions {
-  /** The most threads to use, the caller's included. The default is one for each core, up to 8. */
+  /**
+   * The most threads to use, counting the calling thread. The default is one for each core, up to
+   * 8.
+   */
   threads?: number;
-  /** "baseline" avoids relaxed SIMD, whose rounding may differ between machines. */
+  /**
+   * The default, `"auto"`, uses relaxed SIMD where the host has it. `"baseline"` avoids it, since
+   * its rounding may differ between machines.
+   */
   simd?: "auto" | "baseline";
-  /** The binary or its location; or a function that gives one for the file name that is wanted. */
+  /**
+   * Where to get the WebAssembly binary, if it is not beside Heddle's scripts. A function is called
+   * with the name of the file that is needed.
+   */
   wasm?: WasmSource | ((fileName: string) => WasmSource);
-  /** A WebGPU `GPU` or `GPUDevice`, in place of `navigator.gpu`. A later call may replace it. */
+  /**
+   * A WebGPU `GPU` or `GPUDevice` to use in place of `navigator.gpu`. A later call may replace it.
+   */
   gpu?: object;
 }
 
-/** What is running. */
+/** How the engine is running. */
 export interface InitResult {
+  /** The SIMD instructions in use. */
   simd: Simd;
-  /** The caller's thread, and the workers that are not known to have failed. */
+  /**
+   * The number of threads, counting the calling thread. Workers that failed to start do not count.
+   */
   threads: number;
-  /** Why something is off, or why an option had no effect. */
+  /** Explains why a feature such as threads is off, or why an option had no effect. */
   notes: string[];
 }
 
-/** The engine's memory. Tensors are JavaScript's, and do not count. */
+/**
+ * How much memory the engine holds, in bytes. A `Tensor` lives in JavaScript's memory, and does not
+ * count.
+ */
 export interface Memory {
-  /** Allocated at present. */
+  /** The bytes that are allocated in the WebAssembly heap now. */
   usedBytes: number;
   /** The size of the WebAssembly heap, which never shrinks. */
   heapBytes: number;
-  /** In the GPU buffers that hold tensors, or are kept for them. */
+  /** The bytes of the GPU buffers that hold tensors or are kept for reuse. */
   gpuBytes: number;
 }
 
@@ -122,8 +142,16 @@ async function start(options: InitOptions): Promise<Started> {
 }
 
 /**
- * Loads the fastest build that the host runs. Async entry points call this themselves; only
- * `GraphBuilder` needs it first. It may be called again, and after a failure it tries afresh.
+ * Starts the engine, with the fastest build that the host can run.
+ *
+ * Asynchronous calls such as `Session.create` do this themselves. Call it first to set options, or
+ * to use a {@link GraphBuilder}. It is safe to call again, and it tries again after a failure.
+ *
+ * @example
+ * ```ts
+ * const { threads, notes } = await init({ threads: 4 });
+ * console.log(`Running on ${threads} threads`, notes);
+ * ```
  */
 export async function init(options: InitOptions = {}): Promise<InitResult> {
   const {
@@ -170,7 +198,10 @@ export async function runningOptions(): Promise<InitOptions & { wasm?: WebAssemb
  */
 export const stopHooks = new Set<() => Promise<void>>();
 
-/** Ends workers and downloads, and drops the engine. Tensors stay valid, and {@link init} may follow. */
+/**
+ * Stops the engine, its workers and any downloads, and frees its memory. Tensors stay valid, and
+ * {@link init} can start it again.
+ */
 export async function shutdown(): Promise<void> {
   const attempt = starting;
   starting = undefined;
@@ -188,7 +219,7 @@ export async function shutdown(): Promise<void> {
   await Promise.all([stopping, ...Array.from(stopHooks, (hook) => hook())]);
 }
 
-/** How much memory the engine holds; all zero while it is not running. */
+/** Reports how much memory the engine holds. Every figure is 0 while it is not running. */
 export function memory(): Memory {
   const running = currentEngine();
   return {

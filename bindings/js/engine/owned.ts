@@ -59,11 +59,17 @@ export function failDisposed(what: string): never {
   throw new HeddleError("disposed", `this ${what} was disposed, or Heddle was shut down`);
 }
 
-/** Something that holds memory in the engine. A finalizer frees it if it is never disposed. */
+/**
+ * An object that holds memory in the engine. Call `dispose` when you are done with it, or declare
+ * it with `using`. Otherwise the memory is freed some time after the object is garbage-collected.
+ */
 export abstract class Resource {
-  /** Frees it. This never breaks another object that was made from it, and may be repeated. */
+  /**
+   * Frees its memory. Objects that were made from it keep working, and a second call does nothing.
+   */
   abstract dispose(): void;
 
+  /** Calls `dispose`, so that a `using` declaration frees the object at the end of its scope. */
   [Symbol.dispose](): void {
     this.dispose();
   }

@@ -39,13 +39,26 @@ async function callProcess(call: () => unknown): Promise<void> {
 }
 
 /**
- * A language model that continues sequences of token ids. Each call takes the whole sequence, and
- * the decoder reads only the part that differs from the last one.
+ * Generates tokens with a language model that was exported to ONNX, and manages its key/value
+ * cache.
+ *
+ * Each call takes the whole sequence so far. The decoder reuses the longest prefix that it has
+ * already processed, so a new turn, an edit and a retry need no other call.
+ *
+ * @example
+ * ```ts
+ * const decoder = await Decoder.create("model.onnx");
+ * const promptIds = [1, 4093, 198];
+ * for await (const id of decoder.generate(promptIds, { maxTokens: 200, stop: [2] })) {
+ *   console.log(id);
+ * }
+ * ```
  */
 export class Decoder extends Resource {
-  /** Where it runs. */
+  /** The device that the decoder runs on. */
   readonly device: "cpu" | "webgpu";
   readonly #driver: Driver;
+  /** The token counts and timings of the last call of `generate` or `logits`. */
   #stats = statsBefore(0);
 
   private constructor(driver: unknown) {
@@ -57,7 +70,9 @@ export class Decoder extends Resource {
     this.device = this.#driver.device;
   }
 
-  /** Loads and compiles a decoder. It works out the model's caches, masks, positions and flags. */
+  /**
+   * Loads and compiles a decoder. It finds the model's cache, mask and position inputs by itself.
+   */
   static async create(model: Graph | Source, options: DecoderOptions = {}): Promise<Decoder> {
     const {
       encoder,
@@ -96,8 +111,9 @@ export class Decoder extends Resource {
   }
 
   /**
-   * Continues `ids`, the whole sequence so far. It yields each new token, but not the one that stops
-   * it. A token is computed when it is asked for, so leaving the loop stops the work.
+   * Continues `ids`, which is the whole sequence so far. It yields each new token id, but not the
+   * one that stops it. A token is computed only when the loop asks for it, so `break` stops the
+   * work.
    */
   async *generate(
     ids: ArrayLike<number>,
@@ -126,7 +142,7 @@ export class Decoder extends Resource {
     }
   }
 
-  /** The logits of the token after `ids`, as float32 of shape `[vocabulary]`. */
+  /** Returns the logits of the token that would follow `ids`, with the shape `[vocabulary]`. */
   async logits(ids: ArrayLike<number>, options: LogitsOptions = {}): Promise<Tensor<"float32">> {
     const { encode = {}, signal } = checkOptions("logits", options, LOGITS_OPTIONS);
     checkSignal(signal);
@@ -139,12 +155,15 @@ export class Decoder extends Resource {
     }
   }
 
-  /** Forgets what it has read, and frees the caches. It takes effect after the work that is queued. */
+  /**
+   * Forgets the tokens that it has processed, and frees the cache. Work that is already queued
+   * finishes first.
+   */
   reset(): void {
     this.#driver.reset();
   }
 
-  /** A decoder with the same weights, which has read the same tokens. */
+  /** Makes a second decoder that shares the weights and has its own copy of the cache. */
   async fork(): Promise<Decoder> {
     return new Decoder(await this.#driver.fork());
   }

@@ -2,17 +2,17 @@
 
 import type { Feeds } from "../session/feed.js";
 
-/** What the last call of `generate` or `logits` has done so far. */
+/** The token counts and timings of a decoder's last call, so far. */
 export interface DecoderStats {
-  /** The ids that it was given, the reused ones too. */
+  /** The number of ids that the call was given, including the reused ones. */
   readonly promptTokens: number;
-  /** Those of them that the decoder had read before, and did not read again. */
+  /** How many of those were in the cache already, and were not processed again. */
   readonly reusedTokens: number;
-  /** The tokens that it has yielded. */
+  /** The number of tokens that the call has yielded. */
   readonly newTokens: number;
-  /** The time for the first token, with the prompt and any encoder. */
+  /** The milliseconds until the first token, which include the prompt and any encoder. */
   readonly promptMs: number;
-  /** The time for the other tokens, without what the caller does between them. */
+  /** The milliseconds spent on the later tokens, not counting your own code between them. */
   readonly decodeMs: number;
 }
 

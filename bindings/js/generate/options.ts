@@ -7,43 +7,69 @@ import type { Feeds } from "../session/feed.js";
 import type { SessionOptions } from "../session/options.js";
 import type { Request } from "./driver.js";
 
-/** How to make a decoder. It has a session's options, and works out `state` by itself. */
+/** The options of `Decoder.create`. They include a session's options, except `state`. */
 export interface DecoderOptions extends Omit<SessionOptions, "state"> {
-  /** The encoder of a model such as Whisper or T5. The options for loading apply to it too, except `dims`. */
+  /**
+   * The encoder of an encoder-decoder model, such as Whisper or T5. The loading options apply to it
+   * too, except `dims`.
+   */
   encoder?: Graph | Source;
-  /** The longest sequence, prompt included. By default, the model's positions are the only limit. */
+  /**
+   * The most tokens in a sequence, including the prompt. By default the only limit is the model's
+   * own.
+   */
   maxLength?: number;
 }
 
-/** How to compute logits. */
+/** The options of a decoder's `logits`. */
 export interface LogitsOptions {
-  /** The encoder's feeds. Feeds that equal the last ones are not encoded again. */
+  /** The inputs of the encoder. It does not run again if they equal those of the last call. */
   encode?: Feeds;
-  /** Stops the work when it is aborted, in the middle of a prompt too. */
+  /** Cancels the work, even in the middle of a prompt. */
   signal?: AbortSignal;
 }
 
-/** How to generate. The options from `bias` to `minP` act in this order, as in transformers. */
+/**
+ * The options of a decoder's `generate`. The sampling options mean what they do in Hugging Face's
+ * transformers, and apply in this order: `bias`, `repetitionPenalty`, `process`, `temperature`,
+ * `topK`, `topP`, `minP`.
+ */
 export interface GenerateOptions extends LogitsOptions {
   /** The most tokens to yield. The default is 256. */
   maxTokens?: number;
-  /** The loop ends at a token that is one of these ids, or that completes one of these arrays. */
+  /**
+   * Ends generation at a token that is one of these ids, or that completes one of these sequences
+   * of ids.
+   */
   stop?: readonly (number | ArrayLike<number>)[];
   /** Numbers to add to the logits of some ids. `-Infinity` forbids a token. */
   bias?: Readonly<Record<number, number>>;
-  /** Above 1, makes each id that is already in the sequence less likely. */
+  /**
+   * A value above 1 makes the ids that are already in the sequence less likely. The default is 1.
+   */
   repetitionPenalty?: number;
-  /** May change the logits in place. `ids` is the sequence so far. A promise is awaited. */
+  /**
+   * Called before each token is sampled, and may change the logits in place. `ids` is the sequence
+   * so far. If it returns a promise, generation waits for it.
+   */
   process?: (logits: Float32Array, ids: readonly number[]) => unknown;
-  /** Divides the logits. At 0, the default, the largest wins, and the options below have no effect. */
+  /**
+   * Divides the logits before sampling. At 0, the default, the likeliest token always wins, and
+   * `topK`, `topP`, `minP` and `seed` have no effect.
+   */
   temperature?: number;
-  /** Keeps this many of the likeliest tokens. 0, the default, keeps all. */
+  /** Samples only from this many of the likeliest tokens. The default, 0, keeps them all. */
   topK?: number;
-  /** Keeps the fewest likely tokens that have this much probability together. */
+  /**
+   * Samples only from the likeliest tokens whose probabilities add up to this. The default is 1.
+   */
   topP?: number;
-  /** Keeps the tokens that are at least this likely, relative to the likeliest. */
+  /**
+   * Samples only from the tokens whose probability is at least this share of the likeliest one's.
+   * The default is 0.
+   */
   minP?: number;
-  /** An integer that makes the draws repeatable. By default they differ from call to call. */
+  /** An integer that makes sampling repeatable. Without it, each call samples differently. */
   seed?: number;
 }
 

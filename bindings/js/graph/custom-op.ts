@@ -22,42 +22,66 @@ import type { Dimension } from "../tensor/spec.js";
 import { checkTensor, MAX_RANK, type Tensor } from "../tensor/tensor.js";
 import { type NodeAttribute, presentAttributes } from "./graph.js";
 
-/** The type of an operand or result of a custom operator. */
+/** The dtype and shape of an input or output of a custom operator. */
 export interface OpSpec {
+  /** The element type. */
   readonly dtype: DType;
-  /** A size that is not known yet is a name. The shape is `null` if even the rank is not known. */
+  /**
+   * The size of each dimension, with a name for one that is not known yet. It is `null` if the rank
+   * is not known either.
+   */
   readonly shape: readonly Dimension[] | null;
 }
 
-/** A node's attributes, as its author wrote them. */
+/** The attributes of a custom operator's node, by name. */
 export type OpAttributes = Readonly<Record<string, NodeAttribute>>;
 
-/** What the gradient of a custom operator is built from. */
+/** What a custom operator's `gradient` gets to build from. */
 export interface GradientContext {
+  /** The node's inputs. */
   readonly inputs: Value[];
+  /** The node's outputs. */
   readonly outputs: Value[];
-  /** One for each output. */
+  /** The gradient with respect to each output. */
   readonly gradients: Value[];
+  /** The node's attributes. */
   readonly attributes: OpAttributes;
 }
 
-/** An operator that JavaScript computes. In each callback, an omitted operand is `null`. */
+/**
+ * A custom operator that a JavaScript function computes. In each callback, an omitted input is
+ * `null`.
+ */
 export interface ComputedOp {
+  /** The operator's ONNX domain, such as `"com.example"`. The default is ONNX's own. */
   domain?: string;
-  /** The types of the results. It is called while graphs are built, and again before each `run`. */
+  /**
+   * Returns the dtype and shape of each output. It is called while a graph is built, and again
+   * before each `run`.
+   */
   infer(specs: OpSpec[], attributes: OpAttributes): readonly OpSpec[];
-  /** Computes the results, at once: it cannot be async. */
+  /** Computes the outputs. It cannot be async. */
   run(tensors: Tensor[], attributes: OpAttributes): readonly Tensor[];
-  /** Builds the gradient for each input, or `null` for zeros. It may have the broadcast shape. */
+  /**
+   * Builds the gradient for each input, or returns `null` for one whose gradient is zero. A
+   * gradient may have the shape that its input was broadcast to.
+   */
   gradient?(b: GraphBuilder, context: GradientContext): readonly (Operand | null)[];
-  /** Promises equal results for equal operands, so that nodes may be folded and merged. */
+  /**
+   * Set this if equal inputs always give equal outputs. Heddle may then fold a node into a
+   * constant, or merge duplicates.
+   */
   pure?: boolean;
 }
 
-/** An operator that is made of others. An omitted operand is `null`. */
+/** A custom operator that is built from other operators. An omitted input is `null`. */
 export interface ExpandedOp {
+  /** The operator's ONNX domain, such as `"com.example"`. The default is ONNX's own. */
   domain?: string;
-  /** Builds the results with `b`. It is called several times, and must build the same each time. */
+  /**
+   * Builds the outputs with `b`. It is called several times, and must build the same thing each
+   * time.
+   */
   expand(b: GraphBuilder, inputs: Value[], attributes: OpAttributes): readonly Operand[];
 }
 
@@ -212,9 +236,17 @@ function checkDefinition(name: string, op: Partial<ComputedOp & ExpandedOp>): vo
 }
 
 /**
- * Adds an operator, for `GraphBuilder.op` and for ONNX models, and returns a function that removes
- * it. It applies to the nodes that are built or loaded in between, and they keep it. Under a
- * built-in's name it replaces that in the nodes that an author writes, but never inside an expansion.
+ * Adds a custom operator, for a builder's `op` and for ONNX models. It returns a function that
+ * removes the operator again. Nodes that were built or loaded before the removal keep working.
+ *
+ * Registering a built-in operator's name replaces that operator in models and builders, but not
+ * inside the definitions of other operators.
+ *
+ * @example
+ * ```ts
+ * registerOp("Cube", { expand: (b, [x]) => [b.mul(x, b.mul(x, x))] });
+ * const session = await Session.create("uses-cube.onnx");
+ * ```
  */
 export function registerOp(name: string, definition: ComputedOp | ExpandedOp): () => void {
   const { domain, pure = false } = checkOptions(

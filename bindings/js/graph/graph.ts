@@ -11,7 +11,10 @@ import { allocateElements } from "../tensor/element.js";
 import { deepFreeze, type ValueSpec } from "../tensor/spec.js";
 import type { Tensor } from "../tensor/tensor.js";
 
-/** The value of an attribute. A subgraph is shown by its nodes. */
+/**
+ * The value of a node's attribute. A subgraph, such as a branch of `If`, is an object with its
+ * `nodes`.
+ */
 export type NodeAttribute =
   | number
   | string
@@ -20,30 +23,39 @@ export type NodeAttribute =
   | Tensor
   | { readonly nodes: readonly GraphNode[] };
 
-/** One operator of a graph. */
+/** One node of a graph: an operator with its inputs, outputs and attributes. */
 export interface GraphNode {
+  /** The node's name, which errors and profiles quote. */
   readonly name: string;
-  /** ONNX's name for the operator, after its domain if that is not the default. */
+  /**
+   * The operator's ONNX name. One outside the default domain has its domain in front, as in
+   * `com.microsoft.Gelu`.
+   */
   readonly op: string;
-  /** The names of values, with "" for an omitted one. */
+  /** The names of the values that it reads, with `""` for an optional one that is omitted. */
   readonly inputs: readonly string[];
+  /** The names of the values that it computes. */
   readonly outputs: readonly string[];
-  /** With the defaults filled in. */
+  /** Its attributes by name, with the defaults filled in. */
   readonly attributes: Readonly<Record<string, NodeAttribute>>;
 }
 
-/** A value of a graph, with the names of the nodes around it. */
+/** A value in a graph, with the nodes that compute and read it. */
 export interface GraphValue extends ValueSpec {
-  /** `null` for an input, a constant or a variable. */
+  /** The name of the node that computes it, or `null` for an input, a constant or a variable. */
   readonly producer: string | null;
+  /** The names of the nodes that read it. */
   readonly consumers: readonly string[];
   /** The name that `nodes` uses for the value, if it is another. An output may rename a value. */
   readonly sameAs?: string;
 }
 
-/** How to write a model. */
+/** The options of a graph's `toOnnx`. */
 export interface ExportOptions {
-  /** Uses ONNX's default domain only, for runtimes that lack `com.microsoft` and `ai.onnx.ml`. */
+  /**
+   * Writes only operators of ONNX's default domain, for runtimes that lack `com.microsoft` and
+   * `ai.onnx.ml`. The default is false.
+   */
   standard?: boolean;
 }
 
@@ -66,19 +78,36 @@ function presentNode(node: NativeNode, tensors: Parcel): GraphNode {
   return { ...node, attributes: presentAttributes(node.attributes, tensors) };
 }
 
-/** An immutable graph, from `GraphBuilder.build` or `loadOnnx`. It keeps the nodes as written. */
+/**
+ * A model's nodes and weights, before it is compiled. Get one from {@link loadOnnx} or a
+ * {@link GraphBuilder}, and then inspect it, run it in a {@link Session}, or save it. It never
+ * changes.
+ *
+ * @example
+ * ```ts
+ * const graph = await loadOnnx("model.onnx");
+ * console.log(graph.inputs, graph.nodes.map((node) => node.op));
+ * const session = await Session.create(graph);
+ * ```
+ */
 export class Graph extends Resource {
+  /** The name, dtype and shape of each input. */
   readonly inputs: readonly ValueSpec[];
+  /** The name, dtype and shape of each output. */
   readonly outputs: readonly ValueSpec[];
-  /** The model's `metadata_props`. Freezing and export keep them. */
+  /**
+   * The key-value pairs that the model's author stored in the file (ONNX's `metadata_props`).
+   * Freezing, quantising and export keep them.
+   */
   readonly metadata: Readonly<Record<string, string>>;
-  /** The number of operators. Inputs and constants do not count. */
+  /** The number of nodes. Inputs and constants do not count. */
   readonly nodeCount: number;
   readonly #owned: Owned<Handle<"Graph">>;
+  /** The nodes, in an order in which each comes after those that it reads from. */
   #nodes: readonly GraphNode[] | undefined;
   #values: Map<string, GraphValue> | undefined;
 
-  /** A graph comes from `GraphBuilder.build` or `loadOnnx`. */
+  /** Do not call this: get a graph from {@link loadOnnx} or from a builder's `build`. */
   constructor(internal: never);
   /** @internal */
   constructor(handle: Handle<"Graph">);
@@ -113,7 +142,10 @@ export class Graph extends Resource {
     return this.#nodes;
   }
 
-  /** The input, constant, result or output of this name. */
+  /**
+   * Looks up an input, a constant, an intermediate value or an output by name. It fails if there is
+   * none.
+   */
   value(name: string): GraphValue {
     const { native, handle } = this.owned;
     this.#values ??= new Map(native.graphValues(handle).map((v) => [v.name, deepFreeze(v)]));
@@ -138,6 +170,7 @@ export class Graph extends Resource {
    * the node's last inputs. Its outputs are `output_0` and so on.
    *
    * @example
+   * const graph = await loadOnnx("model.onnx");
    * const choice = graph.nodes.find(({ op }) => op === "If");
    * if (choice) console.log(graph.subgraph(choice, "then_branch").nodeCount);
    */
@@ -150,19 +183,20 @@ export class Graph extends Resource {
     return new Graph(this.owned.native.graphSubgraph(this.owned.handle, index, attribute));
   }
 
-  /** A listing, with a line for each input, constant, node and output. */
+  /** Lists the graph as text, with a line for each input, constant, node and output. */
   override toString(): string {
     return this.owned.native.graphToString(this.owned.handle);
   }
 
-  /** A diagram in Graphviz's DOT language. */
+  /** Returns a diagram of the graph in Graphviz's DOT language. */
   toDot(): string {
     return this.owned.native.graphToDot(this.owned.handle);
   }
 
   /**
-   * The graph as an ONNX model, at opset 21 unless a node needs a newer one.
-   * A variable becomes an initializer with its current value. Assignments must be frozen away first.
+   * Returns the bytes of an ONNX file, at opset 21 unless a node needs a newer one. A variable is
+   * written as an initializer with its current value. A graph that assigns to variables must go
+   * through {@link freeze} first.
    */
   async toOnnx(options: ExportOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
     const { standard = false } = checkOptions("toOnnx", options, ["standard"]);

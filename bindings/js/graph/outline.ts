@@ -11,14 +11,17 @@ export interface OutlineValue extends Omit<ValueSpec, "dtype"> {
 
 /** A node as it is written. `Constant` nodes and calls of the model's functions are nodes too. */
 export interface OutlineNode {
-  /** Its own name, or else that of its first result. */
+  /** The node's name, or that of its first output if it has none. */
   readonly name: string;
   /** The operator, after its domain if that is not the default. */
   readonly op: string;
   /** The names of values, with "" for an omitted one. In a subgraph they may be outer values. */
   readonly inputs: readonly string[];
+  /** The names of the values that it computes. */
   readonly outputs: readonly string[];
-  /** Those that the file gives, without defaults. A tensor is shown by its type. */
+  /**
+   * The attributes that the file gives, without defaults. A tensor appears as its dtype and shape.
+   */
   readonly attributes: Readonly<
     Record<
       string,
@@ -29,11 +32,13 @@ export interface OutlineNode {
 
 /** A model's main graph, or a branch or body in it. */
 export interface GraphOutline {
-  /** Without those that an initializer supplies. */
+  /** The inputs that have to be fed. One that has an initializer is left out. */
   readonly inputs: readonly OutlineValue[];
+  /** The name, dtype and shape of each output. */
   readonly outputs: readonly OutlineValue[];
+  /** The name, dtype and shape of each weight. */
   readonly initializers: readonly OutlineValue[];
-  /** In topological order. */
+  /** The nodes, in an order in which each comes after those that it reads from. */
   readonly nodes: readonly OutlineNode[];
 }
 

@@ -19,44 +19,58 @@ import type { Feeds } from "../session/feed.js";
 import { pack } from "../session/runner.js";
 import { Graph } from "./graph.js";
 
-/** How far quantising has come. Calibration comes first, and then the weights are converted. */
+/**
+ * How far {@link quantize} has come. It runs the calibration feeds first, and then converts the
+ * weights.
+ */
 export interface QuantizeProgress {
-  /** The calibration feeds that have been run. */
+  /** The number of calibration feeds that have run. */
   readonly feeds: number;
-  /** The bytes of the original weights that have been converted, and all of them. */
+  /** The bytes of the original weights that have been converted. */
   readonly loaded: number;
+  /** The bytes of all the original weights. */
   readonly total: number;
 }
 
-/** How to quantise. */
+/** The options of {@link quantize}. */
 export interface QuantizeOptions {
-  /** What the weights become. Inputs and outputs keep their dtypes. */
+  /** The type to store the weights in. Inputs and outputs keep their dtypes. */
   to: "float16" | "int8" | "int4";
-  /** Typical feeds, which buy accuracy. With them, "int8" also runs convolutions on integers. */
+  /**
+   * Typical feeds for the model, which make the result more accurate. With them, `"int8"` also runs
+   * convolutions on integers.
+   */
   calibration?: Iterable<Feeds> | AsyncIterable<Feeds>;
-  /** Picks weights to leave alone. */
+  /** Called for each weight. Return true to leave it as it is. */
   skip?: (name: string, weight: Weight) => boolean;
   /** How many weights share a scale: 16, 32 (the default), 64, 128 or 256. */
   blockSize?: number;
+  /** Called repeatedly as the work goes on. */
   onProgress?: (progress: QuantizeProgress) => void;
-  /** Stops the work when it is aborted. */
+  /** Cancels the work. */
   signal?: AbortSignal;
 }
 
-/** What quantising did. */
+/** What {@link quantize} changed. */
 export interface QuantizeStats {
-  /** The size of the constants and variables. */
+  /** The size of the original graph's constants and variables. */
   readonly bytesBefore: number;
+  /** The size of the quantised graph's constants and variables. */
   readonly bytesAfter: number;
-  /** The weights that stay as they were. */
+  /** The weights that were left as they are, each with the reason. */
   readonly skipped: readonly { readonly name: string; readonly reason: string }[];
-  /** After calibration, each float output's RMS error over its RMS, on the first feeds. */
+  /**
+   * The relative error of each float output on the first calibration feeds: its RMS error divided
+   * by its RMS. It is present only after calibration.
+   */
   readonly errors?: Readonly<Record<string, number>>;
 }
 
-/** A quantised graph, and how it differs from the original. */
+/** What {@link quantize} resolves to. */
 export interface QuantizeResult {
+  /** The quantised graph. */
   readonly graph: Graph;
+  /** Its size and its error, compared with the original. */
   readonly stats: QuantizeStats;
 }
 
@@ -90,8 +104,16 @@ function queueFeeds(quantizer: Quantizer, graph: Graph, feeds: Feeds): void {
 }
 
 /**
- * Makes a graph for inference whose weights take less room. The original is unchanged. The work is
- * done on the CPU, in slices between which the event loop runs.
+ * Makes a model smaller by storing its weights in float16, int8 or int4. It returns a new graph,
+ * and leaves the original unchanged. The work runs on the CPU, and yields to the event loop as it
+ * goes.
+ *
+ * @example
+ * ```ts
+ * const { graph, stats } = await quantize(await loadOnnx("model.onnx"), { to: "int8" });
+ * console.log(`${stats.bytesBefore} bytes became ${stats.bytesAfter}`);
+ * const bytes = await graph.toOnnx();
+ * ```
  */
 export async function quantize(graph: Graph, options: QuantizeOptions): Promise<QuantizeResult> {
   if (!(graph instanceof Graph)) refuse("what is quantised", "a Graph", graph);

@@ -15,13 +15,24 @@ import type { DType } from "../tensor/dtype.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { Variable, type VariableOptions } from "./variable.js";
 
-/** Variables under dotted names, such as "encoder.weight". */
+/**
+ * A collection of variables with dotted names, such as `encoder.weight`, which can be saved and
+ * loaded together.
+ *
+ * @example
+ * ```ts
+ * const store = new VariableStore();
+ * store.namespace("encoder").create("weight", randn([8, 4]));
+ * console.log(store.names()); // ["encoder.weight"]
+ * await store.load(await store.save());
+ * ```
+ */
 export class VariableStore {
   /** By their full names. A namespace shares this with the store that it came from. */
   #variables = new Map<string, Variable>();
   #prefix = "";
 
-  /** Makes a variable with a copy of the tensor. The name must be new. */
+  /** Adds a variable that starts as a copy of `initial`, and returns it. The name must be new. */
   create<D extends DType>(
     name: string,
     initial: Tensor<D>,
@@ -36,7 +47,7 @@ export class VariableStore {
     return variable;
   }
 
-  /** The variable of this name. Fails if there is none. */
+  /** Returns the variable of this name. It fails if there is none. */
   get(name: string): Variable {
     const variable = this.find(name);
     if (variable) return variable;
@@ -44,7 +55,7 @@ export class VariableStore {
     throw new HeddleError("invalid-argument", message);
   }
 
-  /** The names, in the order of their creation. */
+  /** Returns the names of the variables, in the order in which they were created. */
   names(): string[] {
     return [...this.#variables.keys()]
       .filter((name) => name.startsWith(this.#prefix))
@@ -52,8 +63,8 @@ export class VariableStore {
   }
 
   /**
-   * A view of the variables whose names begin with `prefix` and a dot. All its methods leave that
-   * part out of the names, and so do its checkpoints.
+   * Returns a view of the variables whose names start with `prefix` and a dot. The view's methods
+   * and its saved files leave that part out of the names.
    */
   namespace(prefix: string): VariableStore {
     const view = new VariableStore();
@@ -62,14 +73,15 @@ export class VariableStore {
     return view;
   }
 
-  /** The variables' current values, as a safetensors file. */
+  /** Returns the current values as the bytes of a safetensors file. */
   async save(): Promise<Uint8Array<ArrayBuffer>> {
     return saveVariables(this.#named());
   }
 
   /**
-   * Gives each variable the value of its name in a safetensors file, converting among floats of 16 bits
-   * or more, and tells which entries were left over. If one is missing or does not fit, no variable changes.
+   * Sets each variable from the entry of its name in a safetensors file, and reports the entries
+   * that were not used. It converts among float16, bfloat16, float32 and float64. If an entry is
+   * missing or does not fit, it fails and no variable changes.
    */
   async load(bytes: ArrayBufferView | ArrayBuffer): Promise<LoadResult> {
     const file = new SafetensorsReader(bytes);

@@ -9,9 +9,9 @@ import { Parcel } from "../engine/parcel.js";
 import type { DType } from "../tensor/dtype.js";
 import { checkTensor, copyOf, Tensor } from "../tensor/tensor.js";
 
-/** How to make a variable. */
+/** The options for making a {@link Variable}. */
 export interface VariableOptions {
-  /** Whether training changes it. The default is true. */
+  /** Whether a trainer updates it. The default is true. */
   trainable?: boolean;
 }
 
@@ -32,17 +32,33 @@ function expectFits(what: string, variable: Variable, { dtype, shape }: Tensor):
 }
 
 /**
- * A tensor of fixed dtype and shape that lives on between runs. Every session that uses it sees its
- * current value.
+ * A tensor that graphs can read and assign to, and that keeps its value between runs, such as a
+ * weight in training. Its dtype and shape are fixed. Every session that uses it sees its current
+ * value.
+ *
+ * @example
+ * ```ts
+ * await init();
+ * const count = new Variable(tensor(0));
+ * const b = new GraphBuilder();
+ * const next = b.add(count, 1);
+ * b.assign(count, next);
+ * const session = await Session.create(b.build({ next }));
+ * await session.run({});
+ * console.log((await count.read()).toArray()); // 1
+ * ```
  */
 export class Variable<out D extends DType = DType> extends Resource {
+  /** The element type. */
   readonly dtype: D;
+  /** The size of each dimension. */
   readonly shape: readonly number[];
+  /** Whether a trainer updates it. */
   readonly trainable: boolean;
   /** A variable may be made before `init()`, and then moves into the engine when it is first used. */
   #home: Tensor | Owned<Handle<"Variable">> | undefined;
 
-  /** Copies the tensor. */
+  /** Makes a variable that starts as a copy of `initial`. */
   constructor(initial: Tensor<D>, options: VariableOptions = {}) {
     super();
     const { trainable = true } = checkOptions("Variable", options, ["trainable"]);
@@ -67,7 +83,7 @@ export class Variable<out D extends DType = DType> extends Resource {
     return (this.#home ?? failDisposed("Variable")).handle;
   }
 
-  /** A copy of the current value. */
+  /** Returns a copy of the current value. */
   async read(): Promise<Tensor<D>> {
     if (this.#home instanceof Tensor) return copyOf(this.#home) as Tensor<D>;
     const { handle } = this;
@@ -80,7 +96,10 @@ export class Variable<out D extends DType = DType> extends Resource {
     }
   }
 
-  /** Copies in a new value. A run that is under way goes on with the old one. */
+  /**
+   * Replaces the value with a copy of a tensor of the same dtype and shape. A run that has already
+   * started keeps the old value.
+   */
   write(value: Tensor): void {
     const write = this.prepareWrite(value, "the variable");
     write.commit();

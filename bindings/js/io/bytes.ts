@@ -8,13 +8,18 @@ import { CacheEntry } from "./cache.js";
 import { fromChunks, PieceWriter } from "./pieces.js";
 import { forEachChunk } from "./streams.js";
 
-/** A file: its bytes, its URL, a request, a response or a promise of one, a blob, or in Node its path. */
+/**
+ * Where to read a file from: its bytes, a URL, a path in Node, a `Blob` or `File`, a `Request`, or
+ * a `Response` or a promise of one.
+ */
 export type Source =
   ArrayBufferLike | ArrayBufferView | string | URL | Request | Response | Promise<Response> | Blob;
 
-/** Bytes received so far, of all the files that have been begun. `total` is 0 while unknown. */
+/** How far a load has come, over all the files that it has started to read. */
 export interface Progress {
+  /** The bytes that have arrived. */
   loaded: number;
+  /** The bytes that are expected, or 0 while that is unknown. */
   total: number;
 }
 

@@ -10,7 +10,7 @@ import { encodeSafetensors, type SafetensorsReader } from "./safetensors.js";
 /** Variables with their names. A tied weight has several. */
 export type NamedVariables = readonly (readonly [variable: Variable, names: readonly string[]])[];
 
-/** What `load` could not match. */
+/** The names that did not match when weights were loaded from a safetensors file. */
 export interface LoadResult {
   /** The variables that the file has no entry for, and which kept their values. */
   missing: string[];

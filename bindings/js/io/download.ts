@@ -17,12 +17,16 @@ import { DEFAULT_CACHE } from "./cache.js";
 import { endOfGraph } from "./formats.js";
 import { originalLocation } from "./redirects.js";
 
-/** How to load a model. */
+/** The options for loading a model from a file. */
 export interface LoadOptions {
-  /** Files of weights, by the names that the model gives them. Others are found beside the model. */
+  /**
+   * The model's external weight files, by the names that the model gives them. A file that is not
+   * listed is looked for beside the model.
+   */
   externalData?: Readonly<Record<string, Source>>;
   /**
-   * Sizes for named dimensions of the inputs. `null` leaves those of a name free, and drops the name.
+   * Fixes named dimensions of the inputs, as in `{ batch: 1 }`. With `null`, the dimensions of that
+   * name take any size, and no longer have to be equal.
    */
   dims?: Readonly<Record<string, number | null>>;
   /**
@@ -36,7 +40,7 @@ export interface LoadOptions {
   cache?: boolean | string;
   /** Called as the files arrive, from the network or from the cache. */
   onProgress?: (progress: Progress) => void;
-  /** Lets the event loop in about every 50 ms, and stops the load when it is aborted. */
+  /** Cancels the load. With a signal, the load yields to the event loop about every 50 ms. */
   signal?: AbortSignal;
 }
 

@@ -7,7 +7,16 @@ import type { Source } from "./bytes.js";
 import { Download, type LoadOptions, type ModelFile } from "./download.js";
 import { Model } from "./model.js";
 
-/** Reads an ONNX model. Its weights enter the engine one by one; the file as a whole never does. */
+/**
+ * Loads an ONNX model as a {@link Graph}, to inspect, freeze, quantise or fine-tune it. If you only
+ * want to run the model, `Session.create` takes the same source and uses less memory.
+ *
+ * @example
+ * ```ts
+ * const graph = await loadOnnx("model.onnx", { dims: { batch: 1 } });
+ * console.log(graph.toString());
+ * ```
+ */
 export function loadOnnx(source: Source, options: LoadOptions = {}): Promise<Graph> {
   return withModel(source, options, false, async (graph) => graph);
 }

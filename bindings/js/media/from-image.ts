@@ -103,6 +103,8 @@ function defineConversion(b: GraphBuilder, conversion: Conversion) {
  * its EXIF tag, and drops any alpha channel.
  *
  * @example
+ * const session = await Session.create("classifier.onnx");
+ * const file = await (await fetch("photo.jpg")).blob();
  * const pixel_values = await fromImage(file, {
  *   width: 224,
  *   height: 224,

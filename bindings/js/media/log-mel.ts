@@ -94,6 +94,7 @@ function checkRange(option: string, value: number, least: number, most: number):
  * `[1, mels, frames]`, with 100 frames for each of the `seconds`.
  *
  * @example
+ * const file = await fetch("speech.wav");
  * const sound = await new AudioContext().decodeAudioData(await file.arrayBuffer());
  * const input_features = await logMel(sound.getChannelData(0), { sampleRate: sound.sampleRate });
  */

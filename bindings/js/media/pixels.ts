@@ -8,7 +8,9 @@ import { decodeImage } from "./decode.js";
 export interface Pixels {
   /** 1, 2, 3 or 4 bytes for each pixel: grey, grey and alpha, RGB, or RGBA. */
   data: Uint8Array | Uint8ClampedArray;
+  /** The number of pixels in a row. */
   width: number;
+  /** The number of rows. */
   height: number;
 }
 

@@ -33,8 +33,10 @@ function sizesOf(shape: readonly number[], channelsLast: boolean) {
  * Each pixel is `(value * std + mean) * 255`, rounded and clamped. The batch axis may be left out.
  *
  * @example
+ * const session = await Session.create("upscaler.onnx");
+ * const photo = await (await fetch("photo.jpg")).blob();
  * const { output } = await session.run({ input: await fromImage(photo) });
- * canvas.getContext("2d").putImageData(toImageData(output), 0, 0);
+ * document.querySelector("canvas")?.getContext("2d")?.putImageData(toImageData(output), 0, 0);
  */
 export function toImageData(tensor: Tensor, options: PixelFormat = {}): RgbaImage {
   checkOptions("toImageData", options, FORMAT_OPTIONS);

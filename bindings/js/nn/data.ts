@@ -8,10 +8,13 @@ import { DeviceTensor } from "../session/device-tensor.js";
 import type { DType } from "../tensor/dtype.js";
 import { checkTensor, copyOf, isOrtTensor, type OrtTensor, Tensor } from "../tensor/tensor.js";
 
-/** One of something, or several by name. */
+/** What a module takes or returns: one `T`, or an object of several by name. */
 export type Data<T> = T | { readonly [name: string]: T };
 
-/** `T` in place of each value of `Values`. */
+/**
+ * The type `Values` with each `Value` in it replaced by `T`. It turns the types of a module's
+ * `forward` into those of its `run`.
+ */
 export type Like<Values, T> = Values extends Value ? T : { [Name in keyof Values]: T };
 
 /** Data as the inner workings see it: nested to any depth, in records and arrays. */

@@ -61,15 +61,15 @@ import { isTrainerEntry } from "./training/entries.js";
 /** A module, whatever it takes and gives. */
 export type AnyModule = Module<Data<Value>, Data<Value>>;
 
-/** For a module's `toGraph`. */
+/** The options of a module's `toGraph`. */
 export interface ModuleGraphOptions {
-  /** Whether dropout is live and batch norm updates its statistics. The default is false. */
+  /** Whether dropout is active and batch norms update their statistics. The default is false. */
   training?: boolean;
 }
 
-/** For a module's `run`. */
+/** The options of a module's `run`. */
 export interface ModuleRunOptions extends ModuleGraphOptions {
-  /** Lets the event loop in, and stops the work when it is aborted. */
+  /** Cancels the run. With a signal, the run yields to the event loop as it goes. */
   signal?: AbortSignal;
 }
 
@@ -88,8 +88,24 @@ function requiredOf({ variables, collected }: Survey, file: SafetensorsReader): 
 }
 
 /**
- * A layer or a network. A subclass writes `forward`. The variables and modules in its public fields belong
- * to it, under the field's name, and so do those in arrays, plain objects, Maps, Sets and stores there.
+ * The base class of layers and networks, like PyTorch's `nn.Module`. A subclass keeps its layers in
+ * public fields, and implements `forward`.
+ *
+ * The variables and modules in those fields belong to it, under the field's name. So do those
+ * inside arrays, plain objects, Maps, Sets and variable stores there.
+ *
+ * @example
+ * ```ts
+ * class Classifier extends Module {
+ *   hidden = new Linear(784, 128);
+ *   head = new Linear(128, 10);
+ *
+ *   forward(b: GraphBuilder, x: Value): Value {
+ *     return this.head.forward(b, b.relu(this.hidden.forward(b, x)));
+ *   }
+ * }
+ * const logits = await new Classifier().run(randn([32, 784]));
+ * ```
  */
 export abstract class Module<
   Input extends Data<Value> = Value,
@@ -103,45 +119,58 @@ export abstract class Module<
   readonly #watch = new FieldWatch(this);
   readonly #reference = new WeakRef(this as AnyModule);
 
+  /** Makes a module that has no variables or children yet. */
   constructor() {
     super();
     uninspected.add(this.#reference);
   }
 
   /**
-   * Adds the module's operators to a graph. For `run` it is called once in each mode, and that
-   * trace serves every shape. If it reads a size from a `shape`, it is called for each shape instead.
+   * Adds the module's operators to a graph, and returns its output. It describes the computation,
+   * and does not perform it.
+   *
+   * `run` calls it once for training and once for inference, and reuses the result for every input
+   * shape. If it reads a size from a value's `shape`, it is called once for each shape instead.
    */
   abstract forward(b: GraphBuilder, x: Input): Output;
 
   /**
-   * Whether `forward` should behave as in training. Within `run`, `toGraph` or a trainer's step, that
-   * call decides. Elsewhere, as with a builder of your own, it is false until `train()`.
+   * Whether `forward` should behave as in training. Inside `run`, `toGraph` or a trainer's step,
+   * that call decides. With a builder of your own, it is false until you call `train()`.
    */
   get training(): boolean {
     return isInTraining(this.#self);
   }
 
-  /** Undoes every `eval()` at and below this module. With `false`, it is `eval()`. */
+  /**
+   * Undoes `eval()` on this module and on all its descendants. `train(false)` is the same as
+   * `eval()`.
+   */
   train(isTraining = true): this {
     checkFlag("train: the mode", isTraining);
     setMode(this.#self, this.#survey().modules, isTraining);
     return this;
   }
 
-  /** Keeps this module and all below it in inference while a module above it is trained. */
+  /**
+   * Keeps this module and its descendants in inference mode, even while a module that contains it
+   * is trained.
+   */
   eval(): this {
     return this.train(false);
   }
 
-  /** Has this module and all below it run on a device. */
+  /** Sets the device that this module and its descendants run on. */
   to(device: Device): this {
     checkDevice(device);
     for (const module of this.#survey().modules) module[DEVICE] = device;
     return this;
   }
 
-  /** With `false`, freezes the weights at and below this module: they are no longer parameters. */
+  /**
+   * With `false`, freezes the weights of this module and its descendants, so that a trainer leaves
+   * them alone. With `true`, the default, unfreezes them.
+   */
   requiresGrad(flag = true): this {
     checkFlag("requiresGrad: the flag", flag);
     for (const variable of this.#survey().variables.keys()) {
@@ -151,25 +180,29 @@ export abstract class Module<
     return this;
   }
 
-  /** The variables that training changes, by dotted name. */
+  /** Returns the variables that training updates, by dotted name. */
   parameters(): Map<string, Variable> {
     return this.#survey().parameters();
   }
 
-  /** The modules directly below this one. */
+  /** Returns the modules that this one contains directly. */
   children(): Module<Data<Value>, Data<Value>>[] {
     return this[MEMBERS]().flatMap(([, member]) => (member instanceof Module ? [member] : []));
   }
 
   /**
-   * Has `forward` traced again, here and in the modules above. A change to a public field does that by
-   * itself, so this is for a #private field or a closure.
+   * Makes the next run call `forward` again, in this module and in those that contain it. Changing
+   * a public field does that automatically, so you need this only for a `#private` field or a
+   * closure.
    */
   invalidate(): void {
     this.#revision++;
   }
 
-  /** Runs the module, in inference unless `training` is true. The input is read before this returns. */
+  /**
+   * Runs the module on tensors, in inference mode unless `training` is true. The input is copied
+   * before this returns.
+   */
   async run(
     x: Like<Input, AnyTensor>,
     options: ModuleRunOptions = {},
@@ -201,8 +234,16 @@ export abstract class Module<
   }
 
   /**
-   * The module as a graph that shares its variables, in inference unless `training` is true. A lone
-   * input is named "input", and a lone output "output". Like `GraphBuilder`, it needs `init()` first.
+   * Returns the module as a graph that shares its variables, for a session or for export. It is in
+   * inference mode unless `training` is true. A single input is named `input`, and a single output
+   * `output`. The engine must be running: call `init()` first.
+   *
+   * @example
+   * ```ts
+   * await init();
+   * const graph = new Linear(4, 2).toGraph({ dtype: "float32", shape: ["batch", 4] });
+   * const bytes = await graph.toOnnx();
+   * ```
    */
   toGraph(inputSpec: Like<Input, InputSpec>, options: ModuleGraphOptions = {}): Graph {
     const { training = false } = checkOptions("toGraph", options, ["training"]);
@@ -224,15 +265,20 @@ export abstract class Module<
     }
   }
 
-  /** Every variable, frozen weights and running statistics too, in safetensors. */
+  /**
+   * Returns every variable as the bytes of a safetensors file, including frozen weights and running
+   * statistics.
+   */
   async save(): Promise<Uint8Array<ArrayBuffer>> {
     return saveVariables([...this.#survey().variables]);
   }
 
   /**
-   * Loads its variables from safetensors, such as a PyTorch `state_dict` or a trainer's checkpoint.
-   * Floats of 16 bits or more are converted. A missing or an unexpected entry is an error, unless `strict`
-   * is false and some other entry matches. If it fails, nothing changes.
+   * Loads the variables from a safetensors file, such as a PyTorch `state_dict` or a trainer's
+   * checkpoint. It converts among float16, bfloat16, float32 and float64.
+   *
+   * A missing or unexpected entry is an error. With `strict: false` it is only reported, as long as
+   * some entry matches. If loading fails, no variable changes.
    */
   async load(
     bytes: ArrayBufferView | ArrayBuffer,
@@ -252,7 +298,10 @@ export abstract class Module<
     return result;
   }
 
-  /** Frees its plans, variables and children, except what a trainer or another module still uses. */
+  /**
+   * Frees the module's compiled graphs, variables and children, except those that a trainer or
+   * another module still uses.
+   */
   dispose(): void {
     if (this.#isDisposed) return;
     inspectNewModules();

@@ -4,11 +4,13 @@ import { InferenceSession } from "./session.js";
 import { changeClass, type Tensor } from "./tensor.js";
 
 /**
- * What onnxruntime-common's `registerBackend` takes. That package checks the sessions' shape, so
- * these types leave it open.
+ * The interface that onnxruntime-common's `registerBackend` takes. That package calls its methods,
+ * and you need not.
  */
 export interface Backend {
+  /** Does nothing: the engine starts with the first session. */
   init(name: string): Promise<void>;
+  /** Creates a session for onnxruntime-common to wrap. */
   createInferenceSessionHandler(model: string | Uint8Array, options?: object): Promise<never>;
 }
 
@@ -32,7 +34,10 @@ function keepingCaches({ run }: InferenceSession) {
   };
 }
 
-/** Use it as `registerBackend("cpu", backend, 1000)`. */
+/**
+ * Heddle as a backend of onnxruntime-common, for a library whose import you cannot redirect.
+ * Register it with `registerBackend("cpu", backend, 1000)`.
+ */
 export const backend: Backend = {
   async init() {},
   async createInferenceSessionHandler(model, options) {

@@ -3,29 +3,48 @@
 import type { GpuDevice } from "../engine/gpu.js";
 import { init } from "../engine/init.js";
 
-/** Settings that are read when a session is created. Any others may be set, and are ignored. */
+/**
+ * The global settings of onnxruntime-web. They are read when a session is created. Those that are
+ * not listed here can be set, and are ignored.
+ */
 export interface Env {
+  /** The settings for the CPU. */
   readonly wasm: {
-    /** The most threads to use. 0 leaves it to Heddle. */
+    /** The most threads to use. With 0, Heddle chooses. */
     numThreads?: number;
     /** Whether sessions run in a worker. */
     proxy?: boolean;
     [ignored: string]: unknown;
   };
+  /** The settings for WebGPU. */
   readonly webgpu: {
     /** The `GPUDevice` to use. If none is set, the first session on a GPU puts its own here. */
     device: GpuDevice;
     [ignored: string]: unknown;
   };
+  /** Ignored: Heddle does not use WebGL. */
   readonly webgl: Record<string, unknown>;
-  /** `web` is absent: libraries that see it fetch ONNX Runtime's files. */
+  /**
+   * `common` is the version of onnxruntime-web's API that this follows. `web` is absent, because
+   * libraries that see it download ONNX Runtime's files.
+   */
   readonly versions: { readonly common: string; readonly web?: undefined };
+  /** Accepted for compatibility, and ignored. */
   logLevel?: "verbose" | "info" | "warning" | "error" | "fatal";
+  /** Accepted for compatibility, and ignored. */
   debug?: boolean;
+  /** Accepted for compatibility, and ignored. */
   trace?: boolean;
 }
 
-/** The global settings. `versions.common` is the version of the API that this module follows. */
+/**
+ * The global settings, as in onnxruntime-web.
+ *
+ * @example
+ * ```ts
+ * env.wasm.numThreads = 4;
+ * ```
+ */
 export const env: Env = {
   wasm: {},
   webgpu: {} as Env["webgpu"],

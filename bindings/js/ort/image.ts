@@ -2,6 +2,7 @@
 
 import { refuse, tagOf } from "../base/check.js";
 
+/** One number for all the channels, or one for each. */
 type PerChannel = number | readonly number[];
 
 /**
@@ -9,30 +10,41 @@ type PerChannel = number | readonly number[];
  * onnxruntime-web, one is the inverse of the other only if there is no bias.
  */
 interface Norm {
-  /** The default is 255. */
+  /** The divisor, for all the channels or for each. The default is 255. */
   mean?: PerChannel;
-  /** The default is 0. */
+  /** The offset, for all the channels or for each. The default is 0. */
   bias?: PerChannel;
 }
 
 /** The channels of a tensor, in order. The default is "RGB". */
 type Format = "RGB" | "RGBA" | "BGR" | "RBG";
 
-/** How an image becomes a tensor. */
+/** The options of `Tensor.fromImage`. */
 export interface ImageOptions {
-  /** Together, these crop an `ImageData` or an `<img>`, or pad it with zeros. They do not scale. */
+  /**
+   * With `resizedHeight`, crops an `ImageData` or an `<img>` to this width, or pads it with zeros.
+   * As in onnxruntime-web, it does not scale.
+   */
   resizedWidth?: number;
+  /** The height that goes with `resizedWidth`. */
   resizedHeight?: number;
-  /** The default for an `<img>` is "RGBA". */
+  /**
+   * The tensor's channels, in order. The default is `"RGBA"` for an `<img>`, and otherwise `"RGB"`.
+   */
   tensorFormat?: Format;
+  /** The order of the tensor's axes. The default is `"NCHW"`. */
   tensorLayout?: "NCHW" | "NHWC";
+  /** How a pixel's bytes become elements. */
   norm?: Norm;
 }
 
-/** How a tensor becomes an image. */
+/** The options of a tensor's `toImageData` and `toDataURL`. */
 export interface PixelOptions {
+  /** The tensor's channels, in order. The default is `"RGB"`. */
   format?: Format;
+  /** The order of the tensor's axes. The default is `"NCHW"`. */
   tensorLayout?: "NCHW" | "NHWC";
+  /** How elements become a pixel's bytes. */
   norm?: Norm;
 }
 

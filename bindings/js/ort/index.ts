@@ -8,13 +8,14 @@ import { Tensor } from "./tensor.js";
 export type { Env } from "./env.js";
 export { backend, env, InferenceSession, Tensor };
 
-/** A tensor whose type is known. */
+/** A tensor whose element type is `Type`. */
 export type TypedTensor<Type extends Tensor.Type> = Tensor<Type>;
 
-/** What a session takes and gives. */
+/** A value that a session takes or returns. */
 export type OnnxValue = Tensor;
 
-/** Where such a value may be. */
+/** Where the elements of an {@link OnnxValue} are. */
 export type OnnxValueDataLocation = Tensor.DataLocation;
 
+/** All the exports as one object, for `import ort from "heddle/ort"`. */
 export default { backend, env, InferenceSession, Tensor };

@@ -10,23 +10,41 @@ import { Caches } from "./caches.js";
 import { env, publishDevice, start } from "./env.js";
 import type { Tensor } from "./tensor.js";
 
-/** A provider with its options. */
+/** An execution provider with its options. */
 interface Provider {
+  /** `"webgpu"` is the GPU, and any other name is the CPU. */
   readonly name: string;
   /** For "webgpu", the `GPUDevice` to use. */
   readonly device?: GpuDevice;
   readonly [ignored: string]: unknown;
 }
 
-/** How to create a session. Options that tune ONNX Runtime may be given, and are ignored. */
+/**
+ * The options of `InferenceSession.create`. Those that only tune ONNX Runtime are accepted, and
+ * ignored.
+ */
 export interface CreateOptions {
-  /** In order of preference. "webgpu" is the GPU, and any other name the CPU. */
+  /**
+   * The devices to try, in order of preference. `"webgpu"` is the GPU, and any other name is the
+   * CPU.
+   */
   executionProviders?: readonly (string | Provider)[];
-  /** Each is a file's URL or path, which is then its name too, or a name and a source. */
+  /**
+   * The model's external weight files. Each is a URL or path that is also its name in the model, or
+   * a name with its data.
+   */
   externalData?: readonly (string | { readonly path: string; readonly data: Source })[];
+  /**
+   * Fixed sizes for named dimensions. They show in the metadata and are enforced, but do not make
+   * runs faster.
+   */
   freeDimensionOverrides?: Readonly<Record<string, number>>;
-  /** "disabled" runs the nodes as they were written. */
+  /** `"disabled"` runs the nodes without optimising them. The other levels are all the same. */
   graphOptimizationLevel?: "disabled" | "basic" | "extended" | "layout" | "all";
+  /**
+   * `"gpu-buffer"` keeps outputs on the GPU, if the session runs there. Give one location for all
+   * the outputs, or one for each by name.
+   */
   preferredOutputLocation?: Tensor.DataLocation | Readonly<Record<string, Tensor.DataLocation>>;
   [ignored: string]: unknown;
 }

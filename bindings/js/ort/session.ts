@@ -15,27 +15,45 @@ import { fromOutput, type Tensor, type TensorLike, toFeed } from "./tensor.js";
 
 /** The types that onnxruntime-web keeps under this name. */
 export declare namespace InferenceSession {
+  /** The options of `InferenceSession.create`. */
   type SessionOptions = CreateOptions;
+  /** An execution provider: its name, or an object with its name and options. */
   type ExecutionProviderConfig = NonNullable<CreateOptions["executionProviders"]>[number];
-  /** All are ignored. */
+  /** The options of `run`. They are accepted for compatibility, and ignored. */
   type RunOptions = Readonly<Record<string, unknown>>;
-  /** The inputs by name. Unlike onnxruntime-web, this also takes the tensors of `heddle`, and a `Map` for an input that is a map. */
+  /**
+   * The inputs by name. Unlike onnxruntime-web, this also takes the tensors of `heddle`, and a
+   * `Map` for an input that is a map.
+   */
   type FeedsType = Readonly<Record<string, TensorLike | HostTensor | DeviceTensor | ValueMap>>;
-  /** Names of outputs; or for each, `null` or a tensor on the CPU to fill. */
+  /**
+   * The outputs to compute: a list of names, or an object with `null` or a CPU tensor to fill for
+   * each.
+   */
   type FetchesType = readonly string[] | Readonly<Record<string, TensorLike | null>>;
+  /** Tensors by name. */
   type OnnxValueMapType = Readonly<Record<string, Tensor>>;
+  /** What `run` resolves to: the outputs by name. */
   type ReturnType = OnnxValueMapType;
-  /** A dimension is a size or a name, which is empty if the model gives none. */
+  /** Describes an input or output that is a tensor. */
   interface TensorValueMetadata {
+    /** The name of the input or output. */
     readonly name: string;
+    /** Tells this apart from `NonTensorValueMetadata`. */
     readonly isTensor: true;
+    /** The element type. */
     readonly type: DType;
+    /** The size or name of each dimension. A name is empty if the model gives none. */
     readonly shape: readonly (number | string)[];
   }
+  /** Describes an input or output that is a sequence, a map or an optional. */
   interface NonTensorValueMetadata {
+    /** The name of the input or output. */
     readonly name: string;
+    /** Tells this apart from `TensorValueMetadata`. */
     readonly isTensor: false;
   }
+  /** Describes an input or output. Check `isTensor` to see which kind it is. */
   type ValueMetadata = TensorValueMetadata | NonTensorValueMetadata;
 }
 
@@ -86,11 +104,24 @@ function rangeOf(buffer: ArrayBuffer, byteOffset: number, byteLength?: number): 
   }
 }
 
-/** A model that is ready to run. */
+/**
+ * A model that is ready to run, with the API of onnxruntime-web's `InferenceSession`.
+ *
+ * @example
+ * ```ts
+ * const session = await InferenceSession.create("model.onnx");
+ * const { y } = await session.run({ x: new Tensor("float32", [1, 2, 3], [1, 3]) });
+ * console.log(y.dims, y.data);
+ * ```
+ */
 export class InferenceSession {
+  /** The names of the model's inputs. */
   readonly inputNames: readonly string[];
+  /** The names of the model's outputs. */
   readonly outputNames: readonly string[];
+  /** The name, type and shape of each input. */
   readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
+  /** The name, type and shape of each output. */
   readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
   readonly #overrides: Sizes;
   /** The outputs that stay where they are computed: on the GPU, or else as caches in the engine. */
@@ -122,6 +153,7 @@ export class InferenceSession {
 
   /** Loads a model from its URL or its bytes, or in Node from its path. */
   static create(model: Source, options?: CreateOptions): Promise<InferenceSession>;
+  /** Loads a model from a range of bytes in a buffer. */
   static create(
     buffer: ArrayBufferLike,
     byteOffset: number,
@@ -143,11 +175,12 @@ export class InferenceSession {
     return new InferenceSession(await openSession(source, options), options);
   }
 
-  /** Runs the model, and gives all its outputs, or those in `fetches`. */
+  /** Runs the model, and resolves to all its outputs by name. */
   run(
     feeds: InferenceSession.FeedsType,
     options?: InferenceSession.RunOptions,
   ): Promise<InferenceSession.ReturnType>;
+  /** Runs the model, and resolves to the outputs that `fetches` names. */
   run(
     feeds: InferenceSession.FeedsType,
     fetches: InferenceSession.FetchesType,
@@ -192,15 +225,15 @@ export class InferenceSession {
     }
   }
 
-  /** Frees the model, after the runs that have begun. Its outputs stay valid. */
+  /** Frees the model, once the runs that have started are finished. Its outputs stay valid. */
   async release(): Promise<void> {
     this.#session.dispose();
     this.#caches?.close();
   }
 
-  /** Does nothing. Heddle's own `Session` has `profile`. */
+  /** Does nothing. To profile a model, use `profile` on a `Session` of `heddle`. */
   startProfiling(): void {}
-  /** Does nothing. */
+  /** Does nothing, like `startProfiling`. */
   endProfiling(): void {}
 
   /** An object that names no output is the options. */

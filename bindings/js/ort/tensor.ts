@@ -27,14 +27,15 @@ export interface TensorLike extends OrtTensor {
   readonly gpuBuffer?: unknown;
 }
 
-/** How to wrap a `GPUBuffer`. */
+/** The options of `Tensor.fromGpuBuffer`. */
 export interface GpuBufferOptions {
-  /** The default is "float32". */
+  /** The element type. The default is `"float32"`. */
   dataType?: DType;
+  /** The size of each dimension. */
   dims: readonly number[];
-  /** Reads the buffer. Without it, `getData` has Heddle do that. */
+  /** Reads the buffer for `getData`. Without it, Heddle reads the buffer itself. */
   download?: () => Promise<TensorData>;
-  /** Called when the tensor lets go of the buffer. */
+  /** Called when the tensor no longer uses the buffer. */
   dispose?: () => void;
 }
 
@@ -150,33 +151,54 @@ export declare namespace Tensor {
     bool: Uint8Array;
     string: string[];
   }
+  /** The name of an element type, such as `"float32"`. */
   type Type = DType;
+  /** Any of the arrays that hold a tensor's elements. */
   type DataType = TensorData;
+  /** One element, as a JavaScript value. */
   type ElementType = Elements[number];
-  /** Heddle's tensors are only ever in the first three. */
+  /** Where a tensor's elements are. In Heddle it is always `"cpu"`, `"gpu-buffer"` or `"none"`. */
   type DataLocation = "none" | "cpu" | "gpu-buffer" | "cpu-pinned" | "texture" | "ml-tensor";
+  /** WebGPU's `GPUBuffer`. */
   type GpuBufferType = GpuBuffer;
 }
 
-/** A tensor, on the CPU or in a `GPUBuffer`. */
+/**
+ * A tensor with the API of onnxruntime-web's. Its elements are on the CPU or in a `GPUBuffer`.
+ *
+ * @example
+ * ```ts
+ * const ids = new Tensor("int64", BigInt64Array.of(101n, 2023n, 102n), [1, 3]);
+ * ```
+ */
 export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor.DataTypeMap[Type]>
   implements TensorLike
 {
+  /** The element type. */
   readonly type: Type;
-  /** Libraries reshape a tensor by assigning to this. */
+  /**
+   * The size of each dimension. It can be assigned to, since some libraries reshape a tensor that
+   * way.
+   */
   dims: readonly number[];
+  /** The number of elements. */
   readonly size: number;
   /**
-   * The elements, if they are on the CPU. This is the field in which they arrive when a tensor is
-   * posted to another thread, so applications read it.
+   * The elements, if they are on the CPU. A tensor that was posted to another thread has them in
+   * this field, and not in `data`.
    */
   declare cpuData: Data | undefined;
 
+  /**
+   * Makes a tensor of this element type. A typed array is wrapped, and a plain array is converted.
+   * Without `dims`, it has one dimension.
+   */
   constructor(
     type: Type,
     data: TensorData | Uint8ClampedArray | Elements,
     dims?: readonly number[],
   );
+  /** Makes a tensor whose element type is inferred from the data. */
   constructor(data: Data | Uint8ClampedArray | Elements, dims?: readonly number[]);
   /** @internal */
   constructor(remote: DeviceTensor);
@@ -204,7 +226,10 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return result;
   }
 
-  /** An image, or the one at a URL, as float32 `[1, channels, height, width]`. */
+  /**
+   * Converts an image, or the one at a URL, to a float32 tensor of shape
+   * `[1, channels, height, width]`.
+   */
   static async fromImage(
     image: ImageBitmapSource | string,
     options?: ImageOptions,
@@ -213,18 +238,18 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return new Tensor("float32", data, dims);
   }
 
-  /** "none" once it has been disposed. */
+  /** Where the elements are: `"cpu"`, `"gpu-buffer"`, or `"none"` after `dispose`. */
   get location(): Tensor.DataLocation {
     if (onDemand(this)?.cache || this.cpuData) return "cpu";
     return remotes.has(this) ? "gpu-buffer" : "none";
   }
 
-  /** The elements, if they are on the CPU. */
+  /** The elements. It fails if they are on the GPU: use `getData` for that. */
   get data(): Data {
     return this.cpuData ?? failMissing(this, "is on the GPU: await getData() first");
   }
 
-  /** The `GPUBuffer`, if the elements are on the GPU. */
+  /** The `GPUBuffer` that holds the elements. It fails if they are not on the GPU. */
   get gpuBuffer(): GpuBuffer {
     return remotes.get(this)?.tensor.gpuBuffer ?? failMissing(this, "is not on the GPU");
   }
@@ -234,7 +259,10 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return this.location === "gpu-buffer" ? toFeed(this, "", []) : undefined;
   }
 
-  /** The elements, read back if need be. `releaseData` then frees them on the GPU. */
+  /**
+   * Returns the elements, downloading them if they are on the GPU. With `releaseData`, the GPU's
+   * copy is then freed.
+   */
   async getData(releaseData = false): Promise<Data> {
     const remote = remotes.get(this);
     if (remote && !this.cpuData) {
@@ -247,7 +275,10 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return this.data;
   }
 
-  /** The same elements under other dimensions. On the GPU, the result borrows this one's buffer. */
+  /**
+   * Returns a tensor with the same elements and other dimensions. On the GPU, it shares this
+   * tensor's buffer.
+   */
   reshape(dims: readonly number[]): Tensor<Type, Data> {
     if (this.location === "gpu-buffer") {
       if (sizeOf(dims) !== this.size) refuse("the dims", `of ${this.size} elements`, dims);
@@ -257,12 +288,15 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return new Tensor<Type, Data>(this.type, this.data, dims);
   }
 
-  /** The image that `[1, channels, height, width]` stands for. */
+  /** Converts a tensor of shape `[1, channels, height, width]` to an image. */
   toImageData(options?: PixelOptions): ImageData {
     return pixelsOf(this.data as ArrayLike<number>, this.dims, options);
   }
 
-  /** The same as a PNG file's URL. It needs a document. */
+  /**
+   * Converts the tensor to an image, and returns that as the data URL of a PNG. It needs a
+   * `document`.
+   */
   toDataURL(options?: PixelOptions): string {
     const pixels = this.toImageData(options);
     const { width, height } = pixels;
@@ -271,7 +305,7 @@ export class Tensor<Type extends DType = DType, Data extends TensorData = Tensor
     return canvas.toDataURL();
   }
 
-  /** Lets go of the elements. */
+  /** Frees the elements, on the CPU and on the GPU. */
   dispose(): void {
     this.cpuData = undefined;
     releaseRemote(this);

@@ -17,23 +17,39 @@ function bytesOf(dtype: DType, shape: readonly number[]): number {
 }
 
 /**
- * An output that was named in `keepOnDevice`. It can be fed to any session, on its own device
- * without a copy, and it outlives the session that made it. On the CPU it lives in the engine's
- * memory.
+ * A tensor that stays where a session computed it: in a GPU buffer, or in the engine's memory on
+ * the CPU. Ask for one with `keepOnDevice`.
+ *
+ * Any session can be fed it, without a copy if it runs on the same device. It stays valid after its
+ * session is disposed, and needs a `dispose` of its own.
+ *
+ * @example
+ * ```ts
+ * const encoder = await Session.create("encoder.onnx", { device: "webgpu" });
+ * const head = await Session.create("head.onnx", { device: "webgpu" });
+ * const { features } = await encoder.run<{ features: DeviceTensor }>(
+ *   { x: randn([1, 8]) },
+ *   { keepOnDevice: ["features"] },
+ * );
+ * const { y } = await head.run({ features });
+ * features.dispose();
+ * ```
  */
 export class DeviceTensor<out D extends DType = DType> extends Resource {
+  /** The element type. */
   readonly dtype: D;
+  /** The size of each dimension. */
   readonly shape: readonly number[];
   /**
-   * The buffer that begins with the elements, laid out as in a `Tensor`; `null` on the CPU. That of
-   * an output is Heddle's: only read it, and only until the tensor is disposed.
+   * The `GPUBuffer` that holds the elements from offset 0, laid out as in a `Tensor`, or `null` on
+   * the CPU. Heddle owns an output's buffer: do not write to it, or use it after `dispose`.
    */
   readonly gpuBuffer: GpuBuffer | null;
   /** Holds the elements. It is absent if the tensor wraps the user's own buffer. */
   readonly #parcel: Parcel | undefined;
   #isDisposed = false;
 
-  /** A device tensor comes from `keepOnDevice` or {@link fromGpuBuffer}. */
+  /** Do not call this: get a device tensor from `keepOnDevice` or {@link fromGpuBuffer}. */
   constructor(internal: never);
   /** @internal */
   constructor(dtype: D, shape: readonly number[], buffer: GpuBuffer | null, parcel?: Parcel);
@@ -50,8 +66,9 @@ export class DeviceTensor<out D extends DType = DType> extends Resource {
   }
 
   /**
-   * Wraps a buffer of a session's `gpuDevice`, whose usage includes `STORAGE` or `COPY_SRC`. It stays
-   * the caller's, and each run reads it as it is when `run` is called.
+   * Wraps your own `GPUBuffer` so that it can be fed. The buffer must belong to the session's
+   * `gpuDevice`, and have the usage `STORAGE` or `COPY_SRC`. You still own it, and each run reads
+   * its contents at the time that `run` is called.
    */
   static fromGpuBuffer<D extends DType>(
     buffer: GpuBuffer,
@@ -86,7 +103,7 @@ export class DeviceTensor<out D extends DType = DType> extends Resource {
     else parcel.addBuffer(this.dtype, this.shape, this.gpuBuffer!, bytesOf(this.dtype, this.shape));
   }
 
-  /** Copies the elements into JavaScript's memory. */
+  /** Copies the elements into an ordinary {@link Tensor}. */
   async read(): Promise<Tensor<D>> {
     const gpu = this.#parcel ? undefined : await init().then(() => acquireGpu());
     if (this.#parcel?.isAlive === false) failDisposed("DeviceTensor");

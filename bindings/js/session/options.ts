@@ -5,25 +5,44 @@ import type { Graph } from "../graph/graph.js";
 import type { LoadOptions } from "../io/download.js";
 import type { ValueSpec } from "../tensor/spec.js";
 
-/** For each input that is state, the output that feeds it in the next run. */
+/**
+ * Maps each input that is state to the output whose value it gets in the next run, such as
+ * `{ h0: "hn" }`.
+ */
 export type StateMap = Readonly<Record<string, string>>;
 
-/** How to make a session. The options for loading apply to a source, not to a `Graph`. */
+/**
+ * The options of `Session.create`. The loading options apply only when the model is a file, not a
+ * `Graph`.
+ */
 export interface SessionOptions extends LoadOptions {
-  /** The default is "cpu". "auto" takes a hardware GPU if the model is large enough to gain. */
+  /**
+   * Where to run. The default is `"cpu"`. `"auto"` uses a hardware GPU if there is one and the
+   * model is large enough to run faster on it.
+   */
   device?: "cpu" | "webgpu" | "auto";
-  /** If false, the nodes run as they were written. */
+  /** The default is true. With false, the nodes run as they are in the model, without fusion. */
   optimize?: boolean;
   /**
-   * The default is "exact". With "fast", a product by weights of 4 or 8 bits on the CPU may round
-   * its activations to 8 bits, and a float16 model on WebGPU keeps its activations in float16, which
-   * halves their memory and lets subgroup matrices multiply them. They can then overflow.
+   * The default is `"exact"`. `"fast"` trades accuracy for speed in two cases. On the CPU, a matrix
+   * product with 4-bit or 8-bit weights may round its activations to 8 bits. On WebGPU, a float16
+   * model keeps its activations in float16, which halves their memory but lets them overflow.
    */
   precision?: "exact" | "fast";
+  /**
+   * Inputs that the session feeds by itself, from outputs of the previous run, such as an RNN's
+   * hidden state. They start as zeros. A function gets the model's inputs and outputs, and returns
+   * the map.
+   *
+   * @example
+   * ```ts
+   * const session = await Session.create("vad.onnx", { state: { state: "stateN" } });
+   * ```
+   */
   state?: StateMap | ((inputs: readonly ValueSpec[], outputs: readonly ValueSpec[]) => StateMap);
   /**
-   * Compiles and runs in a worker, which leaves this thread free. `runSync`, variables, JavaScript
-   * operators and `gpuBuffer` are then `unsupported`.
+   * Compiles and runs the model in a worker, so that the page stays responsive. `runSync`,
+   * variables, operators written in JavaScript and `gpuBuffer` then fail with `unsupported`.
    */
   worker?: boolean;
 }
@@ -39,13 +58,15 @@ export type CompileOptions = Required<
   lendsCaches?: boolean;
 };
 
-/** How to run. */
+/** The options of a session's `run`. */
 export interface RunOptions {
-  /** The values to return. The default is the declared outputs, less those that are state. */
+  /** The names of the values to return. The default is every output that is not state. */
   outputs?: readonly string[];
-  /** The outputs to return as `DeviceTensor`s. */
+  /**
+   * The names of outputs to return as {@link DeviceTensor}s, without copying them to JavaScript.
+   */
   keepOnDevice?: readonly string[];
-  /** Lets the event loop in at least every 50 ms, and stops the run when it is aborted. */
+  /** Cancels the run. With a signal, the run yields to the event loop at least every 50 ms. */
   signal?: AbortSignal;
 }
 

@@ -1,20 +1,30 @@
 // Where the time of a run goes.
 
-/** One step of a compiled graph, which may stand for several nodes, or for a part of one. */
+/**
+ * The time of one step of a compiled model. A step may be several fused nodes, or a part of one
+ * node.
+ */
 export interface ProfileStep {
-  /** The name of the node that it came from. */
+  /** The name of the node that the step came from. */
   readonly name: string;
   /** The operator that ran, which may be a fused one. */
   readonly op: string;
+  /** The device that the step ran on. */
   readonly device: "cpu" | "webgpu";
-  /** For all the times that it ran, without the steps inside it, which are listed on their own. */
+  /**
+   * The total milliseconds of all the times that the step ran. The steps inside a branch or a loop
+   * are listed separately, and do not count here.
+   */
   readonly ms: number;
 }
 
-/** The steps of one run, those in branches and loops too, in the order in which they first began. */
+/** The timings of one run, from a session's `profile`. */
 export interface Profile {
+  /**
+   * Every step, in the order in which each first ran. It includes those inside branches and loops.
+   */
   readonly steps: readonly ProfileStep[];
-  /** The text of a JSON file in Chrome's trace format, which Perfetto opens. */
+  /** Returns the timings as JSON in Chrome's trace format, which Perfetto opens. */
   toTrace(): string;
 }
 

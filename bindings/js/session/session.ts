@@ -36,15 +36,30 @@ interface SessionMembers extends Omit<Session, "fork"> {
   fork(): Promise<SessionMembers>;
 }
 
-/** A compiled graph, with the memory that it runs in and the state that it carries. */
+/**
+ * A compiled model that is ready to run. Compiling takes time, so create one session and use it for
+ * many runs.
+ *
+ * @example
+ * ```ts
+ * const session = await Session.create("model.onnx");
+ * const { y } = await session.run({ x: tensor([[1, 2, 3]]) });
+ * console.log(y.shape, y.as("float32").data);
+ * session.dispose();
+ * ```
+ */
 export class Session extends Resource {
+  /** The name, dtype and shape of each input. */
   readonly inputs: readonly ValueSpec[];
+  /** The name, dtype and shape of each output. */
   readonly outputs: readonly ValueSpec[];
-  /** The model's `metadata_props`. */
+  /** The key-value pairs that the model's author stored in the file (ONNX's `metadata_props`). */
   readonly metadata: Readonly<Record<string, string>>;
-  /** Where it runs. */
+  /**
+   * The device that the session runs on. With `device: "auto"`, this is the one that was chosen.
+   */
   readonly device: "cpu" | "webgpu";
-  /** The WebGPU device that it runs on; `null` on the CPU. */
+  /** The `GPUDevice` that the session runs on, or `null` on the CPU. */
   readonly gpuDevice: GpuDevice | null;
   readonly #runner: Runner;
   readonly #queue = new Queue();
@@ -68,9 +83,20 @@ export class Session extends Resource {
   }
 
   /**
-   * Compiles a graph, or loads and compiles a model. A session of a `Graph` can be fed and asked
-   * for any named value. One of a source keeps only packed weights, which takes less memory, and
-   * serves the declared inputs and outputs.
+   * Loads and compiles an ONNX model, or compiles a {@link Graph}.
+   *
+   * A session that is made from a file takes less memory, since it keeps only the packed weights.
+   * One that is made from a `Graph` can also be fed, and asked for, any named value inside the
+   * graph.
+   *
+   * @param model A URL, a path in Node, the bytes of a file, a `Blob`, a `Response`, or a `Graph`.
+   * @example
+   * ```ts
+   * const session = await Session.create("model.onnx", {
+   *   device: "auto",
+   *   onProgress: ({ loaded, total }) => console.log(`${loaded} of ${total} bytes`),
+   * });
+   * ```
    */
   static async create(model: Graph | Source, options: SessionOptions = {}): Promise<Session> {
     checkOptions("Session.create", options, SESSION_OPTIONS);
@@ -113,9 +139,19 @@ export class Session extends Resource {
   }
 
   /**
-   * Runs the graph, and gives its outputs by name. The feeds are read before this returns, and runs
-   * that overlap take turns. Outputs are tensors unless `Outputs` says otherwise: an array for a
-   * sequence, a `Map` for a map, `null` for an empty optional, or a `DeviceTensor` for one in `keepOnDevice`.
+   * Runs the model, and resolves to its outputs by name. The feeds are copied before this returns,
+   * so you may reuse their arrays. Overlapping runs are queued.
+   *
+   * Outputs are typed as tensors. Pass `Outputs` if some are not: a sequence is an array, a map is
+   * a `Map`, an empty optional is `null`, and an output in `keepOnDevice` is a
+   * {@link DeviceTensor}.
+   *
+   * @example
+   * ```ts
+   * const session = await Session.create("model.onnx");
+   * const { logits } = await session.run({ input_ids: tensor([[101n, 2023n, 102n]]) });
+   * const rows = logits.as("float32").toArray(2);
+   * ```
    */
   async run<Outputs = Record<string, Tensor>>(
     feeds: Feeds,
@@ -130,7 +166,10 @@ export class Session extends Resource {
     return this.#queue.add(task, signal) as Promise<Outputs>;
   }
 
-  /** The same as {@link run} on the CPU, without leaving the present task. No run may be queued. */
+  /**
+   * Runs the model like {@link run}, but synchronously. It works only on the CPU, outside a worker
+   * session, and while no other run is queued.
+   */
   runSync<Outputs = Record<string, Tensor>>(feeds: Feeds, options?: RunOptions): Outputs {
     const runner = this.#liveRunner();
     if (runner.gpu) throw new HeddleError("unsupported", "runSync cannot wait for a GPU: use run");
@@ -143,8 +182,8 @@ export class Session extends Resource {
   }
 
   /**
-   * Every value of the graph by name, computed as the nodes were written. It needs a session of a
-   * `Graph`. No assignment is made, and the state stays as it was.
+   * Runs the graph without optimising it, and returns every intermediate value by name. The session
+   * must have been made from a `Graph`. State and variables do not change.
    */
   async inspect(feeds: Feeds): Promise<Map<string, Tensor>> {
     const run = this.#liveRunner().prepare(feeds);
@@ -152,8 +191,17 @@ export class Session extends Resource {
   }
 
   /**
-   * Times each step of one run. The first run on new shapes also pays for its memory, so run once
-   * before. No assignment is made, and the state stays as it was.
+   * Runs the model once, and times each step. State and variables do not change. The first run on
+   * new shapes also allocates memory, so call `run` once before you measure.
+   *
+   * @example
+   * ```ts
+   * const session = await Session.create("model.onnx");
+   * const feeds = { x: randn([1, 3, 224, 224]) };
+   * await session.run(feeds);
+   * const { steps } = await session.profile(feeds);
+   * for (const { op, ms } of steps) console.log(op, ms);
+   * ```
    */
   async profile(feeds: Feeds): Promise<Profile> {
     const run = this.#liveRunner().prepare(feeds);
@@ -161,14 +209,17 @@ export class Session extends Resource {
   }
 
   /**
-   * Starts the state again: from `initial`, and from zeros for the inputs that it leaves out. It
-   * takes effect after the runs that are queued.
+   * Resets the inputs that are `state`: to the tensors in `initial`, or to zeros for those that it
+   * leaves out. Runs that are already queued finish first.
    */
   reset(initial: Feeds = {}): void {
     this.#queue.addLast(this.#liveRunner().prepareReset(initial));
   }
 
-  /** A session with the same weights and a copy of the state, as the queued runs leave it. */
+  /**
+   * Makes a second session that shares the weights and has its own copy of the state. Runs that are
+   * already queued finish first.
+   */
   async fork(): Promise<Session> {
     const runner = this.#liveRunner();
     return this.#queue.add(

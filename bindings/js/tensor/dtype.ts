@@ -2,7 +2,10 @@
 
 import { checkChoice } from "../base/check.js";
 
-/** An element type: ONNX's name in lower case, with `float32` and `float64` for float and double. */
+/**
+ * A tensor's element type. The names are ONNX's in lower case, except that float and double are
+ * `float32` and `float64`.
+ */
 export type DType =
   | "float32"
   | "float64"

@@ -80,8 +80,9 @@ function precisionOf(dtype: DType): number {
 let seedEngine: (engine: Engine) => void = () => {};
 
 /**
- * Makes all that is random from now on depend on `seed` alone: {@link rand} and {@link randn},
- * dropout and the other random operators, and the modules and trainers that are made later.
+ * Seeds all of Heddle's randomness, so that a program gives the same results each time. It applies
+ * to {@link rand} and {@link randn}, to dropout and the other random operators, and to the modules
+ * and trainers that are made after the call.
  */
 export function manualSeed(seed: number): void {
   generator = randomWords(checkInteger("the seed", seed));

@@ -5,7 +5,10 @@ import { refuse } from "../base/check.js";
 import type { ValueSpec } from "./spec.js";
 import { type Tensor, tensor } from "./tensor.js";
 
-/** A map of a model. An output has a `bigint` for each int64, and a feed may have a number. */
+/**
+ * An ONNX map, such as the class probabilities of a scikit-learn model. An output has a `bigint`
+ * for each int64. A feed may use a number.
+ */
 export type ValueMap = Map<string | number | bigint, string | number | bigint>;
 
 /** Whether a feed is a map, or a sequence of them that is not empty. */

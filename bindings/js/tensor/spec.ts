@@ -2,24 +2,38 @@
 
 import type { DType } from "./dtype.js";
 
-/** A size, the name of a size that is free, or `null` for one that is not known yet. */
+/**
+ * The size of one dimension: a number, a name such as `"batch"` for a size that may change from run
+ * to run, or `null` for one that is unknown.
+ */
 export type Dimension = number | string | null;
 
-/** The type of a graph's input. A dimension of `null` or -1 takes any size. */
+/** The dtype and shape of a graph's input, such as `{ dtype: "float32", shape: ["batch", 3] }`. */
 export interface InputSpec {
+  /** The element type. */
   readonly dtype: DType;
-  /** `null` if even the rank is free. */
+  /**
+   * The size of each dimension. A name, `null` or -1 accepts any size. The whole shape is `null` if
+   * any rank is accepted.
+   */
   readonly shape: readonly Dimension[] | null;
-  /** The value is an array of tensors. */
+  /** True if the value is an ONNX sequence, which is an array of tensors in JavaScript. */
   readonly sequence?: boolean;
-  /** The value may be `null`. */
+  /** True if the value is an ONNX optional, which may be `null`. */
   readonly optional?: boolean;
 }
 
-/** A value's name and type. Sequences, optionals and maps have a `null` shape. */
+/**
+ * The name and type of an input, an output or another value. Sequences, optionals and maps have a
+ * `null` shape.
+ */
 export interface ValueSpec extends InputSpec {
+  /** The name by which a run feeds or returns the value. */
   readonly name: string;
-  /** The value is a `Map` from such keys to values of `dtype`; with `sequence`, an array of them. */
+  /**
+   * Present if the value is an ONNX map: it is then a `Map` with keys of this dtype and values of
+   * `dtype`. With `sequence`, it is an array of such maps.
+   */
   readonly key?: DType;
 }
 

@@ -14,7 +14,7 @@ import { allocateElements, elementReader, encodeElements, type Scalar } from "./
 
 export type { Scalar };
 
-/** A value, or arrays of them to any depth. */
+/** A single `T`, or arrays of `T` nested to any depth. */
 export type Nested<T> = T | readonly Nested<T>[];
 
 /** Arrays of `T` that are nested `Rank` deep: `T` itself for rank 0, `T[][]` for rank 2. */

@@ -76,8 +76,19 @@ function merging(how: "concat" | "add" | "mean"): [string, Callback] {
 }
 
 /**
- * A network of named modules, conditions, functions and combiners, and a structure that connects
- * them. Any of those may change between runs. A run in flight keeps what it began with.
+ * A network whose structure is data, and can change between runs. You add modules, conditions,
+ * functions and combiners by name, and connect them with a {@link Structure}. A change does not
+ * affect a run that has already started.
+ *
+ * @example
+ * ```ts
+ * const net = new DynamicGraph()
+ *   .addModule("left", new Linear(4, 8))
+ *   .addModule("right", new Linear(4, 8))
+ *   .addModule("head", new Linear(8, 2))
+ *   .setGraph(sequence(parallel(["left", "right"], "add"), "head"));
+ * const y = await net.run(randn([1, 4]));
+ * ```
  */
 export class DynamicGraph<
   Input extends Data<Value> = Value,
@@ -87,12 +98,16 @@ export class DynamicGraph<
   readonly #conditions = new Registry<Callback>("condition");
   readonly #functions = new Registry<Callback>("function");
   readonly #combiners = new Registry("combiner", (["concat", "add", "mean"] as const).map(merging));
+  /**
+   * The steps that the last run or training step took, in order. A nested `DynamicGraph` has its
+   * own history.
+   */
   readonly #history: History = { entries: [] };
   #structure = deepFreeze(sequence());
   #compiled: { revision: string; program: Program; stages: Stage[] } | undefined;
   #isEntered = false;
 
-  /** The structure. It is frozen: change it with `setGraph` or `modifyGraph`. */
+  /** The current structure. It is read-only: change it with `setGraph` or `modifyGraph`. */
   get graph(): Structure {
     return this.#structure;
   }
@@ -102,17 +117,21 @@ export class DynamicGraph<
     return this.#history.entries;
   }
 
+  /** Empties `history`. */
   clearHistory(): void {
     this.#history.entries = [];
   }
 
-  /** Sets the structure, which is copied. Its names need exist only when it runs. */
+  /**
+   * Sets the structure to a copy of this one. The names in it need not exist until the network
+   * runs.
+   */
   setGraph(structure: Structure): this {
     this.#structure = deepFreeze(checkStructure(structure));
     return this.#edited();
   }
 
-  /** Sets what `edit` returns for a copy of the structure. */
+  /** Calls `edit` with a copy of the structure, and sets the structure to what it returns. */
   modifyGraph(edit: (structure: Structure) => Structure): this {
     return this.setGraph(callUser("the edit", () => edit(checkStructure(this.#structure))));
   }
@@ -128,57 +147,63 @@ export class DynamicGraph<
     return this.#setModule(name, module);
   }
 
-  /** The module of this name. `Found` is its class, which is not checked. */
+  /** Returns the module of this name. You may give its class as `Found`, which is not checked. */
   getModule<Found extends Module<Data<Value>, Data<Value>> = Module>(name: string): Found {
     return this.#modules.find(name) as Found;
   }
 
-  /** Puts another module under a name. The old one is left as it is. */
+  /** Replaces the module of this name. The old one is not disposed. */
   replaceModule(name: string, module: Module<Data<Value>, Data<Value>>): this {
     this.#modules.find(name);
     return this.#setModule(name, module);
   }
 
-  /** Removes a module, which the structure must no longer name when it next runs. */
+  /** Removes a module. The structure must no longer name it by the next run. */
   removeModule(name: string): this {
     this.#modules.find(name);
     this.#modules.delete(name);
     return this.#edited();
   }
 
-  /** Adds a condition for `conditional` and `loop`, in place of any of that name. */
+  /** Adds a condition for {@link conditional} and {@link loop}, replacing any of the same name. */
   addCondition<X extends Data<Value> = Value>(name: string, condition: Condition<X>): this {
     return this.#setCallback(this.#conditions, name, condition);
   }
 
-  /** Adds a function for `fn`, in place of any of that name. */
+  /** Adds a function for {@link fn}, replacing any of the same name. */
   addFunction<X extends Data<Value> = Value>(name: string, transform: Transform<X>): this {
     return this.#setCallback(this.#functions, name, transform);
   }
 
-  /** Adds a combiner for `parallel`, in place of any of that name. */
+  /** Adds a combiner for {@link parallel}, replacing any of the same name. */
   addCombiner<X extends Data<Value> = Value>(name: string, combiner: Combiner<X>): this {
     return this.#setCallback(this.#combiners, name, combiner);
   }
 
+  /** Returns the names of the modules. */
   moduleNames(): string[] {
     return [...this.#modules.keys()];
   }
 
+  /** Returns the names of the conditions. */
   conditionNames(): string[] {
     return [...this.#conditions.keys()];
   }
 
+  /** Returns the names of the functions. */
   functionNames(): string[] {
     return [...this.#functions.keys()];
   }
 
-  /** With the built-in ones. */
+  /** Returns the names of the combiners, including the built-in ones. */
   combinerNames(): string[] {
     return [...this.#combiners.keys()];
   }
 
-  /** Adds the whole network, with If and Loop. It is `unsupported` with a plain callback in use. */
+  /**
+   * Adds the whole network to a graph, with `If` and `Loop` nodes. It fails with `unsupported` if
+   * the structure uses a plain function.
+   */
   forward(b: GraphBuilder, x: Input): Output {
     const piece = this.#resolve(new Pieces(stageOf));
     if (isCompiled(piece)) return this.#enter(() => piece.build(b, x) as Output);

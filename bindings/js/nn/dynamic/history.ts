@@ -2,7 +2,10 @@
 
 import type { Variable } from "../../graph/variable.js";
 
-/** One thing that a run did. A branch and an iteration have the name of their condition. */
+/**
+ * One step that a {@link DynamicGraph} took in a run. For a branch or a loop's iteration, `name` is
+ * that of the condition.
+ */
 export type HistoryEntry =
   | { readonly kind: "module" | "function" | "combine"; readonly name: string }
   | { readonly kind: "branch"; readonly name: string; readonly taken: boolean }

@@ -14,7 +14,11 @@ import type { Value } from "../../builder/value.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import type { Data, Like } from "../data.js";
 
-/** How the parts of a network are connected. A string names a module. */
+/**
+ * Describes how the parts of a {@link DynamicGraph} are connected. A string is the name of a
+ * module. Make the other forms with {@link sequence}, {@link conditional}, {@link parallel},
+ * {@link loop} and {@link fn}.
+ */
 export type Structure =
   | string
   | { readonly kind: "sequence"; readonly steps: readonly Structure[] }
@@ -37,41 +41,62 @@ export type Structure =
     }
   | { readonly kind: "fn"; readonly name: string };
 
-/** A plain function on tensors, or `build`, which is compiled and gives one `bool`. */
+/**
+ * A test for a branch or a loop. It is either a plain function of tensors, or an object whose
+ * `build` adds operators that compute one `bool`. Only the second can be compiled and exported.
+ */
 export type Condition<X extends Data<Value> = Value> =
   ((x: Like<X, Tensor>) => boolean | Promise<boolean>) | { build(b: GraphBuilder, x: X): Value };
 
-/** A plain function on tensors, or `build`, which is compiled and can be trained through. */
+/**
+ * A step of a {@link DynamicGraph} that has no weights. It is either a plain function of tensors,
+ * or an object whose `build` adds operators. Only the second can be compiled and trained through.
+ */
 export type Transform<X extends Data<Value> = Value> =
   | ((x: Like<X, Tensor>) => Data<Tensor> | Promise<Data<Tensor>>)
   | { build(b: GraphBuilder, x: X): Data<Value> };
 
-/** The same for the results of parallel branches. */
+/**
+ * Merges the results of parallel branches. It is either a plain function of tensors, or an object
+ * whose `build` adds operators. Only the second can be compiled and trained through.
+ */
 export type Combiner<X extends Data<Value> = Value> =
   | ((xs: Like<X, Tensor>[]) => Data<Tensor> | Promise<Data<Tensor>>)
   | { build(b: GraphBuilder, xs: X[]): Data<Value> };
 
-/** Each step takes what the last gave. With none, the input passes through. */
+/**
+ * A structure that runs its steps in order, each on the output of the one before. With no steps, it
+ * returns its input.
+ */
 export function sequence(...steps: Structure[]): Structure {
   return { kind: "sequence", steps };
 }
 
-/** One branch or the other, by a condition on the input. With no `ifFalse`, the input passes through. */
+/**
+ * A structure that runs `ifTrue` or `ifFalse`, as the named condition decides from the input.
+ * Without `ifFalse`, a false condition returns the input unchanged.
+ */
 export function conditional(condition: string, ifTrue: Structure, ifFalse?: Structure): Structure {
   return { kind: "conditional", condition, ifTrue, ...(ifFalse !== undefined && { ifFalse }) };
 }
 
-/** Every branch takes the input, and a combiner joins the results: "concat", "add", "mean" or yours. */
+/**
+ * A structure that runs every branch on the input, and merges the results. `combiner` is `"concat"`
+ * (the default), `"add"`, `"mean"`, or a name that you gave to `addCombiner`.
+ */
 export function parallel(branches: readonly Structure[], combiner = "concat"): Structure {
   return { kind: "parallel", branches, combiner };
 }
 
-/** Applies `body` for as long as a condition holds, which is tested before each pass. */
+/**
+ * A structure that applies `body` while the named condition is true, at most `maxIterations` times
+ * (100 by default). The condition is tested before each iteration.
+ */
 export function loop(body: Structure, condition: string, maxIterations = 100): Structure {
   return { kind: "loop", body, condition, maxIterations };
 }
 
-/** The function of this name. */
+/** A structure that applies the function that you gave this name with `addFunction`. */
 export function fn(name: string): Structure {
   return { kind: "fn", name };
 }

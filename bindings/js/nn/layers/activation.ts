@@ -6,28 +6,28 @@ import type { Value } from "../../builder/value.js";
 import { checkAmount } from "../check.js";
 import { Module } from "../module.js";
 
-/** The input itself. */
+/** A layer that returns its input unchanged. */
 export class Identity extends Module {
   forward(_b: GraphBuilder, x: Value): Value {
     return x;
   }
 }
 
-/** max(x, 0). */
+/** The rectified linear unit: `max(x, 0)`. */
 export class ReLU extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.relu(x);
   }
 }
 
-/** min(max(x, 0), 6). */
+/** A ReLU that is capped at 6: `min(max(x, 0), 6)`. */
 export class ReLU6 extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.clamp(x, { minValue: 0, maxValue: 6 });
   }
 }
 
-/** 1 / (1 + exp(-x)). */
+/** The logistic function: `1 / (1 + exp(-x))`. */
 export class Sigmoid extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.sigmoid(x);
@@ -41,17 +41,19 @@ export class Tanh extends Module {
   }
 }
 
-/** x * sigmoid(x). */
+/** The sigmoid linear unit, also called swish: `x * sigmoid(x)`. */
 export class SiLU extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.mul(x, b.sigmoid(x));
   }
 }
 
-/** log(1 + exp(`beta` * x)) / `beta`. */
+/** A smooth form of ReLU: `log(1 + exp(beta * x)) / beta`. */
 export class Softplus extends Module {
+  /** The higher this is, the closer the function is to ReLU. */
   readonly beta: number;
 
+  /** Makes the layer. The default `beta` is 1. */
   constructor(beta = 1) {
     super();
     this.beta = checkAmount("Softplus: beta", beta) || refuse("Softplus: beta", "above 0", beta);
@@ -62,38 +64,40 @@ export class Softplus extends Module {
   }
 }
 
-/** x / (1 + |x|). */
+/** The softsign function: `x / (1 + abs(x))`. */
 export class Softsign extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.softsign(x);
   }
 }
 
-/** x * tanh(softplus(x)). */
+/** The Mish activation: `x * tanh(softplus(x))`. */
 export class Mish extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.op("Mish", [x])[0]!;
   }
 }
 
-/** clamp(x / 6 + 0.5, 0, 1). */
+/** A piecewise linear sigmoid: `clamp(x / 6 + 0.5, 0, 1)`. */
 export class Hardsigmoid extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.hardSigmoid(x, { alpha: 1 / 6 });
   }
 }
 
-/** x * clamp(x / 6 + 0.5, 0, 1). */
+/** A piecewise form of swish: `x * clamp(x / 6 + 0.5, 0, 1)`. */
 export class Hardswish extends Module {
   forward(b: GraphBuilder, x: Value): Value {
     return b.hardSwish(x);
   }
 }
 
-/** x where positive, else `negativeSlope` * x. */
+/** The leaky ReLU: `x` where it is positive, else `negativeSlope * x`. */
 export class LeakyReLU extends Module {
+  /** The slope below zero. */
   readonly negativeSlope: number;
 
+  /** Makes the layer. The default `negativeSlope` is 0.01. */
   constructor(negativeSlope = 0.01) {
     super();
     this.negativeSlope = checkAmount("LeakyReLU: negativeSlope", negativeSlope);
@@ -104,10 +108,12 @@ export class LeakyReLU extends Module {
   }
 }
 
-/** x where positive, else `alpha` * (exp(x) - 1). */
+/** The exponential linear unit: `x` where it is positive, else `alpha * (exp(x) - 1)`. */
 export class ELU extends Module {
+  /** The scale of the negative part. */
   readonly alpha: number;
 
+  /** Makes the layer. The default `alpha` is 1. */
   constructor(alpha = 1) {
     super();
     this.alpha = checkAmount("ELU: alpha", alpha);
@@ -118,10 +124,12 @@ export class ELU extends Module {
   }
 }
 
-/** Normalised exponentials along the axis `dim`. */
+/** Turns scores into probabilities that sum to 1 along an axis. */
 export class Softmax extends Module {
+  /** The axis. A negative one counts from the end. */
   readonly dim: number;
 
+  /** Makes the layer. The default axis is the last. */
   constructor(dim = -1) {
     super();
     this.dim = checkInteger("Softmax: dim", dim);
@@ -132,10 +140,12 @@ export class Softmax extends Module {
   }
 }
 
-/** The logarithm of {@link Softmax}. */
+/** The logarithm of {@link Softmax}, computed without underflow. */
 export class LogSoftmax extends Module {
+  /** The axis. A negative one counts from the end. */
   readonly dim: number;
 
+  /** Makes the layer. The default axis is the last. */
   constructor(dim = -1) {
     super();
     this.dim = checkInteger("LogSoftmax: dim", dim);
@@ -146,10 +156,12 @@ export class LogSoftmax extends Module {
   }
 }
 
-/** The Gaussian error linear unit: exact, or approximated through tanh. */
+/** The Gaussian error linear unit. */
 export class GELU extends Module {
+  /** `"none"` for the exact function, or `"tanh"` for the approximation. */
   readonly approximate: "none" | "tanh";
 
+  /** Makes the layer. It is exact unless `approximate` is `"tanh"`. */
   constructor(options: { approximate?: "none" | "tanh" } = {}) {
     super();
     const { approximate = "none" } = checkOptions("GELU", options, ["approximate"]);

@@ -12,36 +12,57 @@ import { joinMasks } from "./attention-mask.js";
 import { Linear } from "./basic.js";
 import { uniformVariable } from "./initial.js";
 
-/** For {@link MultiHeadAttention}. */
+/** The options of {@link MultiHeadAttention}. */
 export interface MultiHeadAttentionOptions {
-  /** The share of the attention weights that is dropped in training. */
+  /** The share of the attention weights that is dropped in training. The default is 0. */
   dropout?: number;
+  /** Whether the projections have biases. The default is true. */
   bias?: boolean;
-  /** Whether a position attends only to itself and those before it. */
+  /** Lets each position attend only to itself and to earlier positions. The default is false. */
   causal?: boolean;
-  /** With `false`, sequences are [length, batch, size]. The default is true. */
+  /**
+   * With true, the default, sequences are `[batch, length, size]`. With false, they are
+   * `[length, batch, size]`.
+   */
   batchFirst?: boolean;
 }
 
-/** The inputs of {@link MultiHeadAttention}. The key defaults to the query, and the value to the key. */
+/** The inputs of {@link MultiHeadAttention}, for cross-attention or with masks. */
 export type AttentionInputs = {
+  /** The sequence that attends. */
   query: Value;
+  /** The sequence that is attended to. The default is `query`. */
   key?: Value;
+  /** The sequence whose elements are averaged. The default is `key`. */
   value?: Value;
-  /** [batch, keys], of `bool` or integers, as a tokeniser gives it: true where a key is attended to. */
+  /**
+   * A tokeniser's attention mask, of shape `[batch, keys]`. It is `bool` or integers: true for a
+   * real token, and false for padding.
+   */
   keyMask?: Value;
   /**
-   * For each query and key: `bool`, true where the one attends to the other, or floats that are added to
-   * the scores. It broadcasts to [batch, heads, queries, keys].
+   * Either `bool`, true where a query may attend to a key, or floats that are added to the scores.
+   * It is broadcast to `[batch, heads, queries, keys]`.
    */
   mask?: Value;
 };
 
-/** Attention over sequences that are [batch, length, size]. A lone input attends to itself. */
+/**
+ * Multi-head attention over sequences of shape `[batch, length, size]`. Given a single sequence, it
+ * is self-attention.
+ *
+ * @example
+ * ```ts
+ * const attention = new MultiHeadAttention(64, 4, { causal: true });
+ * const y = await attention.run(randn([2, 10, 64]));
+ * ```
+ */
 export class MultiHeadAttention extends Module<Value | AttentionInputs, Value> {
-  /** [3 * size, size]: for the queries, the keys and the values. */
+  /** The projections of the queries, keys and values, stacked as `[3 * size, size]`. */
   in_proj_weight: Variable;
+  /** The biases of those projections, of shape `[3 * size]`, or `null` if the layer has none. */
   in_proj_bias: Variable | null;
+  /** The projection of the output. */
   out_proj: Linear;
   readonly #size: number;
   readonly #heads: number;
@@ -49,6 +70,7 @@ export class MultiHeadAttention extends Module<Value | AttentionInputs, Value> {
   readonly #isCausal: boolean;
   readonly #isBatchFirst: boolean;
 
+  /** Makes the layer with random weights. `size` must be a multiple of `heads`. */
   constructor(size: number, heads: number, options: MultiHeadAttentionOptions = {}) {
     super();
     checkOptions("MultiHeadAttention", options, ["dropout", "bias", "causal", "batchFirst"]);

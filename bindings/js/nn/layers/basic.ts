@@ -12,12 +12,22 @@ import { Module } from "../module.js";
 import { MEMBERS, type Member } from "../survey.js";
 import { layerVariable } from "./initial.js";
 
-/** A dense layer over the last axis. */
+/**
+ * A fully connected layer, from `[..., inFeatures]` to `[..., outFeatures]`.
+ *
+ * @example
+ * ```ts
+ * const layer = new Linear(784, 10);
+ * const y = await layer.run(randn([32, 784])); // shape [32, 10]
+ * ```
+ */
 export class Linear extends Module {
-  /** [out, in]. */
+  /** The weight matrix, of shape `[outFeatures, inFeatures]`. */
   weight: Variable;
+  /** The bias, of shape `[outFeatures]`, or `null` if the layer has none. */
   bias: Variable | null;
 
+  /** Makes the layer with random weights. It has a bias unless `bias` is false. */
   constructor(inFeatures: number, outFeatures: number, options: { bias?: boolean } = {}) {
     super();
     const { bias = true } = checkOptions("Linear", options, ["bias"]);
@@ -32,13 +42,16 @@ export class Linear extends Module {
   }
 }
 
-/** A table of vectors, looked up by int32 or int64 indices. A negative one counts from the end. */
+/** A lookup table from int32 or int64 indices to vectors. A negative index counts from the end. */
 export class Embedding extends Module {
-  /** [count, size]. */
+  /** The table, of shape `[count, size]`. */
   weight: Variable;
   readonly #paddingIdx: number | undefined;
 
-  /** The vector at `paddingIdx` starts as zeros, and gets no gradient. */
+  /**
+   * Makes a table of `count` random vectors of `size` elements. The vector at `paddingIdx` starts
+   * as zeros, and gets no gradient.
+   */
   constructor(count: number, size: number, options: { paddingIdx?: number } = {}) {
     super();
     const { paddingIdx } = checkOptions("Embedding", options, ["paddingIdx"]);
@@ -62,10 +75,15 @@ export class Embedding extends Module {
   }
 }
 
-/** In training, zeros a random share `p` of the elements and scales up the rest. */
+/**
+ * In training, zeros a random share of the elements and scales up the rest. In inference, it
+ * returns its input.
+ */
 export class Dropout extends Module {
+  /** The probability that an element is zeroed. */
   readonly p: number;
 
+  /** Makes the layer. The default `p` is 0.5. */
   constructor(p = 0.5) {
     super();
     this.p = checkAmount("Dropout: p", p, 1);
@@ -76,10 +94,14 @@ export class Dropout extends Module {
   }
 }
 
-/** Joins the axes from `startDim` to `endDim` into one; by default, all but the first. */
+/** Merges a range of axes into one. */
 export class Flatten extends Module {
   readonly #ends: readonly number[];
 
+  /**
+   * Makes a layer that merges the axes from `startDim` to `endDim`, both included. The default is
+   * all but the first.
+   */
   constructor(startDim = 1, endDim = -1) {
     super();
     this.#ends = [startDim, endDim].map((axis) => checkInteger("Flatten: an axis", axis));
@@ -98,13 +120,23 @@ export class Flatten extends Module {
   }
 }
 
-/** Modules in a row, each taking what the last gave. They are named "0", "1" and so on. */
+/**
+ * Runs modules in order, each on the output of the one before. As in PyTorch, they are named `0`,
+ * `1` and so on.
+ *
+ * @example
+ * ```ts
+ * const net = new Sequential(new Linear(784, 128), new ReLU(), new Linear(128, 10));
+ * const logits = await net.run(randn([32, 784]));
+ * ```
+ */
 export class Sequential<
   Input extends Data<Value> = Value,
   Output extends Data<Value> = Value,
 > extends Module<Input, Output> {
   readonly #modules: readonly Module<Data<Value>, Data<Value>>[] = [];
 
+  /** Makes a network of these modules, in this order. */
   constructor(...modules: Module<Data<Value>, Data<Value>>[]) {
     super();
     for (const module of modules) {

@@ -13,21 +13,30 @@ import { layerVariable } from "./initial.js";
 /** A height and a width, or one number for both. */
 export type Size2d = number | readonly [height: number, width: number];
 
-/** For {@link Conv2d}. */
+/** The options of {@link Conv2d}. */
 export interface Conv2dLayerOptions {
+  /** The step of the kernel. The default is 1. */
   stride?: Size2d;
-  /** On each side. "same" keeps the image's size, and needs a stride of 1. */
+  /**
+   * The zeros to add on each side. The default is 0, as is `"valid"`. `"same"` keeps the image's
+   * size, and needs a stride of 1.
+   */
   padding?: Size2d | "same" | "valid";
+  /** The spacing of the kernel's elements. The default is 1. */
   dilation?: Size2d;
+  /** The number of groups that the channels are split into. The default is 1. */
   groups?: number;
+  /** Whether the layer has a bias. The default is true. */
   bias?: boolean;
 }
 
-/** For the pools. */
+/** The options of {@link MaxPool2d} and {@link AvgPool2d}. */
 export interface PoolOptions {
-  /** The default is the window's size. */
+  /** The step of the window. The default is the window's size. */
   stride?: Size2d;
+  /** The padding on each side. The default is 0. */
   padding?: Size2d;
+  /** Rounds the output's size up instead of down. The default is false. */
   ceilMode?: boolean;
 }
 
@@ -52,13 +61,23 @@ function poolAttributes(layer: string, size: Size2d, options: PoolOptions): Attr
   };
 }
 
-/** A convolution. */
+/**
+ * A 2-D convolution over images of shape `[batch, channels, height, width]`.
+ *
+ * @example
+ * ```ts
+ * const conv = new Conv2d(3, 16, 3, { padding: "same" });
+ * const y = await conv.run(randn([1, 3, 32, 32])); // shape [1, 16, 32, 32]
+ * ```
+ */
 export class Conv2d extends Module {
-  /** [out, in / groups, height, width]. */
+  /** The filters, of shape `[outChannels, inChannels / groups, height, width]`. */
   weight: Variable;
+  /** The bias, of shape `[outChannels]`, or `null` if the layer has none. */
   bias: Variable | null;
   readonly #attributes: Attributes;
 
+  /** Makes the layer with random weights. */
   constructor(
     inChannels: number,
     outChannels: number,
@@ -98,10 +117,11 @@ export class Conv2d extends Module {
   }
 }
 
-/** The greatest element of each window. */
+/** Max pooling: takes the greatest element of each window of an image. */
 export class MaxPool2d extends Module {
   readonly #attributes: Attributes;
 
+  /** Makes a pool with windows of this size. `dilation` is the spacing of a window's elements. */
   constructor(size: Size2d, options: PoolOptions & { dilation?: Size2d } = {}) {
     super();
     checkOptions("MaxPool2d", options, ["stride", "padding", "ceilMode", "dilation"]);
@@ -114,10 +134,14 @@ export class MaxPool2d extends Module {
   }
 }
 
-/** The mean of each window. Padding counts as zeros unless `countIncludePad` is false. */
+/** Average pooling: takes the mean of each window of an image. */
 export class AvgPool2d extends Module {
   readonly #attributes: Attributes;
 
+  /**
+   * Makes a pool with windows of this size. Padding counts as zeros, unless `countIncludePad` is
+   * false.
+   */
   constructor(size: Size2d, options: PoolOptions & { countIncludePad?: boolean } = {}) {
     super();
     checkOptions("AvgPool2d", options, ["stride", "padding", "ceilMode", "countIncludePad"]);
@@ -144,10 +168,11 @@ function averagingMatrix(b: GraphBuilder, x: Value, axis: number, count: number)
   return b.div(inside, b.reduceSum(inside, { axes: [1], keepDimensions: true }));
 }
 
-/** Averages images of any size down to `size`. A size of 1 is global average pooling. */
+/** Average pooling to a fixed output size, whatever the size of the image. */
 export class AdaptiveAvgPool2d extends Module {
   readonly #size: readonly number[];
 
+  /** Makes a pool with this output size. A size of 1 is global average pooling. */
   constructor(size: Size2d) {
     super();
     this.#size = checkPair("AdaptiveAvgPool2d: the size", size, 1);

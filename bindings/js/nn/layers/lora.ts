@@ -10,14 +10,18 @@ import { zeros } from "../../tensor/fill.js";
 import { checkAmount } from "../check.js";
 import { layerVariable } from "./initial.js";
 
-/** Low-rank adapters. Each adds `alpha / rank * x · Aᵀ · Bᵀ` to a matrix product of `x`. */
+/**
+ * The options for low-rank adapters (LoRA). Each adapter adds `alpha / rank * x · Aᵀ · Bᵀ` to a
+ * matrix product of `x`.
+ */
 export interface LoraOptions {
+  /** The inner size of each adapter. A higher rank has more parameters. */
   rank: number;
-  /** The default is `rank`. */
+  /** Scales the adapters' output by `alpha / rank`. The default is `rank`. */
   alpha?: number;
   /**
-   * Picks among the matrices that the graph multiplies by. `shape` is [inputs, outputs], and `consumers`
-   * are the products. The default is all but the output head.
+   * Called for each weight matrix that the graph multiplies by. Return true to give it an adapter.
+   * Its `shape` is `[inputs, outputs]`. The default is all but the output head.
    */
   targets?: (name: string, weight: Weight) => boolean;
 }

@@ -11,30 +11,39 @@ import { Module } from "../module.js";
 import { latest } from "../tracing/tracer.js";
 import { zeroUnless } from "./run-check.js";
 
-/** For {@link BatchNorm}. */
+/** The options of {@link BatchNorm}. */
 export interface BatchNormLayerOptions {
-  /** The default is 1e-5. */
+  /** Is added to the variance, to avoid dividing by zero. The default is 1e-5. */
   eps?: number;
-  /** The share of a batch in the running statistics. The default is 0.1. */
+  /** The weight of each new batch in the running statistics. The default is 0.1. */
   momentum?: number;
   /** Whether it has a weight and a bias. The default is true. */
   affine?: boolean;
 }
 
 /**
- * Normalises each channel (axis 1) of an input of any rank from 2 up. In training it uses the batch's
- * statistics and updates the running ones, which it uses otherwise. Training needs more than one
- * value for each channel.
+ * Batch normalisation of each channel (axis 1), for inputs of rank 2 or more.
+ *
+ * In training it uses the batch's statistics, and updates the running ones. That needs more than
+ * one value for each channel. In inference it uses the running statistics.
  */
 export class BatchNorm extends Module {
+  /** The scale of each channel, or `null` if `affine` is false. */
   weight: Variable | null;
+  /** The shift of each channel, or `null` if `affine` is false. */
   bias: Variable | null;
+  /** The running mean of each channel. */
   running_mean: Variable;
+  /** The running variance of each channel. */
   running_var: Variable;
+  /** The number of batches that the running statistics have seen. */
   num_batches_tracked: Variable;
+  /** What is added to the variance. */
   readonly eps: number;
+  /** The weight of each new batch in the running statistics. */
   readonly momentum: number;
 
+  /** Makes the layer for inputs with this many channels. */
   constructor(channels: number, options: BatchNormLayerOptions = {}) {
     super();
     checkOptions("BatchNorm", options, ["eps", "momentum", "affine"]);
@@ -81,22 +90,30 @@ export class BatchNorm extends Module {
   }
 }
 
-/** For {@link LayerNorm}. */
+/** The options of {@link LayerNorm}. */
 export interface LayerNormOptions {
-  /** The default is 1e-5. */
+  /** Is added to the variance, to avoid dividing by zero. The default is 1e-5. */
   eps?: number;
   /** Whether it has a weight and a bias. The default is true. */
   elementwiseAffine?: boolean;
+  /** With false, the layer has a weight but no bias. The default is true. */
   bias?: boolean;
 }
 
-/** Normalises over the last axes, whose sizes are `shape`. */
+/** Layer normalisation: normalises each example over its last axes. */
 export class LayerNorm extends Module {
+  /** The scale of each element, or `null` if `elementwiseAffine` is false. */
   weight: Variable | null;
+  /** The shift of each element, or `null` if the layer has none. */
   bias: Variable | null;
+  /** What is added to the variance. */
   readonly eps: number;
   readonly #shape: readonly number[];
 
+  /**
+   * Makes the layer. `shape` has the sizes of the last axes, and a number is the size of the last
+   * one.
+   */
   constructor(shape: number | readonly number[], options: LayerNormOptions = {}) {
     super();
     checkOptions("LayerNorm", options, ["eps", "elementwiseAffine", "bias"]);

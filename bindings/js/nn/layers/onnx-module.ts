@@ -15,13 +15,19 @@ import { Tracer } from "../tracing/tracer.js";
 import { type EmptyCache, emptyCachesOf } from "./empty-caches.js";
 import { type LoraOptions, withAdapters } from "./lora.js";
 
-/** For {@link OnnxModule}. */
+/** The options of {@link OnnxModule}. */
 export interface OnnxModuleOptions {
-  /** Picks the weights that become parameters, under their names in the graph. By default none do. */
+  /**
+   * Called for each weight. Return true to make it a parameter, under its name in the graph. By
+   * default nothing is trainable.
+   */
   trainable?: CallOptions["trainable"];
   /** Adds low-rank adapters, which are then the only parameters. */
   lora?: LoraOptions;
-  /** The one value to give, which may be any that has a name. The default is the graph's outputs. */
+  /**
+   * The name of one value to return, which may be an intermediate one. The default is the graph's
+   * outputs.
+   */
   output?: string;
 }
 
@@ -43,9 +49,18 @@ function withVariables(graph: Graph, options: CallOptions): Graph {
 }
 
 /**
- * A loaded model, or any other graph, as a module. It takes and gives a lone value where the graph
- * has only one, and otherwise a record by name. The graph runs as it was written, in either mode.
- * A decoder's caches that are not fed are empty.
+ * Wraps a graph, such as a pretrained ONNX model, as a module that can be fine-tuned or used inside
+ * a larger network.
+ *
+ * It takes and returns a single value if the graph has only one, and otherwise an object by name.
+ * The graph's nodes behave the same in training and in inference. A decoder's caches need not be
+ * fed, and are then empty.
+ *
+ * @example
+ * ```ts
+ * const model = new OnnxModule(await loadOnnx("model.onnx"), { lora: { rank: 8 } });
+ * console.log([...model.parameters().keys()]);
+ * ```
  */
 export class OnnxModule<
   Input extends Data<Value> = Data<Value>,
@@ -55,6 +70,7 @@ export class OnnxModule<
   readonly #store = new VariableStore();
   readonly #caches: Map<string, EmptyCache>;
 
+  /** Wraps the graph. Its weights are frozen, unless `trainable` chooses some. */
   constructor(graph: Graph, options: OnnxModuleOptions = {}) {
     super();
     if (!(graph instanceof Graph)) refuse("OnnxModule: the graph", "a Graph", graph);
@@ -102,8 +118,8 @@ export class OnnxModule<
   }
 
   /**
-   * With no `inputSpec`, the graph has the model's own inputs and outputs, so it can take the model's
-   * place, as in a `Decoder`.
+   * Returns the module as a graph. Without `inputSpec`, the graph has the original model's inputs
+   * and outputs, so it can replace that model, for example in a `Decoder`.
    */
   override toGraph(inputSpec?: Like<Input, InputSpec>, options?: ModuleGraphOptions): Graph {
     if (inputSpec !== undefined) return super.toGraph(inputSpec, options);

@@ -12,22 +12,47 @@ import { Module, type ModuleRunOptions } from "../module.js";
 import { MEMBERS, type Member } from "../survey.js";
 import { layerVariable } from "./initial.js";
 
-/** For {@link LSTM}. */
+/** The options of {@link LSTM}. */
 export interface LSTMOptions {
+  /** The number of stacked layers. The default is 1. */
   numLayers?: number;
+  /** Whether the layers have biases. The default is true. */
   bias?: boolean;
-  /** With `false`, sequences are [length, batch, size]. The default is true. */
+  /**
+   * With true, the default, sequences are `[batch, length, size]`. With false, they are
+   * `[length, batch, size]`.
+   */
   batchFirst?: boolean;
-  /** The share that is dropped between two layers, in training. */
+  /** The share of the elements that is dropped between layers in training. The default is 0. */
   dropout?: number;
+  /**
+   * Also reads the sequence backward, which doubles the size of the output. The default is false.
+   */
   bidirectional?: boolean;
 }
 
-/** A sequence, and the states to start from: [layers * directions, batch, hiddenSize], or zeros. */
-export type LSTMInputs = { input: Value; hidden?: Value; cell?: Value };
+/** The inputs of an {@link LSTM} that starts from given states. */
+export type LSTMInputs = {
+  /** The input sequence. */
+  input: Value;
+  /**
+   * The initial hidden state, of shape `[layers * directions, batch, hiddenSize]`. The default is
+   * zeros.
+   */
+  hidden?: Value;
+  /** The initial cell state, of the same shape as `hidden`. The default is zeros. */
+  cell?: Value;
+};
 
-/** The last layer's hidden state at every step, and every layer's last states. */
-export type LSTMOutputs = { output: Value; hidden: Value; cell: Value };
+/** What an {@link LSTM} returns when its inputs are given by name. */
+export type LSTMOutputs = {
+  /** The last layer's hidden state at every step. */
+  output: Value;
+  /** Every layer's hidden state after the last step. */
+  hidden: Value;
+  /** Every layer's cell state after the last step. */
+  cell: Value;
+};
 
 /** PyTorch's gates are input, forget, cell, output, and ONNX's input, output, forget, cell. */
 const GATE_ORDER = [0, 3, 1, 2];
@@ -35,8 +60,13 @@ const GATE_ORDER = [0, 3, 1, 2];
 const SWAP_LEADING_AXES = { permutation: [1, 0, 2] };
 
 /**
- * An LSTM over sequences that are [batch, length, size]. A lone input gives the output sequence
- * alone; a record gives the last states too.
+ * A long short-term memory network over sequences of shape `[batch, length, size]`.
+ *
+ * @example
+ * ```ts
+ * const lstm = new LSTM(16, 32);
+ * const { output, hidden, cell } = await lstm.run({ input: randn([4, 10, 16]) });
+ * ```
  */
 export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
   /** By PyTorch's names, such as "weight_ih_l0" and "bias_hh_l1_reverse". */
@@ -49,6 +79,7 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
   readonly #hasBias: boolean;
   readonly #isBatchFirst: boolean;
 
+  /** Makes the layers with random weights. */
   constructor(inputSize: number, hiddenSize: number, options: LSTMOptions = {}) {
     super();
     checkOptions("LSTM", options, ["numLayers", "bias", "batchFirst", "dropout", "bidirectional"]);
@@ -75,7 +106,9 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
     }
   }
 
+  /** Adds the LSTM to a graph, starting from zero states, and returns the output sequence. */
   forward(b: GraphBuilder, x: Value): Value;
+  /** Adds the LSTM to a graph, and returns the output sequence with the final states. */
   forward(b: GraphBuilder, x: LSTMInputs): LSTMOutputs;
   forward(b: GraphBuilder, x: Value | LSTMInputs): Value | LSTMOutputs {
     const inputs: LSTMInputs = x instanceof Value ? { input: x } : x;
@@ -104,7 +137,9 @@ export class LSTM extends Module<Value | LSTMInputs, Value | LSTMOutputs> {
     return { output, hidden: b.concat(lastHidden, 0), cell: b.concat(lastCell, 0) };
   }
 
+  /** Runs the LSTM from zero states, and returns the output sequence. */
   override run(x: AnyTensor, options?: ModuleRunOptions): Promise<Tensor>;
+  /** Runs the LSTM, and returns the output sequence with the final states. */
   override run(
     x: Like<LSTMInputs, AnyTensor>,
     options?: ModuleRunOptions,

@@ -23,9 +23,13 @@ import type { Progress } from "./progress.js";
 /** Some examples, or their specs or values. */
 export type Batch<T> = { input: Tree<T>; target: Tree<T> };
 
+/** One batch: its inputs and its targets. */
 type Pair<Input, Target> = readonly [x: Like<Input, AnyTensor>, y: Like<Target, AnyTensor>];
 
-/** Gives the batches of an epoch, which counts from 0. Their shapes may differ. */
+/**
+ * A function that returns the `[x, y]` batches of an epoch, which counts from 0. The batches may
+ * differ in shape.
+ */
 export type Batches<Input = Value, Target = Value> = (
   epoch: number,
 ) => Iterable<Pair<Input, Target>> | AsyncIterable<Pair<Input, Target>>;

@@ -11,48 +11,58 @@ import { joined, type Measure, NO_MEASURE } from "./objective.js";
 import type { Progress } from "./progress.js";
 import type { Schedule } from "./schedules.js";
 
-/** What `fit` reports after each step. */
+/** What a trainer's `fit` reports after each step. */
 export interface FitProgress {
-  /** Counts from 0. */
+  /** The current epoch, which counts from 0. */
   readonly epoch: number;
   /** The number of steps that the trainer has taken, this one included. */
   readonly step: number;
+  /** The loss of this step. */
   readonly loss: number;
 }
 
-/** How to go through a data set. */
+/** The options of a trainer's `fit`. */
 export interface FitOptions<Input = Value, Target = Value> {
-  /** In all: a fit that resumes has had some already. The default is 1. */
+  /**
+   * The total number of epochs, including those that a resumed fit has already done. The default is
+   * 1.
+   */
   epochs?: number;
   /**
-   * The default is 32. An epoch's last batch may be smaller. With a batch norm in training, one example
-   * that is left over joins the batch before it.
+   * The number of examples in a batch. The default is 32, and an epoch's last batch may be smaller.
+   * If the module trains a batch norm, a single leftover example joins the batch before it.
    */
   batchSize?: number;
-  /** Whether each epoch has the examples in a new random order. The default is true. */
+  /** Whether to shuffle the examples for each epoch. The default is true. */
   shuffle?: boolean;
-  /** The batches whose gradients are averaged for each step. The default is 1. */
+  /** The number of batches whose gradients are averaged for each step. The default is 1. */
   accumulate?: number;
   /** Sets the optimiser's learning rate before each step. */
   schedule?: Schedule;
-  /** Data that is evaluated after each epoch. */
+  /** Data to evaluate after each epoch. Its loss is that epoch's `validationLoss`. */
   validation?:
     | readonly [x: Like<Input, Tensor | OrtTensor>, y: Like<Target, Tensor | OrtTensor>]
     | Batches<Input, Target>;
-  /** Is awaited after each step. It may save, and change the learning rate. */
+  /**
+   * Called after each step. If it returns a promise, training waits for it. It may save a
+   * checkpoint, or change the learning rate.
+   */
   onProgress?: (progress: FitProgress) => unknown;
+  /** Stops training. Calling `fit` again on the same data resumes it. */
   signal?: AbortSignal;
 }
 
-/** The mean losses of an epoch: over its steps, and on the validation data after them. */
+/** The losses of one epoch. */
 export interface EpochResult {
+  /** The mean training loss over the epoch's steps. */
   loss: number;
+  /** The mean loss on the `validation` data after the epoch, if there is any. */
   validationLoss?: number;
 }
 
-/** What `fit` resolves to. */
+/** What a trainer's `fit` resolves to. */
 export interface FitResult {
-  /** The epochs that this call completed. */
+  /** The losses of each epoch that this call completed. */
   epochs: EpochResult[];
 }
 

@@ -8,7 +8,15 @@ import { Tensor, tensor } from "../../tensor/tensor.js";
 import { checkAmount } from "../check.js";
 import type { Data } from "../data.js";
 
-/** Builds one number, which training makes smaller. */
+/**
+ * A loss function. It adds operators that compute one number from a prediction and a target, and
+ * training makes that number smaller.
+ *
+ * @example
+ * ```ts
+ * const l1Loss: Loss = (b, prediction, target) => b.reduceMean(b.abs(b.sub(prediction, target)));
+ * ```
+ */
 export type Loss<Prediction extends Data<Value> = Value, Target extends Data<Value> = Value> = (
   b: GraphBuilder,
   prediction: Prediction,
@@ -40,7 +48,7 @@ function targetLike(b: GraphBuilder, loss: string, prediction: Value, target: Va
   return b.gather(b.concat(rows, 0, { label: `${loss} of a prediction and a target` }), 1);
 }
 
-/** The mean squared error. The target has the prediction's shape. */
+/** The mean squared error, for regression. The target must have the prediction's shape. */
 export function mseLoss(b: GraphBuilder, prediction: Value, target: Value): Value {
   const error = b.sub(prediction, targetLike(b, "mseLoss", prediction, target));
   return b.reduceMean(b.mul(error, error));
@@ -53,13 +61,16 @@ export function mseLoss(b: GraphBuilder, prediction: Value, target: Value): Valu
  */
 export const divisors = new WeakMap<Value, Value>();
 
-/** For `crossEntropy.with`. The meanings are PyTorch's. */
+/** The options of `crossEntropy.with`. They mean what they do in PyTorch. */
 export interface CrossEntropyOptions {
-  /** How much an example of each class counts. */
+  /** The weight of each class in the loss. */
   weight?: readonly number[] | Tensor;
-  /** The part of each label's probability, from 0 to 1, that is spread over all the classes. */
+  /**
+   * The share of each label's probability, from 0 to 1, that is spread over all the classes. The
+   * default is 0.
+   */
   labelSmoothing?: number;
-  /** The label of a position that does not count. The default is -100. */
+  /** The label of positions to leave out of the loss. The default is -100. */
   ignoreIndex?: number;
 }
 
@@ -114,15 +125,24 @@ function crossEntropyWith(options: CrossEntropyOptions = {}): Loss {
 }
 
 /**
- * The cross-entropy of logits, which are [batch, classes, ...], and integer labels, which are
- * [batch, ...]. A label of -100 is left out. `crossEntropy.with(options)` gives a variant.
+ * The cross-entropy loss, for classification. It takes logits of shape `[batch, classes, ...]`, and
+ * integer labels of shape `[batch, ...]`. Positions with the label -100 are left out.
+ *
+ * @example
+ * ```ts
+ * const loss = crossEntropy.with({ labelSmoothing: 0.1 });
+ * const trainer = new Trainer(new Linear(784, 10), { loss, optimizer: new Adam() });
+ * ```
  */
-export const crossEntropy: Loss & { with(options?: CrossEntropyOptions): Loss } = Object.assign(
-  crossEntropyWith(),
-  { with: crossEntropyWith },
-);
+export const crossEntropy: Loss & {
+  /** Returns a cross-entropy loss with these options. */
+  with(options?: CrossEntropyOptions): Loss;
+} = Object.assign(crossEntropyWith(), { with: crossEntropyWith });
 
-/** The cross-entropy of logits and probabilities of the same shape, each for one yes or no. */
+/**
+ * The binary cross-entropy loss, like PyTorch's `BCEWithLogitsLoss`. It takes logits, not
+ * probabilities, and targets from 0 to 1 of the same shape.
+ */
 export function binaryCrossEntropy(b: GraphBuilder, logits: Value, target: Value): Value {
   const wanted = targetLike(b, "binaryCrossEntropy", logits, target);
   return b.reduceMean(b.sub(b.softplus(logits), b.mul(logits, wanted)));

@@ -6,26 +6,30 @@ import type { GraphBuilder } from "../../builder/builder.js";
 import type { Value } from "../../builder/value.js";
 import { checkAmount } from "../check.js";
 
-/** What every optimiser takes. */
+/** The options that every optimiser takes. */
 export interface OptimizerOptions {
   /** The learning rate. The default is 0.001. */
   lr?: number;
-  /** The default is 0, and 0.01 for AdamW. */
+  /** How strongly the weights are pulled toward zero. The default is 0, and 0.01 for AdamW. */
   weightDecay?: number;
-  /** Scales the gradients down, all together, so that their Euclidean norm is at most this. */
+  /** Clips the gradients, so that the Euclidean norm of them all together is at most this. */
   clipNorm?: number;
 }
 
-/** For {@link SGD}. */
+/** The options of {@link SGD}. */
 export interface SGDOptions extends OptimizerOptions {
+  /** The share of the previous update that carries over to the next. The default is 0. */
   momentum?: number;
 }
 
-/** For {@link Adam} and {@link AdamW}. */
+/** The options of {@link Adam} and {@link AdamW}. */
 export interface AdamOptions extends OptimizerOptions {
-  /** The defaults are 0.9 and 0.999. */
+  /**
+   * The decay rates of the running means of the gradient and of its square. The default is
+   * `[0.9, 0.999]`.
+   */
   betas?: readonly [number, number];
-  /** The default is 1e-8. */
+  /** Is added to the denominator, to avoid dividing by zero. The default is 1e-8. */
   eps?: number;
 }
 
@@ -50,10 +54,19 @@ export interface Update {
   readonly state: State;
 }
 
-/** What {@link SGD}, {@link Adam} and {@link AdamW} have in common. */
+/**
+ * The base class of {@link SGD}, {@link Adam} and {@link AdamW}. Unlike PyTorch's, an optimiser is
+ * not given parameters: the {@link Trainer} finds them.
+ */
 export abstract class Optimizer {
+  /** How strongly the weights are pulled toward zero. */
   readonly weightDecay: number;
+  /** The limit on the gradients' Euclidean norm, if there is one. */
   readonly clipNorm: number | undefined;
+  /**
+   * The learning rate. You can change it at any time: it applies to later steps, and nothing is
+   * recompiled.
+   */
   #lr = 0;
 
   /** @internal */
@@ -96,10 +109,12 @@ export abstract class Optimizer {
   }
 }
 
-/** Stochastic gradient descent. */
+/** Stochastic gradient descent, with optional momentum. */
 export class SGD extends Optimizer {
+  /** The share of the previous update that carries over to the next. */
   readonly momentum: number;
 
+  /** Makes the optimiser, to pass to a {@link Trainer}. */
   constructor(options: SGDOptions = {}) {
     super(checkOptions("SGD", options, [...COMMON, "momentum"]));
     this.momentum = checkAmount("momentum", options.momentum ?? 0);
@@ -122,11 +137,14 @@ export class SGD extends Optimizer {
   }
 }
 
-/** Adam. Its weight decay is added to the gradient. */
+/** The Adam optimiser. Its weight decay is added to the gradient, as L2 regularisation. */
 export class Adam extends Optimizer {
+  /** The decay rates of the running means of the gradient and of its square. */
   readonly betas: readonly [number, number];
+  /** What is added to the denominator. */
   readonly eps: number;
 
+  /** Makes the optimiser, to pass to a {@link Trainer}. */
   constructor(options: AdamOptions = {}) {
     super(checkOptions(new.target.name, options, [...COMMON, "betas", "eps"]));
     const [first, second] = checkArray("betas", options.betas ?? [0.9, 0.999], 2);
@@ -160,8 +178,9 @@ export class Adam extends Optimizer {
   }
 }
 
-/** Adam whose weight decay shrinks the weights themselves. */
+/** Adam with decoupled weight decay, which shrinks the weights directly. */
 export class AdamW extends Adam {
+  /** Makes the optimiser, to pass to a {@link Trainer}. The default `weightDecay` is 0.01. */
   constructor(options: AdamOptions = {}) {
     const { weightDecay = 0.01 } = checkRecord("AdamW: the options", options);
     super({ ...options, weightDecay });

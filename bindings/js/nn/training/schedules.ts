@@ -3,20 +3,26 @@
 import { checkInteger, checkOptions } from "../../base/check.js";
 import { checkAmount } from "../check.js";
 
-/** Gives a step's learning rate, from the number of steps that the trainer has taken before it. */
+/**
+ * A learning-rate schedule. It gets the number of steps that the trainer has taken, and returns the
+ * rate for the next one.
+ */
 export type Schedule = (step: number) => number;
 
-/** For {@link warmupCosine}. */
+/** The options of {@link warmupCosine}. */
 export interface WarmupCosineOptions {
-  /** The highest rate. */
+  /** The peak learning rate. */
   lr: number;
-  /** The step at which the rate is highest. The default is 0. */
+  /** The number of steps that it takes to reach the peak. The default is 0. */
   warmup?: number;
-  /** The step from which the rate is 0. */
+  /** The total number of steps, after which the rate is 0. */
   steps: number;
 }
 
-/** A rate that rises in a line from 0, and then falls to 0 along half a cosine, as in transformers. */
+/**
+ * Makes a schedule whose rate rises linearly from 0, and then falls to 0 along a cosine, like
+ * transformers' `get_cosine_schedule_with_warmup`. Pass it to a trainer's `fit` as `schedule`.
+ */
 export function warmupCosine(options: WarmupCosineOptions): Schedule {
   const {
     lr,

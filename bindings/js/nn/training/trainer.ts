@@ -41,26 +41,28 @@ import { type Progress, progressEntry, readProgress, resumes } from "./progress.
 import { type Step, Stepper } from "./stepper.js";
 import { isFloat, Updates } from "./updates.js";
 
-/** How to train. */
+/** The options of a {@link Trainer}. */
 export interface TrainerOptions<
   Output extends Data<Value> = Value,
   Target extends Data<Value> = Value,
 > {
+  /** The loss to minimise, such as {@link crossEntropy} or {@link mseLoss}. */
   loss: Loss<Output, Target>;
+  /** The optimiser that updates the weights, such as `new Adam()`. */
   optimizer: Optimizer;
-  /** The default is the module's. */
+  /** Where to train. The default is the module's device. */
   device?: Device;
 }
 
-/** For a trainer's `step`. */
+/** The options of a trainer's `step`. */
 export interface StepOptions {
-  /** Lets the event loop in, and stops the step when it is aborted. */
+  /** Cancels the work. With a signal, it yields to the event loop as it goes. */
   signal?: AbortSignal;
 }
 
-/** For a trainer's `evaluate`. */
+/** The options of a trainer's `evaluate`. */
 export interface EvaluateOptions extends StepOptions {
-  /** For tensors: how many examples run at once. The default is 32. */
+  /** The number of examples that run at once. The default is 32. */
   batchSize?: number;
 }
 
@@ -82,13 +84,27 @@ function heldOut(what: string, data: unknown, batchSize = BATCH_SIZE): DataSet {
   return slicesOf(checkBatch(data[0], data[1]), { batchSize, shuffle: false });
 }
 
-/** Trains a module, whatever mode it was left in. A step is one compiled plan, and all or nothing. */
+/**
+ * Trains a module's parameters. The forward pass, the gradients and the update are compiled
+ * together, and a step that fails changes nothing.
+ *
+ * @example
+ * ```ts
+ * const net = new Sequential(new Linear(2, 8), new Tanh(), new Linear(8, 2));
+ * const trainer = new Trainer(net, { loss: crossEntropy, optimizer: new Adam({ lr: 0.05 }) });
+ * const points = tensor([[0, 0], [0, 1], [1, 0], [1, 1]]);
+ * const labels = tensor([0, 1, 1, 0], [4], "int32");
+ * const { epochs } = await trainer.fit(points, labels, { epochs: 200 });
+ * ```
+ */
 export class Trainer<
   Input extends Data<Value> = Value,
   Output extends Data<Value> = Value,
   Target extends Data<Value> = Value,
 > extends Resource {
+  /** The module that is trained. */
   readonly module: Module<Input, Output>;
+  /** The optimiser. Set its `lr` to change the learning rate. */
   readonly optimizer: Optimizer;
   readonly #updates: Updates;
   readonly #stepper: Stepper;
@@ -98,7 +114,10 @@ export class Trainer<
   #fitState: "idle" | "running" | "finished" = "idle";
   #isDisposed = false;
 
-  /** Its random state is drawn now, so `manualSeed` comes first. */
+  /**
+   * Makes a trainer. It draws its random state now, so call `manualSeed` first for repeatable
+   * training.
+   */
   constructor(module: Module<Input, Output>, options: TrainerOptions<Output, Target>) {
     super();
     if (!(module instanceof Module)) refuse("what is trained", "a Module", module);
@@ -119,9 +138,11 @@ export class Trainer<
   }
 
   /**
-   * Takes one step, and gives the loss from before it. The batch is read before this returns, and
-   * steps that overlap take turns. One that fails or is aborted changes nothing. It fails if the
-   * loss or a gradient is NaN or infinite.
+   * Trains on one batch, and resolves to the loss from before the update. The batch is copied
+   * before this returns, and overlapping steps are queued.
+   *
+   * It fails if the loss or a gradient is NaN or infinite. A step that fails or is aborted changes
+   * nothing.
    */
   async step(
     x: Like<Input, AnyTensor>,
@@ -143,9 +164,11 @@ export class Trainer<
     options?: Omit<FitOptions<Input, Target>, "batchSize" | "shuffle">,
   ): Promise<FitResult>;
   /**
-   * Goes through a data set, whose examples lie along the first axis of each tensor. It goes on from
-   * where an interrupted fit or a loaded checkpoint stands, if that is in the same data and short of
-   * `epochs`. Otherwise it starts at epoch 0.
+   * Trains on a data set for some epochs, and resolves to the loss of each. `x` has the inputs and
+   * `y` the targets, with the examples along the first axis of each tensor.
+   *
+   * After an interrupted fit or a loaded checkpoint, it resumes where that stopped, if the data is
+   * the same and `epochs` has not been reached. Otherwise it starts at epoch 0.
    */
   fit(
     x: Like<Input, Tensor | OrtTensor>,
@@ -196,13 +219,13 @@ export class Trainer<
     }
   }
 
-  /** The mean loss of a data set, in inference. It changes nothing. */
+  /** Returns the mean loss over a data set, in inference mode. It changes nothing. */
   evaluate(
     x: Like<Input, Tensor | OrtTensor>,
     y: Like<Target, Tensor | OrtTensor>,
     options?: EvaluateOptions,
   ): Promise<number>;
-  /** The same for the batches that a function gives for epoch 0. */
+  /** Returns the mean loss over the batches that `batches(0)` returns, in inference mode. */
   evaluate(batches: Batches<Input, Target>, options?: StepOptions): Promise<number>;
   async evaluate(x: unknown, y?: unknown, last?: EvaluateOptions): Promise<number> {
     const isStream = typeof x === "function";
@@ -213,8 +236,9 @@ export class Trainer<
   }
 
   /**
-   * All that resuming needs, in safetensors: every variable of the module, the optimiser's state and
-   * learning rate, the random state, and the position in `fit`. `trainableOnly` leaves out frozen weights.
+   * Returns a checkpoint to resume from, as the bytes of a safetensors file. It has every variable
+   * of the module, the optimiser's state and learning rate, the random state, and the position in
+   * `fit`. `trainableOnly` leaves out the frozen weights.
    */
   async save(options: { trainableOnly?: boolean } = {}): Promise<Uint8Array<ArrayBuffer>> {
     this.#expectAlive();
@@ -232,8 +256,9 @@ export class Trainer<
   }
 
   /**
-   * Goes back to what {@link save} gave. If that does not fit this trainer, nothing changes. Frozen
-   * weights that it lacks stay as they are. The bytes are read after the steps that are queued.
+   * Restores a checkpoint from {@link save}, once the queued steps have finished. Frozen weights
+   * that the file lacks keep their values. If it does not fit this trainer, it fails and nothing
+   * changes.
    */
   async load(bytes: ArrayBufferView | ArrayBuffer): Promise<void> {
     this.#expectAlive();
@@ -258,7 +283,10 @@ export class Trainer<
     });
   }
 
-  /** Frees its plans and the optimiser's state, after the steps that are queued. The module lives on. */
+  /**
+   * Frees the compiled steps and the optimiser's state, once the queued steps have finished. The
+   * module stays usable.
+   */
   dispose(): void {
     this.#isDisposed = true;
     void this.#queue.add(() => {
