@@ -8,7 +8,18 @@ import { choose, main, run } from "./lib/process.mjs";
 import { buildManual, buildSite } from "./lib/site.mjs";
 import { setUp } from "./lib/toolchain.mjs";
 
-const PAGES = ["train", "inspect", "search", "dynamic", "benchmark", "home", "shell", "manual"];
+const PAGES = [
+  "chat",
+  "transcribe",
+  "train",
+  "inspect",
+  "search",
+  "dynamic",
+  "benchmark",
+  "home",
+  "shell",
+  "manual",
+];
 
 await main((args) => {
   const { values, positionals } = parseArgs({

@@ -21,7 +21,7 @@ test("the site, on a phone without a GPU and a host without headers", async (t) 
     for (const figure of figures) assert.ok(read("README.md").includes(figure), figure);
   });
 
-  for (const name of ["Train", "Inspect", "Search", "Dynamic", "Benchmark"]) {
+  for (const name of ["Chat", "Transcribe", "Train", "Inspect", "Search", "Dynamic", "Benchmark"]) {
     await t.test(`${name} fits, names its build, and shows its own source`, async () => {
       await press(page, "Menu");
       await page.getByRole("navigation").getByRole("link", { name }).click();

@@ -35,13 +35,16 @@ after(() => Promise.all(Array.from(browsers.values(), (browser) => browser.close
 /**
  * Opens a page. `errors` has what it logged, and must be empty when the test ends. `requests` has
  * the URLs that it and its workers asked for. `prepare` gets the browser's context first.
+ * `flags` are more of Chromium's.
  */
-export async function visit(t, name, { plain = false, gpu = true, prepare, ...options } = {}) {
-  if (!browsers.has(gpu)) {
-    const args = gpu ? WEBGPU_FLAGS : ["--disable-gpu"];
-    browsers.set(gpu, await chromium.launch({ executablePath: process.env.HEDDLE_CHROMIUM, args }));
+export async function visit(t, name, settings = {}) {
+  const { plain = false, gpu = true, flags = [], prepare, ...options } = settings;
+  const args = [...(gpu ? WEBGPU_FLAGS : ["--disable-gpu"]), ...flags];
+  const key = args.join(" ");
+  if (!browsers.has(key)) {
+    browsers.set(key, await chromium.launch({ executablePath: process.env.HEDDLE_CHROMIUM, args }));
   }
-  const context = await browsers.get(gpu).newContext(options);
+  const context = await browsers.get(key).newContext(options);
   context.setDefaultTimeout(120_000);
   const [errors, requests] = [[], []];
   t.after(() => context.close());
