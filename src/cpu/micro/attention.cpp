@@ -2,287 +2,252 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 
 #include "cpu/micro/attention_parts.h"
+#include "cpu/micro/fold.h"
+#include "cpu/micro/gemm.h"
 
 namespace heddle::cpu {
 namespace {
 
 using namespace simd;
 
-/// A block's values, scores and sums stay in the first two levels of cache.
-constexpr size_t kBlockKeys = 128;
+/// A block's keys and values stay in the second level of cache, and its scores in the first.
+constexpr size_t kBlockKeys = 256;
 
-/// A panel is rows of one element for each of kQueriesAtOnce queries: two vectors.
-constexpr size_t kWidth = kQueriesAtOnce;
-constexpr size_t kHalves = kWidth / kLanes;
+constexpr size_t inPanels(size_t columns) { return panelsFor(columns) * kPanelWidth; }
 
-/// Four rows of a panel.
-using Tile = std::array<F32x4, kLanes * kHalves>;
-using PanelRow = std::array<F32x4, kHalves>;
-
-/// Adds `factor` times the first `count` elements of each row to one lane of a panel. With
-/// kFills, an element of at most `fill` replaces what is there.
-template <bool kFills = false>
-[[gnu::noinline]] void addTransposed(const std::array<const float*, kWidth>& rows, size_t stride,
-                                     size_t count, float factor, float* panel, float fill = 0) {
-  const auto add = [&](F32x4 column, float* to) {
-    const F32x4 sum = multiplyAdd(column, splat(factor), load(to));
-    store(to, kFills ? (column <= splat(fill) ? column : sum) : sum);
-  };
-  const size_t whole = stride == 1 ? count / kLanes * kLanes : 0;
-  for (size_t lane = 0; lane < kWidth; lane += kLanes) {
-    const std::array from{rows[lane], rows[lane + 1], rows[lane + 2], rows[lane + 3]};
-    float* to = panel + lane;
-    for (size_t i = 0; i < whole; i += kLanes) {
+/// Makes panels whose columns are the keys times `scale`. Spare columns repeat the last key.
+[[gnu::noinline]] void packKeys(FloatRows keys, size_t count, size_t size, float scale,
+                                float* panels) {
+  for (size_t key = 0; key < inPanels(count); key += kLanes) {
+    const auto row = [&](size_t i) {
+      return keys.data + std::min(key + i, count - 1) * keys.stride;
+    };
+    const std::array from{row(0), row(1), row(2), row(3)};
+    float* to = panels + key / kPanelWidth * kPanelWidth * size + key % kPanelWidth;
+    size_t i = 0;
+#pragma nounroll
+    for (; i + kLanes <= size; i += kLanes) {
       for (const F32x4 column :
            transposed(load(from[0] + i), load(from[1] + i), load(from[2] + i), load(from[3] + i))) {
-        add(column, to);
-        to += kWidth;
+        store(to, column * scale);
+        to += kPanelWidth;
       }
     }
 #pragma nounroll
-    for (size_t at = whole * stride, i = whole; i < count; ++i, at += stride, to += kWidth) {
-      add(F32x4{from[0][at], from[1][at], from[2][at], from[3][at]}, to);
+    for (; i < size; ++i, to += kPanelWidth) {
+      store(to, F32x4{from[0][i], from[1][i], from[2][i], from[3][i]} * scale);
     }
   }
 }
 
-/// Adds to each row of the tile the rows of a panel, each times one of that row's factors. Every
-/// step has an exit, for the reason given in gemm.cpp.
-template <size_t kFactorStride>
-[[gnu::always_inline]] inline void accumulate(Tile& tile, std::array<const float*, kLanes> factors,
-                                              const float* panel, size_t length) {
-  constexpr size_t kSteps = 8;
-#pragma nounroll
-  for (;; length -= kSteps, panel += kSteps * kWidth) {
-#pragma unroll
-    for (size_t step = 0; step < kSteps; ++step) {
-#pragma unroll
-      for (size_t i = 0; i < tile.size(); ++i) {
-        tile[i] = multiplyAdd(splat(factors[i / kHalves][step * kFactorStride]),
-                              load(panel + step * kWidth + i % kHalves * kLanes), tile[i]);
-      }
-      if (length == step + 1) return;
-    }
-#pragma unroll
-    for (const float*& row : factors) row += kSteps * kFactorStride;
-  }
-}
-
-[[gnu::always_inline]] inline void storeTile(float* to, const Tile& tile) {
-#pragma unroll
-  for (size_t i = 0; i < tile.size(); ++i) store(to + i * kLanes, tile[i]);
-}
-
-/// A row of `scores` for each key. Up to three more repeat the last.
-[[gnu::noinline]] void score(const float* keys, size_t stride, size_t count, size_t size,
-                             const float* queries, float* scores) {
-  for (size_t key = 0; key < count; key += kLanes) {
-    std::array<const float*, kLanes> rows{};
-#pragma unroll
-    for (size_t i = 0; i < kLanes; ++i) rows[i] = keys + std::min(key + i, count - 1) * stride;
-    Tile tile{};
-    if (size > 0) accumulate<1>(tile, rows, queries, size);
-    storeTile(scores + key * kWidth, tile);
-  }
-}
-
-/// Copies values so that each four columns are read front to back, kBlockKeys vectors apart.
-[[gnu::noinline]] void packValues(const float* values, size_t stride, size_t count, size_t size,
-                                  float* packed) {
-  // Four keys fill a cache line, which the other columns' would otherwise evict half written.
-  for (size_t key = 0; key < count; key += kLanes) {
-    std::array<const float*, kLanes> rows{};
-    for (size_t i = 0; i < kLanes; ++i) rows[i] = values + std::min(key + i, count - 1) * stride;
-    float* to = packed + key * kLanes;
+/// Makes panels of the values, `stride` apart.
+[[gnu::noinline]] void packValues(FloatRows values, size_t count, size_t size, size_t stride,
+                                  float* panels) {
+  for (size_t key = 0; key < count; ++key, values.data += values.stride) {
+    float* to = panels + key * kPanelWidth;
     size_t column = 0;
-    for (; column + kLanes <= size; column += kLanes, to += kBlockKeys * kLanes) {
-      for (size_t i = 0; i < kLanes; ++i) store(to + i * kLanes, load(rows[i] + column));
+#pragma nounroll
+    for (; column + kPanelWidth <= size; column += kPanelWidth, to += stride) {
+      std::memcpy(to, values.data + column, kPanelWidth * sizeof(float));
     }
     if (column == size) continue;
-#pragma nounroll
-    for (size_t i = 0; i < kLanes; ++i)
-      store(to + i * kLanes, loadPartial(rows[i] + column, size - column));
-  }
-}
-
-/// sums = sums * kept + valuesᵀ weights.
-[[gnu::noinline]] void mix(const float* values, size_t count, size_t size, const float* weights,
-                           const float* kept, float* sums) {
-  for (size_t column = 0; column < size; column += kLanes, sums += kLanes * kWidth) {
-    Tile tile;
-#pragma unroll
-    for (size_t i = 0; i < tile.size(); ++i) {
-      tile[i] = load(sums + i * kLanes) * load(kept + i % kHalves * kLanes);
-    }
-    const float* first = values + column * kBlockKeys;
-    accumulate<kLanes>(tile, {first, first + 1, first + 2, first + 3}, weights, count);
-    storeTile(sums, tile);
-  }
-}
-
-/// The softmax so far of a panel's queries.
-struct Running {
-  /// Never -infinity, so that a hidden key's weight is zero even while every key has been hidden.
-  std::array<float, kWidth> peaks;
-  std::array<float, kWidth> totals;
-  /// The share that earlier blocks keep, now that the latest may have raised the peaks.
-  std::array<float, kWidth> kept;
-};
-
-/// Turns a block's scores into weights that have yet to be divided by their totals.
-[[gnu::noinline]] void weigh(float* scores, size_t count, Running& running) {
-  Tile peaks;
-  for (size_t i = 0; i < peaks.size(); ++i) peaks[i] = load(&running.peaks[i % kHalves * kLanes]);
-  std::fill(scores + count * kWidth, scores + inFours(count) * kWidth, -kInfinity);
-  for (const float* at = scores; at < scores + count * kWidth; at += kLanes * kWidth) {
-    for (size_t i = 0; i < peaks.size(); ++i) peaks[i] = atLeast(peaks[i], load(at + i * kLanes));
-  }
-  PanelRow highest;
-  for (size_t i = 0; i < kHalves; ++i) {
-    highest[i] = atLeast(atLeast(peaks[i], peaks[i + 2]), atLeast(peaks[i + 4], peaks[i + 6]));
-  }
-  PanelRow totals{};
-#pragma nounroll
-  for (float* at = scores; at < scores + count * kWidth; at += kWidth) {
-    for (size_t i = 0; i < kHalves; ++i) {
-      const F32x4 weights = weightOf(load(at + i * kLanes) - highest[i]);
-      store(at + i * kLanes, weights);
-      totals[i] += weights;
-    }
-  }
-  for (size_t i = 0, lane = 0; i < kHalves; ++i, lane += kLanes) {
-    const F32x4 kept = weightOf(load(&running.peaks[lane]) - highest[i]);
-    store(&running.kept[lane], kept);
-    store(&running.peaks[lane], highest[i]);
-    store(&running.totals[lane], multiplyAdd(load(&running.totals[lane]), kept, totals[i]));
-  }
-}
-
-/// Up to kWidth queries, with their part of the scratch. Spare lanes repeat the last query.
-class Panel {
- public:
-  static constexpr uint64_t floatsFor(const AttendedHead& head) {
-    return (uint64_t{head.keySize} + inFours(head.valueSize)) * kWidth +
-           sizeof(Running) / sizeof(float);
-  }
-
-  Panel(std::span<Query> all, size_t index, const AttendedHead& head, float* scratch)
-      : queries_(all.subspan(index * kWidth, std::min(kWidth, all.size() - index * kWidth))),
-        head_(head),
-        transposed_(scratch + index * static_cast<size_t>(floatsFor(head))),
-        sums_(transposed_ + head.keySize * kWidth),
-        running_(*reinterpret_cast<Running*>(sums_ + inFours(head.valueSize) * kWidth)) {}
-
-  void start() const {
-    std::fill_n(transposed_, floatsFor(head_), 0.0F);
-    running_.peaks.fill(std::numeric_limits<float>::lowest());
-    addTransposed(rowsOf(&Query::row, 0), 1, head_.keySize, head_.scale, transposed_);
-  }
-
-  /// `keys` and `values` are those of `block`, the latter packed.
-  void attendTo(KeyRange block, FloatRows keys, const float* values, float* scores) const {
-    const auto [first, end] = seenBy(queries_, block);
-    if (first >= end) return;
-    const size_t count = end - first;
-    score(keys.data + (first - block.first) * keys.stride, keys.stride, count, head_.keySize,
-          transposed_, scores);
-    if (head_.softcap > 0) capScores(scores, count * kWidth, head_.softcap);
-    if (queries_[0].bias != nullptr) addBias(first, count, scores);
-    for (size_t lane = 0; lane < queries_.size(); ++lane) {
-      const auto hide = [&](size_t from, size_t to) {
 #pragma clang loop vectorize(disable) unroll(disable)
-        for (size_t key = from; key < to; ++key) scores[(key - first) * kWidth + lane] = -kInfinity;
-      };
-      hide(first, std::min(queries_[lane].firstKey, end));
-      hide(std::max(queries_[lane].endKey, first), end);
+    for (size_t i = 0; i < kPanelWidth; ++i)
+      to[i] = column + i < size ? values.data[column + i] : 0;
+  }
+}
+
+/// A query's softmax so far. In scratch, the weighted sum of its values follows.
+struct Running {
+  /// The parts of the weights' total.
+  std::array<float, kLanes> totals;
+  /// In each lane. Never -infinity, so that a hidden key's weight is zero even while every key has
+  /// been hidden.
+  std::array<float, kLanes> peak;
+};
+constexpr size_t kRunningFloats = sizeof(Running) / sizeof(float);
+
+/// Adds a bias to the scores. With a `fill` below zero, a bias of at most that replaces its score.
+[[gnu::noinline]] void addBias(float* scores, size_t count, const float* bias,
+                               const AttendedHead& head) {
+  const F32x4 fill = splat(head.fill < 0 ? head.fill : std::numeric_limits<float>::quiet_NaN());
+  const auto add = [&](size_t key, F32x4 term) {
+    const I32x4 keeps = ~(term <= fill);
+    store(scores + key, term + __builtin_bit_cast(F32x4, asInts(load(scores + key)) & keeps));
+  };
+  size_t key = 0;
+#pragma nounroll
+  for (; head.biasStride == 1 && key + kLanes <= count; key += kLanes) add(key, load(bias + key));
+#pragma nounroll
+  for (; key < count; key += kLanes) {
+    add(key, head.biasStride == 1 ? loadPartial(bias + key, count - key) : splat(*bias));
+  }
+}
+
+/// Turns whole panels of scores into weights that have yet to be divided by their total. If they
+/// raise the peak, what has been summed shrinks to match.
+[[gnu::noinline]] void weigh(float* scores, size_t count, Running& running, float* sums,
+                             size_t size) {
+  F32x4 peak = load(&running.peak);
+  F32x4 even = peak;
+  F32x4 odd = peak;
+#pragma nounroll
+  for (size_t i = 0; i < count; i += kPanelWidth) {
+    even = atLeast(even, load(scores + i));
+    odd = atLeast(odd, load(scores + i + kLanes));
+  }
+  const F32x4 highest = splat(foldLanes(atLeast(even, odd), atLeast));
+  const F32x4 kept = weightOf(peak - highest);
+#pragma nounroll
+  for (size_t i = 0; i < size; i += kLanes) store(sums + i, load(sums + i) * kept);
+  F32x4 totals = load(&running.totals) * kept;
+#pragma nounroll
+  for (size_t i = 0; i < count; i += kPanelWidth) {
+    even = weightOf(load(scores + i) - highest);
+    odd = weightOf(load(scores + i + kLanes) - highest);
+    store(scores + i, even);
+    store(scores + i + kLanes, odd);
+    totals += even + odd;
+  }
+  store(&running.peak, highest);
+  store(&running.totals, totals);
+}
+
+/// The scratch of attendTogether.
+class Workspace {
+ public:
+  static constexpr uint64_t floatsFor(size_t queries, const AttendedHead& head) {
+    return kQueriesAtOnce * kScoreStride + uint64_t{kBlockKeys} * head.keySize +
+           uint64_t{kValueStride} * panelsFor(head.valueSize) + wideningScratch(kBlockKeys, head) +
+           uint64_t{queries} * strideOf(head);
+  }
+
+  Workspace(std::span<Query> queries, const AttendedHead& head, float* scratch)
+      : queries_(queries),
+        head_(head),
+        scores_(scratch),
+        keys_(scores_ + kQueriesAtOnce * kScoreStride),
+        values_(keys_ + kBlockKeys * head.keySize),
+        room_(values_ + kValueStride * panelsFor(head.valueSize)),
+        states_(room_ + static_cast<size_t>(wideningScratch(kBlockKeys, head))) {
+    std::fill_n(states_, queries.size() * strideOf(head), 0.0F);
+    for (size_t i = 0; i < queries.size(); ++i) {
+      runningOf(i).peak.fill(std::numeric_limits<float>::lowest());
     }
-    weigh(scores, count, running_);
-    mix(values + (first - block.first) * kLanes, count, head_.valueSize, scores,
-        running_.kept.data(), sums_);
+  }
+
+  void attendTo(KeyRange block) const {
+    const size_t count = block.end - block.first;
+    const auto rowsOf = [&](const void* all, size_t stride, size_t size) {
+      return floatRows(all, head_.halves, block.first * stride, stride, count, size, room_);
+    };
+    packKeys(rowsOf(head_.keys, head_.keyStride, head_.keySize), count, head_.keySize, head_.scale,
+             keys_);
+    packValues(rowsOf(head_.values, head_.valueStride, head_.valueSize), count, head_.valueSize,
+               kValueStride, values_);
+    for (size_t first = 0; first < queries_.size(); first += kQueriesAtOnce) {
+      attendGroup(first, block);
+    }
   }
 
   void finish() const {
     const size_t size = head_.valueSize;
-    for (size_t lane = 0; lane < queries_.size(); ++lane) {
-      Query& query = queries_[lane];
-      query.undefined = !(running_.totals[lane] > 0);
-      const F32x4 factor = splat(1 / running_.totals[lane]);
-      const auto fourFrom = [&](size_t column) {
-        const float* at = sums_ + column * kWidth + lane;
-        return F32x4{at[0], at[kWidth], at[2 * kWidth], at[3 * kWidth]} * factor;
-      };
-      float* result = query.result;
-      size_t column = 0;
-      for (; column + kLanes <= size; column += kLanes) store(result + column, fourFrom(column));
-      if (column < size) storePartial(result + column, fourFrom(column), size - column);
+    for (size_t i = 0; i < queries_.size(); ++i) {
+      const float total = sumOfLanes(load(&runningOf(i).totals));
+      queries_[i].undefined = !(total > 0);
+      const F32x4 factor = splat(1 / total);
+      const float* sums = sumsOf(i);
+      float* result = queries_[i].result;
+      size_t at = 0;
+#pragma nounroll
+      for (; at + kLanes <= size; at += kLanes) store(result + at, load(sums + at) * factor);
+      if (at < size) storePartial(result + at, load(sums + at) * factor, size - at);
     }
   }
 
  private:
-  std::array<const float*, kWidth> rowsOf(const float* Query::* member, size_t offset) const {
-    std::array<const float*, kWidth> rows{};
-#pragma nounroll
-    for (size_t i = 0; i < kWidth; ++i)
-      rows[i] = queries_[std::min(i, queries_.size() - 1)].*member + offset;
-    return rows;
-  }
+  /// A cache line more than they hold, so that they do not compete for the same sets of the cache.
+  static constexpr size_t kScoreStride = kBlockKeys + 16;
+  static constexpr size_t kValueStride = kBlockKeys * kPanelWidth + 16;
 
-  void addBias(size_t first, size_t count, float* scores) const {
-    const auto rows = rowsOf(&Query::bias, first * head_.biasStride);
-    if (head_.fill < 0)
-      return addTransposed<true>(rows, head_.biasStride, count, 1, scores, head_.fill);
-    if (std::ranges::any_of(rows, [&](const float* row) { return row != rows[0]; })) {
-      return addTransposed(rows, head_.biasStride, count, 1, scores);
+  static constexpr size_t strideOf(const AttendedHead& head) {
+    return kRunningFloats + inPanels(head.valueSize);
+  }
+  Running& runningOf(size_t query) const {
+    return *reinterpret_cast<Running*>(states_ + query * strideOf(head_));
+  }
+  float* sumsOf(size_t query) const { return states_ + query * strideOf(head_) + kRunningFloats; }
+
+  /// For kQueriesAtOnce queries, from that of this number on.
+  void attendGroup(size_t number, KeyRange block) const {
+    const auto group = queries_.subspan(number, std::min(kQueriesAtOnce, queries_.size() - number));
+    const KeyRange seen = seenBy(group, block);
+    if (seen.first >= seen.end) return;
+    // Scores are computed for whole panels of keys.
+    const size_t skipped = (seen.first - block.first) / kPanelWidth * kPanelWidth;
+    const size_t origin = block.first + skipped;
+    const size_t width = inPanels(seen.end - origin);
+
+    std::array<const float*, kQueriesAtOnce> rows;
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (size_t i = 0; i < group.size(); ++i) rows[i] = group[i].row;
+    gemm(group.size(), {.starts = rows.data(), .length = head_.keySize},
+         {keys_ + skipped * head_.keySize, kPanelWidth * head_.keySize, width},
+         {.result = scores_, .resultStride = kScoreStride});
+
+    for (size_t i = 0; i < group.size(); ++i) {
+      const Query& query = group[i];
+      float* scores = scores_ + i * kScoreStride;
+      if (head_.softcap > 0) capScores(scores, width, head_.softcap);
+      if (query.bias != nullptr) {
+        addBias(scores, seen.end - origin, query.bias + origin * head_.biasStride, head_);
+      }
+      const auto hide = [&](size_t from, size_t to) {
+#pragma clang loop vectorize(disable) unroll(disable)
+        for (size_t key = from; key < to; ++key) scores[key - origin] = -kInfinity;
+      };
+      hide(origin, std::min(query.firstKey, seen.end));
+      hide(std::clamp(query.endKey, origin, seen.end), origin + width);
+      weigh(scores, width, runningOf(number + i), sumsOf(number + i), head_.valueSize);
     }
-    // A padding mask is the same for every query.
-    for (size_t key = 0; key < count; ++key, scores += kWidth) {
-      const F32x4 bias = splat(rows[0][key * head_.biasStride]);
-      for (size_t i = 0; i < kWidth; i += kLanes) store(scores + i, load(scores + i) + bias);
-    }
+
+    float* sums = sumsOf(number);
+    gemm(group.size(), seen.end - seen.first, scores_ + (seen.first - origin), kScoreStride,
+         {values_ + (seen.first - block.first) * kPanelWidth, kValueStride,
+          inPanels(head_.valueSize)},
+         {.result = sums,
+          .resultStride = strideOf(head_),
+          .residual = sums,
+          .residualStride = strideOf(head_)});
   }
 
   std::span<Query> queries_;
   const AttendedHead& head_;
-  float* transposed_;
-  float* sums_;
-  Running& running_;
+  float* scores_;
+  float* keys_;
+  float* values_;
+  /// Where float16 keys and values are widened.
+  float* room_;
+  float* states_;
 };
-
-constexpr size_t panelsOf(size_t queries) { return (queries + kWidth - 1) / kWidth; }
 
 }  // namespace
 
 uint64_t attentionScratch(size_t queries, const AttendedHead& head) {
-  return (uint64_t{kWidth} + inFours(head.valueSize)) * kBlockKeys +
-         wideningScratch(kBlockKeys, head) + panelsOf(queries) * Panel::floatsFor(head);
+  return Workspace::floatsFor(queries, head);
 }
 
 void attendTogether(std::span<Query> queries, const AttendedHead& head, float* scratch) {
-  float* scores = scratch;
-  float* values = scores + kBlockKeys * kWidth;
-  float* room = values + kBlockKeys * inFours(head.valueSize);
-  float* panels = room + static_cast<size_t>(wideningScratch(kBlockKeys, head));
-  const auto forEachPanel = [&](auto action) {
-    for (size_t i = 0; i < panelsOf(queries.size()); ++i) {
-      action(Panel(queries, i, head, panels));
-    }
-  };
-  forEachPanel([](const Panel& panel) { panel.start(); });
+  const Workspace workspace(queries, head, scratch);
   const KeyRange all = seenBy(queries, {0, std::numeric_limits<size_t>::max()});
   for (size_t first = all.first; first < all.end; first += kBlockKeys) {
-    const KeyRange block{first, std::min(first + kBlockKeys, all.end)};
-    const size_t count = block.end - first;
-    const FloatRows rows = floatRows(head.values, head.halves, first * head.valueStride,
-                                     head.valueStride, count, head.valueSize, room);
-    packValues(rows.data, rows.stride, count, head.valueSize, values);
-    const FloatRows keys = floatRows(head.keys, head.halves, first * head.keyStride, head.keyStride,
-                                     count, head.keySize, room);
-    forEachPanel([&](const Panel& panel) { panel.attendTo(block, keys, values, scores); });
+    workspace.attendTo({first, std::min(first + kBlockKeys, all.end)});
   }
-  forEachPanel([](const Panel& panel) { panel.finish(); });
+  workspace.finish();
 }
 
 }  // namespace heddle::cpu

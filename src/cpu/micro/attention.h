@@ -1,5 +1,5 @@
-// Attention to keys and values that are read where they lie, a block of keys at a time. There is
-// one kernel for many queries and one for a decoder's few.
+// Attention, a block of keys at a time. There is one kernel for many queries and one for a
+// decoder's few.
 #pragma once
 
 #include <algorithm>
@@ -47,8 +47,8 @@ struct KeyRange {
   size_t end;
 };
 
-/// This many queries are computed together.
-inline constexpr size_t kQueriesAtOnce = 8;
+/// This many queries are computed together. It is a multiple of gemmTileRows() in every build.
+inline constexpr size_t kQueriesAtOnce = 12;
 
 /// The floats of scratch that attendTogether needs.
 uint64_t attentionScratch(size_t queries, const AttendedHead& head);
@@ -57,9 +57,8 @@ uint64_t attentionScratch(size_t queries, const AttendedHead& head);
 /// them a weight. `room` is the scratch of attendTogether, which this precedes.
 void skipHiddenKeys(std::span<Query> queries, const AttendedHead& head, float* room);
 
-/// The queries lie along the lanes of the vectors, so a softmax never adds across lanes, and only
-/// the queries are transposed. What has been summed is rescaled whenever a block has a higher
-/// score.
+/// Each block of keys and values is packed once, and both products are gemm's. What a query has
+/// summed is rescaled whenever a block has a higher score.
 void attendTogether(std::span<Query> queries, const AttendedHead& head, float* scratch);
 
 /// The most keys in a part.
@@ -73,7 +72,7 @@ constexpr uint64_t wideningScratch(size_t keys, const AttendedHead& head) {
 /// The floats of what one part of the keys gives one query.
 constexpr size_t partSize(const AttendedHead& head) { return (head.valueSize + 3) / 4 * 4 + 4; }
 
-/// For queries too few to fill the lanes, `perHead` for each of some consecutive heads. It goes
+/// For queries too few to repay packing, `perHead` for each of some consecutive heads. It goes
 /// through all the heads for each few keys, which reads a length-major cache front to back. The
 /// parts are numbered from 0, and those that the keys do not reach are empty. Each query's part
 /// goes `partStride` after the last. Scratch holds kPartKeys floats for each query, a part, and the
