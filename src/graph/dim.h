@@ -81,6 +81,8 @@ Dim floorDiv(const Dim& a, const Dim& b);
 Dim ceilDiv(const Dim& a, const Dim& b);
 Dim minimum(const Dim& a, const Dim& b);
 Dim maximum(const Dim& a, const Dim& b);
+/// `n` for `maximum(n, 0)`, and any other Dim as it is.
+Dim unclamped(const Dim& dim);
 
 /// The size that two sizes broadcast to, given that they do. ShapeCall::broadcast checks that.
 Dim broadcastDim(const Dim& a, const Dim& b);

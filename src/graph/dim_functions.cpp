@@ -144,6 +144,13 @@ Dim maximum(const Dim& a, const Dim& b) {
            {std::max(a.lowerBound(), b.lowerBound()), std::max(a.upperBound(), b.upperBound())}});
 }
 
+Dim unclamped(const Dim& dim) {
+  const Atom* most = Polynomial::atomOf(dim, Kind::Maximum);
+  if (most == nullptr) return dim;
+  const Dims& pair = most->arguments;
+  return pair[0] == 0 ? pair[1] : (pair[1] == 0 ? pair[0] : dim);
+}
+
 Dim broadcastDim(const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
   if (a == 1) return b;

@@ -143,9 +143,15 @@ Dims windowPositions(OpCall& call, std::span<const Dim> input, std::span<const D
     call.expectAtLeast(kernel[axis], 1, "the kernel's size");
     if (const auto shortest = window.shortestOverhung(axis, kernel[axis]))
       call.expectAtLeast(input[axis], *shortest, "for this kernel, the input's size");
-    positions.push_back(window.forward(axis, input[axis], kernel[axis]).size);
-    call.expectAtLeast(positions.back(), minimum(input[axis], 1),
+    const auto placesIn = [&](const Dim& size) {
+      return window.forward(axis, size, kernel[axis]).size;
+    };
+    call.expectAtLeast(placesIn(input[axis]), minimum(input[axis], 1),
                        "the number of places where the kernel fits the padded input");
+    // The clamp tells a later Reshape or Expand that this size cannot be -1. If an empty input has
+    // no places, the clamp of an earlier layer adds nothing, and the expression stays short.
+    const bool keepsEmpty = placesIn(0).upperBound() <= 0;
+    positions.push_back(maximum(placesIn(keepsEmpty ? unclamped(input[axis]) : input[axis]), 0));
   }
   return positions;
 }

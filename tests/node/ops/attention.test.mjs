@@ -68,6 +68,7 @@ const SIZES = [
   [2, 4, 2, 13, 13, 5, 9],
   [1, 2, 2, 150, 131, 32, 32],
   [1, 1, 1, 270, 270, 17, 6],
+  [1, 2, 1, 7, 531, 6, 19],
   [1, 2, 1, 9, 0, 4, 4],
   [1, 2, 1, 1, 0, 4, 4],
   [1, 2, 2, 0, 5, 4, 4],
@@ -287,6 +288,23 @@ test("a stack of queries, keys and values is read where it was projected", async
     };
     assert.deepEqual(await stepsAfterComparing({ x: signed(2, 10, 24) }, body), [FUSED]);
   }
+});
+
+const FILTERS = [signed(8, 1, 5), signed(8, 8, 3)];
+
+test("heads are recognised after convolutions without padding, as in wav2vec 2.0", async () => {
+  const body = (b, { samples }) => {
+    let x = samples;
+    for (const filters of FILTERS) [x] = b.op("Conv", [x, b.constant(filters)], { strides: [2] });
+    const frames = transpose(b, x, 0, 2, 1);
+    const [sizes] = b.op("Shape", [frames], { end: 2 });
+    const shape = b.concat([sizes, b.constant(tensor([-1n, 4n]))], 0);
+    const heads = () => transpose(b, b.op("Reshape", [frames, shape])[0], 0, 2, 1, 3);
+    return spelled(b, { q: heads(), k: heads(), v: heads() });
+  };
+  const feeds = { samples: signed(1, 1, 91) };
+  const steps = await stepsAfterComparing(feeds, body, { samples: floats(1, 1, "samples") });
+  assert.ok(steps.includes(FUSED), steps.join(" "));
 });
 
 test("sizes that do not fit each other are refused when they are known", async () => {
