@@ -101,6 +101,10 @@ Graph foldWeightOnlyFilters(Graph graph, const Evaluator& evaluate);
 /// it, where that lets it cancel another. This keeps a region of convolutions channels-last.
 Graph sinkTransposes(Graph graph);
 
+/// Has a Loop that appends to a carried tensor hold it with that axis outermost, so that it grows
+/// in place.
+Graph growAlongOutermostAxes(Graph graph);
+
 /// Makes float16 and bfloat16 arithmetic happen in float32, without rounding between operators,
 /// and has elements narrower than a byte moved as bytes.
 Graph widenNarrowTypes(Graph graph);

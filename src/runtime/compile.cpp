@@ -61,6 +61,7 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
       then(expand);
       // The expansion of an attention operator may extend a cache too.
       thenApply(recognizeCacheAppends);
+      thenApply(growAlongOutermostAxes);
       thenApply(dropExpands);
       then(fold);
       thenApply(simplify);

@@ -72,6 +72,14 @@ void absorbConstants(KernelRequest& request, size_t first) {
   }
 }
 
+/// Lets go of the operands from `first` on that only a body still needs, once that holds them. The
+/// body may then edit them in place.
+void releaseSpent(const Operands& operands, size_t first) {
+  for (size_t i = first; i < operands.inputCount(); ++i) {
+    if (Datum* spent = operands.spent(i)) releaseElements(*spent);
+  }
+}
+
 int64_t onlyElement(const Tensor& tensor, const char* what) {
   if (tensor.size() != 1)
     fail(ErrorCode::ShapeMismatch, what, " must have one element, not ", tensor);
@@ -94,7 +102,8 @@ class IfKernel final : public Kernel {
     const Finally release([this] { releaseElements(captures_); });
     captures_.resize(operands.inputCount() - 1);
     for (size_t i = 0; i < captures_.size(); ++i) captures_[i] = operands.datum(i + 1);
-    const Status status = taken.run(captures_, slice);
+    releaseSpent(operands, 1);
+    const Status status = taken.run(captures_, slice, false, captures_);
     if (status != Status::Done) return status;
     std::vector<Datum> results;
     taken.finish(results);
@@ -195,6 +204,8 @@ class LoopKernel final : public Kernel {
     inputs_ = {Tensor::borrow(DType::Int64, {}, &iteration_), Tensor::scalar(DType::Bool, 1)};
     for (size_t i = 2; i < operands.inputCount(); ++i) inputs_.push_back(operands.datum(i));
     stacks_.resize(operands.outputCount() - carried_);
+    // Without any iteration, the operands give the shapes of the stacks.
+    if (going_ && limit_ > 0) releaseSpent(operands, 2);
   }
 
   void advance() {

@@ -155,7 +155,7 @@ Status Executor::State::runStep(size_t index, TimeSlice& slice) try {
 void Executor::State::handOverOperand(size_t index) {
   const Step& step = plan_.steps[index];
   const Kernel* kernel = frame_.kernelToRun(index);
-  if (!step.endsFirstOperand || kernel == nullptr || !kernel->buildsOnFirstOperand()) return;
+  if (kernel == nullptr || !kernel->buildsOnFirstOperand() || !step.endsOperand[0]) return;
   const ValueId base = plan_.values[step.node.inputs[0]].base;
   Tensor& operand = frame_.value(base).tensor;
   const std::shared_ptr<Storage>& storage = operand.storage();

@@ -33,7 +33,7 @@ Frame::Frame(const Plan& plan) : plan_(plan), shapes_(plan), values_(plan.values
 Operands Frame::operandsOf(size_t step) const {
   const std::span<Datum* const> all = steps_[step].operands;
   const size_t inputCount = plan_.steps[step].node.inputs.size();
-  return {all.first(inputCount), all.subspan(inputCount), plan_.steps[step].endsFirstOperand};
+  return {all.first(inputCount), all.subspan(inputCount), plan_.steps[step].endsOperand};
 }
 
 void Frame::feed(const Plan::Port& input, const Datum& datum) {

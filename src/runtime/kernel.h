@@ -90,8 +90,9 @@ class TimeSlice {
 class Operands {
  public:
   /// Omitted ones are null.
-  Operands(std::span<Datum* const> inputs, std::span<Datum* const> outputs, bool endsFirst = false)
-      : inputs_(inputs), outputs_(outputs), endsFirst_(endsFirst) {}
+  Operands(std::span<Datum* const> inputs, std::span<Datum* const> outputs,
+           std::span<const uint8_t> ends = {})
+      : inputs_(inputs), outputs_(outputs), ends_(ends) {}
 
   size_t inputCount() const { return inputs_.size(); }
   size_t outputCount() const { return outputs_.size(); }
@@ -103,8 +104,11 @@ class Operands {
   /// An operand of any kind. It is borrowed: a kernel that keeps it takes owned().
   const Datum& datum(size_t input) const { return *inputs_[input]; }
 
-  /// Whether this run has no further use for the first operand. Others may still hold it.
-  bool endsFirst() const { return endsFirst_; }
+  /// An operand that this run has no further use for, and that the kernel may therefore empty;
+  /// otherwise null. Others may still hold its elements.
+  Datum* spent(size_t input) const {
+    return input < ends_.size() && ends_[input] != 0 ? inputs_[input] : nullptr;
+  }
 
   /// For kernels that allocate their results. Ignores a result that the node does not have.
   void setOutput(size_t output, Datum datum) const {
@@ -114,7 +118,7 @@ class Operands {
  private:
   std::span<Datum* const> inputs_;
   std::span<Datum* const> outputs_;
-  bool endsFirst_;
+  std::span<const uint8_t> ends_;
 };
 
 /// Each executor has its own copy of a kernel, so packed weights are held in shared Tensors.

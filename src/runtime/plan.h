@@ -72,8 +72,9 @@ struct Step {
   std::vector<ValueId> fetches;
   /// Whether this step needs earlier ones to have run before it can be bound.
   bool startsSegment = false;
-  /// Whether nothing reads the first operand's memory after this step, or as another operand of it.
-  bool endsFirstOperand = false;
+  /// Whether nothing reads an operand's memory after this step, or as another operand of it. This
+  /// is known of the first operand, and of all those of a step that runs other plans.
+  std::vector<uint8_t> endsOperand;
   /// The values in memory of kernels that no later step reads, and their views.
   std::vector<ValueId> releases;
 };

@@ -56,7 +56,10 @@ class MemoryPlanner {
   void run() {
     for (size_t index = 0; index < plan_.steps.size(); ++index) {
       Step& step = plan_.steps[index];
-      step.endsFirstOperand = endsFirstOperand(step.node, index);
+      step.endsOperand.resize(step.place == Place::Nested ? step.node.inputs.size() : 1);
+      for (size_t i = 0; i < step.endsOperand.size(); ++i) {
+        step.endsOperand[i] = endsOperand(step.node, i, index);
+      }
       for (const ValueId output : step.node.outputs) {
         PlanValue& value = plan_.values[output];
         // A view holds a share of a device's memory.
@@ -86,9 +89,9 @@ class MemoryPlanner {
     return bytes;
   }
 
-  bool endsFirstOperand(const Node& node, size_t index) const {
-    if (node.input(0) == kNoValue) return false;
-    const ValueId base = plan_.values[node.inputs[0]].base;
+  bool endsOperand(const Node& node, size_t operand, size_t index) const {
+    if (node.input(operand) == kNoValue) return false;
+    const ValueId base = plan_.values[node.inputs[operand]].base;
     const Home home = plan_.values[base].home;
     const auto reads = [&](ValueId id) { return id != kNoValue && plan_.values[id].base == base; };
     return (home == Home::Input || home == Home::Kernel) && lastUse_[base] == index &&

@@ -29,7 +29,7 @@ ptrdiff_t positionIn(const Operands& operands, size_t input, bool insertion) {
 
 /// The list to edit: the operand's own if nothing else will read that, and otherwise a copy.
 Items itemsToEdit(const Operands& operands) {
-  const bool isSpent = operands.endsFirst() && operands.datum(0).sequence.use_count() == 1;
+  const bool isSpent = operands.spent(0) != nullptr && operands.datum(0).sequence.use_count() == 1;
   if (isSpent) return std::move(const_cast<Items&>(itemsOf(operands)));
   return itemsOf(operands);
 }

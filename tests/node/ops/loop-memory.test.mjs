@@ -94,6 +94,68 @@ test("an edit may be followed by other steps", async () => {
   assert.deepEqual(last, [...marked(STEPS), ...counts(STEPS)]);
 });
 
+/** The counts, and their negatives. */
+const twoRows = (length) => [counts(length), counts(length).map((count) => -count)];
+const columnOf = (b, step) => b.mul(b.reshape(step, [1, 1]), b.constant(tensor([[1], [-1]])));
+
+test("a tensor grows along an inner axis without being transposed at each step", async () => {
+  const session = await sessionOf({ start: floats(2, null) }, (b, { start }) => {
+    const length = (x) => b.cast(b.dim(x, 1), "float32");
+    const [y] = b.whileLoop(
+      [start],
+      (x) => b.lesser(length(x), STEPS),
+      (x) => b.op("Concat", [x, columnOf(b, b.add(length(x), 1))], { axis: -1 }),
+    );
+    return { y };
+  });
+  for (const length of [0, 3, STEPS]) {
+    const start = tensor(twoRows(length).flat(), [2, length]);
+    assert.deepEqual((await session.run({ start })).y.toArray(), twoRows(STEPS));
+  }
+  const { steps } = await session.profile({ start: zeros([2, 0]) });
+  assert.deepEqual(
+    steps.map(({ op }) => op).filter((op) => ["Transpose", "Loop", "Concat"].includes(op)),
+    // Inside the loop, only the new column is transposed.
+    ["Transpose", "Loop", "Transpose", "Concat", "Transpose"],
+  );
+  session.dispose();
+});
+
+test("a branch edits a carried value only if nothing else reads it", async () => {
+  const isEven = (b, step) => b.equal(step, b.mul(b.floor(b.div(step, 2)), 2));
+  const evens = (count) => marked(count).map((number) => (number % 2 === 0 ? number : 0));
+  const markEven = (b, x, step) =>
+    b.cond(
+      isEven(b, step),
+      () => [mark(b, x, step)],
+      () => [x],
+    );
+  const alone = await scanned(zeros([STEPS]), 1, (b, [x], step) => ({
+    carried: markEven(b, x, step),
+  }));
+  assert.deepEqual(alone, [evens(STEPS)]);
+  const stacked = await scanned(zeros([STEPS]), 1, (b, [x], step) => ({
+    carried: markEven(b, x, step),
+    outputs: [x],
+  }));
+  assert.deepEqual(stacked, [evens(STEPS), counts(STEPS, 0).map(evens)]);
+});
+
+test("an inner loop goes on with what the outer one carries", async () => {
+  const [last] = await scanned(zeros([0]), 1, (b, [x], step) => ({
+    // Odd steps append their number twice, and even ones do not enter the inner loop.
+    carried: b.whileLoop(
+      [x],
+      (items) => b.lesser(b.cast(b.dim(items, 0), "float32"), step),
+      (items) => [append(b, append(b, items, step), step)],
+    ),
+  }));
+  assert.deepEqual(
+    last,
+    counts(STEPS).map((number) => number - 1 + (number % 2)),
+  );
+});
+
 test("a loop that fails leaves the next run as it would have been", async () => {
   const session = await sessionOf(SPECS, (b, { start, steps }) => ({
     y: b.scan([start], [steps], ([x], [step]) => ({ carried: [mark(b, x, step)] })).carried[0],
