@@ -12,6 +12,7 @@
 #include "cpu/lower/quantized.h"
 #include "graph/expressions.h"
 #include "ops/math/elementwise.h"
+#include "ops/math/reduction.h"
 #include "passes/core/rewriter.h"
 #include "passes/recognize/quantized_forms.h"
 
@@ -73,6 +74,25 @@ bool isFilledMaxPool(const Node& node) {
   return std::ranges::all_of(node.attributes.intsOr("dilations", {}), isOne);
 }
 
+/// The attributes with a conversion's scale and zero point under this name, if those are constants.
+std::optional<Attributes> withConversion(Attributes attributes, std::string_view name,
+                                         Value converted) {
+  const std::vector<double> parameters{regularScale(converted), zeroPointOf(converted)};
+  if (parameters[0] == 0 || std::isnan(parameters[1])) return std::nullopt;
+  return attributes.set(name, parameters);
+}
+
+bool isAveragePool(const Node& node) {
+  return node.is(kChannelsLastPool) && node.attributes.string("reduction") == "average";
+}
+
+/// An average pool of `x` that reads the bytes behind it; omitted unless there are any.
+Value averageBytes(Value x, const Attributes& pool) {
+  if (!isDequantized(x)) return {};
+  std::optional<Attributes> attributes = withConversion(pool, kDequantizesInput, x);
+  return attributes ? channelsLastPool(x.operand(), attributes->set("to", x.dtype())) : Value();
+}
+
 /// Whether the node may write zeros of its own. The byte 0 need not stand for zero.
 bool writesZeros(const Node& node) { return node.is("Pad") || node.is("Trilu"); }
 
@@ -83,6 +103,7 @@ class ByteLowering {
   Values visit(const Node& node) {
     if (node.resolution > Resolution::Shapes || node.input(0) == kNoValue) return {};
     if (Values moved = moveBytes(node); !moved.empty()) return moved;
+    if (const Value averaged = average(node)) return {averaged};
     if (!node.op->has(kElementwise) || node.outputs.size() != 1) return {};
     const Value result = rewriter_.copy(node)[0];
     if (node.is(kQuantizeBytes)) return {quantize(result, result.operand())};
@@ -109,6 +130,22 @@ class ByteLowering {
       tabulated_[result.id()] = tabulateBytes(result);
     }
     return results;
+  }
+
+  /// An average pool reads bytes. A global one has such a pool average each line first.
+  Value average(const Node& node) {
+    if (!isAveragePool(node) && !node.is("ReduceMean")) return {};
+    Values operands = rewriter_.inputsOf(node);
+    Value& x = operands[0];
+    if (isAveragePool(node)) return averageBytes(x, node.attributes);
+
+    const Tensor* axes = rewriter_.constant(node.input(1));
+    if (axes == nullptr || x.rank() != 4 || !x.dim(2).isConstant() || x.dim(2).value() < 2 ||
+        ops::reducedAxes(axes->toInts(), 4, node.attributes) != Ints{1, 2}) {
+      return {};
+    }
+    x = averageBytes(x, {{"reduction", "average"}, {"kernel_shape", Ints{1, x.dim(2).value()}}});
+    return x ? rewriter_.copy(node, operands)[0] : Value();
   }
 
   static Tabulated tabulateBytes(Value dequantized) {
@@ -176,6 +213,7 @@ class ByteLowering {
     }
     Value bytes = quantizeParts(like, x);
     if (!bytes) bytes = combine(like, x);
+    if (!bytes) bytes = quantizeWindows(like, x);
     if (bytes) return bytes;
     return x == like.operand() ? like : convertLike(like, x);
   }
@@ -199,6 +237,29 @@ class ByteLowering {
       }
     }
     return x.builder().addCopy(*node, operands)[0];
+  }
+
+  /// An average pool quantises its own result, and so does a Resize that interpolates bytes.
+  static Value quantizeWindows(Value like, Value x) {
+    const Node* node = producerOf(x);
+    if (node == nullptr || !(isAveragePool(*node) || node->is("Resize"))) return {};
+    std::optional<Attributes> attributes = withConversion(node->attributes, kQuantizesOutput, like);
+    if (!attributes) return {};
+    attributes->set("to", like.dtype());
+    x.builder().setNodeName(node->name);
+    const Value source = x.operand();
+    if (isAveragePool(*node)) return channelsLastPool(source, *attributes);
+
+    if (!isDequantized(source) || node->attributes.string("mode") == "nearest") return {};
+    attributes = withConversion(*attributes, kDequantizesInput, source);
+    if (!attributes) return {};
+    static const OpRef kOp =
+        makeOp({.name = std::string(kResizeBytes),
+                .signature = "X:I, roi?:F, scales?:float32, sizes?:int64 -> Y:@to",
+                .attributes = "*",
+                .shape = node->op->shape});
+    return x.builder().add(kOp, {source.operand(), x.operand(1), x.operand(2), x.operand(3)},
+                           *attributes)[0];
   }
 
   /// For a sum, a difference or a product of two dequantised tensors, with or without a clamp.

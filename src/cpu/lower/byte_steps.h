@@ -16,6 +16,13 @@ inline constexpr std::string_view kCombineBytes = "CombineBytes";
 /// Its operands are those two, and then a scale and a zero point for each and for the result.
 inline constexpr size_t kCombinedParameters = 2;
 
+/// Resize of dequantised bytes, with its result quantised.
+inline constexpr std::string_view kResizeBytes = "ResizeBytes";
+
+/// Attributes of that operator and of an average kChannelsLastPool: a scale and a zero point.
+inline constexpr std::string_view kDequantizesInput = "dequantizes";
+inline constexpr std::string_view kQuantizesOutput = "quantizes";
+
 /// Replaces the float32 work between kDequantizeBytes and kQuantizeBytes by work on the bytes,
 /// which gives the same bits. It follows the sinking of Transposes, so layouts are settled. Tables
 /// are left as arithmetic on constants, for folding.

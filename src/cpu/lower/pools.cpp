@@ -38,13 +38,6 @@ bool repaysTwoPasses(const Attributes& attributes) {
 }
 
 Value poolChannelsLast(Value x, Attributes attributes, const char* reduction) {
-  static const OpRef kOp =
-      makeOp({.name = std::string(kChannelsLastPool),
-              .signature = "X:N -> Y:N",
-              .attributes = "*",
-              .shape = [](ShapeCall& call) {
-                ops::poolShape(call, call.attributes.has(kPoolsPlanes) ? 2 : 1);
-              }});
   constexpr int64_t kFewestChannels = 4;
   Ints toLast = allAxes(x.rank());
   if (x.dim(1).upperBound() < kFewestChannels) {
@@ -55,10 +48,10 @@ Value poolChannelsLast(Value x, Attributes attributes, const char* reduction) {
   attributes.set("reduction", reduction);
   x = transpose(x, toLast);
   if (repaysTwoPasses(attributes)) {
-    x = x.builder().add(kOp, {x}, alongSomeAxes(attributes, false), 1)[0];
+    x = channelsLastPool(x, alongSomeAxes(attributes, false));
     attributes = alongSomeAxes(attributes, true);
   }
-  return transpose(x.builder().add(kOp, {x}, attributes, 1)[0], inversePermutation(toLast));
+  return transpose(channelsLastPool(x, attributes), inversePermutation(toLast));
 }
 
 bool isTunablePool(const Graph& graph, const Node& node) {
@@ -85,6 +78,17 @@ Values lowerPool(Rewriter& rewriter, const Node& node) {
 }
 
 }  // namespace
+
+Value channelsLastPool(Value x, const Attributes& attributes) {
+  static const OpRef kOp =
+      makeOp({.name = std::string(kChannelsLastPool),
+              .signature = "X:N -> Y:@to|N",
+              .attributes = "*",
+              .shape = [](ShapeCall& call) {
+                ops::poolShape(call, call.attributes.has(kPoolsPlanes) ? 2 : 1);
+              }});
+  return x.builder().add(kOp, {x}, attributes, 1)[0];
+}
 
 Graph lowerPools(Graph graph) { return rewriteWhere(std::move(graph), isTunablePool, lowerPool); }
 

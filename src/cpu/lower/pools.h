@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "graph/graph.h"
+#include "graph/builder.h"
 
 namespace heddle::cpu {
 
@@ -14,6 +14,9 @@ inline constexpr std::string_view kChannelsLastPool = "ChannelsLastPool";
 /// An attribute of that operator, if it has too few channels to fill a vector. They then stay
 /// first, and each is pooled as an image of one channel.
 inline constexpr std::string_view kPoolsPlanes = "planar";
+
+/// Adds that operator. The attribute `to` may give its result another dtype.
+Value channelsLastPool(Value x, const Attributes& attributes);
 
 /// Replaces each pool that has a microkernel by that operator between two Transposes, which cancel
 /// against those of the convolutions around it. A large window becomes two pools: of its columns,

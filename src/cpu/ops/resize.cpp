@@ -12,6 +12,7 @@
 #include "cpu/matmul/blocking.h"
 #include "cpu/micro/copy.h"
 #include "cpu/ops/resize_taps.h"
+#include "cpu/quantized/byte_ends.h"
 
 namespace heddle::cpu {
 namespace {
@@ -77,7 +78,8 @@ class ResizeKernel final : public TiledKernel {
  public:
   explicit ResizeKernel(const KernelRequest& request)
       : attributes_(request.attributes),
-        dtype_(request.dtype()),
+        ends_(request),
+        dtype_(ends_.input ? DType::Float32 : request.dtype()),
         nearest_(attributes_.string("mode") == "nearest"),
         working_(nearest_ ? dtype_ : sumsOf(dtype_)),
         fill_(attributes_.real("extrapolation_value")) {
@@ -152,15 +154,12 @@ class ResizeKernel final : public TiledKernel {
                std::byte* scratch) const override {
     const Tensor& input = operands.in();
     const Tensor& output = operands.out();
-    if (axes_.empty()) {
-      std::memcpy(output.data(), input.data(), output.bytes());
-      return;
-    }
+    if (axes_.empty()) return copyElements(input, output);
     const size_t banded = axes_[0].axis;
     const auto rowAt = [&](const Tensor& tensor, size_t block, size_t row) {
       const size_t index = block * static_cast<size_t>(tensor.shape()[banded]) + row;
       return tensor.data() +
-             index * tensor.sizeBetween(banded + 1, tensor.rank()) * widthOf(dtype_);
+             index * tensor.sizeBetween(banded + 1, tensor.rank()) * widthOf(tensor.dtype());
     };
     for (size_t tile = first; tile < last; ++tile) {
       const size_t block = tile / bands_.size();
@@ -189,8 +188,14 @@ class ResizeKernel final : public TiledKernel {
       job.outputStride = job.samples * job.inner;
       shape[axis] = job.samples;
 
+      if (pass == 0 && ends_.input) {
+        std::byte* reals = scratch + bufferBytes_;
+        dequantizeBytes(reinterpret_cast<const uint8_t*>(from), job.outer * job.inputStride,
+                        *ends_.input, reinterpret_cast<float*>(reals));
+        from = reals;
+      }
       const bool isLast = pass + 1 == order_.size();
-      const bool rounds = isLast && !nearest_ && isInteger(dtype_);
+      const bool rounds = isLast && !nearest_ && (isInteger(dtype_) || ends_.output);
       std::byte* to = isLast && !rounds ? output : scratch + pass % 2 * bufferBytes_;
       if (nearest_) {
         copyNearest(job, widthOf(dtype_), from, to, &fillBits_,
@@ -200,7 +205,10 @@ class ResizeKernel final : public TiledKernel {
       } else {
         resample(job, pass == 0 ? dtype_ : working_, from, to == output ? dtype_ : working_, to);
       }
-      if (rounds) {
+      if (rounds && ends_.output) {
+        quantizeToBytes(reinterpret_cast<float*>(to), job.outer * job.outputStride, *ends_.output,
+                        reinterpret_cast<uint8_t*>(output));
+      } else if (rounds) {
         storeRounded(to, job.outer * job.outputStride, dtype_, output);
       }
       from = to;
@@ -218,7 +226,24 @@ class ResizeKernel final : public TiledKernel {
     resampleFloats(job, reinterpret_cast<float*>(spare), sums);
   }
 
+  /// For a Resize that changes no axis.
+  void copyElements(const Tensor& input, const Tensor& output) const {
+    if (!ends_.input || !ends_.output) {
+      std::memcpy(output.data(), input.data(), output.bytes());
+      return;
+    }
+    std::array<float, 256> strip;
+    for (size_t done = 0; done < output.size(); done += strip.size()) {
+      const size_t count = std::min(strip.size(), output.size() - done);
+      dequantizeBytes(input.data<uint8_t>() + done, count, *ends_.input, strip.data());
+      quantizeToBytes(strip.data(), count, *ends_.output, output.data<uint8_t>() + done);
+    }
+  }
+
   Attributes attributes_;
+  /// Both ends are quantised, or neither is.
+  ByteEnds ends_;
+  /// That of the elements between those ends.
   DType dtype_;
   bool nearest_;
   /// The dtype between passes.
@@ -235,6 +260,9 @@ class ResizeKernel final : public TiledKernel {
 
 }  // namespace
 
-void addResizeKernels(KernelTable& table) { table.add("Resize", create<ResizeKernel>); }
+void addResizeKernels(KernelTable& table) {
+  table.add("Resize", create<ResizeKernel>);
+  table.add(kResizeBytes, create<ResizeKernel>);
+}
 
 }  // namespace heddle::cpu

@@ -232,6 +232,50 @@ test("steps that pick elements of quantised tensors pick bytes", async () => {
   }
 });
 
+test("average pools read and write bytes", async () => {
+  const windows = [
+    [[2, 6, 7, 5], { kernel_shape: [2, 2], strides: [2, 2], ceil_mode: 1 }],
+    // Several bands of each image.
+    [[2, 20, 61, 47], { kernel_shape: [3, 3], pads: [1, 1, 1, 1], dilations: [2, 1] }],
+    [[1, 8, 9, 9], { kernel_shape: [2, 2], pads: [3, 2, 3, 2], count_include_pad: 1 }],
+    [[3, 5, 4001], { kernel_shape: [3], strides: [2] }],
+    [[2, 4, 5, 6, 7], { kernel_shape: [2, 1, 3], pads: [1, 0, 0, 0, 0, 1] }],
+    [[1, 16, 12, 12], { kernel_shape: [7, 7] }, "Transpose Pool Pool Transpose"],
+    [[2, 3, 90, 130], { kernel_shape: [3, 2], strides: [3, 1] }, "Pool"],
+  ];
+  for (const [i, [shape, window, steps = "Transpose Pool Transpose"]] of windows.entries()) {
+    const [, real] = conversions(DTYPES[i % 2]);
+    const [quantize] = conversions(DTYPES[(i >> 1) % 2]);
+    const x = bytes(DTYPES[i % 2], shape);
+    await assertFused(x, steps.replaceAll("Pool", "ChannelsLastPool"), (op, input) =>
+      quantize(op, op("AveragePool", [real(op, input, 0.1, 4)], window), i ? 0.07 : 0.1, -9),
+    );
+  }
+});
+
+test("a mean over the pixels of an image reads bytes", async () => {
+  const [, real] = conversions("int8");
+  await assertFused(bytes("int8", [2, 16, 8, 24]), "ChannelsLastPool ReduceMean", (op, x) =>
+    op("ReduceMean", [real(op, x, 1 / 16, 4), tensor([1n, 2n])], { keepdims: 0 }),
+  );
+});
+
+test("Resize interpolates between bytes", async () => {
+  const cases = [
+    [[2, 3, 40, 50], [1, 1, 2, 2], { mode: "linear" }],
+    [[1, 70, 90, 24], [1, 0.4, 1.7, 1], { mode: "linear", antialias: 1 }],
+    [[1, 2, 9, 5], [1, 1, 1, 3], { mode: "cubic" }],
+    [[1, 2, 19, 15], [1, 1, 1, 1], { mode: "linear" }],
+  ];
+  for (const [i, [shape, scales, attributes]] of cases.entries()) {
+    const [, real] = conversions(DTYPES[i % 2]);
+    const [quantize] = conversions(DTYPES[i >> 1]);
+    await assertFused(bytes(DTYPES[i % 2], shape), "ResizeBytes", (op, x) =>
+      quantize(op, op("Resize", [real(op, x, 0.1, 4), null, tensor(scales)], attributes), 0.08, 7),
+    );
+  }
+});
+
 test("Transposes cancel through the steps between quantised convolutions", async () => {
   const [quantize, real] = conversions("uint8");
   const filters = [16, 32].map((channels) => bytes("int8", [16, channels, 3, 3], bell(9, 0)));
