@@ -10,6 +10,16 @@ export function median(values) {
   return (Number(sorted[Math.floor(middle)]) + Number(sorted[Math.ceil(middle)])) / 2;
 }
 
+/**
+ * The upper quartile over the lower one.
+ * @param {number[]} values
+ */
+export function quartileRatio(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const quarter = Math.floor(values.length / 4);
+  return Number(sorted.at(-1 - quarter)) / Number(sorted[quarter]);
+}
+
 /** @param {number[]} values */
 export const geometricMean = (values) => Math.exp(sum(values.map(Math.log)) / values.length);
 

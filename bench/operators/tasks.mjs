@@ -3,14 +3,20 @@
 
 import { compareOutputs, mapValues } from "../../tests/models/compare.mjs";
 import { startEngine } from "../engines/index.mjs";
-import { median } from "../statistics.mjs";
+import { median, quartileRatio } from "../statistics.mjs";
 import { CASES } from "./cases/index.mjs";
 import { Sketch } from "./sketch.mjs";
 
 /** Enough for V8 to have optimised the one loop that a case spends its time in. */
 const WARM_UP_MS = 40;
 const TURN_MS = 10;
-const ROUNDS = 7;
+const FEWEST_ROUNDS = 7;
+/**
+ * A large result takes several times as long if its array is memory that the process has not used
+ * before, which depends on the garbage collector. So the rounds go on while an engine's turns disagree.
+ */
+const MOST_ROUNDS = 63;
+const STEADY_QUARTILES = 1.15;
 /** A page's clock ticks every 5 µs, so shorter runs are timed together. */
 const SHORTEST_SAMPLE_MS = 0.1;
 
@@ -107,7 +113,9 @@ export async function timeOperator(name, seed) {
   const lanes = [own, peer, small];
   for (const { runner } of [peer, own]) await time(runner, WARM_UP_MS);
   await check(own.runner, peer.runner, full.sketch.tolerance);
-  for (let round = 0; round < ROUNDS; round++) {
+  const isSteady = () =>
+    [own, peer].every(({ turns }) => quartileRatio(turns.map(median)) < STEADY_QUARTILES);
+  for (let round = 0; round < FEWEST_ROUNDS || (round < MOST_ROUNDS && !isSteady()); round++) {
     for (const { runner, turns } of round % 2 === 0 ? lanes : lanes.toReversed()) {
       turns.push(await time(runner, runner === small.runner ? TURN_MS / 4 : TURN_MS));
     }

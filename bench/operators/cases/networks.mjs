@@ -85,6 +85,15 @@ export const layers = {
 /** @type {(s: Sketch, scale: number) => Value[]} */
 const byteRange = (s, scale) => [s.constant(scale), s.constant(128, "uint8")];
 
+/** @type {(body: (s: Sketch, x: Value) => Value) => Cases[string]} */
+const betweenBytes = (body) => (s) => {
+  // A result near a half may round to either side.
+  s.tolerance = 1 / 128;
+  const bytes = s.bytes([1, 32, s.long(60), s.about(60)]);
+  const x = s.op("DequantizeLinear", [bytes, ...byteRange(s, 0.02)]);
+  return s.op("QuantizeLinear", [body(s, x), ...byteRange(s, 0.015)]);
+};
+
 /** @type {Cases} */
 export const quantized = {
   QuantizeLinear: (s) => s.op("QuantizeLinear", [features(s), ...byteRange(s, 1 / 64)]),
@@ -95,6 +104,12 @@ export const quantized = {
     s.tolerance = 1 / 255;
     return s.b.op("DynamicQuantizeLinear", [features(s)]);
   },
+  AveragePool: betweenBytes((s, x) =>
+    s.op("AveragePool", [x], { kernel_shape: [3, 3], pads: [1, 1, 1, 1] }),
+  ),
+  "Resize, linear": betweenBytes((s, x) =>
+    s.op("Resize", [x, null, s.constant([1, 1, 2, 2])], { mode: "linear" }),
+  ),
   MatMulInteger: (s) =>
     s.op("MatMulInteger", [s.bytes([s.long(130), 384]), s.weights([384, 768], -64, 64, "int8")]),
   ConvInteger: (s) =>
@@ -136,6 +151,18 @@ export const loops = {
   "appending to a tensor": (s) => {
     const x = s.floats([1, 256]);
     return repeat(s, s.long(1000), x, (rows) => s.op("Concat", [rows, x], { axis: 0 }));
+  },
+  "appending along an inner axis": (s) => {
+    const x = s.floats([4, 1, 64]);
+    return repeat(s, s.long(1000), x, (rows) => s.op("Concat", [rows, x], { axis: 1 }));
+  },
+  "appending at every other step": (s) => {
+    const x = s.floats([1, 256]);
+    return repeat(s, s.long(1000), x, (rows, step) => {
+      const isEven = s.op("Equal", [s.op("Mod", [step, s.ints(2)]), s.ints(0)]);
+      const append = () => [s.op("Concat", [rows, x], { axis: 0 })];
+      return /** @type {Value} */ (s.b.cond(isEven, append, () => [rows])[0]);
+    });
   },
   "scattering into a tensor": (s) => {
     const steps = s.long(1000);
