@@ -3,14 +3,11 @@
 #include <cmath>
 
 #include "graph/expressions.h"
+#include "ops/quantized/quantization.h"
 #include "passes/core/rewriter.h"
 
 namespace heddle::quantizing {
 namespace {
-
-/// The value of MatMulNBits's `accuracy_level` that lets it round each block of activations to
-/// int8.
-constexpr int kInt8Activations = 4;
 
 /// Rewrites one graph, without its bodies.
 class Restater {
@@ -83,7 +80,7 @@ class Restater {
                  {"N", weight.channels()},
                  {"bits", weight.bits},
                  {"block_size", weight.blockSize},
-                 {"accuracy_level", weight.roundsActivations ? kInt8Activations : 0}});
+                 {"accuracy_level", weight.roundsActivations ? ops::kInt8AccuracyLevel : 0}});
   }
 
   /// Rounds each row to bytes with a step of its own, and multiplies those. A row is `low + step *

@@ -5,10 +5,10 @@
 #include <cfloat>
 #include <cmath>
 
+#include "api/cache_layout.h"
 #include "api/freeze.h"
 #include "cpu/backend.h"
 #include "cpu/micro/rounding.h"
-#include "generate/roles.h"
 #include "passes/core/rewriter.h"
 #include "passes/freeze/shared_weights.h"
 #include "quantize/forms.h"
@@ -40,17 +40,10 @@ void expectUnquantized(const Graph& graph) {
 }
 
 /// A decoder's caches need not be fed. Made the state of a session, they start out empty.
-std::map<std::string, std::string> unfedCaches(const Graph& graph, const NamedData& feeds) try {
-  std::map<std::string, std::string> state;
-  for (const auto& [port, role, output] : generate::findRoles(graph).inputs) {
-    if (role == generate::Role::Cache && !feeds.contains(port.name))
-      state[port.name] = graph.outputs()[output].name;
-  }
+std::map<std::string, std::string> unfedCaches(const Graph& graph, const NamedData& feeds) {
+  std::map<std::string, std::string> state = cacheLinks(graph);
+  for (const auto& feed : feeds) state.erase(feed.first);
   return state;
-} catch (const Error& error) {
-  if (error.code() == ErrorCode::OutOfMemory) throw;
-  // It is no decoder.
-  return {};
 }
 
 bool isFloatTensor(const Datum& datum) { return datum.isTensor() && isFloat(datum.tensor.dtype()); }

@@ -68,12 +68,8 @@ void Weights::name(const Graph& graph) {
     for (ValueId id = 0; id < labels.size(); ++id) {
       const ValueInfo& value = part.value(id);
       const Tensor& tensor = value.variable ? value.variable->value() : value.constant;
-      const auto isThis = [&](const Weight& weight) {
-        return weight.values.data() == tensor.data() && weight.values.shape() == tensor.shape();
-      };
       if ((tensor.dtype() == DType::Float32 || tensor.dtype() == DType::Float16) &&
-          tensor.rank() >= 2 && tensor.size() >= kFewestElements &&
-          std::ranges::none_of(weights_, isThis)) {
+          tensor.rank() >= 2 && tensor.size() >= kFewestElements && find(tensor) == nullptr) {
         Weight& weight = weights_.emplace_back();
         weight.name = labels[id];
         weight.values = tensor;
@@ -83,8 +79,10 @@ void Weights::name(const Graph& graph) {
 }
 
 Weight* Weights::find(const Graph& graph, ValueId id) {
-  if (id == kNoValue || !graph.value(id).isConstant()) return nullptr;
-  const Tensor& tensor = graph.value(id).constant;
+  return id != kNoValue && graph.value(id).isConstant() ? find(graph.value(id).constant) : nullptr;
+}
+
+Weight* Weights::find(const Tensor& tensor) {
   for (Weight& weight : weights_) {
     if (weight.values.data() == tensor.data() && weight.values.shape() == tensor.shape())
       return &weight;

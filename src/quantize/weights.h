@@ -107,6 +107,7 @@ class Weights {
   size_t innerElements() const { return innerElements_; }
   /// The weight that a value is, or null.
   Weight* find(const Graph& graph, ValueId id);
+  Weight* find(const Tensor& tensor);
   /// Nothing unless that weight is to be integers.
   Use integerUseBy(const Graph& graph, const Node& node);
 

@@ -12,6 +12,7 @@
 #include "cpu/micro/element_loops.h"
 #include "cpu/quantized/expert_runs.h"
 #include "cpu/quantized/nbits_packing.h"
+#include "ops/quantized/quantization.h"
 
 namespace heddle::cpu {
 namespace {
@@ -19,10 +20,10 @@ namespace {
 using enum NBits::Input;
 
 Rounding roundingFor(const KernelRequest& request) {
-  constexpr int64_t kInt8Level = 4;
   if (request.target.backend->roundsActivations()) return Rounding::OneByte;
-  return request.attributes.integer("accuracy_level") == kInt8Level ? Rounding::OneDigit
-                                                                    : Rounding::None;
+  return request.attributes.integer("accuracy_level") == ops::kInt8AccuracyLevel
+             ? Rounding::OneDigit
+             : Rounding::None;
 }
 
 /// For the product itself, and for its gate if it has one.

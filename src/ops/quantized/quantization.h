@@ -5,6 +5,9 @@
 
 namespace heddle::ops {
 
+/// The `accuracy_level` that lets MatMulNBits round each block of activations to 8 bits.
+inline constexpr int64_t kInt8AccuracyLevel = 4;
+
 /// Demands the shape of one parameter for each block of `blockSize` elements along `axis`.
 void expectBlocks(OpCall& call, const Dims& parameters, const Dims& data, size_t axis,
                   int64_t blockSize);
