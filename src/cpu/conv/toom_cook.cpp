@@ -119,7 +119,7 @@ class ToomCookConv final : public GemmConv {
     const uint64_t cost =
         (runs + weightsCost) * sumDepth_ * outputs + kTransformCost * runs * (sumDepth_ + outputs);
     const uint64_t direct = uint64_t{windows_.pixels()} * depth() * outputs;
-    if ((kToomCookPoints + 3) * cost >= direct) return Method::Direct;
+    if ((kToomCookPoints + 1) * cost >= direct) return Method::Direct;
     return sharesWeights ? Method::SharedWeights : Method::SharedPatches;
   }
 

@@ -31,7 +31,7 @@ class RecurrenceKernel final : public TiledKernel {
 
  private:
   /// The multiply-adds of a tile: about a millisecond, so that a run can be cancelled.
-  static constexpr uint64_t kTileWork = uint64_t{1} << 23;
+  static constexpr uint64_t kTileWork = uint64_t{1} << 25;
   /// The weights of a part of a lone chain, which stay in the cache of the thread that has it.
   static constexpr size_t kPartWeights = size_t{1} << 15;
   /// The weights of one call of gemm, a small share of the second-level cache.
