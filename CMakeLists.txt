@@ -2,7 +2,7 @@
 # WebAssembly binaries, and natively the tests. docs/building.md lists the options.
 
 cmake_minimum_required(VERSION 3.25)
-project(heddle VERSION 0.1.0 LANGUAGES CXX)
+project(heddle VERSION 0.2.0 LANGUAGES CXX)
 
 option(HEDDLE_TESTS "Build the Catch2 tests (native builds only)" OFF)
 option(HEDDLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -15,12 +15,14 @@ for (const version of readdirSync(fixtures).filter((name) => /^\d/.test(name))) 
   describe(`the files of ${version}`, () => {
     const expected = JSON.parse(fixture(version, "expected.json"));
 
-    test("the model gives what it does in ONNX Runtime", async () => {
-      const session = await Session.create(fixture(version, "model.onnx"));
-      for (const { input, output } of expected.model) {
-        assertClose((await session.run({ input: tensor(input) })).output.toArray(), output);
-      }
-    });
+    for (const name of ["model", "quantized"].filter((kind) => kind in expected)) {
+      test(`${name}.onnx gives what it does in ONNX Runtime`, async () => {
+        const session = await Session.create(fixture(version, `${name}.onnx`));
+        for (const { input, output } of expected[name]) {
+          assertClose((await session.run({ input: tensor(input) })).output.toArray(), output);
+        }
+      });
+    }
 
     test("the store holds what Python reads in it", async () => {
       const store = new VariableStore();
