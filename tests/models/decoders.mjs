@@ -12,14 +12,9 @@ const lastRow = (logits) => ({
 const largestAt = ({ data }) => data.indexOf(data.reduce((a, b) => Math.max(a, b)));
 
 /** The prompt, and for each token after it, its logits and their tolerance. */
-function stepsOf({ prompt, runs, ...recording }) {
-  if (!runs) {
-    const {
-      logitsOneByOne = recording.logits,
-      toleranceOneByOne: tolerance = recording.tolerance,
-    } = recording;
+function stepsOf({ prompt, logits, logitsOneByOne = logits, runs, tolerance }) {
+  if (!runs)
     return { prompt, steps: logitsOneByOne.map((all) => ({ logits: lastRow(all), tolerance })) };
-  }
   return {
     prompt: Array.from(runs[0].feeds.input_ids.data, Number),
     steps: runs.map(({ outputs, tolerance }) => ({ logits: lastRow(outputs.logits), tolerance })),

@@ -147,7 +147,8 @@ async function generateMerged(context, withState = false) {
   const feeds = tensors(recording.encoder.feeds);
   const encoded = await (await open("encoder_model.onnx")).run(feeds);
   check(encoded, recording.encoder.outputs);
-  const fixed = { encoder_hidden_states: encoded.last_hidden_state };
+  // Each model is judged on the reference's input: an int8 decoder magnifies the encoder's last bits.
+  const fixed = { encoder_hidden_states: tensors(recording.encoder.outputs).last_hidden_state };
   if (feeds.attention_mask) fixed.encoder_attention_mask = feeds.attention_mask;
 
   const { state } = recording;

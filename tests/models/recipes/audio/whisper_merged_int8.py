@@ -2,8 +2,8 @@
 
 Each run scales its activations by all of its tokens. A Decoder reads this model's prompt a token at
 a time, so the logits for that way are recorded too. A last-bit difference moves some activations to
-the next quantisation step. The tolerance of each way is twice the distance between ONNX Runtime's
-own results for it, with its optimiser off and on.
+the next quantisation step. The tolerance is twice the distance between ONNX Runtime's own results
+with its optimiser off and on.
 """
 # python: optimum
 
@@ -25,23 +25,17 @@ PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>
 OPENING = " The quick brown fox"
 
 
-def logits_of(feeds: Tensors, chunks: list[list[int]], *, optimize: bool) -> list[np.ndarray]:
-    """The decoder's logits when it reads these chunks of tokens in turn."""
+def logits_one_by_one(feeds: Tensors, tokens: list[int], *, optimize: bool) -> list[np.ndarray]:
     [encoded] = Reference(ENCODER, optimize=optimize).run(feeds).values()
     decoder = Reference(DECODER, optimize=optimize)
     state, cache = cache_of(decoder)
     logits = []
-    for seen, chunk in enumerate(chunks):
-        step = {"input_ids": np.array([chunk]), "use_cache_branch": np.array([seen > 0])}
+    for seen, token in enumerate(tokens):
+        step = {"input_ids": np.array([[token]]), "use_cache_branch": np.array([seen > 0])}
         outputs = decoder.run(step | {"encoder_hidden_states": encoded} | cache)
         cache |= {past: outputs[now] for past, now in state.items() if outputs[now].size > 0}
         logits.append(outputs["logits"])
     return logits
-
-
-def tolerance_of(written: list[np.ndarray], optimized: list[np.ndarray]) -> float:
-    pairs = zip(written, optimized, strict=True)
-    return 2 * max(float(abs(a - b).max() / abs(a).max()) for a, b in pairs)
 
 
 # The encoder also returns 216 MB of attention weights, which the decoder has no use for.
@@ -65,15 +59,10 @@ for logits in recording["logits"]:
     second, first = np.sort(logits[0, -1])[-2:]
     assert first - second > 0.5, "rounding could change a token"
 
-later = [[token] for token in recording["tokens"][:-1]]
+tokens = prompt + recording["tokens"][:-1]
 written, optimized = (
-    logits_of(feeds, [[token] for token in prompt] + later, optimize=optimize)[len(prompt) - 1 :]
+    logits_one_by_one(feeds, tokens, optimize=optimize)[len(prompt) - 1 :]
     for optimize in (False, True)
 )
-save(
-    **recording,
-    text=text,
-    tolerance=tolerance_of(recording["logits"], logits_of(feeds, [prompt, *later], optimize=True)),
-    logitsOneByOne=written,
-    toleranceOneByOne=tolerance_of(written, optimized),
-)
+spread = max(abs(a - b).max() / abs(a).max() for a, b in zip(written, optimized, strict=True))
+save(**recording, logitsOneByOne=written, text=text, tolerance=2 * float(spread))
