@@ -4,6 +4,8 @@ import { messageOf, refuse, show, tagOf } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import { withoutColorProfile } from "./color-profile.js";
 
+const STRIP_ROWS = 128;
+
 const isImageElement = (source: unknown): source is HTMLImageElement =>
   tagOf(source) === "HTMLImageElement";
 
@@ -14,21 +16,23 @@ async function bitmapOf(source: ImageBitmapSource): Promise<ImageBitmap> {
   return createImageBitmap(plain, { colorSpaceConversion: "none", premultiplyAlpha: "none" });
 }
 
-function draw(bitmap: ImageBitmap): ImageData {
+/** Reads a strip at a time, which is faster than a canvas of a photo's size, and fits every browser's limits. */
+function draw(bitmap: ImageBitmap): Uint8Array {
   const { width, height } = bitmap;
-  const canvas = new OffscreenCanvas(width, height);
-  try {
-    const context = canvas.getContext("2d", { willReadFrequently: true });
-    if (!context) throw new Error(`this browser has no canvas of ${width} × ${height} pixels`);
-    context.drawImage(bitmap, 0, 0);
-    return context.getImageData(0, 0, width, height);
-  } finally {
-    // This frees its memory now.
-    canvas.width = 0;
+  const canvas = new OffscreenCanvas(width, Math.min(height, STRIP_ROWS));
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  if (!context) throw new Error(`this browser has no canvas that is ${width} pixels wide`);
+  const bytes = new Uint8Array(4 * width * height);
+  for (let top = 0; top < height; top += STRIP_ROWS) {
+    const rows = Math.min(STRIP_ROWS, height - top);
+    context.clearRect(0, 0, width, rows);
+    context.drawImage(bitmap, 0, top, width, rows, 0, 0, width, rows);
+    bytes.set(context.getImageData(0, 0, width, rows).data, 4 * width * top);
   }
+  return bytes;
 }
 
-function isOpaque({ data }: ImageData): boolean {
+function isOpaque(data: Uint8Array): boolean {
   for (let alpha = 3; alpha < data.length; alpha += 4) if (data[alpha] !== 255) return false;
   return true;
 }
@@ -38,7 +42,7 @@ function isOpaque({ data }: ImageData): boolean {
  * frame keeps them, though not in every browser. So this gives its bytes only if they agree with
  * all that the canvas has kept.
  */
-async function exactBytes(bitmap: ImageBitmap, { data: drawn }: ImageData) {
+async function exactBytes(bitmap: ImageBitmap, drawn: Uint8Array) {
   const frame = new VideoFrame(bitmap, { timestamp: 0 });
   const { format } = frame;
   const bytes = new Uint8Array(drawn.length);
@@ -67,7 +71,7 @@ export async function decodeImage(source: ImageBitmapSource) {
     bitmap = await bitmapOf(source);
     const drawn = draw(bitmap);
     const exact = isOpaque(drawn) ? undefined : await exactBytes(bitmap, drawn).catch(() => {});
-    return { data: exact ?? drawn.data, width: drawn.width, height: drawn.height };
+    return { data: exact ?? drawn, width: bitmap.width, height: bitmap.height };
   } catch (cause) {
     if (!bitmap && cause instanceof TypeError) {
       refuse("fromImage: the source", "an image or { data, width, height }", source);

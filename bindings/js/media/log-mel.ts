@@ -48,6 +48,7 @@ function defineFeatures(b: GraphBuilder, mels: number) {
   const signal = b.input("signal", { dtype: "float32", shape: [1, "samples", 1] });
   const padding = b.input("padding", { dtype: "int64", shape: [6] });
   const [window] = b.op("HannWindow", [tensor(BigInt(FRAME))]);
+  // STFT sums in float64. A convolution is faster, but its rounding shows 80 dB below a loud tone.
   const [spectrum] = b.op("STFT", [signal, tensor(BigInt(HOP)), window]);
   const power = b.reduceSumSquare(spectrum!, { axes: [3] });
   const heard = b.matmul(melFilters(mels), b.transpose(power, { permutation: [0, 2, 1] }));

@@ -4,7 +4,7 @@ import { checkInteger, refuse, tagOf } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import { decodeImage } from "./decode.js";
 
-/** Decoded pixels, row by row from the top left, such as an `ImageData` or sharp's raw output. */
+/** Decoded pixels, row by row from the top left, as in an `ImageData`. */
 export interface Pixels {
   /** 1, 2, 3 or 4 bytes for each pixel: grey, grey and alpha, RGB, or RGBA. */
   data: Uint8Array | Uint8ClampedArray;
