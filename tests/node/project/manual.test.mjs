@@ -40,7 +40,8 @@ mkdirSync(join(root, "build"), { recursive: true });
 const folder = mkdtempSync(join(root, "build/manual-"));
 after(() => rmSync(folder, { recursive: true }));
 python(join(root, "tests/node/project/manual/write_models.py"), folder);
-const node = (...args) => promisify(execFile)(process.execPath, args, { cwd: folder });
+const node = (...args) =>
+  promisify(execFile)(process.execPath, args, { cwd: folder, timeout: 120_000 });
 
 const unindented = (code) => code.replace(/^ +/gm, "");
 const compiled = ["src", "tests/cpp"]
