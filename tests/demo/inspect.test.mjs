@@ -137,6 +137,8 @@ test("the inspector", async (t) => {
     await ui.open("unknown.onnx", "5 nodes");
     await failure(page, /not have the operator sky\.Levitate, so running.* not available/);
     assert.equal(await page.getByRole("button", { name: /^(Run|Freeze|Quantise)$/ }).count(), 0);
+    await ui.isAt("sky.Levitate", HOSTILE);
+    await press(page, "Main graph");
     await press(page, "Find sky.Levitate");
     await ui.follow("Matches", "Levitate");
     await ui.isAt("sky.Levitate", HOSTILE);
@@ -362,6 +364,8 @@ test("the inspector", async (t) => {
       await nodeNamed("w437").boundingBox(),
     ];
     assert.ok(Math.hypot(reader.x - dequantizer.x, reader.y - dequantizer.y) < 200);
+
+    await page.locator(".edge.stubs").first().waitFor({ state: "attached" });
 
     const boxes = await page
       .locator(".node .box")

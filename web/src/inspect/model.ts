@@ -7,6 +7,8 @@ import Script from "./worker.ts?worker";
 /** A model in its worker. */
 export interface Model extends Connection<Api> {
   name: string;
+  /** Tells it from other models, many of which are also called model.onnx. */
+  key: string;
   /** What it was opened from. The sample has none. */
   files: File[];
   original: Original;
@@ -41,7 +43,7 @@ export async function openModel(files: File[], signal: AbortSignal): Promise<Mod
       const reason = error.message.replace(/\.$/, "");
       throw new BadFiles(`Could not open ${name}: ${reason}. Choose an .onnx file.`);
     });
-    return { api, engine, name, files, original, close };
+    return { api, engine, name, key: `${name} ${file?.size ?? 0}`, files, original, close };
   } catch (error) {
     close();
     throw error;

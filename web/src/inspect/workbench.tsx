@@ -60,8 +60,7 @@ export function Workbench({ model, device, opener, onAddFiles }: Props) {
   const show = (next: Version, made = variants.get(next) ?? original) =>
     setView({ version: next, place: firstPlace(made.outline) });
 
-  // Many files are called model.onnx, so the size helps to tell which one was typed for.
-  const [typed, setTyped] = useKept<Typed>(`inspect/${model.name} ${original.size}`, {});
+  const [typed, setTyped] = useKept<Typed>(`inspect/${model.key}`, {});
   const type = (id: string, text: string) => setTyped((all) => ({ ...all, [id]: text }));
   const onQuery = (query: string) => type("query", query);
   const form = useMemo(() => readForm(original.inputs, typed), [original, typed]);

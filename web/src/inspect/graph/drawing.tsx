@@ -55,8 +55,12 @@ export function Drawing({ top, bottom, ...scene }: Scene & { top: number; bottom
       <g>
         {edges
           .filter(({ from, to }) => isShown(from, to))
-          .map(({ from, to, path, isFar }) => (
-            <path key={`${from} ${to}`} class={isFar ? "edge far" : "edge"} d={path} />
+          .map(({ from, to, path, stubs, isFar }) => (
+            <path
+              key={`${from} ${to}`}
+              class={stubs ? "edge stubs" : isFar ? "edge far" : "edge"}
+              d={stubs ?? path}
+            />
           ))}
       </g>
       <g>

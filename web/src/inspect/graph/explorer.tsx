@@ -8,7 +8,7 @@ import { Diagram } from "./diagram.tsx";
 import { Finder } from "./finder.tsx";
 import { useSheet } from "./layout.ts";
 import { type Outline, pathTo } from "./outline.ts";
-import { boxesOf, firstPlace, type Place, placeOf } from "./place.ts";
+import { boxesOf, firstPlaceIn, type Place, placeOf } from "./place.ts";
 import { search } from "./search.ts";
 import type { ReadWeight } from "./weight.tsx";
 import "./explorer.css";
@@ -83,7 +83,7 @@ export function Explorer(props: Props) {
   }
 
   const select = (index: number) => onMove(placeOf(outline, index, scope));
-  const open = (body: number | undefined) => body && follow(firstPlace(outline, body));
+  const open = (body: number | undefined) => body && follow(firstPlaceIn(outline, body));
   const { owner } = outline.scopes[scope]!;
   return (
     <>
@@ -126,9 +126,10 @@ export function Explorer(props: Props) {
         </aside>
       </div>
       <p class="muted" id="diagram-keys">
-        Drag to pan. Pinch, or click and then scroll, to zoom. By keyboard: arrows pan, + and −
-        zoom, 0 shows the overview, N and P pick the next and the previous node, Enter opens a
-        branch or a loop, and Backspace leaves it.
+        A dashed stub is a very long edge: pick its node to see it. Drag to pan. Pinch, or click and
+        then scroll, to zoom. By keyboard: arrows pan, + and − zoom, 0 shows the overview, N and P
+        pick the next and the previous node, Enter opens a branch or a loop, and Backspace leaves
+        it.
       </p>
     </>
   );

@@ -27,6 +27,8 @@ export interface Edge {
   /** It is long, and goes straight to its end, not around the boxes between. */
   isFar: boolean;
   path: string;
+  /** For one that is many screens long: its two ends, which are drawn in its place. */
+  stubs?: string;
 }
 
 /** Where everything is. The boxes are in the order of their tiles. */
@@ -49,6 +51,8 @@ const MOST_ROWS = 32;
 const MOST_TILES = 160;
 const BOX_HEIGHT = 44;
 const ROW_GAP = 30;
+/** A mask that every layer reads would otherwise draw a curtain of lines over the whole graph. */
+const LONGEST_FAR_EDGE = 1500;
 
 /** The links to route. That to a box's nearest reader is among them, to hold the box in place. */
 function shortLinks(links: Link[]): Link[] {
@@ -131,7 +135,11 @@ function edgeOf({ from, to, route }: Link, boxes: Box[]): Edge {
     { x, y: y + BOX_HEIGHT / 2 },
   ]);
   const isFar = !route && end.y - start.y > 2 * (BOX_HEIGHT + ROW_GAP);
-  return { from, to, isFar, path: curve(sides.slice(1, -1)) };
+  const edge = { from, to, isFar, path: curve(sides.slice(1, -1)) };
+  if (!isFar || end.y - start.y < LONGEST_FAR_EDGE) return edge;
+  const stub = ({ x, y, width }: Box, down: number) =>
+    `M${x - width / 4},${y + (down * BOX_HEIGHT) / 2}l-14,${down * 20}`;
+  return { ...edge, stubs: stub(start, 1) + stub(end, -1) };
 }
 
 function arrange(tiles: Tile[]): Layout {

@@ -21,10 +21,10 @@ export function placeOf(outline: Outline, selected: number, present?: number): P
 }
 
 /**
- * Where to begin in a scope: at a branch or loop that holds most of it, or else at an unknown
- * operator, or else near the top, at a node that reads a large weight.
+ * Where to begin in a scope: at a branch or loop that holds most of it, or else near the top, at
+ * a node that reads a large weight.
  */
-export function firstPlace({ items, values, scopes }: Outline, scope = 0): Place {
+export function firstPlaceIn({ items, values, scopes }: Outline, scope: number): Place {
   const { boxes, nodeCount } = scopes[scope]!;
   const holdsMost = (box: number) =>
     items[box]!.bodies.reduce((sum, body) => sum + scopes[body]!.nodeCount, 0) > nodeCount / 2;
@@ -32,10 +32,12 @@ export function firstPlace({ items, values, scopes }: Outline, scope = 0): Place
     items[box]!.inputs.map((value) => values[value]!).some(
       ({ source, shape }) => items[source]!.kind === "weight" && (shape?.length ?? 0) > 1,
     );
-  const selected =
-    boxes.find(holdsMost) ??
-    boxes.find((box) => items[box]!.isUnknown) ??
-    boxes.slice(0, 8).find(readsMatrix) ??
-    boxes[0];
+  const selected = boxes.find(holdsMost) ?? boxes.slice(0, 8).find(readsMatrix) ?? boxes[0];
   return selected === undefined ? { scope } : { scope, selected };
+}
+
+/** Where to begin in a model: at an unknown operator, if it has one. */
+export function firstPlace(outline: Outline): Place {
+  const unknown = outline.items.findIndex(({ isUnknown }) => isUnknown);
+  return unknown < 0 ? firstPlaceIn(outline, 0) : placeOf(outline, unknown);
 }

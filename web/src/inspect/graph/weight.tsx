@@ -41,7 +41,7 @@ function Distribution({ spread }: { spread: Spread }) {
   const { least, most, mean } = spread;
   const chart = useMemo(() => histogram(spread), [spread]);
   const range = `From ${numberText(least)} to ${numberText(most)}`;
-  if (least === most) return <p class="muted">Each finite element is {numberText(least)}.</p>;
+  if (least === most) return <p class="muted">The only value is {numberText(least)}.</p>;
   return (
     <>
       {Number(most) < 1e9 && Number(least) > -1e9 && (

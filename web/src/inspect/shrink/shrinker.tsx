@@ -94,7 +94,9 @@ export function Shrinker({ model, device, recipes, variants, shown, onMade }: Pr
     const label = `Quantising to ${target}`;
     make(target, label, async (signal) => {
       const onProgress = ({ loaded, total }: QuantizeProgress) => {
-        if (!signal.aborted && total > 0) setStage({ label, fraction: loaded / total });
+        // A report may arrive after the next stage has begun.
+        if (total > 0)
+          setStage((now) => (now.label === label ? { label, fraction: loaded / total } : now));
       };
       return api.quantizeModel(target, proxy(onProgress), signal).catch((error) => {
         throw new Error(`Could not quantise this model: ${error.message}`);
