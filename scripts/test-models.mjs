@@ -84,6 +84,10 @@ await main(async (args) => {
         judge: python("judges"),
       });
   }
+  if (hosts.includes("relaxed") && positionals.length === 0 && !values.dev) {
+    steps["The manual's recipes on real models"] = () =>
+      run(process.execPath, ["scripts/test-recipes.mjs", "--dist", "--real"]);
+  }
   if (hosts.includes("relaxed") && (positionals.length === 0 || positionals.includes("training"))) {
     steps["Training against PyTorch, on MNIST and on MiniLM"] = () =>
       test(toolchain.node, "training.test.mjs", {

@@ -128,11 +128,12 @@ function installInto(project, source) {
 
 /**
  * Packs the dist/ that was last built and installs the tarball in an empty project, as a user would.
+ * @param {string} name of the project's folder in build/
  * @returns {string} the path of the installed package's entry point
  */
-export function installPacked() {
+export function installPacked(name = "packed") {
   step("Packing the package and installing the tarball");
-  const project = emptyProject("packed");
+  const project = emptyProject(name);
   const flags = ["--silent", "--ignore-scripts", "--pack-destination", project];
   return installInto(project, join(project, capture("npm", ["pack", ...flags])));
 }

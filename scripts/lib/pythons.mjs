@@ -54,6 +54,12 @@ export const PYTHONS = {
     wheels: ["peft==0.22.0", "optimum==2.1.0", "optimum-onnx==0.1.0"],
   },
 
+  // What the manual's recipes tell a reader to install, and what they are held against.
+  manual: {
+    packages: [...UNDER_OPTIMUM, "timm=1.0", "torchvision=0.25=cpu*", "pillow", "scikit-learn=1.7"],
+    wheels: ["optimum==2.1.0", "optimum-onnx==0.1.0", "skl2onnx==1.20.0"],
+  },
+
   // What frozen models are held against.
   judges: {
     packages: ["python=3.12", "onnx=1.21", "onnxruntime=1.24=*cpu", "sympy", "colorama", "pip"],

@@ -49,12 +49,15 @@ async function crawl() {
 
 test("every link and anchor leads somewhere, and every page fits a phone", async (t) => {
   const { page } = await visit(t, "manual/index", { plain: true, gpu: false, viewport: PHONE });
+  const sidebar = await page
+    .locator('nav[aria-label="Contents"] a')
+    .evaluateAll((links) => links.map((link) => link.getAttribute("href")));
   const { paths, faults } = await page.evaluate(crawl);
   assert.deepEqual(faults, []);
 
   for (const file of globSync("**/*.md", { cwd: join(root, "docs") })) {
-    const address = `manual/${file.replace("README", "index").replace(".md", ".html")}`;
-    assert.ok(paths.includes(address), `no link leads to docs/${file}`);
+    const isListed = file === "README.md" || sidebar.includes(file.replace(".md", ".html"));
+    assert.ok(isListed, `no table of docs/README.md lists ${file}`);
   }
   const { exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   for (const path of Object.keys(exports).filter((path) => /^\.(\/\w+)?$/.test(path))) {
@@ -67,19 +70,19 @@ test("every link and anchor leads somewhere, and every page fits a phone", async
   }
 });
 
-test("on a phone, the drawer leads to a guide, the reference and the demos", async (t) => {
+test("on a phone, the drawer leads to a recipe, the reference and the demos", async (t) => {
   const { page } = await visit(t, "manual/sessions", { plain: true, gpu: false, viewport: PHONE });
   const contents = page.getByRole("navigation", { name: "Contents" });
   assert.ok(await contents.isHidden());
   await press(page, "Contents");
-  assert.equal(await contents.getByRole("heading").first().innerText(), "Run models");
-  await follow(contents, "Freezing");
-  await heading(page, "Freezing");
+  assert.equal(await contents.getByRole("heading").first().innerText(), "Recipes");
+  await follow(contents, "Chat");
+  await heading(page, "Chat");
 
   await press(page, "Contents");
   await follow(page, "Reference");
   await follow(page.getByRole("main"), "Decoder");
-  await page.getByText("A language model that continues sequences of token ids").waitFor();
+  await page.getByText(/^generate\(ids: /).waitFor();
 
   await press(page, "Contents");
   await follow(page, "Demos");
@@ -120,7 +123,7 @@ test("the manual and the demos share the choice of theme", async (t) => {
 });
 
 test("search finds a guide and a method, and says when it finds nothing", async (t) => {
-  const { page } = await visit(t, "manual/freezing", { plain: true, gpu: false });
+  const { page } = await visit(t, "manual/recipes/chat", { plain: true, gpu: false });
   const dialog = page.getByRole("dialog", { name: "Search" });
   await press(page, "Search");
   await dialog.getByRole("textbox").fill("ψψψ");

@@ -37,7 +37,7 @@ export interface Page extends Article {
 export interface Book {
   name: "Manual" | "Reference";
   pages: Page[];
-  /** Images, by address. */
+  /** Images and sounds, by address. */
   assets: Map<string, Uint8Array>;
 }
 

@@ -6,7 +6,7 @@ import { type Article, type Book, linkTo, type Page, root } from "./book.ts";
 import { highlight, render, tablesOfLinks } from "./markdown.ts";
 
 const INDEX = "docs/README.md";
-const IMAGE = /\.(png|jpg|svg|webp)$/;
+const MEDIA = /\.(png|jpg|svg|webp|wav)$/;
 const LANGUAGES: Record<string, string> = { mjs: "js", tsx: "ts", h: "cpp" };
 
 const read = (file: string) => readFileSync(join(root, file), "utf8");
@@ -15,7 +15,7 @@ const read = (file: string) => readFileSync(join(root, file), "utf8");
 function addressOf(file: string): string {
   if (file === INDEX) return "manual/index.html";
   const path = file.startsWith("docs/") ? file.slice("docs/".length) : `source/${file}`;
-  return `manual/${IMAGE.test(path) ? path : `${path.replace(/(\.md|\/)$/, "")}.html`}`;
+  return `manual/${MEDIA.test(path) ? path : `${path.replace(/(\.md|\/)$/, "")}.html`}`;
 }
 
 /** A page for a file that is not Markdown, or for a folder. */
@@ -48,7 +48,7 @@ export function readManual(): Book {
       files.add(target);
       return linkTo(address, addressOf(target));
     };
-    if (IMAGE.test(file)) {
+    if (MEDIA.test(file)) {
       assets.set(address, readFileSync(join(root, file)));
     } else if (file.endsWith(".md")) {
       const isSearched = file.startsWith("docs/");

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { loadOnnx, manualSeed, randn } from "heddle";
-import { floats, graphOf } from "../support/helpers.mjs";
+import { graphOf } from "../support/helpers.mjs";
 import { fileOf } from "./models.mjs";
 
 const folder = mkdtempSync(join(tmpdir(), "heddle-generate-"));
@@ -29,27 +29,10 @@ write(
 const chat_template = "{% for message in messages %}{{ message.content }}:{% endfor %}";
 write("tokenizer_config.json", JSON.stringify({ eos_token: "<|endoftext|>", chat_template }));
 
-function run(name, args, input) {
+function run(name, args) {
   const script = fileURLToPath(new URL(`../../../examples/${name}`, import.meta.url));
-  return spawnSync(process.execPath, [script, ...args], { cwd: folder, input, encoding: "utf8" });
+  return spawnSync(process.execPath, [script, ...args], { cwd: folder, encoding: "utf8" });
 }
-
-/** A WAV file of silence. */
-function wav(rate, seconds) {
-  const file = Buffer.alloc(44 + 2 * rate * seconds);
-  file.write("RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0........\x02\0\x10\0data", "latin1");
-  file.writeUInt32LE(rate, 24);
-  file.writeUInt32LE(file.length - 44, 40);
-  return file;
-}
-
-test("the chat answers each line", () => {
-  write("model.onnx", fileOf("llama"));
-  const { status, stdout, stderr } = run("chat.mjs", ["model.onnx"], "hello\nagain\n");
-  assert.equal(status, 0, stderr);
-  assert.match(stdout, /^> .*\n> .*\n> $/);
-  assert.ok(stdout.length > "> \n> \n> ".length);
-});
 
 test("shrink prints the size and the loss of each dtype, and saves the last", () => {
   write("model.onnx", fileOf("llama"));
@@ -60,22 +43,6 @@ test("shrink prints the size and the loss of each dtype, and saves the last", ()
   assert.equal(losses.length, 3, stdout);
   assert.ok(losses[0] < losses[1] && losses[1] < losses[2], stdout);
   assert.match(stdout, /Wrote model-int4\.onnx/);
-});
-
-test("the transcriber prints a line for each 30 seconds, and refuses a file of another kind", async () => {
-  const small = await loadOnnx(fileOf("whisper-encoder"));
-  const encoder = graphOf({ input_features: floats(1, 4, 3000) }, (b, { input_features }) =>
-    b.call(small, { input_features: b.slice(input_features, [0, 0, 0], [1, 4, 12]) }),
-  );
-  write("encoder_model.onnx", await encoder.toOnnx());
-  write("decoder_model_merged.onnx", fileOf("whisper"));
-  write("config.json", '{ "num_mel_bins": 4 }');
-  write("long.wav", wav(44100, 31));
-
-  const { status, stdout, stderr } = run("transcribe.mjs", [".", "long.wav"]);
-  assert.equal(status, 0, stderr);
-  assert.match(stdout, /^(\S+\n)\1$/);
-  assert.match(run("transcribe.mjs", [".", "config.json"]).stderr, /must be a WAV file/);
 });
 
 test("teaching a style lowers the loss", () => {

@@ -8,6 +8,8 @@
 // cpp    A block is quoted from a file that is compiled, with `// ...` for what it leaves out.
 // sh     A `heddle` command is run. An npm script has to exist; the suites are its test.
 // cmake  and plain text are not code that a test can run. Any other language is refused.
+//
+// Of docs/recipes this checks only the links: tests/recipes runs their code on the packed package.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -77,7 +79,7 @@ const CHECKS = {
 
 const pages = ["README.md", ...filesIn("docs", /\.md$/)].map((page) => {
   const text = read(page);
-  return { page, text, blocks: blocksOf(text) };
+  return { page, text, blocks: page.startsWith("docs/recipes/") ? [] : blocksOf(text) };
 });
 
 test("every script passes `tsc --strict` against the package's types", async () => {
