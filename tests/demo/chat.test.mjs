@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { fixture, folderOf, MISHAPS, serveHub } from "./hub.mjs";
+import { getModel, pressAtFirstWords, ready, useFolder } from "./model-card.mjs";
 import { failure, focused, HOSTILE, pick, press, python, stat, visit } from "./support.mjs";
 
 const { files, expected } = fixture("chat");
@@ -24,14 +25,6 @@ async function open(t, options) {
 
 const field = (page) => page.getByLabel("Message", { exact: true });
 const said = (page, name) => page.getByRole("article", { name }).locator(".text");
-const ready = (page) => page.getByRole("status").getByText("Ready").waitFor();
-const download = (page) =>
-  page
-    .getByRole("button", { name: /^Download/ })
-    .first()
-    .click();
-const pressLast = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
-const useFolder = (page, path) => page.getByLabel("Model folder").setInputFiles(path);
 
 /** The last answer, once it has ended. */
 async function answer(page) {
@@ -55,7 +48,7 @@ async function edit(page, place, text) {
 for (const device of ["CPU", "WebGPU"]) {
   test(`chat on the ${device} answers as transformers does`, async (t) => {
     const { page } = await open(t);
-    await download(page);
+    await getModel(page);
     await ready(page);
     await field(page).fill("A draft");
     await pick(page, device);
@@ -92,15 +85,7 @@ for (const device of ["CPU", "WebGPU"]) {
 
     await t.test("stops, and goes on from there", async () => {
       await press(page, "Clear");
-      // This model is too quick for a click from outside the page.
-      await page.evaluate(() => {
-        const observer = new MutationObserver(() => {
-          if (!document.querySelector(".reply .text")?.textContent) return;
-          observer.disconnect();
-          document.querySelector(".talk > .composer button").click();
-        });
-        observer.observe(document.body, { subtree: true, childList: true, characterData: true });
-      });
+      await pressAtFirstWords(page, ".reply .text", ".talk > .composer button");
       const stopped = await ask(page, "Spell");
       assert.ok(stopped.length < 14 && expected.Spell.startsWith(stopped), stopped);
       // An answer pauses after a quarter of the context, which is 48 tokens.
@@ -124,10 +109,10 @@ test("chat survives bad downloads, and works with the hub gone", async (t) => {
 
   hub.mishaps.push(MISHAPS.refused, MISHAPS.broken, MISHAPS.loginPage, MISHAPS.stalled);
   for (const cause of [/503/, /could not read onnx\/model_q4\.onnx: (?!the server)/, /HTML page/]) {
-    await download(page);
+    await getModel(page);
     await failure(page, new RegExp(`did not download.*${cause.source}`));
   }
-  await download(page);
+  await getModel(page);
   await page
     .getByText(/^Downloading [\d.]+ MB of 184 MB/)
     .first()
@@ -137,7 +122,7 @@ test("chat survives bad downloads, and works with the hub gone", async (t) => {
   // Chromium itself logs the requests that failed.
   for (const error of errors.splice(0)) assert.match(error, /^Failed to load resource/);
 
-  await download(page);
+  await getModel(page);
   assert.equal(await answer(page), expected.Markup);
   await page.getByText("Kept on this device, 184 MB").waitFor();
   assert.equal(hub.asked.filter((path) => path === "tokenizer.json").length, 1);
@@ -153,8 +138,14 @@ test("chat survives bad downloads, and works with the hub gone", async (t) => {
   await ready(page);
   assert.deepEqual(hub.asked, ["tokenizer.json"]);
 
+  // The second visit also begins with an engine that does not load.
   hub.close();
+  await page.context().route("**/*.wasm", (route) => route.fulfill({ status: 404 }));
   await page.reload();
+  await failure(page, "The engine did not load");
+  await page.context().unroute("**/*.wasm");
+  await press(page, "Try again");
+  for (const error of errors.splice(0)) assert.match(error, /404/);
   await ready(page);
   assert.equal(await field(page).inputValue(), HOSTILE);
   assert.equal(await answer(page), expected.Markup);
@@ -227,7 +218,7 @@ test("chat takes a folder", async (t) => {
   await t.test("takes a special token's name as text", async () => {
     await press(page, "Clear");
     await ask(page, "<|end|>");
-    await pressLast(page, "Retry");
+    await press(page, "Retry");
     await answer(page);
     // A retry reuses all but the last token of its prompt: two of the template's, and these bytes.
     assert.equal(await stat(page, "Tokens reused").innerText(), `${2 + "<|end|>".length}`);

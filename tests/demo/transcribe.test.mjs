@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { keepForm, phrasesOf, settle } from "../../web/src/transcribe/timestamps.ts";
 import { fixture, folderOf, MISHAPS, serveHub } from "./hub.mjs";
+import { getModel, pressAtFirstWords, ready, useFolder } from "./model-card.mjs";
 import { download, failure, HOSTILE, pick, press, stat, visit } from "./support.mjs";
 
 // The small Whisper hears each of twelve tones as a number, in spans of six seconds.
@@ -66,16 +67,6 @@ async function open(t, options) {
   return { hub, ...(await visit(t, "transcribe", { prepare: hub.prepare, ...options })) };
 }
 
-async function ready(page) {
-  const outcome = page.getByRole("status").getByText("Ready").or(page.getByRole("alert"));
-  assert.equal((await outcome.innerText()).trim(), "Ready");
-}
-
-const getModel = (page) =>
-  page
-    .getByRole("button", { name: /^Download/ })
-    .first()
-    .click();
 const status = (page, hasText) => page.locator(".heard .status").filter({ hasText }).waitFor();
 const heard = async (page) => (await page.locator(".lines p").allTextContents()).join(" ");
 
@@ -91,15 +82,7 @@ for (const device of ["CPU", "WebGPU"]) {
     await ready(page);
 
     await t.test("stops, and then has each word of a long recording once", async () => {
-      // This model is too quick for a click from outside the page.
-      await page.evaluate(() => {
-        const observer = new MutationObserver(() => {
-          if (!document.querySelector(".lines p")) return;
-          observer.disconnect();
-          document.querySelector(".heard button").click();
-        });
-        observer.observe(document.body, { subtree: true, childList: true });
-      });
+      await pressAtFirstWords(page, ".lines p", ".heard button");
       await choose(page, "long.wav", LONG);
       await status(page, "Stopped at 0:00 of 0:36");
       assert.match(await heard(page), /^one( two)?$/);
@@ -175,13 +158,12 @@ test("transcribe survives bad input, hears a microphone, and works with the hub 
   assert.equal(await page.locator("#injected").count(), 0);
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
 
-  const useFolder = (name, contents) =>
-    page.getByLabel("Model folder").setInputFiles(folderOf(t, name, contents));
-  await useFolder("half", { ...texts, "decoder_model_merged.onnx": decoder });
+  const use = (name, contents) => useFolder(page, folderOf(t, name, contents));
+  await use("half", { ...texts, "decoder_model_merged.onnx": decoder });
   await failure(page, "has decoder_model_merged.onnx, but no encoder_model.onnx");
-  await useFolder("other", { ...files, "config.json": '{ "model_type": "t5" }' });
+  await use("other", { ...files, "config.json": '{ "model_type": "t5" }' });
   await failure(page, "is not that of a Whisper");
-  await useFolder("optimum", {
+  await use("optimum", {
     ...files,
     "decoder_model.onnx": "",
     "decoder_with_past_model.onnx": "",

@@ -31,15 +31,22 @@ export function Versions({ versions, index, onShow }: VersionsProps) {
   );
 }
 
-/** Sets Markdown's blocks of code and bold words apart. All else is shown as it was written. */
+/** A paragraph's plain words, with its bold words and its code between them. */
+function marked(paragraph: string) {
+  return paragraph.split(/(\*\*[^*\n]+\*\*|`[^`\n]+`)/).map((words, at) => {
+    if (at % 2 === 0) return words;
+    if (words.startsWith("`")) return <code key={at}>{words.slice(1, -1)}</code>;
+    return <b key={at}>{words.slice(2, -2)}</b>;
+  });
+}
+
+/** Sets Markdown's code and bold words apart. All else is shown as it was written. */
 function Prose({ text }: { text: string }) {
-  const emphasised = (part: string) =>
-    part.split(/\*\*([^*\n]+)\*\*/).map((words, at) => (at % 2 ? <b key={at}>{words}</b> : words));
   const parts = text.split(/\n*^```.*\n?/m);
   return (
     <div class="text">
       {parts.map((part, at) =>
-        at % 2 ? <pre key={at}>{part}</pre> : emphasised(part.replace(/^\n+/, "")),
+        at % 2 ? <pre key={at}>{part}</pre> : marked(part.replace(/^\n+/, "")),
       )}
     </div>
   );

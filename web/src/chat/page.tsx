@@ -4,15 +4,12 @@ import { proxy } from "comlink";
 import { ArrowUp, Square } from "lucide-preact";
 import { Fragment } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { useWorker } from "../shared/connect.ts";
 import { Action, Notice, Panel, Stats } from "../shared/controls.tsx";
-import { EngineBar } from "../shared/engine-bar.tsx";
 import { count, duration, rounded } from "../shared/format.ts";
 import { useKept } from "../shared/kept.ts";
 import { ModelPanel, Waiting } from "../shared/models/panel.tsx";
 import { useJob } from "../shared/models/use-job.ts";
-import { useModel } from "../shared/models/use-model.ts";
-import type { Device } from "../shared/serve.ts";
+import { useModelPage } from "../shared/models/use-page.tsx";
 import { Demo, mount } from "../shared/shell.tsx";
 import { Composer } from "./composer.tsx";
 import {
@@ -55,9 +52,7 @@ function Figures({ stats, context }: { stats: Answer["stats"] | undefined; conte
 }
 
 function Chat() {
-  const { api, engine, failure } = useWorker<Api>(Script);
-  const [device, setDevice] = useState<Device>("cpu");
-  const model = useModel<{ context: number }>(api, device, SMOLLM2, NEEDS);
+  const { api, model, bar } = useModelPage<Api>(Script, SMOLLM2, NEEDS);
   const [conversation, setConversation] = useKept("chat/conversation", EMPTY);
   const [draft, setDraft] = useKept("chat/draft", "");
   const [cleared, setCleared] = useState<Conversation>();
@@ -171,14 +166,6 @@ function Chat() {
 
   const path = pathTo(conversation, last);
   const forgotten = path.map((at) => messages[at]!.forgotten).findLast((n) => n !== undefined);
-  const bar = (
-    <EngineBar
-      engine={engine}
-      failure={failure}
-      choice={[device, setDevice]}
-      disabled={model.isDownloading}
-    />
-  );
   const clearing = (
     <Action isEnabled={path.length > 0 || Boolean(cleared)} onClick={clear}>
       {cleared ? "Undo clear" : "Clear"}

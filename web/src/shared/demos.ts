@@ -8,7 +8,7 @@ export const DEMOS = {
   transcribe: {
     label: "Transcribe",
     title: "Speech to text",
-    lead: "Whisper writes down what your microphone hears, or a recording of any length. The sound stays on this device.",
+    lead: "Whisper writes down what your microphone hears, or a recording, short or long. The sound stays on this device.",
   },
   train: {
     label: "Train",

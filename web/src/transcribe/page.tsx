@@ -3,16 +3,13 @@
 import { proxy } from "comlink";
 import { Check, FileAudio, Mic, Square } from "lucide-preact";
 import { useRef, useState } from "preact/hooks";
-import { useWorker } from "../shared/connect.ts";
 import { Action, Bar, Notice, Panel, Stats } from "../shared/controls.tsx";
-import { EngineBar } from "../shared/engine-bar.tsx";
 import { rounded } from "../shared/format.ts";
 import { useKept } from "../shared/kept.ts";
 import { ModelPanel, Waiting } from "../shared/models/panel.tsx";
 import { useJob } from "../shared/models/use-job.ts";
-import { useModel } from "../shared/models/use-model.ts";
+import { useModelPage } from "../shared/models/use-page.tsx";
 import { save } from "../shared/save.ts";
-import type { Device } from "../shared/serve.ts";
 import { Demo, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
 import { NEEDS, WHISPER } from "./model.ts";
@@ -54,9 +51,7 @@ function Figures({ result: { tokensPerSecond, done, ms } }: { result: Result }) 
 }
 
 function Transcribe() {
-  const { api, engine, failure } = useWorker<Api>(Script);
-  const [device, setDevice] = useState<Device>("cpu");
-  const model = useModel<{ languages: string[] }>(api, device, WHISPER, NEEDS);
+  const { api, model, bar } = useModelPage<Api>(Script, WHISPER, NEEDS);
   const [preferred, setPreferred] = useKept("transcribe/language", "");
   const [result, setResult] = useKept("transcribe/result", NO_RESULT);
   const [sound, setSound] = useState<Sound>();
@@ -126,14 +121,6 @@ function Transcribe() {
   const isWorking = Boolean(job.request && facts);
   const isWaiting = Boolean(job.request && !facts);
   const text = lines.map((line) => `${line.text}\n`).join("");
-  const bar = (
-    <EngineBar
-      engine={engine}
-      failure={failure}
-      choice={[device, setDevice]}
-      disabled={model.isDownloading}
-    />
-  );
   const actions = (
     <>
       <Action

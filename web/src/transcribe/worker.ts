@@ -1,4 +1,4 @@
-// Transcribes a recording of any length, a span at a time.
+// Transcribes a recording, a span at a time.
 
 import type { Tensor } from "heddle";
 import { Decoder } from "heddle/generate";
@@ -98,7 +98,7 @@ async function transcribe(
   const show = paced(onTranscript);
   const began = performance.now();
   const lines: Line[] = [];
-  let [language, position, tokens, decodeMs] = [chosen, 0, 0, 0];
+  let [language, position, tokens, decodeMs, lastMs] = [chosen, 0, 0, 0, 0];
 
   const linesOf = (written: number[]) =>
     phrasesOf(written, vocabulary).map(({ start, words }) => ({
@@ -112,7 +112,13 @@ async function transcribe(
     ms: performance.now() - began,
     tokensPerSecond: decodeMs > 0 ? (1000 * tokens) / decodeMs : undefined,
   });
-  const onToken = (written: number[]) => show(transcriptWith(linesOf(written)));
+  function onToken(written: number[]) {
+    // A span's first token mostly takes the time of its prompt, so it does not count.
+    const now = written.length > 1 ? model.decoder.stats.decodeMs : 0;
+    if (written.length > 1) [tokens, decodeMs] = [tokens + 1, decodeMs + now - lastMs];
+    lastMs = now;
+    return show(transcriptWith(linesOf(written)));
+  }
 
   for (;;) {
     const span = nextSpan(samples, position, seconds * SAMPLE_RATE);
@@ -134,8 +140,6 @@ async function transcribe(
     // At least a second is gained, whatever times the model has written.
     position = Math.min(span.end, position + Math.round(Math.max(1, resumeAt) * SAMPLE_RATE));
     language ??= heard.language;
-    tokens += Math.max(0, model.decoder.stats.newTokens - 1);
-    decodeMs += model.decoder.stats.decodeMs;
     await show(transcriptWith([]));
   }
   position = samples.length;
