@@ -6,6 +6,7 @@ import { unlessAborted } from "../base/schedule.js";
 import { Resource } from "../engine/owned.js";
 import type { Graph } from "../graph/graph.js";
 import { holdFailures, type Source } from "../io/bytes.js";
+import type { LoadOptions } from "../io/download.js";
 import { CREATE_OPTIONS, sortOptions, withGraph, workerSupport } from "../session/creating.js";
 import type { Feeds } from "../session/feed.js";
 import { Tensor } from "../tensor/tensor.js";
@@ -25,6 +26,28 @@ const DECODER_OPTIONS = ["encoder", "maxLength", ...CREATE_OPTIONS] as const;
 /** The stats of a call that has finished no step. */
 function statsBefore(promptTokens: number): DecoderStats {
   return { promptTokens, reusedTokens: 0, newTokens: 0, promptMs: 0, decodeMs: 0 };
+}
+
+/** The options for the decoder's files, and for the encoder's, whose progress goes on from theirs. */
+function loadingInTurn(loading: LoadOptions): [decoder: LoadOptions, encoder: LoadOptions] {
+  const { dims: _, ...encoder } = loading;
+  const { onProgress } = loading;
+  if (typeof onProgress !== "function") return [loading, encoder];
+  let before = 0;
+  return [
+    {
+      ...loading,
+      onProgress(progress) {
+        before = progress.loaded;
+        onProgress(progress);
+      },
+    },
+    {
+      ...encoder,
+      onProgress: ({ loaded, total }) =>
+        onProgress({ loaded: before + loaded, total: total && before + total }),
+    },
+  ];
 }
 
 /** Calls the option `process`, and reports a rejection as it does an exception. */
@@ -58,7 +81,6 @@ export class Decoder extends Resource {
   /** The device that the decoder runs on. */
   readonly device: "cpu" | "webgpu";
   readonly #driver: Driver;
-  /** The token counts and timings of the last call of `generate` or `logits`. */
   #stats = statsBefore(0);
 
   private constructor(driver: unknown) {
@@ -80,9 +102,9 @@ export class Decoder extends Resource {
       ...others
     } = checkOptions("Decoder.create", options, DECODER_OPTIONS);
     if (encoder !== undefined) holdFailures(encoder);
-    const { compiling, worker, loading } = sortOptions(model, others);
+    const { compiling, worker, loading: given } = sortOptions(model, others);
     checkInteger("maxLength", maxLength, 1);
-    const { dims: _, ...encoderLoading } = loading;
+    const [loading, encoderLoading] = loadingInTurn(given);
     const { signal } = loading;
     if (worker) {
       const { createInWorker } = await workerSupport(() => import("./remote.js"), signal);
@@ -105,7 +127,7 @@ export class Decoder extends Resource {
     return new Decoder(driver);
   }
 
-  /** Counts and times of the last call. */
+  /** The token counts and timings of the last call of `generate` or `logits`. */
   get stats(): DecoderStats {
     return this.#stats;
   }

@@ -3,10 +3,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { Worker } from "node:worker_threads";
+import { Decoder } from "heddle/generate";
 import { failure } from "../support/helpers.mjs";
 import { testBehaviour } from "./behaviour.mjs";
 import { checkMergedDecoder, MERGED } from "./merged.mjs";
-import { open, PROMPT } from "./models.mjs";
+import { fileOf, open, PROMPT } from "./models.mjs";
 
 const worker = true;
 
@@ -16,6 +17,19 @@ for (const name of MERGED) {
   test(`${name} decodes in a session in the worker, with all its caches as state`, (t) =>
     checkMergedDecoder(t, name, { worker }));
 }
+
+test("progress counts a decoder's file and its encoder's together", async (t) => {
+  const [decoder, encoder] = ["whisper", "whisper-encoder"].map((name) => new Blob([fileOf(name)]));
+  const size = decoder.size + encoder.size;
+  for (const options of [{}, { worker }]) {
+    const reports = [];
+    const onProgress = (progress) => reports.push(progress);
+    const made = await Decoder.create(decoder, { encoder, onProgress, ...options });
+    t.after(() => made.dispose());
+    assert.deepEqual(reports.at(-1), { loaded: size, total: size });
+    assert.ok(reports.every(({ loaded }, i) => i === 0 || loaded >= reports[i - 1].loaded));
+  }
+});
 
 test("a token costs one message, and ending the loop another", async (t) => {
   const { generate } = await open(t, "llama", { worker });

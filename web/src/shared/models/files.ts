@@ -47,14 +47,11 @@ async function fetchText<T>(
   return parsed;
 }
 
-/** Shows the progress of a load as one, though an encoder's bytes are counted from 0 again. */
+/** Shows a load's progress. `other` counts the bytes that are not Heddle's to fetch. */
 function progressOf(verb: string, size: number, report: (stage: Stage) => void) {
-  let [before, last] = [0, 0];
   return ({ loaded, total }: LoadProgress, other: number) => {
-    if (loaded < last) before += last;
-    last = loaded;
-    const done = other + before + loaded;
-    const all = Math.max(size, other + before + total);
+    const done = other + loaded;
+    const all = Math.max(size, other + total);
     if (done >= all) report({ label: "Compiling the model" });
     else report({ label: `${verb} ${bytes(done)} of ${bytes(all)}`, fraction: done / all });
   };
