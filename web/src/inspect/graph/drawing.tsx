@@ -38,7 +38,7 @@ function Node({ outline, sheet, matches, times, place }: Scene & { place: number
         {caption}
       </text>
       {time !== undefined && (
-        <text class="time" x={frame.x + frame.width} y={frame.y - 4}>
+        <text class="time" x={box.x + 12} y={frame.y - 5}>
           {duration(time)}
         </text>
       )}

@@ -113,7 +113,7 @@ export function Explorer(props: Props) {
             </div>
           )}
         </div>
-        <aside key={selected} class="details" aria-label="Details">
+        <aside key={selected} class="details stack tight" aria-label="Details">
           {selected !== undefined && (
             <Details
               {...{ outline, readWeight, onShowSteps }}
