@@ -85,6 +85,16 @@ export const focused = (page) =>
 /** Waits for a message of failure. */
 export const failure = (page, hasText) => page.getByRole("alert").filter({ hasText }).waitFor();
 
+/** A phone's screen, which is touched. */
+export const PHONE = { viewport: { width: 390, height: 664 }, hasTouch: true, isMobile: true };
+
+/** Whether all of an element is on the screen, with no scrolling. */
+export const isInView = (locator) =>
+  locator.evaluate((element) => {
+    const { top, bottom, left, right } = element.getBoundingClientRect();
+    return bottom > top && top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth;
+  });
+
 /** Presses a button, and gives the path of the file that this downloads. */
 export async function download(page, name) {
   const [file] = await Promise.all([page.waitForEvent("download"), press(page, name)]);

@@ -24,11 +24,8 @@ export function excerpts(): Plugin {
         );
         if (regions.length === 0) this.error(`${id} has no region`);
         const { tokens } = await codeToTokens(regions.join("\n\n"), { lang: "ts", theme });
-        const spans = tokens.flatMap((line) => [
-          ...line.map(({ content, color }) => ({ content, color })),
-          { content: "\n" },
-        ]);
-        return `export default ${JSON.stringify(spans)};`;
+        const lines = tokens.map((line) => line.map(({ content, color }) => ({ content, color })));
+        return `export default ${JSON.stringify(lines)};`;
       },
     },
   };

@@ -1,12 +1,12 @@
 // What the plugins in ../plugins give.
 
 declare module "*?excerpt" {
-  const spans: { content: string; color?: string }[];
-  export default spans;
+  const lines: { content: string; color?: string }[][];
+  export default lines;
 }
 
 declare module "*?figures" {
-  const figures: { title: string; text: string }[];
+  const figures: { title: string; figure: string; text: string }[];
   export default figures;
 }
 

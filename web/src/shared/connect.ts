@@ -36,7 +36,8 @@ export async function connect<Api extends Service>(
     const engine = await Promise.race([(api as Remote<Service>).start(options), failureOf(worker)]);
     return { api, engine };
   } catch (cause) {
-    const reason = (cause as Error).message.replace(/\.$/, "");
+    // A file's name says enough, without its URL.
+    const reason = (cause as Error).message.replace(/https?:\S*\/|\.$/g, "");
     throw new Error(`The engine did not load. Check your connection. (${reason})`, { cause });
   }
 }

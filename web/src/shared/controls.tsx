@@ -2,7 +2,7 @@
 
 import { CircleAlert } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 interface PanelProps {
   title: string;
@@ -57,13 +57,19 @@ export function Choice<T extends string>(props: ChoiceProps<T>) {
 interface ActionProps {
   isEnabled: boolean;
   onClick(): void;
+  class?: string;
   children: ComponentChildren;
 }
 
 /** A button that its own press may turn off. Unlike a disabled one, it then keeps the focus. */
-export function Action({ isEnabled, onClick, children }: ActionProps) {
+export function Action({ isEnabled, onClick, class: name, children }: ActionProps) {
   return (
-    <button type="button" aria-disabled={!isEnabled} onClick={isEnabled ? onClick : undefined}>
+    <button
+      type="button"
+      class={name}
+      aria-disabled={!isEnabled}
+      onClick={isEnabled ? onClick : undefined}
+    >
       {children}
     </button>
   );
@@ -97,9 +103,19 @@ export interface Stage {
   fraction?: number | undefined;
 }
 
+interface ProgressProps extends Stage {
+  onCancel(): void;
+  /** Scrolls the bar into view when it appears. This is for work that a button starts. */
+  reveal?: boolean;
+}
+
 /** A bar of progress, and a way out. */
-export function Progress({ label, fraction, onCancel }: Stage & { onCancel(): void }) {
+export function Progress({ label, fraction, onCancel, reveal }: ProgressProps) {
   const id = useId();
+  const bar = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (reveal) bar.current!.scrollIntoView({ block: "nearest" });
+  }, [reveal]);
   const [starter] = useState(() => document.activeElement as HTMLElement | null);
   function cancel(event: MouseEvent) {
     // This button is about to go, so a keyboard returns to what started the work.
@@ -107,7 +123,7 @@ export function Progress({ label, fraction, onCancel }: Stage & { onCancel(): vo
     onCancel();
   }
   return (
-    <div class="progress">
+    <div ref={bar} class="progress">
       <div>
         <span id={id}>{label}</span>
         {/* A bar that has had a value needs replacing to lose it. */}
