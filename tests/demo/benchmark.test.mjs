@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { availableParallelism } from "node:os";
 import { test } from "node:test";
-import { press, visit } from "./support.mjs";
+import { failure, isInView, PHONE, press, visit } from "./support.mjs";
 
 const WORKLOADS = ["Matrix product", "Convolution", "Transformer layer"];
 
@@ -12,7 +12,7 @@ test("the benchmark times each build, and they agree", async (t) => {
   await page.getByRole("checkbox", { name: "WebGPU" }).waitFor();
   requests.length = 0;
   await press(page, "Measure");
-  const agreement = await page.getByText("The outputs differ").innerText();
+  const agreement = await page.getByText("Finished. The outputs differ").innerText();
   assert.ok(Number(/at most (\S+)/.exec(agreement)[1]) < 1e-4, agreement);
 
   assert.deepEqual(
@@ -36,4 +36,29 @@ test("the benchmark times each build, and they agree", async (t) => {
     Math.abs(operations / (2 * 512 ** 3) - 1) < 0.02,
     `${speed} GFLOP/s in ${time} ${unit}`,
   );
+});
+
+test("a build that fails stops no other, and a stopped run says so", async (t) => {
+  const { page, errors } = await visit(t, "benchmark", { plain: true, gpu: false, ...PHONE });
+  const rows = page.getByRole("region", { name: WORKLOADS[2] }).getByRole("row");
+  await page.getByRole("checkbox", { name: "Relaxed SIMD" }).waitFor();
+
+  await page.context().route(/baseline.*\.wasm/, (route) => route.fulfill({ status: 404 }));
+  await press(page, "Measure");
+  await page.getByText("Only 3 of 6 measurements could be made.").waitFor();
+  await failure(page, "Baseline SIMD failed. The engine did not load");
+  assert.match(await rows.nth(1).innerText(), /Baseline SIMD\s+Failed/);
+  assert.match(await rows.nth(2).innerText(), /Relaxed SIMD\s+\d/);
+  for (const error of errors.splice(0)) assert.match(error, /404/);
+
+  // The second build's download is never answered.
+  await page.context().unroute(/baseline.*\.wasm/);
+  await page.context().route(/relaxed.*\.wasm/, () => {});
+  await press(page, "Measure");
+  await page.getByText("Relaxed SIMD: starting").waitFor();
+  assert.ok(await isInView(page.getByRole("button", { name: "Cancel" })));
+  await press(page, "Cancel");
+  await page.getByText("Stopped after 3 of 6 measurements.").waitFor();
+  assert.match(await rows.nth(2).innerText(), /Relaxed SIMD\s+Not measured/);
+  assert.equal(await page.getByRole("alert").count(), 0);
 });

@@ -3,11 +3,11 @@
 import { Play } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { connect, useWorker } from "../shared/connect.ts";
-import { Notice, Panel, Progress, type Stage } from "../shared/controls.tsx";
+import { Action, Notice, Panel, Progress, type Stage } from "../shared/controls.tsx";
 import { EngineBar } from "../shared/engine-bar.tsx";
 import starting from "../shared/serve.ts?excerpt";
 import { Demo, mount } from "../shared/shell.tsx";
-import { useTask } from "../shared/task.ts";
+import { messageOf, useTask } from "../shared/task.ts";
 import { type Contender, contendersOn } from "./contenders.ts";
 import builds from "./contenders.ts?excerpt";
 import { distance, type Result, Results } from "./results.tsx";
@@ -17,7 +17,7 @@ import Script from "./worker.ts?worker";
 import { WORKLOADS } from "./workloads.ts";
 import "./page.css";
 
-const code = [...builds, ...starting, { content: "\n" }, ...timing];
+const code = [...builds, ...starting, [], ...timing];
 
 /** Says how closely the builds agree, since a wrong answer is no use however fast. */
 function agreement(results: Result[]): string {
@@ -29,11 +29,22 @@ function agreement(results: Result[]): string {
   return `The outputs differ by at most ${worst.toExponential(1)} of their largest value.`;
 }
 
+/** How a run of so many builds ended. */
+function summaryOf(results: Result[], builds: number, isStopped: boolean): string {
+  const wanted = builds * WORKLOADS.length;
+  const done = `${results.length} of ${wanted} measurements`;
+  if (isStopped) return `Stopped after ${done}.`;
+  const end = results.length < wanted ? `Only ${done} could be made.` : "Finished.";
+  const compared = new Set(results.map(({ contender }) => contender.name));
+  return compared.size > 1 ? `${end} ${agreement(results)}` : end;
+}
+
 function Benchmark() {
   const { engine, failure } = useWorker<Api>(Script);
   const [leftOut, setLeftOut] = useState<string[]>([]);
   const [names, setNames] = useState<string[]>([]);
   const [results, setResults] = useState<Result[]>([]);
+  const [failures, setFailures] = useState<Record<string, string>>({});
   const [stage, setStage] = useState<Stage>({ label: "" });
   const task = useTask();
   const contenders = engine ? contendersOn(engine) : [];
@@ -41,6 +52,7 @@ function Benchmark() {
     ({ name, isAvailable }) => isAvailable && !leftOut.includes(name),
   );
 
+  /** Times one build. If it fails, that is noted and the others go on. */
   async function measure(contender: Contender, signal: AbortSignal) {
     const announce = (doing: string, index: number) =>
       setStage({
@@ -58,6 +70,9 @@ function Benchmark() {
         signal.throwIfAborted();
         setResults((old) => [...old, { ...measured, contender, workload }]);
       }
+    } catch (error) {
+      signal.throwIfAborted();
+      setFailures((old) => ({ ...old, [contender.name]: messageOf(error) }));
     } finally {
       worker.terminate();
     }
@@ -66,6 +81,7 @@ function Benchmark() {
   const measureAll = () =>
     task.start(async (signal) => {
       setResults([]);
+      setFailures({});
       setNames(chosen.map(({ name }) => name));
       for (const contender of chosen) await measure(contender, signal);
       return undefined;
@@ -76,13 +92,29 @@ function Benchmark() {
       leftOut.includes(name) ? leftOut.filter((each) => each !== name) : [...leftOut, name],
     );
   const button = (
-    <button type="button" class="primary" disabled={chosen.length === 0} onClick={measureAll}>
+    <Action class="primary" isEnabled={chosen.length > 0 && !task.isBusy} onClick={measureAll}>
       <Play /> Measure
-    </button>
+    </Action>
   );
+  const summary =
+    names.length > 0
+      ? summaryOf(results, names.length, Boolean(task.isCancelled))
+      : "Each build starts in a new worker, and runs the same graphs on the same numbers.";
+  const absenceOf = (name: string) =>
+    name in failures ? "Failed" : task.isBusy ? "Waiting" : "Not measured";
   return (
     <Demo name="benchmark" code={code} bar={<EngineBar engine={engine} failure={failure} />}>
       <Panel title="Builds" actions={button}>
+        <div class="status">
+          {task.isBusy && <Progress reveal {...stage} onCancel={task.cancel} />}
+          <p class="muted" role="status">
+            {!task.isBusy && summary}
+          </p>
+        </div>
+        <Notice>{task.failure}</Notice>
+        {Object.entries(failures).map(([name, reason]) => (
+          <Notice key={name}>{`${name} failed. ${reason}`}</Notice>
+        ))}
         <div class="contenders">
           {contenders.map((contender) => (
             <label key={contender.name} style={{ "--color": contender.color }}>
@@ -97,15 +129,6 @@ function Benchmark() {
             </label>
           ))}
         </div>
-        <Notice>{task.failure}</Notice>
-        {task.isBusy ? (
-          <Progress {...stage} onCancel={task.cancel} />
-        ) : (
-          <p class="muted" role="status">
-            Each build starts in a new worker, and runs the same graphs on the same numbers.{" "}
-            {names.length > 1 && results.length > WORKLOADS.length && agreement(results)}
-          </p>
-        )}
       </Panel>
       <div class="workloads">
         {WORKLOADS.map((workload) => (
@@ -113,6 +136,7 @@ function Benchmark() {
             key={workload.title}
             workload={workload}
             names={names}
+            absenceOf={absenceOf}
             results={results.filter((result) => result.workload === workload)}
           />
         ))}

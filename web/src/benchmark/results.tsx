@@ -50,12 +50,14 @@ function chartOf(results: Result[], names: string[]): PlotOptions {
 interface Props {
   workload: Workload;
   results: Result[];
-  /** Those that the chart leaves room for. */
+  /** The builds that were asked for. */
   names: string[];
+  /** Why a build has no result. */
+  absenceOf(name: string): string;
 }
 
 /** The speeds, each also as a multiple of the first. */
-export function Results({ workload, results, names }: Props) {
+export function Results({ workload, results, names, absenceOf }: Props) {
   const [first] = results;
   return (
     <Panel title={workload.title} class="workload">
@@ -76,14 +78,25 @@ export function Results({ workload, results, names }: Props) {
               </tr>
             </thead>
             <tbody>
-              {results.map(({ contender, runs, ms }) => (
-                <tr key={contender.name}>
-                  <th scope="row">{contender.name}</th>
-                  <td>{runs}</td>
-                  <td>{duration(ms)}</td>
-                  <td>{rounded(first.ms / ms)}×</td>
-                </tr>
-              ))}
+              {names.map((name) => {
+                const result = results.find(({ contender }) => contender.name === name);
+                return (
+                  <tr key={name}>
+                    <th scope="row">{name}</th>
+                    {result ? (
+                      <>
+                        <td>{result.runs}</td>
+                        <td>{duration(result.ms)}</td>
+                        <td>{rounded(first.ms / result.ms)}×</td>
+                      </>
+                    ) : (
+                      <td class="muted" colSpan={3}>
+                        {absenceOf(name)}
+                      </td>
+                    )}
+                  </tr>
+                );
+              })}
             </tbody>
           </table>
         </>

@@ -42,7 +42,7 @@ async function measure(index: number, device: Device): Promise<Timing> {
   if (device === "cpu") await timeRuns(WARM_UP_MS);
   const times = await timeRuns(MEASURE_MS);
   session.dispose();
-  return { ms: times[times.length >> 1]!, runs: times.length, output: y!.data as Float32Array };
+  return { ms: times[times.length >> 1]!, runs: times.length, output: y!.as("float32").data };
 }
 
 const api = serve({ measure });
