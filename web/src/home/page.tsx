@@ -1,44 +1,24 @@
 // The first page: what Heddle is, with a network that learns as the visitor reads.
 
 import { proxy } from "comlink";
-import {
-  ArrowRight,
-  Gauge,
-  GitFork,
-  MessagesSquare,
-  Mic,
-  PenLine,
-  Search,
-  Shuffle,
-  Workflow,
-} from "lucide-preact";
+import { ArrowRight, Shuffle } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import figures from "../../../README.md?figures";
 import { Code } from "../shared/code.tsx";
 import { useWorker } from "../shared/connect.ts";
 import { Notice } from "../shared/controls.tsx";
-import { DEMOS, type DemoName } from "../shared/demos.ts";
 import { EngineBar } from "../shared/engine-bar.tsx";
 import { duration } from "../shared/format.ts";
 import type { Device } from "../shared/serve.ts";
-import { mount } from "../shared/shell.tsx";
+import { DOCS, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
+import { Gallery, Recipes } from "./gallery.tsx";
 import { Loom } from "./loom.tsx";
 import usage from "./usage.ts?excerpt";
 import type { Api, Weaving } from "./worker.ts";
 import code from "./worker.ts?excerpt";
 import Script from "./worker.ts?worker";
 import "./page.css";
-
-const ICONS = {
-  chat: MessagesSquare,
-  transcribe: Mic,
-  train: PenLine,
-  inspect: Workflow,
-  search: Search,
-  dynamic: GitFork,
-  benchmark: Gauge,
-};
 
 function LiveCloth() {
   const { api, engine, failure } = useWorker<Api>(Script);
@@ -74,7 +54,9 @@ function LiveCloth() {
           <p class="mono">
             {weaving
               ? `step ${weaving.step} · loss ${weaving.loss.toFixed(3)} · ${duration(weaving.msPerStep)} a step`
-              : "Threading the loom…"}
+              : failure
+                ? "It has not started."
+                : "Starting…"}
           </p>
         </div>
         <button
@@ -86,23 +68,9 @@ function LiveCloth() {
           <Shuffle />
         </button>
       </figcaption>
-      <Notice>{weavingFailure}</Notice>
+      <Notice onRetry={() => setNumber(number + 1)}>{weavingFailure}</Notice>
       <EngineBar engine={engine} failure={failure} choice={[device, setDevice]} />
     </figure>
-  );
-}
-
-/** Sets the number that a sentence opens with, and its unit, apart from the rest. */
-function Figure({ title, text }: { title: string; text: string }) {
-  const [, number, rest] = /^((?:\d[\d.,]*(?: times| [kKM]B)?)?)(.*)$/.exec(text)!;
-  return (
-    <div>
-      <dt>{title}</dt>
-      <dd>
-        {number && <strong>{number}</strong>}
-        {rest}
-      </dd>
-    </div>
   );
 }
 
@@ -120,44 +88,59 @@ function Home() {
             configuration.
           </p>
           <div class="row">
-            <a class="button primary" href="train.html">
-              Train a model now <ArrowRight />
+            <a class="button primary" href={DOCS.Manual}>
+              Read the manual <ArrowRight />
             </a>
-            <a class="button" href="inspect.html">
-              Open an ONNX file
+            <a class="button" href="#demos">
+              Try the demos
             </a>
           </div>
-          <Code excerpt={usage} />
+          <div class="stack tight start">
+            <p class="install">
+              <code>npm install path/to/heddle</code>
+            </p>
+            <p class="muted">
+              Heddle is not on the npm registry, so you{" "}
+              <a href="manual/source/README.html#install">install it</a> from a checkout, a git URL
+              or a packed tarball.
+            </p>
+            <Code excerpt={usage} />
+          </div>
         </div>
         <LiveCloth />
       </div>
 
       <dl class="figures">
-        {figures.map((figure) => (
-          <Figure key={figure.title} {...figure} />
+        {figures.map(({ title, figure, text }) => (
+          <div key={title}>
+            <dt>{title}</dt>
+            <dd>
+              <strong>{figure}</strong>
+              {text}
+            </dd>
+          </div>
         ))}
       </dl>
 
-      <section class="behind">
+      <section id="demos" class="stack gallery">
         <div>
           <h2>See it work</h2>
-          <p class="muted">Five pages, each built on the package as your app would be.</p>
+          <p class="muted">
+            Each page runs on your device, and uses the package as your app would.
+          </p>
         </div>
-        <ul class="demos">
-          {Object.entries(DEMOS).map(([name, { title, lead }]) => {
-            const Icon = ICONS[name as DemoName];
-            return (
-              <li key={name}>
-                <a href={`${name}.html`}>
-                  <Icon />
-                  <h3>{title}</h3>
-                  <p>{lead}</p>
-                  <ArrowRight />
-                </a>
-              </li>
-            );
-          })}
-        </ul>
+        <Gallery />
+      </section>
+
+      <section class="behind">
+        <div>
+          <h2>Start from a recipe</h2>
+          <p class="muted">
+            Each is a short program for one job. The <a href={DOCS.Manual}>manual</a> explains the
+            rest, and the <a href={DOCS.Reference}>reference</a> lists every export.
+          </p>
+        </div>
+        <Recipes />
       </section>
 
       <section class="behind">

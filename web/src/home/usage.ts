@@ -1,12 +1,13 @@
 // The example on the first page. It is a file so that its types are checked.
 
-declare const pixels: Float32Array;
+declare const photo: Blob;
 
 // #region
-import { Session, tensor } from "heddle";
+import { Session } from "heddle";
+import { fromImage } from "heddle/media";
 
 const session = await Session.create("model.onnx");
-const image = tensor(pixels, [1, 3, 224, 224]);
+const image = await fromImage(photo, { width: 224, height: 224 });
 const { logits } = await session.run({ image });
 // #endregion
 
