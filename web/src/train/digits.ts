@@ -48,7 +48,7 @@ function inkAt(pixels: number[], x: number, y: number): number {
 
 /** The same digit in another hand: slanted, tilted, stretched, shifted, and with another pen. */
 function distort({ pixels, digit }: Example): Example {
-  const draws = (rand([7]).data as Float32Array).values();
+  const draws = rand([7]).data.values();
   const within = (limit: number) => limit * (2 * draws.next().value! - 1);
   const [slant, tilt, width, height] = [within(0.25), within(0.15), within(0.18), within(0.08)];
   const [right, down, weight] = [within(0.5), within(0.4), within(0.2)];

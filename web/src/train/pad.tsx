@@ -68,6 +68,9 @@ export function Pad({ strokes, onChange }: Props) {
         event.currentTarget.setPointerCapture(event.pointerId);
         begin(placeOf(event));
       }}
+      // After a quick stroke Chromium starts a fling, though nothing scrolls, and takes the next tap
+      // anywhere as the one that stops it. A touch that is consumed starts none.
+      onTouchMove={(event) => event.preventDefault()}
       onPointerMove={(event) => {
         if (event.currentTarget.hasPointerCapture(event.pointerId)) extend(placeOf(event));
       }}

@@ -1,7 +1,7 @@
 // Train in the tab.
 
 import { areaY, gridY, lineY, type PlotOptions, ruleY } from "@observablehq/plot";
-import { proxy, type Remote } from "comlink";
+import type { Remote } from "comlink";
 import type { FreezeStats } from "heddle";
 import { Download, Eraser, Play } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
@@ -17,6 +17,7 @@ import { Demo, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
 import { Pad } from "./pad.tsx";
 import { rasterize, SIDE, type Stroke } from "./strokes.ts";
+import { useTraining } from "./training.ts";
 import type { Api, Report } from "./worker.ts";
 import code from "./worker.ts?excerpt";
 import Script from "./worker.ts?worker";
@@ -28,7 +29,7 @@ const BLANK = new Float32Array(SIDE * SIDE);
 function lossChart(reports: Report[]): PlotOptions {
   const curve = { x: "step", y: "loss" };
   return {
-    height: 290,
+    height: 240,
     marginLeft: 30,
     marginRight: 10,
     marginTop: 26,
@@ -47,31 +48,33 @@ function lossChart(reports: Report[]): PlotOptions {
 interface DrawingProps {
   api: Remote<Api> | undefined;
   device: Device;
-  /** How far the network is trained, or nothing while there is none. */
-  step: number | undefined;
+  /** The last report of the network in use. It is another object when the weights have changed. */
+  network: Report | undefined;
 }
 
-function Drawing({ api, device, step }: DrawingProps) {
+function Drawing({ api, device, network }: DrawingProps) {
   const [strokes, setStrokes] = useState<readonly Stroke[]>([]);
   const [probabilities, setProbabilities] = useState<Float32Array>();
   const image = useMemo(() => (strokes.length > 0 ? rasterize(strokes) : undefined), [strokes]);
   const { start, failure, isBusy } = useTask();
 
   // One reading is asked for at a time, so that a slow device does not fall behind the pen.
-  const [asked, setAsked] = useState<{ image?: Float32Array; step?: number; device?: Device }>({});
+  const [asked, setAsked] = useState<{ image?: Float32Array; network?: Report; device?: Device }>(
+    {},
+  );
   const isStale =
-    Boolean(image && step) &&
-    (asked.image !== image || asked.step !== step || asked.device !== device);
+    Boolean(image && network) &&
+    (asked.image !== image || asked.network !== network || asked.device !== device);
   useEffect(() => {
     if (!api || !image || !isStale || isBusy) return;
-    setAsked({ image, step, device });
+    setAsked({ image, network, device });
     start(async () => {
       const found = await api.read(image, device);
       return () => setProbabilities(found);
     });
-  }, [api, image, step, device, isStale, isBusy, start]);
+  }, [api, image, network, device, isStale, isBusy, start]);
 
-  const shown = image && step ? probabilities : undefined;
+  const shown = image && network ? probabilities : undefined;
   const best = shown?.indexOf(Math.max(...shown));
   const clear = (
     <Action isEnabled={Boolean(image)} onClick={() => setStrokes([])}>
@@ -98,7 +101,7 @@ function Drawing({ api, device, step }: DrawingProps) {
           <output aria-busy={isBusy || isStale}>
             {shown
               ? `That is a${best === 8 ? "n" : ""} ${best}`
-              : step
+              : network
                 ? "Ready to read"
                 : "Not trained yet"}
           </output>
@@ -142,43 +145,50 @@ function Export({ api, isReady }: { api: Remote<Api> | undefined; isReady: boole
 function Train() {
   const { api, engine, failure } = useWorker<Api>(Script);
   const [device, setDevice] = useState<Device>("cpu");
-  const [reports, setReports] = useState<Report[]>([]);
-  const training = useTask();
-  const last = reports.at(-1);
-  const chart = useMemo(() => reports[0] && lossChart(reports), [reports]);
-
-  const train = () =>
-    training.start(async (signal) => {
-      setReports([]);
-      const all: Report[] = [];
-      const show = () => signal.aborted || setReports([...all]);
-      // Reports can come faster than frames.
-      let frame = 0;
-      const onReport = (report: Report) => {
-        all.push(report);
-        cancelAnimationFrame(frame);
-        frame = requestAnimationFrame(show);
-      };
-      await api!.train(device, proxy(onReport), signal);
-      return show;
-    });
+  const training = useTraining(api);
+  const { reports, network, isSettled, isBusy } = training;
+  const last = reports?.at(-1);
+  const chart = useMemo(() => reports?.[0] && lossChart(reports), [reports]);
 
   /** The network keeps what it has learned, and reads on the other device. */
   function changeDevice(next: Device) {
-    training.cancel();
+    training.stop("Stopped by the change of device");
     setDevice(next);
   }
 
   const button = (
-    <button type="button" class="primary" disabled={!api} onClick={train}>
-      <Play /> {last ? "Train again" : "Train"}
-    </button>
+    <Action
+      class="primary"
+      isEnabled={Boolean(api) && !isBusy}
+      onClick={() => training.train(device)}
+    >
+      <Play /> {isSettled ? "Train again" : "Train"}
+    </Action>
   );
+  const doing = isSettled ? "Training a new network" : "Training";
   const bar = <EngineBar engine={engine} failure={failure} choice={[device, changeDevice]} />;
   return (
     <Demo name="train" code={code} bar={bar}>
       <div class="columns">
         <Panel title="1. Train" actions={button}>
+          <div class="status">
+            {isBusy && (
+              <Progress
+                reveal
+                label={training.isStopping ? "Stopping" : doing}
+                fraction={last && last.step / last.steps}
+                onCancel={() => training.stop("Stopped")}
+              />
+            )}
+            <Notice>{training.failure}</Notice>
+            <p class="muted" role="status">
+              {training.summary}
+              {!reports &&
+                !training.summary &&
+                !training.failure &&
+                "The network starts from random weights."}
+            </p>
+          </div>
           <Stats
             of={{
               Step: last && count(last.step),
@@ -191,27 +201,18 @@ function Train() {
           {chart ? (
             <Chart label="The loss at each step" options={chart} />
           ) : (
-            <p class="empty">Press Train. The network starts from random weights.</p>
+            <p class="empty curve">The loss at each step appears here.</p>
           )}
-          <Notice>{training.failure}</Notice>
-          {training.isBusy ? (
-            <Progress
-              label="Training"
-              fraction={last && last.step / last.steps}
-              onCancel={training.cancel}
-            />
-          ) : (
-            <p class="muted">
-              The <a href="https://doi.org/10.24432/C50P49">digits</a> are by E. Alpaydin and C.
-              Kaynak, from the UCI Machine Learning Repository, under{" "}
-              <a href="https://creativecommons.org/licenses/by/4.0/">CC BY 4.0</a>. A fifth are held
-              out.
-            </p>
-          )}
+          <p class="muted">
+            The <a href="https://doi.org/10.24432/C50P49">digits</a> are by E. Alpaydin and C.
+            Kaynak, from the UCI Machine Learning Repository, under{" "}
+            <a href="https://creativecommons.org/licenses/by/4.0/">CC BY 4.0</a>. A fifth are held
+            out.
+          </p>
         </Panel>
-        <Drawing api={api} device={device} step={last?.step} />
+        <Drawing api={api} device={device} network={network} />
       </div>
-      <Export key={reports[0]} api={api} isReady={Boolean(last) && !training.isBusy} />
+      <Export key={isSettled && network} api={api} isReady={isSettled} />
     </Demo>
   );
 }

@@ -17,6 +17,14 @@ export interface Report {
   ms: number;
 }
 
+/** How a training ended, once it had made a step. */
+export interface Outcome {
+  /** Its accuracy is that of the weights as they were left. */
+  last: Report & { accuracy: number };
+  /** Whether its network is now the one in use. An earlier one that was trained further stays. */
+  isKept: boolean;
+}
+
 const EPOCHS = 5;
 const BATCH_SIZE = 32;
 const STEPS_PER_REPORT = 5;
@@ -59,6 +67,8 @@ async function accuracyOf(reader: Session): Promise<number> {
 /** A network, and the sessions that read digits with its weights as they are now. */
 class Pupil {
   readonly net = createNetwork();
+  /** How many steps it has been trained for. */
+  step = 0;
   readonly #graph = graphOf(this.net);
   readonly #readers = new Map<Device, Promise<Session>>();
 
@@ -77,52 +87,96 @@ class Pupil {
   }
 }
 
-/** The one that was trained last, or is being trained. */
+/** The network in use. The first is in use while it learns, and a later one once it has learned. */
 let pupil: Pupil | undefined;
+let trainings = 0;
+let queue: Promise<unknown> = Promise.resolve();
 
-async function train(device: Device, report: (report: Report) => void, signal: AbortSignal) {
-  manualSeed(1);
+/** Does one piece of work after another, so that no network is freed while it is being read. */
+function inTurn<T>(work: () => Promise<T>): Promise<T> {
+  const result = queue.then(work);
+  queue = result.catch(() => {});
+  return result;
+}
+
+/** Trains until the end or until `signal` says stop. Gives the last report, if it made a step. */
+async function teach(
+  learner: Pupil,
+  device: Device,
+  report: (report: Report) => void,
+  signal: AbortSignal,
+) {
+  const { net } = learner;
   const { images, digits } = trainingSet();
-  pupil?.dispose();
-  pupil = new Pupil();
-  const { net } = pupil;
-  const reader = await pupil.readerOn(device);
+  const reader = await learner.readerOn(device);
 
   const steps = EPOCHS * Math.ceil(digits.size / BATCH_SIZE);
   const start = performance.now();
   let accuracy: number | undefined;
-  let total = 0;
+  let losses: number[] = [];
+  let latest: Report | undefined;
   async function onProgress({ step, loss }: nn.FitProgress) {
+    learner.step = step;
     optimizer.lr = 4e-3 * (1 - step / (steps + 1));
-    total += loss;
-    if (step % STEPS_PER_TEST === 0 || step === steps) accuracy = await accuracyOf(reader);
+    if (step % STEPS_PER_TEST === 0) accuracy = await accuracyOf(reader);
+    losses.push(loss);
+    const mean = losses.reduce((sum, each) => sum + each) / losses.length;
+    latest = { step, steps, loss: mean, accuracy, ms: performance.now() - start };
     if (step % STEPS_PER_REPORT !== 0) return;
-    report({
-      step,
-      steps,
-      loss: total / STEPS_PER_REPORT,
-      accuracy,
-      ms: performance.now() - start,
-    });
-    total = 0;
+    report(latest);
+    losses = [];
   }
 
   // #region
   const optimizer = new nn.AdamW({ lr: 4e-3 });
   const trainer = new nn.Trainer(net, { loss: nn.crossEntropy, optimizer, device });
-  await trainer
-    .fit(images, digits, { epochs: EPOCHS, batchSize: BATCH_SIZE, onProgress, signal })
-    .finally(() => trainer.dispose());
   // #endregion
+  try {
+    // #region
+    await trainer.fit(images, digits, {
+      epochs: EPOCHS,
+      batchSize: BATCH_SIZE,
+      onProgress,
+      signal,
+    });
+    // #endregion
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    trainer.dispose();
+  }
+  return latest && { ...latest, accuracy: await accuracyOf(reader) };
+}
+
+/** Trains a new network. The page starts no other training until this one has ended. */
+async function train(
+  device: Device,
+  report: (report: Report) => void,
+  signal: AbortSignal,
+): Promise<Outcome | undefined> {
+  manualSeed(++trainings);
+  const [earlier, learner] = [pupil, new Pupil()];
+  pupil ??= learner;
+  let isKept = false;
+  try {
+    const last = await teach(learner, device, report, signal);
+    isKept = learner.step > 0 && learner.step >= (earlier?.step ?? 0);
+    return last && { last, isKept };
+  } finally {
+    pupil = isKept ? learner : earlier;
+    const unused = isKept ? earlier : learner;
+    inTurn(async () => unused?.dispose());
+  }
 }
 
 /** The probability of each digit. */
-async function read(pixels: Float32Array, device: Device): Promise<Float32Array> {
-  const reader = await pupil!.readerOn(device);
+async function read(pixels: Float32Array, device: Device): Promise<Float32Array | undefined> {
+  if (!pupil) return undefined;
+  const reader = await pupil.readerOn(device);
   // #region
   const { probabilities } = await reader.run({ images: tensor(pixels, [1, 1, SIDE, SIDE]) });
   // #endregion
-  return probabilities!.data as Float32Array;
+  return probabilities!.as("float32").data;
 }
 
 async function exportOnnx() {
@@ -135,7 +189,11 @@ async function exportOnnx() {
   return { file, stats };
 }
 
-const api = serve({ train, read, exportOnnx });
+const api = serve({
+  train,
+  read: (pixels: Float32Array, device: Device) => inTurn(() => read(pixels, device)),
+  exportOnnx: () => inTurn(exportOnnx),
+});
 
 /** What the page can call. */
 export type Api = typeof api;
