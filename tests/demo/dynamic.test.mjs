@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { failure, focused, HOSTILE, pick, visit } from "./support.mjs";
+import { failure, focused, HOSTILE, isInView, PHONE, pick, press, visit } from "./support.mjs";
 
 const SIDE = 64;
 
@@ -81,4 +81,38 @@ test("a dynamic graph follows its input, its modules and its structure", async (
     '{ "kind": "sequence", "steps": ["filter", { "kind": "fn", "name": "invert" }] }',
   );
   await assertRun(page, ["filter", "invert()"], (pixels) => invert(sharpen(pixels)));
+});
+
+test("on a phone, edits are kept, and a mistake is named by its field, in view", async (t) => {
+  const { page } = await visit(t, "dynamic", { gpu: false, ...PHONE });
+  const structure = page.getByLabel("Structure as JSON");
+  const loop = (body, maxIterations) => ({ kind: "loop", condition: "dark", body, maxIterations });
+  const after = (step) => ({ kind: "sequence", steps: [loop("blur", 2), step] });
+  const wide = { kind: "parallel", branches: ["blur", "grow"], combiner: "concat" };
+  const uneven = { kind: "parallel", branches: [wide, "blur"], combiner: "max" };
+  const mistakes = [
+    [after({ kind: "fn", name: "x" }), /^structure.steps\[1\].name: .* "brighten", "invert"$/],
+    [after(loop("blur")), /^structure.steps\[1\].maxIterations is missing/],
+    [loop(uneven, 1), /^structure.body.combiner: the branches give images of different widths/],
+    [after(loop(wide, 100)), /^structure.steps\[1\].body.combiner: "concat" can make .* 2,048/],
+  ];
+  await page.getByRole("region", { name: "Structure" }).evaluate((panel) => panel.scrollIntoView());
+  for (const [mistake, message] of mistakes) {
+    await structure.fill(JSON.stringify(mistake));
+    await failure(page, message);
+    assert.ok(await isInView(page.getByRole("alert")));
+  }
+
+  const mine = await structure.inputValue();
+  await pick(page, "Parallel");
+  await page.getByRole("list", { name: "History" }).getByText("max").waitFor();
+  await pick(page, "Branch");
+  assert.equal(await structure.inputValue(), mine);
+  await page.reload();
+  await page.getByText("brighten, invert").waitFor();
+  assert.equal(await structure.inputValue(), mine);
+  await press(page, "Reset");
+  await page.getByText("× 2").waitFor();
+  await press(page, "Undo");
+  assert.equal(await structure.inputValue(), mine);
 });

@@ -1,33 +1,24 @@
 // The dynamic graph.
 
 import type { HistoryEntry, Structure } from "heddle/nn";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useCallback, useEffect, useMemo, useState } from "preact/hooks";
 import { useWorker } from "../shared/connect.ts";
-import { Choice, Notice, Panel, Progress } from "../shared/controls.tsx";
+import { Action, Choice, Notice, Panel, Progress } from "../shared/controls.tsx";
 import { EngineBar } from "../shared/engine-bar.tsx";
 import { count, percent } from "../shared/format.ts";
 import { Picture } from "../shared/picture.tsx";
 import type { Device } from "../shared/serve.ts";
 import { Demo, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
+import { useExamples } from "./examples.ts";
 import { Flow } from "./flow.tsx";
-import { type Filter, KERNELS, PRESETS, SIDE, scene } from "./parts.ts";
+import { type Filter, KERNELS, PRESETS, type Preset, SIDE, scene } from "./parts.ts";
 import type { Api, Run } from "./worker.ts";
 import code from "./worker.ts?excerpt";
 import Script from "./worker.ts?worker";
 import "./page.css";
 
 const MOST_ENTRIES = 40;
-const MOST_COLUMNS = 40;
-
-/** JSON in which the short objects and arrays take one line each. */
-function print(structure: unknown): string {
-  const json = JSON.stringify(structure, null, 2);
-  return json.replace(/[{[][^{}[\]]*[}\]]/g, (innermost) => {
-    const line = innermost.replace(/\n */g, " ");
-    return line.length <= MOST_COLUMNS ? line : innermost;
-  });
-}
 
 function parse(text: string): Structure {
   try {
@@ -59,14 +50,16 @@ const optionsOf = <T extends string>(names: T[]) => names.map((value) => ({ valu
 function Dynamic() {
   const { api, engine, failure } = useWorker<Api>(Script);
   const [device, setDevice] = useState<Device>("cpu");
-  const [text, setText] = useState(print(PRESETS.Branch));
+  const examples = useExamples();
+  const { text, undo } = examples;
+  const [names, setNames] = useState<Record<string, string[]>>({});
   const [filter, setFilter] = useState<Filter>("emboss");
   const [brightness, setBrightness] = useState(0.25);
   const [run, setRun] = useState<Run & { structure: Structure }>();
-  const { start, cancel, isBusy, isCancelled, failure: runFailure } = useTask();
+  const { start, cancel, isBusy, isCancelled, failure: fault } = useTask();
   const pixels = useMemo(() => scene(brightness), [brightness]);
 
-  useEffect(() => {
+  const runNow = useCallback(() => {
     if (!api) return;
     start(async (signal) => {
       const structure = parse(text);
@@ -74,23 +67,31 @@ function Dynamic() {
       return () => setRun({ ...result, structure });
     });
   }, [api, text, filter, pixels, device, start]);
+  useEffect(runNow, [runNow]);
+  useEffect(() => void api?.names().then(setNames), [api]);
 
-  const problem = isCancelled ? "Cancelled. Change anything to run again." : runFailure;
-  const names = Object.keys(PRESETS) as (keyof typeof PRESETS)[];
   const presets = (
-    <Choice
-      label="Example"
-      value={names.find((name) => print(PRESETS[name]) === text)}
-      options={optionsOf(names)}
-      onChange={(name) => setText(print(PRESETS[name]))}
-    />
+    <>
+      <Choice<Preset>
+        label="Example"
+        value={examples.example}
+        options={optionsOf(Object.keys(PRESETS) as Preset[])}
+        onChange={examples.choose}
+      />
+      <Action isEnabled={examples.isEdited || Boolean(undo)} onClick={undo ?? examples.reset}>
+        {undo ? "Undo" : "Reset"}
+      </Action>
+    </>
   );
   const bar = <EngineBar engine={engine} failure={failure} choice={[device, setDevice]} />;
   return (
     <Demo name="dynamic" code={code} bar={bar}>
       <div class="columns dynamic">
         <Panel title="The path taken">
-          <div class="trial" aria-busy={isBusy} data-stale={Boolean(problem)}>
+          {isCancelled && (
+            <Notice onRetry={runNow}>Cancelled. This structure did not finish.</Notice>
+          )}
+          <div class="trial" aria-busy={isBusy} data-stale={Boolean(fault || isCancelled)}>
             <div class="images">
               <figure>
                 <Picture label="Input" pixels={{ width: SIDE, values: pixels }} />
@@ -101,7 +102,13 @@ function Dynamic() {
                 <figcaption>Output</figcaption>
               </figure>
             </div>
-            {run && <Flow structure={run.structure} visits={run.visits} />}
+            {run ? (
+              <Flow structure={run.structure} visits={run.visits} />
+            ) : (
+              <p class="empty">
+                {fault ? "The structure has a mistake." : "The path appears here."}
+              </p>
+            )}
             {isBusy && <Progress label="Running" onCancel={cancel} />}
           </div>
           <div class="knobs">
@@ -129,18 +136,21 @@ function Dynamic() {
           {run && <History path={run.path} />}
         </Panel>
         <Panel title="Structure" actions={presets}>
+          <div class="status check">
+            <Notice>{fault}</Notice>
+            {!fault && <p class="muted">It runs as you type. Each example keeps your edits.</p>}
+          </div>
           <textarea
             class="structure"
             aria-label="Structure as JSON"
-            wrap="off"
+            aria-invalid={Boolean(fault)}
             spellcheck={false}
             autocapitalize="off"
             value={text}
-            onInput={({ currentTarget }) => setText(currentTarget.value)}
+            onInput={({ currentTarget }) => examples.edit(currentTarget.value)}
           />
-          <Notice>{problem}</Notice>
           <dl class="names">
-            {Object.entries(run?.names ?? {}).map(([kind, list]) => (
+            {Object.entries(names).map(([kind, list]) => (
               <div key={kind}>
                 <dt>{kind}</dt>
                 <dd class="mono">{list.join(", ")}</dd>

@@ -37,6 +37,9 @@ export const PRESETS = {
   },
 } satisfies Record<string, Structure>;
 
+/** The name of one of them. */
+export type Preset = keyof typeof PRESETS;
+
 /** The pixels along each side of the input. */
 export const SIDE = 64;
 

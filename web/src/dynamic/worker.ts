@@ -1,8 +1,9 @@
 // A DynamicGraph of image filters.
 
-import { type GraphBuilder, tensor, type Value } from "heddle";
+import { type GraphBuilder, type Tensor, tensor, type Value } from "heddle";
 import { AvgPool2d, Conv2d, DynamicGraph, MaxPool2d, type Structure } from "heddle/nn";
 import { type Device, serve } from "../shared/serve.ts";
+import { checkWidth, explain } from "./faults.ts";
 import { type Filter, KERNELS, SIDE } from "./parts.ts";
 import { LOOP_END, markLoops, replay } from "./path.ts";
 
@@ -13,9 +14,6 @@ export interface Request {
   pixels: Float32Array;
   device: Device;
 }
-
-/** A canvas has its limits, and "concat" in a loop doubles the width each time. */
-const MOST_WIDTH = 16 * SIDE;
 
 function convolution(filter: Filter): Conv2d {
   const module = new Conv2d(1, 1, 3, { padding: 1, bias: false });
@@ -36,7 +34,7 @@ function createNetwork(filter: Filter) {
     .addFunction("invert", { build: (b, x) => b.sub(1, x) })
     .addCombiner("max", { build: (b, xs) => xs.reduce((p, q) => b.max(p, q)) });
   // #endregion
-  return net.addFunction(LOOP_END, { build: (_, x) => x });
+  return net;
 }
 
 let net: DynamicGraph | undefined;
@@ -44,7 +42,7 @@ let net: DynamicGraph | undefined;
 const applied: { filter?: Filter; device?: Device; structure?: string } = {};
 
 function configure({ structure, filter, device }: Request): DynamicGraph {
-  net ??= createNetwork(filter);
+  net ??= createNetwork(filter).addFunction(LOOP_END, { build: (_, x) => x });
   const json = JSON.stringify(structure);
   const isSwapped = filter !== applied.filter;
   const isEdited = json !== applied.structure;
@@ -58,33 +56,55 @@ function configure({ structure, filter, device }: Request): DynamicGraph {
   return net;
 }
 
+/**
+ * Throws what is wrong with a structure, if anything is. It is run as the visitor wrote it, since the
+ * errors of the marked one would name the marker and count it in their paths.
+ */
+async function findFault({ structure, filter }: Request, image: Tensor, signal: AbortSignal) {
+  const plain = createNetwork(filter).setGraph(structure);
+  await plain
+    .run(image, { signal })
+    .catch((error) => Promise.reject(explain(error)))
+    .finally(() => plain.dispose());
+}
+
 async function run(request: Request, signal: AbortSignal) {
   const net = configure(request);
+  checkWidth(request.structure);
   const image = tensor(request.pixels, [1, 1, SIDE, SIDE]);
-  // #region
-  const output = await net.run(image, { signal });
-  const { history } = net;
-  // #endregion
-  const width = output.shape[3]!;
-  if (width > MOST_WIDTH) throw new Error(`The result is ${width} pixels wide, too wide to show.`);
-  const names = {
+  try {
+    // #region
+    const output = await net.run(image, { signal });
+    const { history } = net;
+    // #endregion
+    return {
+      visits: replay(request.structure, history),
+      path: history.filter(({ name }) => name !== LOOP_END),
+      output: { width: output.shape[3]!, values: output.as("float32").data },
+    };
+  } catch (error) {
+    await findFault(request, image, signal);
+    throw error;
+  }
+}
+
+/** The names that a structure may use. */
+function names() {
+  const net = createNetwork("edges");
+  const found = {
     Modules: net.moduleNames(),
-    Functions: net.functionNames().filter((name) => name !== LOOP_END),
+    Functions: net.functionNames(),
     Conditions: net.conditionNames(),
     Combiners: net.combinerNames(),
   };
-  return {
-    visits: replay(request.structure, history),
-    path: history.filter(({ name }) => name !== LOOP_END),
-    names,
-    output: { width, values: output.data as Float32Array },
-  };
+  net.dispose();
+  return found;
 }
 
 /** What a run gives. */
 export type Run = Awaited<ReturnType<typeof run>>;
 
-const api = serve({ run });
+const api = serve({ names, run });
 
 /** What the page can call. */
 export type Api = typeof api;
