@@ -14,6 +14,7 @@ const PAGES = [
   "train",
   "inspect",
   "search",
+  "passages",
   "dynamic",
   "benchmark",
   "home",

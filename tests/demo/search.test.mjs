@@ -1,20 +1,22 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { cache } from "../../scripts/lib/paths.mjs";
-import { failure, HOSTILE, press, visit } from "./support.mjs";
+import { MINILM } from "../../web/src/search/model.ts";
+import { urlOf } from "../../web/src/shared/models/source.ts";
+import { MISHAPS, serveHub } from "./hub.mjs";
+import { failure, HOSTILE, PHONE, pick, press, visit } from "./support.mjs";
 
-const HUB = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/";
-const FILES = ["tokenizer.json", "onnx/model_quantized.onnx"];
-const [TOKENIZER, MODEL] = FILES;
+const { repository: REPOSITORY, model: MODEL } = MINILM;
+const FILES = Object.keys(MINILM.sizes);
 
 const folder = join(cache, "demo");
 const copyOf = (name) => join(folder, basename(name));
 
 mkdirSync(folder, { recursive: true });
 for (const name of FILES.filter((each) => !existsSync(copyOf(each)))) {
-  const response = await fetch(HUB + name);
+  const response = await fetch(urlOf(MINILM, name));
   assert.ok(response.ok, `${response.url} answered ${response.status}`);
   const partial = `${copyOf(name)}.${process.pid}`;
   writeFileSync(partial, await response.bytes());
@@ -36,11 +38,14 @@ const COSINES = {
 /** The model rounds its activations to 8 bits, and runtimes differ in which way a few of them go. */
 const TOLERANCE = 0.03;
 
+const matchesFor = (page, query) =>
+  page.getByRole("list", { name: `Matches for ${query}` }).getByRole("listitem");
+
 async function assertRanks(page, query) {
   await page.getByLabel("Text to search").fill(`${PASSAGES.join(" ")}\n${HOSTILE}`);
   await page.getByLabel("Query").fill(query);
   await press(page, "Search");
-  const matches = page.getByRole("list", { name: `Matches for ${query}` }).getByRole("listitem");
+  const matches = matchesFor(page, query);
   await matches.getByText(HOSTILE, { exact: true }).waitFor();
   assert.equal(await page.locator("#injected").count(), 0);
 
@@ -53,53 +58,61 @@ async function assertRanks(page, query) {
   }
 }
 
+const hubFor = (t) =>
+  serveHub(
+    t,
+    REPOSITORY,
+    Object.fromEntries(FILES.map((name) => [name, readFileSync(copyOf(name))])),
+  );
+
 test("search survives bad downloads, ranks by meaning, and downloads only once", async (t) => {
-  const asked = [];
-  const headers = { "access-control-allow-origin": "*" };
-  const mishaps = [
-    (route) => route.abort(),
-    (route) => route.fulfill({ headers, contentType: "text/html", body: "<!doctype html>Log in" }),
-    // This one is never answered.
-    () => {},
-  ];
-  function answer(route) {
-    const name = route.request().url().slice(HUB.length);
-    asked.push(name);
-    if (name === MODEL && mishaps.length > 0) return mishaps.shift()(route);
-    return route.fulfill({ headers, path: copyOf(name) });
-  }
-  const prepare = (context) => context.route(`${HUB}**`, answer);
+  const { prepare, asked, mishaps } = await hubFor(t);
   const { page, errors } = await visit(t, "search", { prepare });
+  mishaps.push(MISHAPS.refused, MISHAPS.loginPage, MISHAPS.stalled);
 
   await page.getByText("The first search downloads").waitFor();
   assert.deepEqual(asked, []);
   await press(page, "Search");
-  await failure(page, /Could not load .*Failed to fetch/);
+  await failure(page, /The model did not download.*503/);
   // Chromium itself may log the request that failed.
-  for (const error of errors.splice(0)) assert.match(error, /ERR_FAILED/);
-  await press(page, "Search");
-  await failure(page, /Could not load .*HTML/);
-  await Promise.all([page.context().waitForEvent("request"), press(page, "Search")]);
+  for (const error of errors.splice(0)) assert.match(error, /503/);
+  await press(page, "Try again");
+  await failure(page, /The model did not download.*HTML/);
+  await press(page, "Try again");
+  await page.getByText(/^Downloading .* of/).waitFor();
   await press(page, "Cancel");
+  await page.getByText("Cancelled.").waitFor();
 
   await assertRanks(page, "a badly behaved dog");
   assert.deepEqual(asked.splice(0), [...FILES, MODEL, MODEL, MODEL]);
+
+  // The visitor's text and query are searched again at once.
   await page.reload();
+  await matchesFor(page, "a badly behaved dog").getByText(PASSAGES[0]).waitFor();
+  await pick(page, "WebGPU");
   await assertRanks(page, "stock market news");
   assert.deepEqual(asked, []);
+});
 
-  // A text without full stops does not stretch the page.
-  await page.getByLabel("Text to search").fill("and so on ".repeat(2000));
-  await page.getByText("1 passage ranked").waitFor();
-  assert.ok((await page.getByRole("listitem").boundingBox()).height < 200);
+test("on a phone, the best sentence is whole, and a cancelled search shows no old ones", async (t) => {
+  const { prepare } = await hubFor(t);
+  const { page } = await visit(t, "search", { prepare, gpu: false, ...PHONE });
+  const text = page.getByLabel("Text to search");
+  const best = [
+    "Dr. J. H. Watson, late of the U.S. Army, prescribed two kinds of",
+    "pills and a syrup for the fever, to be taken with water every four",
+    "hours until the patient could get out of bed without any help.",
+  ];
+  await text.fill([...best, PASSAGES[1]].join("\r\n"));
+  await page.getByLabel("Query").fill("medicine");
+  await press(page, "Search");
+  const first = matchesFor(page, "medicine").first().locator("p");
+  assert.equal(await first.innerText(), best.join(" "));
+  assert.ok(await first.evaluate((p) => p.scrollHeight <= p.clientHeight));
 
-  // A copy that has gone bad is dropped.
-  await page.evaluate(
-    async (url) => (await caches.open("heddle-demo")).put(url, Response.json({ error: "Log in" })),
-    HUB + TOKENIZER,
-  );
-  await page.reload();
-  await failure(page, `Could not load ${TOKENIZER}`);
-  await assertRanks(page, "stock market news");
-  assert.deepEqual(asked, [TOKENIZER]);
+  await text.fill(Array.from({ length: 5000 }, (_, i) => `Parcel ${i} was sent today.`).join(" "));
+  await page.getByText(/^Reading passage \d+ of 5,000/).waitFor();
+  await press(page, "Cancel");
+  await page.getByText("Cancelled.").waitFor();
+  assert.equal(await page.getByRole("listitem").or(page.getByText("ranked in")).count(), 0);
 });

@@ -6,11 +6,14 @@ import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { useWorker } from "../shared/connect.ts";
 import { Bar, Notice, Panel, Progress, type Stage } from "../shared/controls.tsx";
 import { EngineBar } from "../shared/engine-bar.tsx";
-import { duration, plural } from "../shared/format.ts";
+import { bytes, duration, plural } from "../shared/format.ts";
+import { useKept } from "../shared/kept.ts";
+import { pageOf, sizeOf } from "../shared/models/source.ts";
+import { missingFiles } from "../shared/models/storage.ts";
 import type { Device } from "../shared/serve.ts";
 import { Demo, mount } from "../shared/shell.tsx";
 import { useTask } from "../shared/task.ts";
-import { isCached, MODELS, REPOSITORY } from "./hub.ts";
+import { MINILM } from "./model.ts";
 import sample from "./sample.txt?raw";
 import type { Api, Ranking } from "./worker.ts";
 import code from "./worker.ts?excerpt";
@@ -20,12 +23,28 @@ import "./page.css";
 const QUERIES = ["make my website faster", "I feel ill", "life on other worlds", "baking bread"];
 const TYPING_PAUSE_MS = 150;
 
+function Matches({ result, isStale }: { result: Ranking & { query: string }; isStale: boolean }) {
+  return (
+    <ol class="matches" aria-label={`Matches for ${result.query}`} aria-busy={isStale}>
+      {result.matches.map(({ text, score }) => (
+        <li key={text}>
+          <p>{text}</p>
+          <data value={score}>
+            {score.toFixed(2)}
+            <Bar fraction={score} />
+          </data>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
 function Search() {
   const { api, engine, failure } = useWorker<Api>(Script);
   const [device, setDevice] = useState<Device>("cpu");
-  const [text, setText] = useState(sample.trim());
-  const [query, setQuery] = useState(QUERIES[0]!);
-  const [result, setResult] = useState<Ranking & { query: string }>();
+  const [text, setText] = useKept("search/text", sample.trim());
+  const [query, setQuery] = useKept("search/query", QUERIES[0]!);
+  const [result, setResult] = useState<Ranking & { query: string; text: string }>();
   const [stage, setStage] = useState<Stage>();
   /** The device whose model is loaded. Searching on it follows the typing. */
   const [ready, setReady] = useState<Device>();
@@ -40,7 +59,7 @@ function Search() {
         const report = proxy((next: Stage) => void (signal.aborted || setStage(next)));
         const found = await api.search(asked, text, device, report, signal);
         return () => {
-          setResult({ query: asked, ...found });
+          setResult({ query: asked, text, ...found });
           setReady(device);
         };
       }),
@@ -51,7 +70,7 @@ function Search() {
   const form = useRef<HTMLFormElement>(null);
   useEffect(() => {
     if (!api) return;
-    isCached(MODELS[device].path).then((isThere) => isThere && form.current!.requestSubmit());
+    missingFiles(MINILM).then(({ length }) => length === 0 && form.current!.requestSubmit());
   }, [api, device]);
 
   useEffect(() => {
@@ -74,15 +93,15 @@ function Search() {
 
   const bar = <EngineBar engine={engine} failure={failure} choice={[device, changeDevice]} />;
 
-  const time = result && (
-    <span class="muted">
-      {plural(result.passages, "passage")} ranked in {duration(result.ms)}
-    </span>
-  );
+  // Matches are faint while newer ones are on their way, and are taken away if none will come.
+  const isStale = result?.query !== query || result.text !== text;
+  const shown = isStale && (task.isCancelled || task.failure) ? undefined : result;
+  const isWorking = task.isBusy && stage;
+  const isAsked = query.trim() && text.trim();
   return (
     <Demo name="search" code={code} bar={bar}>
       <div class="columns">
-        <Panel title="Ask" actions={time}>
+        <Panel title="Ask">
           <form
             ref={form}
             class="query"
@@ -109,28 +128,28 @@ function Search() {
               </button>
             ))}
           </div>
-          {task.isBusy && stage && <Progress {...stage} onCancel={task.cancel} />}
-          <Notice>{task.failure}</Notice>
-          {result ? (
-            <ol class="matches" aria-label={`Matches for ${result.query}`}>
-              {result.matches.map(({ text, score }) => (
-                <li key={text}>
-                  <p>{text}</p>
-                  <data value={score}>
-                    {score.toFixed(2)}
-                    <Bar fraction={score} />
-                  </data>
-                </li>
-              ))}
-            </ol>
+          <div class="status">
+            {isWorking && <Progress {...stage} onCancel={task.cancel} />}
+            <Notice onRetry={() => ask(query)}>{task.failure}</Notice>
+            <p class="muted" role="status">
+              {task.isCancelled && isStale && "Cancelled. Press Search to go on."}
+              {shown &&
+                !isWorking &&
+                `${plural(shown.passages, "passage")} ranked in ${duration(shown.ms)}`}
+            </p>
+          </div>
+          {shown ? (
+            <Matches result={shown} isStale={isStale} />
           ) : (
             <div class="empty">
-              {ready === device || task.isBusy ? (
+              {!isAsked ? (
+                <p>Type a query, and some text to search.</p>
+              ) : ready || task.isBusy ? (
                 <p>The passages nearest to your query appear here.</p>
               ) : (
                 <p>
-                  The first search downloads <a href={REPOSITORY}>all-MiniLM-L6-v2</a> (
-                  {MODELS[device].description}). This browser then keeps it.
+                  The first search downloads <a href={pageOf(MINILM)}>{MINILM.name}</a> (
+                  {bytes(sizeOf(MINILM))}). This browser then keeps it.
                 </p>
               )}
             </div>
@@ -144,8 +163,8 @@ function Search() {
             onInput={({ currentTarget }) => setText(currentTarget.value)}
           />
           <p class="muted">
-            Paste anything in English. Each sentence or line is a passage, of which about 200 words
-            count.
+            Paste anything in English. Each sentence, heading and list item is a passage. This
+            browser keeps the text for your next visit.
           </p>
         </Panel>
       </div>

@@ -1,17 +1,15 @@
 // Ranks passages by how near their embeddings are to that of a query.
 
-import { Tokenizer } from "@huggingface/tokenizers";
-import { type LoadProgress, ones, Session, tensor, zeros } from "heddle";
+import type { Tokenizer } from "@huggingface/tokenizers";
+import { Session, tensor, zeros } from "heddle";
 import type { Stage } from "../shared/controls.tsx";
-import { bytes, count } from "../shared/format.ts";
+import { count } from "../shared/format.ts";
+import { withFiles } from "../shared/models/files.ts";
+import { readTokenizer } from "../shared/models/text.ts";
 import { type Device, serve } from "../shared/serve.ts";
-import { isCached, MODELS, withFile } from "./hub.ts";
-
-/** A passage, and the cosine of its embedding with the query's. */
-interface Match {
-  text: string;
-  score: number;
-}
+import { batchesOf } from "./batches.ts";
+import { MINILM } from "./model.ts";
+import { passagesOf } from "./passages.ts";
 
 interface Encoder {
   device: Device;
@@ -27,31 +25,33 @@ const MOST_MATCHES = 7;
 
 let encoder: Encoder | undefined;
 
-async function load(device: Device, report: (stage: Stage) => void, signal: AbortSignal) {
-  const { path } = MODELS[device];
-  const verb = (await isCached(path)) ? "Reading" : "Downloading";
-  report({ label: `${verb} the model` });
-  const onProgress = ({ loaded, total }: LoadProgress) =>
-    report({
-      label: `${verb} the model: ${bytes(loaded)}`,
-      fraction: total ? loaded / total : undefined,
-    });
-
-  const tokenizer = await withFile("tokenizer.json", signal, async (response) => {
-    return new Tokenizer(await response.json(), {});
-  });
-  const session = await withFile(path, signal, async (response) => {
+async function encoderOn(device: Device, report: (stage: Stage) => void, signal: AbortSignal) {
+  if (encoder?.device === device) return encoder;
+  const loaded = await withFiles(MINILM, report, signal, async (files) => {
+    const tokenizer = await readTokenizer(files);
     // #region
-    const session = await Session.create(response, { device, onProgress, signal });
+    // The options have `cache`, which keeps the model for the next visit.
+    const session = await Session.create(files.model, { ...files.options, device });
     // #endregion
-    return session;
+    return { device, tokenizer, session, known: new Map() };
   });
-  return { device, tokenizer, session, known: new Map() };
+  if (signal.aborted) loaded.session.dispose();
+  signal.throwIfAborted();
+  encoder?.session.dispose();
+  encoder = loaded;
+  return encoder;
 }
 
-/** The mean of the tokens' vectors, scaled to a length of 1. */
-function pool(vectors: number[][]): Float32Array {
-  const sum = Float32Array.from(vectors[0]!, (_, i) => vectors.reduce((s, row) => s + row[i]!, 0));
+/** A text's tokens. One that is too long keeps its start, and the token that marks its end. */
+function tokensOf({ tokenizer }: Encoder, text: string): number[] {
+  const { ids } = tokenizer.encode(text);
+  return ids.length > MOST_TOKENS ? [...ids.slice(0, MOST_TOKENS - 1), ids.at(-1)!] : ids;
+}
+
+/** The mean of some vectors that lie end to end, scaled to a length of 1. */
+function pool(vectors: Float32Array, size: number): Float32Array {
+  const sum = new Float32Array(size);
+  for (let i = 0; i < vectors.length; i++) sum[i % size]! += vectors[i]!;
   const length = Math.hypot(...sum);
   return sum.map((value) => value / length);
 }
@@ -61,26 +61,50 @@ function dot(a: Float32Array, b: Float32Array): number {
 }
 
 // #region
-async function embed({ tokenizer, session }: Encoder, text: string, signal: AbortSignal) {
-  const { ids } = tokenizer.encode(text);
-  if (ids.length > MOST_TOKENS) ids.splice(MOST_TOKENS - 1, ids.length - MOST_TOKENS);
-  const shape = [1, ids.length];
+async function embed({ session }: Encoder, batch: number[][], signal: AbortSignal) {
+  const longest = Math.max(...batch.map((ids) => ids.length));
+  const shape = [batch.length, longest];
+  const pad = (row: number[]) => Array.from({ length: longest }, (_, i) => row[i] ?? 0);
   const feeds = {
-    input_ids: tensor(ids, shape, "int64"),
-    attention_mask: ones(shape, "int64"),
+    input_ids: tensor(batch.flatMap(pad), shape, "int64"),
+    attention_mask: tensor(
+      batch.flatMap((ids) => pad(ids.map(() => 1))),
+      shape,
+      "int64",
+    ),
     token_type_ids: zeros(shape, "int64"),
   };
   const { last_hidden_state } = await session.run(feeds, { signal });
-  return pool((last_hidden_state!.toArray() as number[][][])[0]!);
+  const { data } = last_hidden_state!.as("float32");
+  const size = data.length / (batch.length * longest);
+  return batch.map((ids, row) => {
+    const start = row * longest * size;
+    return pool(data.subarray(start, start + ids.length * size), size);
+  });
 }
 // #endregion
 
-const segmenter = new Intl.Segmenter("en", { granularity: "sentence" });
-
-/** The sentences of a text. A line break ends one too. */
-function passagesOf(text: string): Set<string> {
-  const sentences = Array.from(segmenter.segment(text), ({ segment }) => segment.trim());
-  return new Set(sentences.filter(Boolean));
+/** Embeds the passages that are new since the last search, and forgets those that are gone. */
+async function read(
+  encoder: Encoder,
+  wanted: Set<string>,
+  report: (stage: Stage) => void,
+  signal: AbortSignal,
+) {
+  const { known } = encoder;
+  for (const text of known.keys()) if (!wanted.has(text)) known.delete(text);
+  const fresh = [...wanted].filter((text) => !known.has(text));
+  for (const batch of batchesOf(fresh.map((text) => ({ text, ids: tokensOf(encoder, text) })))) {
+    const label = `Reading passage ${count(known.size + 1)} of ${count(wanted.size)}`;
+    report({ label, fraction: known.size / wanted.size });
+    const vectors = await embed(
+      encoder,
+      batch.map(({ ids }) => ids),
+      signal,
+    );
+    signal.throwIfAborted();
+    for (const [row, { text }] of batch.entries()) known.set(text, vectors[row]!);
+  }
 }
 
 async function search(
@@ -90,28 +114,16 @@ async function search(
   report: (stage: Stage) => void,
   signal: AbortSignal,
 ) {
-  if (encoder?.device !== device) {
-    const loaded = await load(device, report, signal);
-    encoder?.session.dispose();
-    encoder = loaded;
-  }
-  const current = encoder;
-  const { known } = current;
-  const wanted = passagesOf(corpus);
-  for (const text of known.keys()) if (!wanted.has(text)) known.delete(text);
-  for (const text of wanted) {
-    if (known.has(text)) continue;
-    const label = `Reading passage ${count(known.size + 1)} of ${count(wanted.size)}`;
-    report({ label, fraction: known.size / wanted.size });
-    known.set(text, await embed(current, text, signal));
-  }
-
+  const encoder = await encoderOn(device, report, signal);
   const start = performance.now();
-  const target = await embed(current, query, signal);
-  const matches = Array.from(
-    wanted,
-    (text): Match => ({ text, score: dot(known.get(text)!, target) }),
-  );
+  const wanted = passagesOf(corpus);
+  await read(encoder, wanted, report, signal);
+  const [target] = await embed(encoder, [tokensOf(encoder, query)], signal);
+  signal.throwIfAborted();
+  const matches = Array.from(wanted, (text) => ({
+    text,
+    score: dot(encoder.known.get(text)!, target!),
+  }));
   matches.sort((a, b) => b.score - a.score);
   return {
     matches: matches.slice(0, MOST_MATCHES),
@@ -120,7 +132,7 @@ async function search(
   };
 }
 
-/** The best matches among so many passages. */
+/** The best matches among so many passages. A score is the cosine of two embeddings. */
 export type Ranking = Awaited<ReturnType<typeof search>>;
 
 const api = serve({ search });
