@@ -69,7 +69,7 @@ function Card({ name, children }: { name: string; children: ComponentChildren })
   const { title, lead } = DEMOS[name as DemoName];
   return (
     <li>
-      <a href={`${name}.html`}>
+      <a class="tile" href={`${name}.html`}>
         {children}
         <h3>{title}</h3>
         <p class="muted">{lead}</p>
@@ -108,7 +108,7 @@ export function Recipes() {
     <ul class="recipes">
       {Object.entries(RECIPES).map(([name, title]) => (
         <li key={name}>
-          <a href={`manual/recipes/${name}.html`}>
+          <a class="tile" href={`manual/recipes/${name}.html`}>
             {title} <ArrowRight />
           </a>
         </li>

@@ -74,7 +74,7 @@ function Inspect() {
   const hasEngine = model || !(failure || isCancelled);
   const bar = hasEngine && <EngineBar engine={model?.engine} choice={[device, setDevice]} />;
   return (
-    <Demo name="inspect" code={[...opening, { content: "\n" }, ...using]} bar={bar}>
+    <Demo name="inspect" code={[...opening, [], ...using]} bar={bar}>
       <input
         ref={picker}
         type="file"
