@@ -45,6 +45,10 @@ async function assertRanks(page, query) {
   await page.getByLabel("Text to search").fill(`${PASSAGES.join(" ")}\n${HOSTILE}`);
   await page.getByLabel("Query").fill(query);
   await press(page, "Search");
+  await assertScores(page, query);
+}
+
+async function assertScores(page, query) {
   const matches = matchesFor(page, query);
   await matches.getByText(HOSTILE, { exact: true }).waitFor();
   assert.equal(await page.locator("#injected").count(), 0);
@@ -89,8 +93,9 @@ test("search survives bad downloads, ranks by meaning, and downloads only once",
   // The visitor's text and query are searched again at once.
   await page.reload();
   await matchesFor(page, "a badly behaved dog").getByText(PASSAGES[0]).waitFor();
-  await pick(page, "WebGPU");
   await assertRanks(page, "stock market news");
+  await pick(page, "WebGPU");
+  await assertScores(page, "stock market news");
   assert.deepEqual(asked, []);
 });
 
