@@ -1,4 +1,4 @@
-// The README and docs/ say what is so: their code runs, and their links lead somewhere.
+// The README, the changelog and docs/ say what is so: their code runs, and their links work.
 //
 // js, ts A page's blocks run in order as one program, in a folder with the models of
 //        manual/write_models.py. Each block sees the names of those before it. A comment after a
@@ -77,7 +77,7 @@ const CHECKS = {
   text() {},
 };
 
-const pages = ["README.md", ...filesIn("docs", /\.md$/)].map((page) => {
+const pages = ["README.md", "CHANGELOG.md", ...filesIn("docs", /\.md$/)].map((page) => {
   const text = read(page);
   return { page, text, blocks: page.startsWith("docs/recipes/") ? [] : blocksOf(text) };
 });
