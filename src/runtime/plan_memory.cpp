@@ -38,6 +38,9 @@ std::vector<size_t> findLastUses(const Plan& plan) {
   return last;
 }
 
+/// Other tensors may point to a tensor's strings for as long as the run lasts.
+bool outlivesReaders(const PlanValue& value) { return value.type.dtype == DType::String; }
+
 double typicalSize(const Dim& dim) {
   try {
     return static_cast<double>(dim.evaluate([](SymbolId) { return kTypicalSize; }));
@@ -58,7 +61,7 @@ class MemoryPlanner {
       Step& step = plan_.steps[index];
       step.endsOperand.resize(step.place == Place::Nested ? step.node.inputs.size() : 1);
       for (size_t i = 0; i < step.endsOperand.size(); ++i) {
-        step.endsOperand[i] = endsOperand(step.node, i, index);
+        step.endsOperand[i] = endsOperand(step, i, index);
       }
       for (const ValueId output : step.node.outputs) {
         PlanValue& value = plan_.values[output];
@@ -89,9 +92,12 @@ class MemoryPlanner {
     return bytes;
   }
 
-  bool endsOperand(const Node& node, size_t operand, size_t index) const {
+  bool endsOperand(const Step& step, size_t operand, size_t index) const {
+    const Node& node = step.node;
     if (node.input(operand) == kNoValue) return false;
     const ValueId base = plan_.values[node.inputs[operand]].base;
+    // A step that runs other plans frees what it ends.
+    if (step.place == Place::Nested && outlivesReaders(plan_.values[base])) return false;
     const Home home = plan_.values[base].home;
     const auto reads = [&](ValueId id) { return id != kNoValue && plan_.values[id].base == base; };
     return (home == Home::Input || home == Home::Kernel) && lastUse_[base] == index &&
@@ -145,8 +151,7 @@ class MemoryPlanner {
     lastUse_[id] = kForever;
     const PlanValue& value = plan_.values[id];
     if (value.home == Home::Slot) free_.emplace(slotSizes_[value.slot], value.slot);
-    // Other tensors may point to a tensor's strings for as long as the run lasts.
-    if (value.home == Home::Kernel && value.type.dtype != DType::String) {
+    if (value.home == Home::Kernel && !outlivesReaders(value)) {
       plan_.steps[index].releases.push_back(id);
     }
   }

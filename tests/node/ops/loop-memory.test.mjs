@@ -156,6 +156,31 @@ test("an inner loop goes on with what the outer one carries", async () => {
   );
 });
 
+test("strings that were picked from an operand outlive the branch or loop that reads it last", async () => {
+  const words = ["a".repeat(40), "b".repeat(40)];
+  const doubled = (b, x) => b.op("StringConcat", [x, x]);
+  const readers = [
+    (b, x, steps) =>
+      b.cond(
+        b.greater(b.dim(steps, 0), 0),
+        () => doubled(b, x),
+        () => [x],
+      ),
+    (b, x, steps) => b.scan([x], [steps], ([text]) => ({ carried: doubled(b, text) })).carried,
+  ];
+  for (const read of readers) {
+    const specs = { x: { dtype: "string", shape: [2] }, steps: floats(null) };
+    const session = await sessionOf(specs, (b, { x, steps }) => {
+      const [texts] = doubled(b, x);
+      const [picked] = b.op("Gather", [texts, b.constant(tensor([1n]))]);
+      return { picked, later: doubled(b, read(b, texts, steps)[0])[0] };
+    });
+    const { picked } = await session.run({ x: tensor(words), steps: zeros([3]) });
+    assert.deepEqual(picked.toArray(), [words[1].repeat(2)]);
+    session.dispose();
+  }
+});
+
 test("a loop that fails leaves the next run as it would have been", async () => {
   const session = await sessionOf(SPECS, (b, { start, steps }) => ({
     y: b.scan([start], [steps], ([x], [step]) => ({ carried: [mark(b, x, step)] })).carried[0],
