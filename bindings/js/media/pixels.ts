@@ -23,13 +23,16 @@ export type ImageSource =
 
 const SOURCE = "fromImage: the source";
 
+/** A copy, since the caller may fill its buffer with the next frame before this one is converted. */
 function checkPixels({ data, width, height }: Pixels): Pixels {
   if (!/^Uint8(Clamped)?Array$/.test(tagOf(data))) {
     refuse(`${SOURCE}'s data`, "a Uint8Array or a Uint8ClampedArray", data);
   }
   checkInteger(`${SOURCE}'s width`, width, 1);
   checkInteger(`${SOURCE}'s height`, height, 1);
-  if ([1, 2, 3, 4].includes(data.length / (width * height))) return { data, width, height };
+  if ([1, 2, 3, 4].includes(data.length / (width * height))) {
+    return { data: new Uint8Array(data), width, height };
+  }
   const message = `fromImage: ${data.length} bytes are not ${width} × ${height} pixels of 1 to 4 bytes each`;
   throw new HeddleError("shape-mismatch", message);
 }

@@ -33,6 +33,13 @@ test("a side that is not given keeps the proportions", async () => {
   assert.deepEqual((await fromImage(images.L, { height: 10, fit: "cover" })).shape, [1, 3, 10, 22]);
 });
 
+test("the pixels are copied at the call, so their buffer can take the next frame", async () => {
+  const frame = { data: Buffer.of(1, 2, 3), width: 1, height: 1 };
+  const converting = fromImage(frame, BYTES);
+  frame.data.fill(0);
+  assert.deepEqual((await converting).data, Uint8Array.of(1, 2, 3));
+});
+
 test("values are normalised by channel, in either layout", async () => {
   const image = {
     data: Uint8ClampedArray.of(0, 51, 102, 9, 153, 204, 255, 9),
