@@ -25,11 +25,12 @@ async function runModel([url, options, init]) {
 const run = (page, url, options = { cache: true }, init = undefined) =>
   page.evaluate(runModel, [url, options, init]);
 
-/** The paths that a cache holds. */
+/** The paths of the files that a cache holds, without their manifests. */
 const keptIn = (page, name = "heddle") =>
   page.evaluate(async (name) => {
     const requests = await (await caches.open(name)).keys();
-    return requests.map(({ url }) => new URL(url).pathname).sort();
+    const urls = requests.map(({ url }) => new URL(url));
+    return urls.flatMap(({ pathname, search }) => (search ? [] : pathname)).sort();
   }, name);
 
 /** A page whose server has the model, and `files`, which a test may change. */
@@ -109,7 +110,8 @@ test("a damaged entry is downloaded again, and replaced", () =>
         );
         downloads();
         assert.deepEqual([await run(page, "model.onnx"), await run(page, "model.onnx")], [3, 3]);
-        assert.deepEqual(downloads(), [path], damage);
+        const expected = damage === "foreign" ? ["/model.onnx", "/weights.bin"] : [path];
+        assert.deepEqual(downloads(), expected, damage);
       }
     }
   }));
@@ -165,6 +167,63 @@ test("a kept model changes when it is reloaded, or its cache deleted", () =>
     assert.equal(await run(page, "model.onnx"), 6);
     await page.evaluate(() => caches.delete("heddle"));
     assert.equal(await run(page, "model.onnx"), 9);
+  }));
+
+/** The model with a doc string, which stands for a later version of its graph. */
+const NEXT_MODEL = Buffer.concat([MODEL, Buffer.from("\x32\x02v2")]);
+
+const drop = (page, path) =>
+  page.evaluate(async (path) => (await caches.open("heddle")).delete(path), path);
+
+const truncate = (page, path) =>
+  page.evaluate(async (path) => {
+    const cache = await caches.open("heddle");
+    await cache.put(path, new Response("x", await cache.match(path)));
+  }, path);
+
+test("files of two versions of a model are never put together", () =>
+  withFiles(async (page, files, downloads) => {
+    const failedReload = async () => {
+      const weights = files["/weights.bin"];
+      files["/weights.bin"] = (response) => response.writeHead(503).end();
+      assert.equal(await run(page, "model.onnx", undefined, { cache: "reload" }), "load-failed");
+      files["/weights.bin"] = weights;
+    };
+    const mishaps = {
+      "no graph": () => drop(page, "/model.onnx"),
+      "no weights": () => drop(page, "/weights.bin"),
+      "a damaged graph": () => truncate(page, "/model.onnx"),
+      "half a reload": failedReload,
+      async "damaged weights"() {
+        await truncate(page, "/weights.bin");
+        assert.equal(await run(page, "model.onnx"), "load-failed");
+      },
+    };
+    for (const [name, mishap] of Object.entries(mishaps)) {
+      await page.evaluate(() => caches.delete("heddle"));
+      Object.assign(files, { "/model.onnx": MODEL, "/weights.bin": weightsOf(2) });
+      assert.equal(await run(page, "model.onnx"), 3);
+      Object.assign(files, { "/model.onnx": NEXT_MODEL, "/weights.bin": weightsOf(5) });
+      await mishap();
+      downloads();
+      assert.deepEqual(
+        [await run(page, "model.onnx"), await run(page, "model.onnx")],
+        [6, 6],
+        name,
+      );
+      assert.deepEqual(downloads(), ["/model.onnx", "/weights.bin"], name);
+    }
+  }));
+
+test("models that load at the same time, and share their weights, are all kept", () =>
+  withFiles(async (page, files, downloads) => {
+    files["/other.onnx"] = NEXT_MODEL;
+    const urls = ["model.onnx", "model.onnx", "other.onnx"];
+    const runAll = () => Promise.all(urls.map((url) => run(page, url)));
+    assert.deepEqual(await runAll(), [3, 3, 3]);
+    downloads();
+    assert.deepEqual(await runAll(), [3, 3, 3]);
+    assert.deepEqual(downloads(), []);
   }));
 
 test("the load goes on where there is no room, or no Cache API", () =>

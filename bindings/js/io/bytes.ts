@@ -4,7 +4,7 @@ import { callUser, messageOf, refuse, tagOf } from "../base/check.js";
 import { HeddleError } from "../base/error.js";
 import { type Bytes, host } from "../base/host.js";
 import { unlessAborted } from "../base/schedule.js";
-import { CacheEntry } from "./cache.js";
+import { KeptFiles, keepableRequest } from "./cache.js";
 import { fromChunks, PieceWriter } from "./pieces.js";
 import { forEachChunk } from "./streams.js";
 
@@ -94,7 +94,6 @@ export class Loader {
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((progress: Progress) => void) | undefined;
   readonly #cacheName: string | undefined;
-  readonly #entries: CacheEntry[] = [];
   readonly #opened: Bytes[] = [];
   readonly #transfer = new AbortController();
   readonly #followed = new Set<AbortSignal>();
@@ -102,6 +101,8 @@ export class Loader {
     for (const { aborted, reason } of this.#followed) if (aborted) this.#transfer.abort(reason);
   };
   #loaded = 0;
+  /** The files in the cache, once one that can be kept has been opened. */
+  kept: KeptFiles | undefined;
 
   constructor(signal?: AbortSignal, onProgress?: (progress: Progress) => void, cacheName?: string) {
     this.#signal = signal;
@@ -124,26 +125,21 @@ export class Loader {
   /** Opens a file, downloading it if need be. */
   async open(source: Source, label: string, leastSize?: SizeFromHead): Promise<Bytes> {
     try {
-      const [entry, kept] = this.#cacheName ? await this.#lookUp(this.#cacheName, source) : [];
+      const [request, kept] = this.#cacheName ? await this.#lookUp(this.#cacheName, source) : [];
       const bytes = kept ?? (await this.#open(await this.request(source, label), label, leastSize));
       this.#opened.push(bytes);
       expectBinary(bytes, label);
       this.#report(bytes.size, bytes.size);
       this.#loaded += bytes.size;
-      if (entry && !kept) {
+      if (this.kept && request && !kept) {
         const signal = this.#transfer.signal;
-        await unlessAborted(entry.write(bytes, signal), signal);
+        await unlessAborted(this.kept.write(request, bytes, signal), signal);
       }
       this.#signal?.throwIfAborted();
       return bytes;
     } catch (error) {
       throw this.explain(error, label);
     }
-  }
-
-  /** Removes the files that have been opened from the cache. */
-  async forget(): Promise<void> {
-    for (const entry of this.#entries) await entry.delete();
   }
 
   /** What to throw for an error that arose while reading a file. */
@@ -169,16 +165,15 @@ export class Loader {
     return this.#transfer.signal;
   }
 
-  /** A source's entry in the cache, if it can have one, and the file that is kept there. */
-  async #lookUp(cacheName: string, source: Source): Promise<[CacheEntry?, Bytes?]> {
-    const request = isRequest(source) ? source : undefined;
-    const location = request ?? (isResponse(source) ? undefined : locationOf(source));
-    if (!location) return [];
+  /** The request under which a source can be kept, if it can, and the file that the cache has. */
+  async #lookUp(cacheName: string, source: Source): Promise<[Request?, Bytes?]> {
+    const location = isRequest(source) ? source : !isResponse(source) && locationOf(source);
+    const request = location && keepableRequest(location);
+    if (!request) return [];
     const signal = this.transferSignal(request);
-    const entry = await unlessAborted(CacheEntry.of(cacheName, location), signal);
-    if (!entry) return [];
-    this.#entries.push(entry);
-    return [entry, await entry.read((body, length) => this.#download(body, true, length), signal)];
+    this.kept ??= await unlessAborted(KeptFiles.open(cacheName, request), signal);
+    const receive = (body: ReadableStream, length: number) => this.#download(body, true, length);
+    return [request, await this.kept?.read(request, receive, signal)];
   }
 
   async #open(source: Source, label: string, leastSize?: SizeFromHead): Promise<Bytes> {

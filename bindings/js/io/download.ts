@@ -131,10 +131,14 @@ export class Download {
     return { label, bytes: await this.loader.open(this.#source, label, endOfGraph) };
   }
 
-  async openExternal(name: string): Promise<ModelFile> {
-    const source = this.#supplied.get(name) ?? besideModel(await this.#firstSource(name), name);
-    const label = `the external data "${name}"`;
-    return { label, bytes: await this.loader.open(source, label) };
+  /** Opens the model's external files, one after another. After the last, the download is complete. */
+  async *openExternal(names: readonly string[]): AsyncGenerator<ModelFile> {
+    for (const name of names) {
+      const source = this.#supplied.get(name) ?? besideModel(await this.#firstSource(name), name);
+      const label = `the external data "${name}"`;
+      yield { label, bytes: await this.loader.open(source, label) };
+    }
+    await this.loader.kept?.complete();
   }
 
   /**
@@ -146,7 +150,7 @@ export class Download {
       return await reading;
     } catch (error) {
       if (error instanceof HeddleError && error.code === "invalid-model")
-        await this.loader.forget();
+        await this.loader.kept?.forget();
       throw error;
     }
   }

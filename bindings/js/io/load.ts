@@ -48,7 +48,7 @@ export async function withModel<T>(
     model = new Model(file, download.location);
     const files: ModelFile[] = [];
     const names = await download.judge(model.parse(signal));
-    for (const name of names) files.push(await download.openExternal(name));
+    for await (const external of download.openExternal(names)) files.push(external);
     const graph = await download.judge(model.read(files, download.sizes, lazily, signal));
     if (!lazily) close();
     return await use(graph);

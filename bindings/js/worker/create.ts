@@ -45,8 +45,8 @@ async function sendModel(load: Remote, download: Download, { device }: CompileOp
   const model = await pack(await download.openModel(), download);
   const files: SentFile[] = [];
   const opening = link.call("open", [load.key, model, download.location], signal);
-  for (const name of await download.judge(opening)) {
-    files.push(await pack(await download.openExternal(name), download));
+  for await (const file of download.openExternal(await download.judge(opening))) {
+    files.push(await pack(file, download));
   }
   const reading = link.call("read", [load.key, files, sizes, operators, device], signal);
   return deepFreeze(await download.judge(reading));
