@@ -1,5 +1,7 @@
 #include "gpu_driver.h"
 
+#include "base/text.h"
+
 namespace heddle::js {
 namespace {
 
