@@ -238,6 +238,7 @@ test("the inspector", async (t) => {
     assert.ok(!inLoop.some((step) => step.includes("scale")));
 
     await ui.field("sr").fill("8000");
+    await page.getByText("The results below are for earlier inputs").waitFor();
     assertNear(await ui.run(), expected.branches[8000], 1e-5);
     await ui.follow("Steps", "scale in else_branch");
     await ui.isAt("Div", "scale");
@@ -411,6 +412,28 @@ test("the inspector", async (t) => {
     await diagram.press("+");
     assert.ok((await picked()).width > 1.3 * last.width);
   });
+});
+
+test("Cancel ends work that never pauses, and loses no version of the model", async (t) => {
+  const { page } = await visit(t, "inspect", { gpu: false });
+  const ui = inspector(page);
+  await ui.operators.first().waitFor();
+  const [worker] = await Promise.all([page.waitForEvent("worker"), ui.open("dense.onnx", "")]);
+  await press(page, "Quantise");
+  await page.getByRole("button", { name: "Measure", disabled: false }).waitFor();
+  const before = await ui.run();
+
+  // This stands for the freezing of a very large model: the worker hears no more messages.
+  await worker.evaluate(() => {
+    setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0));
+  });
+  await press(page, "Freeze");
+  await press(page, "Cancel");
+  await page.getByText("Freezing was cancelled").waitFor();
+  assert.deepEqual(await ui.run(), before);
+  await ui.region("Run the int8 model").waitFor();
+  await press(page, "Freeze");
+  await page.getByRole("rowheader", { name: "Frozen" }).waitFor();
 });
 
 test("the inspector says when its engine does not load, and tries the same file again", async (t) => {

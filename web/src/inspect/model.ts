@@ -1,18 +1,19 @@
 // An open model, as the page holds it.
 
-import { type Connection, connect } from "../shared/connect.ts";
-import type { Api, Original } from "./worker.ts";
-import Script from "./worker.ts?worker";
+import type { Engine } from "../shared/serve.ts";
+import { Host } from "./host.ts";
+import type { Original } from "./worker.ts";
 
 /** A model in its worker. */
-export interface Model extends Connection<Api> {
+export interface Model {
+  host: Host;
+  engine: Engine;
   name: string;
   /** Tells it from other models, many of which are also called model.onnx. */
   key: string;
   /** What it was opened from. The sample has none. */
   files: File[];
   original: Original;
-  close(): void;
 }
 
 /** The files are at fault, so it is no use trying them again. */
@@ -34,19 +35,17 @@ export async function openModel(files: File[], signal: AbortSignal): Promise<Mod
   const others = files.filter((each) => each !== file);
   const name = file?.name ?? SAMPLE;
 
-  const worker = new Script();
-  const close = () => worker.terminate();
-  signal.addEventListener("abort", close);
-  try {
-    const { api, engine } = await connect<Api>(worker);
-    const original = await api.open(file, others).catch((error: Error) => {
+  const host = new Host((api) =>
+    api.open(file, others).catch((error: Error) => {
       const reason = error.message.replace(/\.$/, "");
       throw new BadFiles(`Could not open ${name}: ${reason}. Choose an .onnx file.`);
-    });
-    return { api, engine, name, key: `${name} ${file?.size ?? 0}`, files, original, close };
-  } catch (error) {
-    close();
-    throw error;
+    }),
+  );
+  const close = () => host.close();
+  signal.addEventListener("abort", close);
+  try {
+    const { engine, original } = await host.start();
+    return { host, engine, name, key: `${name} ${file?.size ?? 0}`, files, original };
   } finally {
     signal.removeEventListener("abort", close);
   }

@@ -55,7 +55,7 @@ function Inspect() {
     [start],
   );
   useEffect(() => void open([]), [open]);
-  useEffect(() => model?.close, [model]);
+  useEffect(() => () => model?.host.close(), [model]);
 
   // Files that the open model is waiting for join its own, whether they are chosen or dropped.
   const take = useCallback(

@@ -4,7 +4,7 @@ import { GraphBuilder, manualSeed, randn, tensor, type Value } from "heddle";
 
 /** Random numbers around a mean. */
 function noise(shape: number[], deviation: number, mean = 0) {
-  const values = randn(shape).data as Float32Array;
+  const values = randn(shape).data;
   return tensor(
     values.map((value) => mean + deviation * value),
     shape,

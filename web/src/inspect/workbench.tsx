@@ -11,7 +11,7 @@ import { Explorer } from "./graph/explorer.tsx";
 import { firstPlace, type Place, placeOf } from "./graph/place.ts";
 import type { Model } from "./model.ts";
 import { ObstacleNotice } from "./obstacle.tsx";
-import { type Recipe, readForm, type Typed } from "./run/feeds.ts";
+import { keyOf, type Recipe, readForm, type Typed } from "./run/feeds.ts";
 import { Result } from "./run/result.tsx";
 import { Runner } from "./run/runner.tsx";
 import { timesOf } from "./run/steps.ts";
@@ -27,12 +27,15 @@ interface Props {
   onAddFiles(): void;
 }
 
+/** A run, and the `keyOf` its feeds. */
+type FedRun = Run & { feeds: string };
+
 /** The last run of each version on each device, and the task that makes one. */
-function useRun({ api }: Model, version: Version, device: Device) {
-  const [runs, setRuns] = useState<Record<string, Run | undefined>>({});
+function useRun({ host }: Model, version: Version, device: Device) {
+  const [runs, setRuns] = useState<Record<string, FedRun | undefined>>({});
   const task = useTask();
   const key = `${version} ${device}`;
-  const setRun = (run?: Run) => setRuns((all) => ({ ...all, [key]: run }));
+  const setRun = (run?: FedRun) => setRuns((all) => ({ ...all, [key]: run }));
 
   // A run's progress or failure says nothing of another version or device.
   useEffect(() => task.cancel, [key, task.cancel]);
@@ -40,8 +43,8 @@ function useRun({ api }: Model, version: Version, device: Device) {
   function start(recipes: Recipe[]) {
     setRun(undefined);
     task.start(async (signal) => {
-      const run = await api.run(version, device, recipes, signal);
-      return () => setRun(run);
+      const run = await host.call((api) => api.run(version, device, recipes, signal), signal);
+      return () => setRun({ ...run, feeds: keyOf(recipes) });
     });
   }
   return { run: runs[key], task, start };
@@ -49,7 +52,7 @@ function useRun({ api }: Model, version: Version, device: Device) {
 
 /** The panels of one model. */
 export function Workbench({ model, device, opener, onAddFiles }: Props) {
-  const { api, original } = model;
+  const { host, original } = model;
   const [variants, setVariants] = useState<ReadonlyMap<Version, Variant>>(new Map());
   const [view, setView] = useState<{ version: Version; place: Place }>(() => ({
     version: "original",
@@ -67,7 +70,10 @@ export function Workbench({ model, device, opener, onAddFiles }: Props) {
 
   const { run, task, start } = useRun(model, version, device);
   const times = useMemo(() => timesOf(outline, run?.steps ?? []), [outline, run]);
-  const readWeight = useCallback((item: number) => api.readWeight(version, item), [api, version]);
+  const readWeight = useCallback(
+    (item: number) => host.call((api) => api.readWeight(version, item)),
+    [host, version],
+  );
 
   // The links between a node and its steps take the visitor up and down the page.
   const [explorer, steps] = [useRef<HTMLDivElement>(null), useRef<HTMLElement>(null)];
@@ -121,6 +127,11 @@ export function Workbench({ model, device, opener, onAddFiles }: Props) {
             onRun={start}
             trace={run?.trace}
           >
+            {run && run.feeds !== (form.recipes && keyOf(form.recipes)) && (
+              <p class="muted" role="status">
+                The results below are for earlier inputs. Press Run to use these.
+              </p>
+            )}
             {run && (
               <Result
                 {...{ outline, run }}

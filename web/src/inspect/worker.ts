@@ -2,6 +2,7 @@
 
 import { transfer } from "comlink";
 import { type Feeds, freeze, type Graph, type QuantizeProgress, quantize, Session } from "heddle";
+import { createQueue } from "../shared/queue.ts";
 import { type Device, serve } from "../shared/serve.ts";
 import { summarize } from "./graph/elements.ts";
 import { type Survey, survey } from "./graph/outliner.ts";
@@ -38,8 +39,16 @@ async function open(file: File | undefined, others: File[]) {
   return { size, outline, inputs: [], obstacle };
 }
 
+/** A version that the page has asked for before. A worker that replaces another makes it again. */
+async function versionOf(version: Version) {
+  if (version !== "original" && !versions.has(version)) {
+    await (version === "frozen" ? freezeModel() : quantizeModel(version));
+  }
+  return versions.get(version)!;
+}
+
 async function readWeight(version: Version, item: number) {
-  return summarize(versions.get(version)!.weights.get(item)!());
+  return summarize((await versionOf(version)).weights.get(item)!());
 }
 
 async function fileOf(graph: Graph) {
@@ -50,7 +59,7 @@ async function fileOf(graph: Graph) {
 }
 
 async function write(version: Version) {
-  const bytes = await fileOf(versions.get(version)!.graph);
+  const bytes = await fileOf((await versionOf(version)).graph);
   return transfer(bytes, [bytes.buffer]);
 }
 
@@ -64,20 +73,20 @@ async function freezeModel() {
 
 async function quantizeModel(
   to: Target,
-  tell: (progress: QuantizeProgress) => void,
-  signal: AbortSignal,
+  tell?: (progress: QuantizeProgress) => void,
+  signal = new AbortController().signal,
 ) {
   const { graph } = versions.get("original")!;
-  const onProgress = (progress: QuantizeProgress) => void tell(progress);
+  const onProgress = (progress: QuantizeProgress) => void tell?.(progress);
   // #region
   const { graph: small, stats } = await quantize(graph, { to, onProgress, signal });
   // #endregion
   return { stats, size: (await fileOf(small)).length, outline: keep(to, small) };
 }
 
-let queue: Promise<unknown> = Promise.resolve();
+const inTurn = createQueue();
 
-/** Only the last session is kept, since each has a packed copy of the weights. So users take turns. */
+/** Only the last session is kept, since each has a packed copy of the weights. So calls queue for it. */
 function withSession<T>(
   version: Version,
   device: Device,
@@ -85,12 +94,12 @@ function withSession<T>(
   use: (session: Session) => Promise<T>,
 ): Promise<T> {
   const key = `${version} ${device}`;
-  const turn = queue.then(async () => {
+  return inTurn(async () => {
     signal.throwIfAborted();
     if (latest?.key !== key) {
       latest?.session.dispose();
       latest = undefined;
-      const { graph } = versions.get(version)!;
+      const { graph } = await versionOf(version);
       // #region
       const session = await Session.create(graph, { device, signal });
       // #endregion
@@ -98,11 +107,9 @@ function withSession<T>(
     }
     return use(latest.session);
   });
-  queue = turn.catch(() => {});
-  return turn;
 }
 
-/** Which way an If goes on these feeds, for those whose steps' names do not tell. */
+/** Which branch each If takes on these feeds, where its branches have nodes of the same names. */
 async function waysTaken({ outline }: Survey, session: Session, feeds: Feeds, signal: AbortSignal) {
   const ways = new Map<number, boolean>();
   for (const [item, name] of ambiguousIfs(outline)) {

@@ -18,7 +18,7 @@ export const DEMOS = {
   inspect: {
     label: "Inspect",
     title: "Model inspector",
-    lead: "Drop in any ONNX file to see its graph and weights, freeze it, and time each step of a run. The file stays on this device.",
+    lead: "Drop in any ONNX file to see its graph and weights, time each step of a run, and freeze or quantise it. The file stays on this device.",
   },
   search: {
     label: "Search",

@@ -54,7 +54,7 @@ export function Shrinker({ model, device, recipes, variants, shown, onMade }: Pr
   const [stage, setStage] = useState<Stage>({ label: "" });
   const [measurements, setMeasurements] = useState<Record<string, Measurement>>({});
   const task = useTask();
-  const { api, original } = model;
+  const { host, original } = model;
 
   // A measurement holds only for the device and the feeds that gave it.
   const conditions = recipes && `${device} ${keyOf(recipes)}`;
@@ -70,10 +70,12 @@ export function Shrinker({ model, device, recipes, variants, shown, onMade }: Pr
     if (!recipes) throw new Error("To measure time and error, correct the marked input under Run.");
     for (const version of new Set(versions)) {
       setStage({ label: `Measuring the ${version} model` });
-      const measurement = await api.measure(version, device, recipes, signal).catch((error) => {
-        const advice = "Set the inputs under Run, and press Measure.";
-        throw new Error(`The ${version} model did not run. ${advice} ${messageOf(error)}`);
-      });
+      const measurement = await host
+        .call((api) => api.measure(version, device, recipes, signal), signal)
+        .catch((error) => {
+          const advice = "Set the inputs under Run, and press Measure.";
+          throw new Error(`The ${version} model did not run. ${advice} ${messageOf(error)}`);
+        });
       setMeasurements((all) => ({ ...all, [`${version} ${conditions}`]: measurement }));
     }
   }
@@ -90,6 +92,9 @@ export function Shrinker({ model, device, recipes, variants, shown, onMade }: Pr
     });
   }
 
+  const freeze = () =>
+    make("frozen", "Freezing", (signal) => host.call((api) => api.freezeModel(), signal));
+
   function quantize() {
     const label = `Quantising to ${target}`;
     make(target, label, async (signal) => {
@@ -98,26 +103,25 @@ export function Shrinker({ model, device, recipes, variants, shown, onMade }: Pr
         if (total > 0)
           setStage((now) => (now.label === label ? { label, fraction: loaded / total } : now));
       };
-      return api.quantizeModel(target, proxy(onProgress), signal).catch((error) => {
-        throw new Error(`Could not quantise this model: ${error.message}`);
-      });
+      return host
+        .call((api) => api.quantizeModel(target, proxy(onProgress), signal), signal)
+        .catch((error) => {
+          throw new Error(`Could not quantise this model: ${error.message}`);
+        });
     });
   }
 
   const download = (version: Version) =>
-    task.start(async () => {
+    task.start(async (signal) => {
       setStage({ label: "Writing the file" });
-      const file = await api.write(version);
+      const file = await host.call((api) => api.write(version), signal);
       return () => save(`${model.name.replace(/\.onnx$/i, "")}.${version}.onnx`, file);
     });
 
   const isIdle = !task.isBusy;
   const actions = (
     <>
-      <Action
-        isEnabled={isIdle}
-        onClick={() => make("frozen", "Freezing", () => api.freezeModel())}
-      >
+      <Action isEnabled={isIdle} onClick={freeze}>
         <Snowflake /> Freeze
       </Action>
       <div class="row quantise">
