@@ -62,3 +62,14 @@ test("a build that fails stops no other, and a stopped run says so", async (t) =
   assert.match(await rows.nth(2).innerText(), /Relaxed SIMD\s+Not measured/);
   assert.equal(await page.getByRole("alert").count(), 0);
 });
+
+test("the other builds run when the best one does not load", async (t) => {
+  const prepare = (context) =>
+    context.route(/relaxed.*\.wasm/, (route) => route.fulfill({ status: 404 }));
+  const { page, errors } = await visit(t, "benchmark", { plain: true, gpu: false, prepare });
+  await failure(page, "The engine did not load");
+  await press(page, "Measure");
+  await page.getByText(/^Only 3 of \d+ measurements could be made/).waitFor();
+  await failure(page, "Relaxed SIMD failed");
+  for (const error of errors.splice(0)) assert.match(error, /404/);
+});

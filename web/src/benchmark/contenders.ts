@@ -16,14 +16,25 @@ export interface Contender {
   isAvailable: boolean;
 }
 
+type Abilities = Omit<Engine, "notes">;
+
 // #region
 const BASELINE: InitOptions = { simd: "baseline", threads: 1 };
 const RELAXED: InitOptions = { threads: 1 };
 const THREADS: InitOptions = {};
 // #endregion
 
-/** The contenders, given what the best build found. */
-export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
+/** What this browser may have, as far as a page can tell without an engine. */
+const GUESS: Abilities = {
+  simd: "relaxed",
+  threads: crossOriginIsolated ? navigator.hardwareConcurrency : 1,
+  adapter: "gpu" in navigator ? "this browser’s GPU" : null,
+};
+
+/** The contenders, given what an engine found. Without one, all that may run are offered. */
+export function contendersOn(engine: Abilities | undefined): Contender[] {
+  const { simd, threads, adapter } = engine ?? GUESS;
+  const threaded = engine ? `${plural(threads, "thread")} of ${simd} SIMD.` : "Several threads.";
   const noThreads = crossOriginIsolated
     ? "This device offers only one thread."
     : "Threads need a page that is cross-origin isolated.";
@@ -49,7 +60,7 @@ export function contendersOn({ simd, threads, adapter }: Engine): Contender[] {
       options: THREADS,
       device: "cpu",
       color: "var(--accent)",
-      note: threads > 1 ? `${plural(threads, "thread")} of ${simd} SIMD.` : noThreads,
+      note: threads > 1 ? threaded : noThreads,
       isAvailable: threads > 1,
     },
     {

@@ -47,7 +47,8 @@ function Benchmark() {
   const [failures, setFailures] = useState<Record<string, string>>({});
   const [stage, setStage] = useState<Stage>({ label: "" });
   const task = useTask();
-  const contenders = engine ? contendersOn(engine) : [];
+  // If the best build does not load, the others may.
+  const contenders = engine || failure ? contendersOn(engine) : [];
   const chosen = contenders.filter(
     ({ name, isAvailable }) => isAvailable && !leftOut.includes(name),
   );
@@ -63,7 +64,10 @@ function Benchmark() {
     const worker = new Script();
     signal.addEventListener("abort", () => worker.terminate());
     try {
-      const { api } = await connect<Api>(worker, contender.options);
+      const { api, engine: started } = await connect<Api>(worker, contender.options);
+      // An engine falls back to what the browser has, which must not be timed under this name.
+      const actual = contendersOn(started).find(({ name }) => name === contender.name)!;
+      if (!actual.isAvailable) throw new Error(actual.note);
       for (const [index, workload] of WORKLOADS.entries()) {
         announce(workload.title.toLowerCase(), index);
         const measured = await api.measure(index, contender.device);
