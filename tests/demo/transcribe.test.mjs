@@ -74,44 +74,52 @@ async function choose(page, name, buffer) {
   await page.getByLabel("Sound file").setInputFiles({ name, mimeType: "audio/wav", buffer });
 }
 
-for (const device of ["CPU", "WebGPU"]) {
-  test(`transcribe on the ${device}`, async (t) => {
-    const { page } = await open(t);
-    await pick(page, device);
-    await getModel(page);
-    await ready(page);
+test("transcribe on the CPU", async (t) => {
+  const { page } = await open(t, { gpu: false });
+  await getModel(page);
+  await ready(page);
 
-    await t.test("stops, and then has each word of a long recording once", async () => {
-      await pressAtFirstWords(page, ".lines p", ".heard button");
-      await choose(page, "long.wav", LONG);
-      await status(page, "Stopped at 0:00 of 0:36");
-      assert.match(await heard(page), /^one( two)?$/);
+  await t.test("stops, and then has each word of a long recording once", async () => {
+    await pressAtFirstWords(page, ".lines p", ".heard button");
+    await choose(page, "long.wav", LONG);
+    await status(page, "Stopped at 0:00 of 0:36");
+    assert.match(await heard(page), /^one( two)?$/);
 
-      await press(page, "Transcribe again");
-      await status(page, "0:36 of English");
-      assert.equal(await heard(page), words(1, 12));
-      const eight = page.getByRole("listitem").filter({ hasText: "eight" });
-      assert.equal(await eight.getByRole("button").innerText(), "0:29");
-      assert.ok(Number.parseFloat(await stat(page, "Tokens a second").innerText()) > 0);
-    });
-
-    await t.test("detects the language, unless it is chosen", async () => {
-      await choose(page, "german.wav", wav(counting(3, 5, "de")));
-      await status(page, "0:04 of German");
-      assert.equal(await heard(page), words(3, 5, "de"));
-      await page.getByLabel("Language").selectOption("English");
-      await status(page, "0:04 of English");
-      assert.equal(await heard(page), words(3, 5));
-    });
-
-    await t.test("makes up no words for silence or noise", async () => {
-      // A burst of noise reaches the model, which doubts it. Silence and a steady hiss do not.
-      await choose(page, "nothing.wav", wav(noise(3), silence(9), noise(11)));
-      await status(page, "No speech was heard");
-      assert.equal(await heard(page), "");
-    });
+    await press(page, "Transcribe again");
+    await status(page, "0:36 of English");
+    assert.equal(await heard(page), words(1, 12));
+    const eight = page.getByRole("listitem").filter({ hasText: "eight" });
+    assert.equal(await eight.getByRole("button").innerText(), "0:29");
+    assert.ok(Number.parseFloat(await stat(page, "Tokens a second").innerText()) > 0);
   });
-}
+
+  await t.test("detects the language, unless it is chosen", async () => {
+    await choose(page, "german.wav", wav(counting(3, 5, "de")));
+    await status(page, "0:04 of German");
+    assert.equal(await heard(page), words(3, 5, "de"));
+    await page.getByLabel("Language").selectOption("English");
+    await status(page, "0:04 of English");
+    assert.equal(await heard(page), words(3, 5));
+  });
+
+  await t.test("makes up no words for silence or noise", async () => {
+    // A burst of noise reaches the model, which doubts it. Silence and a steady hiss do not.
+    await choose(page, "nothing.wav", wav(noise(3), silence(9), noise(11)));
+    await status(page, "No speech was heard");
+    assert.equal(await heard(page), "");
+  });
+});
+
+// A software GPU takes long over each token, so this has one short span.
+test("transcribe on WebGPU", async (t) => {
+  const { page } = await open(t);
+  await pick(page, "WebGPU");
+  await getModel(page);
+  await ready(page);
+  await choose(page, "german.wav", wav(counting(3, 4, "de")));
+  await status(page, "0:02 of German");
+  assert.equal(await heard(page), words(3, 4, "de"));
+});
 
 test("transcribe survives bad input, hears a microphone, and works with the hub gone", async (t) => {
   const voice = folderOf(t, "voice", { "voice.wav": wav(silence(0.5), counting(4, 5)) });
@@ -120,15 +128,34 @@ test("transcribe survives bad input, hears a microphone, and works with the hub 
     "--deny-permission-prompts",
     `--use-file-for-fake-audio-capture=${join(voice, "voice.wav")}%noloop`,
   ];
-  const { page, hub, errors } = await open(t, { flags, viewport: { width: 390, height: 844 } });
+  const { page, hub, errors } = await open(t, {
+    flags,
+    gpu: false,
+    viewport: { width: 390, height: 844 },
+  });
 
   await choose(page, `${HOSTILE}.wav`, Buffer.from("These are words, not sounds."));
   await failure(page, `finds no sound that it can read in “${HOSTILE}.wav”`);
   await press(page, "Record");
   await failure(page, "may not use the microphone");
 
-  // A recording waits for the model.
+  // The first recorder fails to start, after the microphone has opened.
   await page.context().grantPermissions(["microphone"]);
+  const tracks = await page.evaluateHandle(() => {
+    const { prototype } = MediaRecorder;
+    const [{ start }, tracks] = [prototype, []];
+    prototype.start = function () {
+      if (tracks.push(...this.stream.getTracks()) === 1) throw new Error("no codec");
+      start.call(this);
+    };
+    return tracks;
+  });
+  const microphones = () => tracks.evaluate((all) => all.map((track) => track.readyState));
+  await press(page, "Record");
+  await failure(page, "could not record");
+  assert.deepEqual(await microphones(), ["ended"]);
+
+  // A recording waits for the model.
   await press(page, "Record");
   await page
     .getByRole("timer")
@@ -136,6 +163,7 @@ test("transcribe survives bad input, hears a microphone, and works with the hub 
     .waitFor();
   await press(page, "Finish");
   await page.getByText("Waiting for the model").waitFor();
+  assert.deepEqual(await microphones(), ["ended", "ended"]);
   await page.getByRole("button", { name: "Download 66.1 MB" }).last().waitFor();
   assert.deepEqual(hub.asked, []);
   hub.mishaps.push(MISHAPS.broken);

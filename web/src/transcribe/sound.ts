@@ -57,30 +57,42 @@ export interface Recording {
   file: Promise<Blob>;
 }
 
-/** Starts to record. The microphone is closed when the recording ends, or `signal` is aborted. */
-export async function record(signal: AbortSignal): Promise<Recording> {
-  const stream = await openMicrophone();
+function recordFrom(stream: MediaStream, onEnd: () => void): Recording {
+  const recorder = new MediaRecorder(stream);
+  recorder.start();
+
   const context = new AudioContext();
   const analyser = context.createAnalyser();
   context.createMediaStreamSource(stream).connect(analyser);
   const latest = new Float32Array(analyser.fftSize);
-
-  const recorder = new MediaRecorder(stream);
-  const file = new Promise<Blob>((resolve) => {
-    recorder.ondataavailable = ({ data }) => {
-      for (const track of stream.getTracks()) track.stop();
-      context.close();
-      resolve(data);
-    };
-  });
-  const finish = () => recorder.stop();
-  recorder.start();
-  if (signal.aborted) finish();
-  signal.addEventListener("abort", finish);
-
   function level() {
     analyser.getFloatTimeDomainData(latest);
     return latest.reduce((most, sample) => Math.max(most, Math.abs(sample)), 0);
   }
-  return { level, finish, file };
+
+  const file = new Promise<Blob>((resolve) => {
+    recorder.ondataavailable = ({ data }) => {
+      onEnd();
+      context.close();
+      resolve(data);
+    };
+  });
+  return { level, finish: () => recorder.stop(), file };
+}
+
+/** Starts to record. The microphone is closed when the recording ends or fails, or `signal` is aborted. */
+export async function record(signal: AbortSignal): Promise<Recording> {
+  const stream = await openMicrophone();
+  function close() {
+    for (const track of stream.getTracks()) track.stop();
+  }
+  try {
+    signal.throwIfAborted();
+    const recording = recordFrom(stream, close);
+    signal.addEventListener("abort", recording.finish);
+    return recording;
+  } catch (cause) {
+    close();
+    throw new Error("This browser could not record. Choose a file instead.", { cause });
+  }
 }
