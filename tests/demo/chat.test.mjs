@@ -45,61 +45,93 @@ async function edit(page, place, text) {
   return answer(page);
 }
 
-for (const device of ["CPU", "WebGPU"]) {
-  test(`chat on the ${device} answers as transformers does`, async (t) => {
-    const { page } = await open(t);
-    await getModel(page);
-    await ready(page);
-    await field(page).fill("A draft");
-    await pick(page, device);
-    await ready(page);
-    assert.equal(await field(page).inputValue(), "A draft");
-    assert.ok(await page.evaluate(() => crossOriginIsolated));
+test("chat answers as transformers does", async (t) => {
+  const { page } = await open(t, { gpu: false });
+  await getModel(page);
+  await ready(page);
+  assert.ok(await page.evaluate(() => crossOriginIsolated));
 
-    await t.test("streams whole characters", async () => {
-      const seen = await page.evaluateHandle(() => {
-        const texts = new Set();
-        const note = () => texts.add(document.querySelector(".reply .text")?.textContent ?? "");
-        const changes = { subtree: true, childList: true, characterData: true };
-        new MutationObserver(note).observe(document.body, changes);
-        return texts;
-      });
-      assert.equal(await ask(page, "Hello"), expected.Hello);
-      const steps = await seen.evaluate((texts) => [...texts]);
-      assert.ok(steps.length > 4, `${steps}`);
-      for (const step of steps) assert.ok(expected.Hello.startsWith(step), step);
-      assert.ok(Number.parseFloat(await stat(page, "Tokens a second").innerText()) > 0);
+  await t.test("streams whole characters", async () => {
+    const seen = await page.evaluateHandle(() => {
+      const texts = new Set();
+      const note = () => texts.add(document.querySelector(".reply .text")?.textContent ?? "");
+      const changes = { subtree: true, childList: true, characterData: true };
+      new MutationObserver(note).observe(document.body, changes);
+      return texts;
     });
-
-    await t.test("follows an edit, and keeps the earlier version", async () => {
-      await press(page, "Clear");
-      await ask(page, "I like red");
-      assert.equal(await ask(page, "What do I like?"), expected["I like red / What do I like?"]);
-      assert.ok(Number(await stat(page, "Tokens reused").innerText()) > "I like red".length);
-      await edit(page, 0, "I like blue");
-      assert.deepEqual(await said(page, "You").allTextContents(), ["I like blue"]);
-      assert.equal(await ask(page, "What do I like?"), expected["I like blue / What do I like?"]);
-      await press(page, "Earlier version");
-      assert.equal(await answer(page), expected["I like red / What do I like?"]);
-    });
-
-    await t.test("stops, and goes on from there", async () => {
-      await press(page, "Clear");
-      await pressAtFirstWords(page, ".reply .text", ".talk > .composer button");
-      const stopped = await ask(page, "Spell");
-      assert.ok(stopped.length < 14 && expected.Spell.startsWith(stopped), stopped);
-      // An answer pauses after a quarter of the context, which is 48 tokens.
-      await press(page, "Continue");
-      assert.equal(await answer(page), expected.Spell.slice(0, stopped.length + 48));
-      await press(page, "Continue");
-      assert.equal(await answer(page), expected.Spell);
-      assert.equal(await page.getByText("Unfinished").count(), 0);
-    });
+    assert.equal(await ask(page, "Hello"), expected.Hello);
+    const steps = await seen.evaluate((texts) => [...texts]);
+    assert.ok(steps.length > 4, `${steps}`);
+    for (const step of steps) assert.ok(expected.Hello.startsWith(step), step);
+    assert.ok(Number.parseFloat(await stat(page, "Tokens a second").innerText()) > 0);
   });
-}
+
+  await t.test("follows an edit, and keeps the earlier version", async () => {
+    await press(page, "Clear");
+    await ask(page, "I like red");
+    assert.equal(await ask(page, "What do I like?"), expected["I like red / What do I like?"]);
+    assert.ok(Number(await stat(page, "Tokens reused").innerText()) > "I like red".length);
+    await edit(page, 0, "I like blue");
+    assert.deepEqual(await said(page, "You").allTextContents(), ["I like blue"]);
+    assert.equal(await ask(page, "What do I like?"), expected["I like blue / What do I like?"]);
+    await press(page, "Earlier version");
+    assert.equal(await answer(page), expected["I like red / What do I like?"]);
+  });
+
+  await t.test("stops, and goes on from there", async () => {
+    await press(page, "Clear");
+    await pressAtFirstWords(page, ".reply .text", ".talk > .composer button");
+    const stopped = await ask(page, "Spell");
+    assert.ok(stopped.length < 14 && expected.Spell.startsWith(stopped), stopped);
+    // An answer pauses after a quarter of the context, which is 48 tokens.
+    await press(page, "Continue");
+    assert.equal(await answer(page), expected.Spell.slice(0, stopped.length + 48));
+    await press(page, "Continue");
+    assert.equal(await answer(page), expected.Spell);
+    assert.equal(await page.getByText("Unfinished").count(), 0);
+  });
+});
+
+// A software GPU takes long over each token, so this asks for few.
+test("chat answers on WebGPU, and a change of device loses no words", async (t) => {
+  const { page } = await open(t);
+  await field(page).fill("Flip");
+  await pick(page, "WebGPU");
+  await getModel(page);
+  await ready(page);
+  await press(page, "Send");
+  assert.equal(await answer(page), expected.Flip);
+
+  await press(page, "Clear");
+  await pressAtFirstWords(page, ".reply .text", ".engine label:first-child input");
+  assert.equal(await ask(page, "Hello"), expected.Hello);
+  assert.ok(await page.getByRole("radio", { name: "CPU" }).isChecked());
+  assert.equal(await page.getByRole("alert").count(), 0);
+});
+
+test("two tabs do not replace each other's text", async (t) => {
+  const { page: first } = await open(t, { gpu: false });
+  const second = await first.context().newPage();
+  await second.goto(first.url());
+  await second.locator('.build[data-ready="true"]').waitFor();
+
+  // A tab in which nothing was typed follows the other, so its next message adds to the conversation.
+  await field(first).fill("One");
+  await press(first, "Send");
+  await said(second, "You").getByText("One").waitFor();
+
+  await field(first).fill("First draft");
+  await field(second).fill("Second draft");
+  await Promise.all([first.reload(), second.reload()]);
+  assert.equal(await field(first).inputValue(), "First draft");
+  assert.equal(await field(second).inputValue(), "Second draft");
+});
 
 test("chat survives bad downloads, and works with the hub gone", async (t) => {
-  const { page, hub, errors } = await open(t, { viewport: { width: 390, height: 844 } });
+  const { page, hub, errors } = await open(t, {
+    gpu: false,
+    viewport: { width: 390, height: 844 },
+  });
   await field(page).fill("Markup");
   await press(page, "Send");
   await page.getByText("Waiting for the model").waitFor();
@@ -163,7 +195,7 @@ test("chat survives bad downloads, and works with the hub gone", async (t) => {
 });
 
 test("chat takes a folder", async (t) => {
-  const { page, hub } = await open(t);
+  const { page, hub } = await open(t, { gpu: false });
   const optimum = folderOf(t, "optimum", files);
   const graph = join(optimum, "model.onnx");
   python("split_weights.py", graph, join(optimum, "split.onnx"));

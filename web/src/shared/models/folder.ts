@@ -58,7 +58,7 @@ export function findModels(picked: File[], { hasEncoder, texts }: Needs): Folder
   const files = picked
     .map((file): [string, File] => [file.webkitRelativePath, file])
     .filter(([path]) => !path.includes("/.git/"));
-  const folder = `The folder “${files[0]?.[0].split("/")[0] ?? ""}”`;
+  const folder = files[0] ? `The folder “${files[0][0].split("/")[0]}”` : "The folder";
   const graphs = files.map(([path]) => path).filter((path) => path.endsWith(".onnx"));
   if (graphs.length === 0) {
     throw new Error(`${folder} has no .onnx file. Choose one with a model exported to ONNX.`);

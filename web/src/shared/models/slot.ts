@@ -19,11 +19,14 @@ export function modelSlot<Model extends { decoder: Decoder; facts: object }>(
   create: (files: ModelFiles, device: Device) => Promise<Model>,
 ) {
   let current: Model | undefined;
+  let loads = 0;
   const load: Load<Model["facts"]> = async (source, device, report, signal) => {
+    const turn = ++loads;
     current?.decoder.dispose();
     current = undefined;
     const model = await withFiles(source, report, signal, (files) => create(files, device));
-    if (signal.aborted) model.decoder.dispose();
+    // The page's next load may arrive before its signal to abort this one.
+    if (signal.aborted || turn !== loads) model.decoder.dispose();
     else current = model;
     return model.facts;
   };

@@ -1,6 +1,6 @@
 // Work that needs a page's model.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../task.ts";
 
 /**
@@ -16,7 +16,8 @@ export function useJob<Request>(
   latest.current = work;
   const running = useRef<AbortController | undefined>(undefined);
 
-  useEffect(() => {
+  // An ordinary effect could abort the work after the worker has freed its model, and made it fail.
+  useLayoutEffect(() => {
     if (state.request === undefined || !facts) return;
     const controller = new AbortController();
     const { signal } = controller;

@@ -71,7 +71,7 @@ export function useModel<Facts>(
     missingBytes,
     facts: loaded?.source === source && loaded.device === device ? loaded.facts : undefined,
     stage: task.isBusy ? stage : undefined,
-    /** A change of device would throw away what has arrived. */
+    /** The device cannot be changed meanwhile, since that would start the download again. */
     isDownloading: task.isBusy && Boolean(stage) && source === hub && missingBytes !== 0,
     isCancelled: task.isCancelled,
     failure: folderFailure ?? task.failure,
