@@ -47,7 +47,7 @@ function Header({ book, page }: { book: Book; page: Page }) {
 
 function Parts({ book, page }: { book: Book; page: Page }) {
   return (
-    <nav class="parts" aria-label="Site">
+    <nav class="parts menu-links" aria-label="Site">
       {Object.entries(PARTS).map(([name, address]) => (
         <a
           key={name}
@@ -65,7 +65,7 @@ function Sidebar({ book, page }: { book: Book; page: Page }) {
   return (
     <div id="contents" popover="auto">
       <Parts book={book} page={page} />
-      <nav aria-label="Contents">
+      <nav class="menu-links" aria-label="Contents">
         {page.sidebar.map(({ title, links }) => (
           <section key={title}>
             <h2>{title}</h2>
@@ -88,7 +88,7 @@ function Sidebar({ book, page }: { book: Book; page: Page }) {
 function Outline({ page }: { page: Page }) {
   if (page.outline.length < 2) return null;
   return (
-    <nav class="outline" aria-label="On this page">
+    <nav class="outline menu-links" aria-label="On this page">
       <h2>On this page</h2>
       {page.outline.map(({ title, anchor, level }) => (
         <a key={anchor} href={`#${anchor}`} data-level={level}>

@@ -7,6 +7,7 @@ import "@fontsource-variable/instrument-sans";
 import "@fontsource-variable/jetbrains-mono";
 import "../styles/tokens.css";
 import "../styles/base.css";
+import "../styles/header.css";
 import "./page.css";
 import "./article.css";
 import { switchTheme } from "../shared/theme.ts";

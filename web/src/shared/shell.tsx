@@ -6,6 +6,7 @@ import "@fontsource-variable/instrument-sans";
 import "@fontsource-variable/jetbrains-mono";
 import "../styles/tokens.css";
 import "../styles/base.css";
+import "../styles/header.css";
 import "../styles/shell.css";
 import "../styles/controls.css";
 import notices from "../../../NOTICE.md?url";
@@ -23,7 +24,7 @@ function Menu({ current }: { current: DemoName | undefined }) {
       <button type="button" class="menu" popovertarget="menu">
         <MenuIcon /> Menu
       </button>
-      <nav id="menu" popover="auto" aria-label="Site">
+      <nav id="menu" class="menu-links" popover="auto" aria-label="Site">
         <div>
           {Object.entries(DEMOS).map(([name, { label }]) => (
             <a
