@@ -52,6 +52,8 @@ test("a dynamic graph follows its input, its modules and its structure", async (
 
   await structure.fill("{ oops");
   await failure(page, "This is not JSON yet");
+  const history = page.getByRole("list", { name: "History" });
+  assert.ok((await history.evaluate((list) => getComputedStyle(list).opacity)) < 1);
   await structure.fill(JSON.stringify(HOSTILE));
   await failure(page, /no module named.*<img/);
   assert.equal(await page.locator("#injected").count(), 0);

@@ -34,9 +34,9 @@ function entryText(entry: HistoryEntry): string {
   return entry.kind === "function" ? `${entry.name}()` : entry.name;
 }
 
-function History({ path }: { path: readonly HistoryEntry[] }) {
+function History({ path, isStale }: { path: readonly HistoryEntry[]; isStale: boolean }) {
   return (
-    <ol class="history mono" aria-label="History">
+    <ol class="history mono" aria-label="History" data-stale={isStale}>
       {path.slice(0, MOST_ENTRIES).map((entry, index) => (
         <li key={index}>{entryText(entry)}</li>
       ))}
@@ -70,6 +70,7 @@ function Dynamic() {
   useEffect(runNow, [runNow]);
   useEffect(() => void api?.names().then(setNames), [api]);
 
+  const isStale = Boolean(fault || isCancelled);
   const presets = (
     <>
       <Choice<Preset>
@@ -91,7 +92,7 @@ function Dynamic() {
           {isCancelled && (
             <Notice onRetry={runNow}>Cancelled. This structure did not finish.</Notice>
           )}
-          <div class="trial" aria-busy={isBusy} data-stale={Boolean(fault || isCancelled)}>
+          <div class="trial" aria-busy={isBusy} data-stale={isStale}>
             <div class="images">
               <figure>
                 <Picture label="Input" pixels={{ width: SIDE, values: pixels }} />
@@ -133,7 +134,7 @@ function Dynamic() {
               />
             </div>
           </div>
-          {run && <History path={run.path} />}
+          {run && <History path={run.path} isStale={isStale} />}
         </Panel>
         <Panel title="Structure" actions={presets}>
           <div class="status check">

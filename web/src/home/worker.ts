@@ -53,7 +53,7 @@ async function weave(
       // #endregion
       ms += performance.now() - start;
       if (step % STEPS_PER_FRAME !== 0) continue;
-      const scores = (await net.run(places)).toArray() as number[][];
+      const scores = (await net.run(places)).as("float32").toArray(2);
       const dyes = scores.map((row) => row.indexOf(Math.max(...row)));
       await show({ dyes, step, loss, msPerStep: ms / step });
     }

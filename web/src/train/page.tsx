@@ -74,7 +74,7 @@ function Drawing({ api, device, network }: DrawingProps) {
     });
   }, [api, image, network, device, isStale, isBusy, start]);
 
-  const shown = image && network ? probabilities : undefined;
+  const shown = image && network && !failure ? probabilities : undefined;
   const best = shown?.indexOf(Math.max(...shown));
   const clear = (
     <Action isEnabled={Boolean(image)} onClick={() => setStrokes([])}>

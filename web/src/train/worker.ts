@@ -2,6 +2,7 @@
 
 import { freeze, GraphBuilder, manualSeed, Session, tensor } from "heddle";
 import * as nn from "heddle/nn";
+import { createQueue } from "../shared/queue.ts";
 import { type Device, serve } from "../shared/serve.ts";
 import { heldOut, trainingSet } from "./digits.ts";
 import { SIDE } from "./strokes.ts";
@@ -59,7 +60,7 @@ function graphOf(net: nn.Module) {
 
 async function accuracyOf(reader: Session): Promise<number> {
   const { probabilities } = await reader.run({ images: heldOut.images });
-  const rows = probabilities!.toArray() as number[][];
+  const rows = probabilities!.as("float32").toArray(2);
   const right = rows.filter((row, i) => row.indexOf(Math.max(...row)) === heldOut.digits.data[i]);
   return right.length / rows.length;
 }
@@ -69,12 +70,14 @@ class Pupil {
   readonly net = createNetwork();
   /** How many steps it has been trained for. */
   step = 0;
-  readonly #graph = graphOf(this.net);
+  readonly graph = graphOf(this.net);
   readonly #readers = new Map<Device, Promise<Session>>();
 
   readerOn(device: Device): Promise<Session> {
-    const reader = this.#readers.get(device) ?? Session.create(this.#graph, { device });
+    const reader = this.#readers.get(device) ?? Session.create(this.graph, { device });
     this.#readers.set(device, reader);
+    // A device that failed is tried again the next time.
+    reader.catch(() => this.#readers.delete(device));
     return reader;
   }
 
@@ -82,7 +85,7 @@ class Pupil {
     for (const reader of await Promise.allSettled(this.#readers.values())) {
       if (reader.status === "fulfilled") reader.value.dispose();
     }
-    this.#graph.dispose();
+    this.graph.dispose();
     this.net.dispose();
   }
 }
@@ -90,14 +93,9 @@ class Pupil {
 /** The network in use. The first is in use while it learns, and a later one once it has learned. */
 let pupil: Pupil | undefined;
 let trainings = 0;
-let queue: Promise<unknown> = Promise.resolve();
 
-/** Does one piece of work after another, so that no network is freed while it is being read. */
-function inTurn<T>(work: () => Promise<T>): Promise<T> {
-  const result = queue.then(work);
-  queue = result.catch(() => {});
-  return result;
-}
+/** Calls wait their turn, so that no network is freed while it is being read. */
+const inTurn = createQueue();
 
 /** Trains until the end or until `signal` says stop. Gives the last report, if it made a step. */
 async function teach(
@@ -180,9 +178,9 @@ async function read(pixels: Float32Array, device: Device): Promise<Float32Array 
 }
 
 async function exportOnnx() {
-  const { net } = pupil!;
+  const trained = pupil!.graph;
   // #region
-  const { graph, stats } = await freeze(graphOf(net));
+  const { graph, stats } = await freeze(trained);
   const file = await graph.toOnnx();
   // #endregion
   graph.dispose();
