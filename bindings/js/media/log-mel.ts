@@ -23,6 +23,8 @@ const BINS = FRAME / 2 + 1;
 const [LOWEST_RATE, HIGHEST_RATE] = [1000, 384_000];
 const [FEWEST_SECONDS, MOST_SECONDS] = [0.02, 3600];
 const MOST_MELS = 1024;
+/** Sound may be louder than 1, as unscaled integers are. Far beyond that, its power would overflow. */
+const LOUDEST = 2 ** 31;
 
 /** Triangles of equal area on Slaney's mel scale, which is linear up to 1 kHz: `[mels, BINS]`. */
 function melFilters(mels: number): Tensor {
@@ -70,7 +72,7 @@ function centredSignal(sound: Float32Array, length: number, frames: number): Flo
   return signal;
 }
 
-/** A copy of the first `count` samples, which have to be finite. */
+/** A copy of the first `count` samples, which have to be numbers. */
 function checkSamples(samples: ArrayLike<number>, count: number): Float32Array {
   if (!/^(Float(32|64))?Array$/.test(tagOf(samples))) {
     refuse("logMel: the samples", "a Float32Array of one channel, from -1 to 1", samples);
@@ -78,7 +80,9 @@ function checkSamples(samples: ArrayLike<number>, count: number): Float32Array {
   const copy = new Float32Array(Math.min(samples.length, count));
   for (let i = 0; i < copy.length; i++) {
     const sample = samples[i]!;
-    if (!Number.isFinite(sample)) refuse(`logMel: sample ${i}`, "a finite number", sample);
+    if (typeof sample !== "number" || !(Math.abs(sample) <= LOUDEST)) {
+      refuse(`logMel: sample ${i}`, "a number from -1 to 1", sample);
+    }
     copy[i] = sample;
   }
   return copy;

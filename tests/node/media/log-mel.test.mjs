@@ -62,8 +62,9 @@ test("bad input is refused", async () => {
   for (const [samples, options, message] of [
     [new Int16Array(9), {}, /a Float32Array of one channel, from -1 to 1, not .*Int16Array/],
     [undefined, {}, /the samples must be/],
-    [[[0], [0]], {}, /sample 0 must be a finite number/],
-    [Float32Array.of(0, Number.NaN), {}, /sample 1 must be a finite number, not NaN/],
+    [[[0], [0]], {}, /sample 0 must be a number from -1 to 1/],
+    [Float32Array.of(0, Number.NaN), {}, /sample 1 must be a number from -1 to 1, not NaN/],
+    [[0, 0, 1e30], {}, /sample 2 must be a number from -1 to 1, not 1e\+30/],
     [[0], { sampleRate: 16 }, /sampleRate must be a number from 1000/],
     [[0], { sampleRate: "16000" }, /sampleRate must be an integer/],
     [[0], { mels: 0 }, /mels must be/],
