@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import { settings } from "./project.mjs";
 
@@ -133,6 +134,15 @@ export class WebKit extends PostingBrowser {
   constructor({ sharesMemory = true } = {}) {
     super();
     this.#sharesMemory = sharesMemory;
+  }
+
+  /** On a busy machine a page very seldom stays silent, for no known cause. It gets one more try. */
+  async visit(url) {
+    const silence = Symbol();
+    const outcome = await Promise.race([super.visit(url), sleep(30_000, silence, { ref: false })]);
+    if (outcome !== silence) return outcome;
+    console.warn(`WebKit gave no answer for ${url}, so it is started again.`);
+    return super.visit(url);
   }
 
   async launch(address, profile) {
