@@ -11,10 +11,6 @@
 namespace heddle::ops {
 namespace {
 
-/// The position of a Loop's first carried value. The node's operands start with the trip count and
-/// the condition, and the body's with the iteration number and the condition.
-constexpr size_t kFirstCarried = 2;
-
 constexpr const char* kCarriedEnds = "a carried value and its replacement";
 
 Carried carriedByLoop(size_t count) {

@@ -15,6 +15,10 @@
 
 namespace heddle::ops {
 
+/// The position of a Loop's first carried value. The node's operands start with the trip count and
+/// the condition, and the body's with the iteration number and the condition.
+inline constexpr size_t kFirstCarried = 2;
+
 Values makeIf(Value condition, const std::function<Values()>& thenBranch,
               const std::function<Values()>& elseBranch);
 

@@ -11,8 +11,7 @@
 namespace heddle {
 namespace {
 
-/// The position of the first carried value among a Loop's operands, and among its body's inputs.
-constexpr size_t kFirstCarried = 2;
+using ops::kFirstCarried;
 
 /// If the body only appends to a carried value and reads its shape, this is the permutation that
 /// makes the growing axis outermost. It is empty if there is no need.
