@@ -1,38 +1,29 @@
 // Reads a stream without leaving its chunks to the garbage collector, which lets tens of megabytes pile up.
 
-import { unlessAborted } from "../base/schedule.js";
-import { PIECE_BYTES } from "./pieces.js";
-
-/** Null unless it is a stream of bytes, which downloads in WebKit are not (as of WebKitGTK 2.50). */
-function readerIntoOwnBuffer(stream: ReadableStream<Uint8Array>): ReadableStreamBYOBReader | null {
+/**
+ * Whether it is a stream of bytes, which gives each chunk's buffer to its reader alone. Any other
+ * stream may pass on arrays that the program still uses.
+ */
+function givesAwayChunks(stream: ReadableStream<Uint8Array>): boolean {
   try {
-    return stream.getReader({ mode: "byob" });
+    stream.getReader({ mode: "byob" }).releaseLock();
+    return true;
   } catch {
-    return null;
+    return false;
   }
 }
 
-/**
- * Hands `write` each chunk, which lasts only for that call. A stream that `isFetched` is read into one
- * buffer. A program's own is not, since it may never answer such a read once it has closed.
- */
-export async function forEachChunk(
-  stream: ReadableStream<Uint8Array>,
-  isFetched: boolean,
+/** Hands `use` each chunk, which lasts only for that call. */
+export function forEachChunk(
+  stream: ReadableStream<Uint8Array<ArrayBuffer>>,
   signal: AbortSignal,
-  write: (chunk: Uint8Array) => void,
+  use: (chunk: Uint8Array) => void,
 ): Promise<void> {
-  const reader = isFetched && readerIntoOwnBuffer(stream);
-  if (!reader) return stream.pipeTo(new WritableStream({ write }), { signal });
-  try {
-    for (let buffer = new ArrayBuffer(PIECE_BYTES); ; ) {
-      const { done, value } = await unlessAborted(reader.read(new Uint8Array(buffer)), signal);
-      if (done) return;
-      write(value);
-      buffer = value.buffer;
-    }
-  } catch (error) {
-    reader.cancel(error).catch(() => {});
-    throw error;
-  }
+  const frees = givesAwayChunks(stream);
+  const write = (chunk: Uint8Array<ArrayBuffer>) => {
+    use(chunk);
+    // Node 20 has no such method.
+    if (frees) chunk.buffer.transfer?.(0);
+  };
+  return stream.pipeTo(new WritableStream({ write }), { signal });
 }

@@ -60,6 +60,18 @@ test("every kind of source loads", async () => {
   await assert.rejects(loadOnnx(42), failure("invalid-argument", /42/));
 });
 
+test("loading frees no chunk that the program can still read", async () => {
+  const own = Uint8Array.from(plain);
+  await assertWorks(new Response(ReadableStream.from([own])));
+  assert.deepEqual(own, Uint8Array.from(plain));
+
+  const blob = new Blob([plain]);
+  for (const response of [await fetch(url("plain")), new Response(blob)]) {
+    const [earlier, later] = [response.clone(), response.clone()];
+    for (const source of [earlier, response, later, blob]) await assertWorks(source);
+  }
+});
+
 test("external data is found beside the model, or given by name", async () => {
   for (const name of ["external", "odd-name"]) {
     for (const source of [path(name), url(name), await fetch(url(name))]) await assertWorks(source);
