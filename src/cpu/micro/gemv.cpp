@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cpu/micro/finish.h"
+#include "cpu/micro/panel_streams.h"
 
 namespace heddle::cpu {
 namespace {
@@ -55,25 +56,20 @@ template <size_t kColumns>
   for (size_t i = 0; i < kColumns; ++i) results[i] = simd::sumOfLanes(sums[i]);
 }
 
+[[gnu::noinline]] simd::StreamSums multiplyStreams(const float* vector, size_t depth,
+                                                   simd::PanelStreams<float> streams) {
+  return simd::sumStreams<8>(
+      vector, depth, streams, [](float element) { return simd::splat(element); },
+      [](const float* row, size_t half) { return simd::load(row + half * kLanes); });
+}
+
 }  // namespace
 
 void vectorTimesPanels(const float* vector, size_t depth, const Panels& panels,
                        const Destination& to) {
-  const size_t run = panels.columns / kPanelWidth / kPanelsAtOnce;
-  for (size_t panel = 0; panel < run; ++panel) {
-    std::array<float, kPanelsAtOnce * kPanelWidth> sums;
-    gemm(1, depth, vector, 0,
-         {panels.data + panel * panels.stride, run * panels.stride, sums.size()}, {sums.data()});
-#pragma nounroll
-    for (size_t i = 0; i < kPanelsAtOnce; ++i) {
-      simd::finishRow(&sums[i * kPanelWidth], kPanelWidth,
-                      to.from(0, (i * run + panel) * kPanelWidth));
-    }
-  }
-  const size_t done = run * kPanelsAtOnce;
-  gemm(1, depth, vector, 0,
-       {panels.data + done * panels.stride, panels.stride, panels.columns - done * kPanelWidth},
-       to.from(0, done * kPanelWidth));
+  simd::streamPanels(panels.data, panels.stride, panels.columns, to, [&](auto streams) {
+    return depth == 0 ? simd::StreamSums{} : multiplyStreams(vector, depth, streams);
+  });
 }
 
 void vectorTimesRowMajor(const float* vector, InPlaceMatrix matrix, const Destination& to) {

@@ -24,8 +24,7 @@ using VectorProduct = void (*)(const float* vector, InPlaceMatrix matrix, const 
 void vectorTimesRowMajor(const float* vector, InPlaceMatrix matrix, const Destination& to);
 void vectorTimesColumnMajor(const float* vector, InPlaceMatrix matrix, const Destination& to);
 
-/// The same for packed weights, which come from memory. That gives most to a few long streams, so
-/// the panels are read as kPanelsAtOnce runs, side by side.
+/// The same for packed weights, which come from memory; see micro/panel_streams.h.
 void vectorTimesPanels(const float* vector, size_t depth, const Panels& panels,
                        const Destination& to);
 

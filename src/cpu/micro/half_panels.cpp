@@ -7,6 +7,7 @@
 #include "cpu/micro/finish.h"
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/math.h"
+#include "cpu/micro/panel_streams.h"
 
 namespace heddle::cpu {
 namespace {
@@ -28,56 +29,30 @@ constexpr size_t placeOf(size_t column) { return column % kLanes * 2 + column / 
   return std::bit_cast<F32x4>(load<I32x4>(before + row * kPanelWidth + vector) >> 3 & mask);
 }
 
-/// Goes through a depth of at least one, and has the pointers moved on once for kSteps steps. Each
-/// step has an exit, for the reason given in gemm.cpp.
-template <size_t kSteps, class Step, class MoveOn>
-[[gnu::always_inline]] inline void forEachStep(size_t depth, Step addStep, MoveOn moveOn) {
-#pragma nounroll
-  for (;; depth -= kSteps) {
-#pragma unroll
-    for (size_t step = 0; step < kSteps; ++step) {
-      addStep(step);
-      if (depth == step + 1) return;
-    }
-    moveOn(kSteps);
-  }
-}
-
 [[gnu::always_inline]] inline I32x4 codeMask() {
   return std::bit_cast<I32x4>(constant(std::bit_cast<float>(kCodeBits)));
 }
 
-/// For each of some panels, the code before it.
-using Streams = std::array<const uint16_t*, kPanelsAtOnce>;
-using Sums = std::array<float, kPanelsAtOnce * kPanelWidth>;
-
-/// Multiplies by a panel of each stream, and tells whether all sums are finite. Scaling the vector
-/// takes an eighth of the multiplications that scaling the weights does, and gives the same
-/// products unless an element overflows.
+/// `streams` has the code before each panel. Scaling the vector takes a quarter of the
+/// multiplications that scaling the weights does, and gives the same products unless an element
+/// overflows.
 template <bool kScalesVector>
-bool multiplyStreams(const float* vector, size_t depth, Streams streams, Sums& results) {
+[[gnu::noinline]] StreamSums multiplyCodes(const float* vector, size_t depth,
+                                           PanelStreams<uint16_t> streams) {
   const I32x4 mask = codeMask();
   const F32x4 scale = constant(kScale);
-  std::array<F32x4, 2 * kPanelsAtOnce> sums{};
-  const auto addStep = [&](size_t step) {
-    const F32x4 factor = kScalesVector ? splat(vector[step]) * scale : splat(vector[step]);
-#pragma unroll
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const F32x4 weights = decoded(streams[i / 2], step, i % 2, mask);
-      sums[i] = multiplyAdd(factor, kScalesVector ? weights : weights * scale, sums[i]);
-    }
-  };
-  forEachStep<kScalesVector ? 4 : 1>(depth, addStep, [&](size_t steps) {
-    vector += steps;
-#pragma unroll
-    for (const uint16_t*& stream : streams) stream += steps * kPanelWidth;
-  });
+  return sumStreams<kScalesVector ? 4 : 2>(
+      vector, depth, streams,
+      [&](float element) { return kScalesVector ? splat(element) * scale : splat(element); },
+      [&](const uint16_t* before, size_t half) {
+        const F32x4 weights = decoded(before, 0, half, mask);
+        return kScalesVector ? weights : weights * scale;
+      });
+}
+
+bool allFinite(const StreamSums& sums) {
   F32x4 zeros{};
-#pragma unroll
-  for (size_t i = 0; i < sums.size(); ++i) {
-    store(&results[i * kLanes], sums[i]);
-    zeros += sums[i] * 0;
-  }
+  for (const F32x4 sum : sums) zeros += sum * 0;
   return !anyLane(zeros != 0);
 }
 
@@ -154,24 +129,10 @@ void widenColumn(const HalfPanels& panels, size_t column, size_t depth, float* w
 
 void vectorTimesHalfPanels(const float* vector, size_t depth, const HalfPanels& panels,
                            const Destination& to) {
-  const size_t count = panelsFor(panels.columns);
-  const size_t run = (count + kPanelsAtOnce - 1) / kPanelsAtOnce;
-  for (size_t first = 0; first < run; ++first) {
-    Streams streams{};
-    for (size_t i = 0; i < kPanelsAtOnce; ++i) {
-      streams[i] = panels.codes + std::min(first + i * run, count - 1) * panels.stride - 1;
-    }
-    Sums sums;
-    for (const auto multiply : {multiplyStreams<true>, multiplyStreams<false>}) {
-      if (multiply(vector, depth, streams, sums)) break;
-    }
-#pragma nounroll
-    for (size_t i = 0, panel = first; panel < count; ++i, panel += run) {
-      const size_t column = panel * kPanelWidth;
-      finishRow(&sums[i * kPanelWidth], std::min(kPanelWidth, panels.columns - column),
-                to.from(0, column));
-    }
-  }
+  streamPanels(panels.codes - 1, panels.stride, panels.columns, to, [&](auto streams) {
+    const StreamSums sums = multiplyCodes<true>(vector, depth, streams);
+    return allFinite(sums) ? sums : multiplyCodes<false>(vector, depth, streams);
+  });
 }
 
 }  // namespace heddle::cpu
