@@ -43,7 +43,7 @@ Tensor pack(const Tensor& b, ByteDot dot) {
 
 TEST_CASE("integer products are exact with each kind of dot product", "[quantization]") {
   for (const ByteDot dot : {ByteDot::None, ByteDot::Saturating, ByteDot::Signed}) {
-    for (const int64_t rows : {1, 3, 6, 8}) {
+    for (const int64_t rows : {1, 3, 6, 8, 29}) {
       for (const double largest : {5, 64, 72, 128}) {
         INFO(text("dot ", static_cast<int>(dot), ", ", rows, " rows, weights up to ", largest));
         const Tensor b = randomTensor({290, 19}, 1, DType::Int8, -largest, largest);

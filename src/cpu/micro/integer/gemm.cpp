@@ -15,19 +15,24 @@ struct Strip {
   size_t lastRow;
   size_t steps;
   const int8_t* panels;
+  /// The columns from one of those panels to the next.
+  size_t spacing;
   const int32_t* columnSums;
   bool signedDot;
   int32_t* sums;
   size_t stride;
   /// Room for two vectors for each step, and two more.
   U16x8* spare;
+
+  size_t panelBytes() const { return spacing * steps * kStepDepth; }
 };
 
-/// Calls `visit(left, panel)` for each of at least one step; `panel(p)` is that step of a panel.
-/// As in gemm.cpp, the loop is unrolled, yet each step has an exit.
-template <size_t kLeftStepBytes, size_t kPanels, size_t kPanelStepBytes = kStepBytes>
-[[gnu::always_inline]] inline void forEachStep(const uint8_t* left, const int8_t* first,
-                                               size_t panelBytes, size_t steps, auto visit) {
+/// Calls `visit(left, panel)` for each of at least one step. `left(i)` is that step of `lefts[i]`,
+/// and `panel(p)` that of a panel. As in gemm.cpp, the loop is unrolled, yet each step has an exit.
+template <size_t kLeftStepBytes, size_t kPanels, size_t kPanelStepBytes = kStepBytes, size_t kLefts>
+[[gnu::always_inline]] inline void forEachStep(std::array<uint8_t*, kLefts> lefts,
+                                               const int8_t* first, size_t panelBytes, size_t steps,
+                                               auto visit) {
   constexpr size_t kUnrolled = kPanels == 4 ? 1 : 4;
   std::array<const int8_t*, kPanels> panels{};
 #pragma unroll
@@ -35,11 +40,13 @@ template <size_t kLeftStepBytes, size_t kPanels, size_t kPanelStepBytes = kStepB
 #pragma nounroll
   for (;; steps -= kUnrolled) {
 #pragma unroll
-    for (size_t i = 0; i < kUnrolled; ++i) {
-      visit(left + i * kLeftStepBytes, [&](size_t p) { return panels[p] + i * kPanelStepBytes; });
-      if (steps == i + 1) return;
+    for (size_t step = 0; step < kUnrolled; ++step) {
+      visit([&](size_t i) { return lefts[i] + step * kLeftStepBytes; },
+            [&](size_t p) { return panels[p] + step * kPanelStepBytes; }, step);
+      if (steps == step + 1) return;
     }
-    left += kUnrolled * kLeftStepBytes;
+#pragma unroll
+    for (uint8_t*& left : lefts) left += kUnrolled * kLeftStepBytes;
 #pragma unroll
     for (const int8_t*& panel : panels) panel += kUnrolled * kPanelStepBytes;
   }
@@ -69,20 +76,20 @@ void multiplyWidened(const Strip& given) {
   for (size_t row = strip.firstRow; row < strip.lastRow; row += kRows) {
     RowGroup& group = RowGroup::at(strip.packedRows, row, strip.steps);
     std::array<std::array<U32x4, 2>, kRows * kPanels> sums{};
-    const auto add = [&](const uint8_t* left, auto panel) {
+    const auto add = [&](auto left, auto panel, size_t /*step*/) {
 #pragma unroll
       for (size_t i = 0; i < sums.size(); ++i) {
-        const auto elements = loadRepeated<uint64_t, I16x8>(left + i / kPanels * kRowBytes);
+        const auto elements = loadRepeated<uint64_t, I16x8>(left(0) + i / kPanels * kRowBytes);
         sums[i][0] += dotPairs(elements, weights(panel(i % kPanels), 0));
         sums[i][1] += dotPairs(elements, weights(panel(i % kPanels), 1));
       }
     };
     forEachStep<2 * kStepBytes, kPanels, (kWidensAhead ? 2 : 1) * kStepBytes>(
-        group.prepared(strip.steps) + row % kGroupRows * kRowBytes, panels,
-        strip.steps * kStepBytes, strip.steps, add);
+        std::array{group.prepared(strip.steps) + row % kGroupRows * kRowBytes}, panels,
+        strip.panelBytes(), strip.steps, add);
 #pragma unroll
     for (size_t i = 0; i < sums.size(); ++i) {
-      store(strip.sums + (row + i / kPanels) * strip.stride + i % kPanels * kPanelColumns,
+      store(strip.sums + (row + i / kPanels) * strip.stride + i % kPanels * strip.spacing,
             addNeighbours(sums[i][0], sums[i][1]));
     }
   }
@@ -93,40 +100,49 @@ void multiplyWidened(const Strip& given) {
 }
 
 /// Sums in 32 bits, starting from minus the zero point times the sums of the columns. All the rows
-/// share their zero point.
+/// share their zero point. They are found two at a time, since a tile may span two groups.
 template <size_t kRows, size_t kPanels, U32x4 (*kDot)(U8x16, I8x16, U32x4)>
 void multiplyBytes(const Strip& given) {
+  constexpr size_t kSums = kRows * kPanels;
+  // A single row has sums for each of a few steps in turn, so that none waits for the last.
+  constexpr size_t kChains = kRows == 1 ? 4 : 1;
   const Strip strip = given;
   RowGroup& group = RowGroup::at(strip.packedRows, strip.firstRow, strip.steps);
-  const size_t place = strip.firstRow % kGroupRows;
-  const uint32_t zero = group.zeroPoints[place] - (strip.signedDot ? 128 : 0);
+  const uint32_t zero = group.zeroPoints[strip.firstRow % kGroupRows] - (strip.signedDot ? 128 : 0);
   std::array<U32x4, kPanels> starts{};
 #pragma unroll
   for (size_t p = 0; p < kPanels; ++p)
-    starts[p] -= load<U32x4>(strip.columnSums + p * kPanelColumns) * zero;
+    starts[p] -= load<U32x4>(strip.columnSums + p * strip.spacing) * zero;
 
-  const uint8_t* bytes =
-      (strip.signedDot ? group.prepared(strip.steps) : group.bytes()) + place * kStepDepth;
+  const size_t skipped = strip.signedDot ? strip.steps * kStepBytes : 0;
   int32_t* totals = strip.sums + strip.firstRow * strip.stride;
   for (size_t row = strip.firstRow; row < strip.lastRow; row += kRows) {
-    std::array<U32x4, kRows * kPanels> sums{};
+    std::array<uint8_t*, (kRows + 1) / 2> pairs{};
 #pragma unroll
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] = starts[i % kPanels];
-    const auto add = [&](const uint8_t* left, auto panel) {
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      const size_t first = row + 2 * i;
+      pairs[i] = RowGroup::at(strip.packedRows, first, strip.steps).bytes() + skipped +
+                 first % kGroupRows * kStepDepth;
+    }
+    std::array<std::array<U32x4, kSums>, kChains> sums{};
 #pragma unroll
-      for (size_t i = 0; i < sums.size(); ++i) {
-        sums[i] = kDot(loadRepeated<uint32_t, U8x16>(left + i / kPanels * kStepDepth),
-                       load<I8x16>(panel(i % kPanels)), sums[i]);
+    for (size_t i = 0; i < kSums; ++i) sums[0][i] = starts[i % kPanels];
+    const auto add = [&](auto pair, auto panel, size_t step) {
+#pragma unroll
+      for (size_t i = 0; i < kSums; ++i) {
+        const uint8_t* left = pair(i / kPanels / 2) + i / kPanels % 2 * kStepDepth;
+        U32x4& sum = sums[step % kChains][i];
+        sum = kDot(loadRepeated<uint32_t, U8x16>(left), load<I8x16>(panel(i % kPanels)), sum);
       }
     };
-    forEachStep<kStepBytes, kPanels>(bytes, strip.panels, strip.steps * kStepBytes, strip.steps,
-                                     add);
+    forEachStep<kStepBytes, kPanels>(pairs, strip.panels, strip.panelBytes(), strip.steps, add);
 #pragma unroll
-    for (size_t i = 0; i < sums.size(); ++i) {
-      store(totals + i % kPanels * kPanelColumns, sums[i]);
+    for (size_t i = 0; i < kSums; ++i) {
+#pragma unroll
+      for (size_t chain = 1; chain < kChains; ++chain) sums[0][i] += sums[chain][i];
+      store(totals + i % kPanels * strip.spacing, sums[0][i]);
       if (i % kPanels == kPanels - 1) totals += strip.stride;
     }
-    bytes += static_cast<size_t>(RowGroup::bytesFor(strip.steps));
   }
 }
 
@@ -135,7 +151,7 @@ void multiplyBytes(const Strip& given) {
 void multiplyInRuns(const Strip& given) {
   constexpr size_t kPanels = 2;
   const Strip strip = given;
-  const size_t panelBytes = strip.steps * kStepBytes;
+  const size_t panelBytes = strip.panelBytes();
   const auto zero = static_cast<uint8_t>(RowGroup::at(strip.packedRows, 0, 0).zeroPoints[0]);
   __builtin_assume(strip.steps > 0);
   // Before each step, the sums of a row of zero points.
@@ -144,7 +160,7 @@ void multiplyInRuns(const Strip& given) {
 #pragma nounroll
   for (const int8_t* step = strip.panels;; step += kStepBytes) {
     for (const U16x8& offset : offsets) *next++ = offset;
-    if (step == strip.panels + panelBytes) break;
+    if (step == strip.panels + strip.steps * kStepBytes) break;
     for (size_t p = 0; p < kPanels; ++p) {
       offsets[p] += dotBytePairs(U8x16{} + zero, load<I8x16>(step + p * panelBytes));
     }
@@ -154,12 +170,12 @@ void multiplyInRuns(const Strip& given) {
     RowGroup& group = RowGroup::at(strip.packedRows, row, strip.steps);
     std::array<U16x8, kGroupRows * kPanels> sums{};
     const auto total = [&](size_t i) {
-      return strip.sums + (row + i / kPanels) * strip.stride + i % kPanels * kPanelColumns;
+      return strip.sums + (row + i / kPanels) * strip.stride + i % kPanels * strip.spacing;
     };
-    const auto add = [&](const uint8_t* left, auto panel) {
+    const auto add = [&](auto left, auto panel, size_t /*step*/) {
 #pragma unroll
       for (size_t i = 0; i < sums.size(); ++i) {
-        sums[i] += dotBytePairs(loadRepeated<uint32_t, U8x16>(left + i / kPanels * kStepDepth),
+        sums[i] += dotBytePairs(loadRepeated<uint32_t, U8x16>(left(0) + i / kPanels * kStepDepth),
                                 load<I8x16>(panel(i % kPanels)));
       }
     };
@@ -171,7 +187,7 @@ void multiplyInRuns(const Strip& given) {
         sums[i] =
             strip.spare[step * kPanels + i % kPanels] - strip.spare[end * kPanels + i % kPanels];
       }
-      forEachStep<kStepBytes, kPanels>(group.bytes() + step * kStepBytes,
+      forEachStep<kStepBytes, kPanels>(std::array{group.bytes() + step * kStepBytes},
                                        strip.panels + step * kStepBytes, panelBytes, end - step,
                                        add);
       if (step == 0) {
@@ -197,15 +213,20 @@ struct Microkernels {
   Microkernel forGroups;
   /// Memory bounds a single row, so it reads several streams.
   Microkernel forRows;
+  /// Where one instruction multiplies and adds, the eight sums of a group only just cover its
+  /// latency. So this one takes three groups, as two tiles of six rows.
+  Microkernel forTriples{};
 };
 
 Microkernels microkernelsFor(ByteDot dot) {
   if (kHasByteDots) {
     if (dot == ByteDot::Saturating) {
-      return {{multiplyInRuns, 2}, {multiplyBytes<1, 4, dotByteQuadsInPairs>, 4}};
+      return {{multiplyInRuns, 2}, {multiplyBytes<1, 2, dotByteQuadsInPairs>, 2}};
     }
     if (dot != ByteDot::None) {
-      return {{multiplyBytes<4, 2, dotByteQuads>, 2}, {multiplyBytes<1, 4, dotByteQuads>, 4}};
+      return {{multiplyBytes<4, 2, dotByteQuads>, 2},
+              {multiplyBytes<1, 2, dotByteQuads>, 2},
+              {multiplyBytes<6, 2, dotByteQuads>, 2}};
     }
   }
   return {{multiplyWidened<4, 1>, 1}, {multiplyWidened<1, 4>, 4}};
@@ -270,17 +291,22 @@ void integerGemm(std::byte* packedRows, const IntegerPanels& right, size_t first
   RowGroup& spare = RowGroup::at(packedRows, sums.rows + kGroupRows - 1, steps);
   const auto multiply = [&](Microkernel kernel, size_t firstRow, size_t lastRow) {
     if (firstRow >= lastRow) return;
-    for (size_t done = 0; done < sums.columns; done += kernel.panels * kPanelColumns) {
+    // Each of its panels continues a stream through memory, which the processor fetches ahead.
+    const size_t width = kernel.panels * kPanelColumns;
+    const size_t spacing = (sums.columns + width - 1) / width * kPanelColumns;
+    for (size_t done = 0; done < spacing; done += kPanelColumns) {
       const size_t column = firstColumn + done;
       kernel.multiply({packedRows, firstRow, lastRow, steps,
-                       right.data + column * steps * kStepDepth, right.columnSums + column,
+                       right.data + column * steps * kStepDepth, spacing, right.columnSums + column,
                        right.dot == ByteDot::Signed, sums.data + done, sums.stride,
                        reinterpret_cast<U16x8*>(&spare)});
     }
   };
   const Microkernels kernels = microkernelsFor(right.dot);
   const size_t grouped = groupedRows(packedRows, right, sums.rows);
-  multiply(kernels.forGroups, 0, grouped);
+  const size_t tripled = kernels.forTriples.multiply ? grouped - grouped % (3 * kGroupRows) : 0;
+  multiply(kernels.forTriples, 0, tripled);
+  multiply(kernels.forGroups, tripled, grouped);
 #pragma nounroll
   for (size_t row = grouped; row < sums.rows; ++row) multiply(kernels.forRows, row, row + 1);
   if (kHasByteDots) addSpills(packedRows, right, firstColumn, sums);
