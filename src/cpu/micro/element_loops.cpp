@@ -20,6 +20,7 @@ namespace {
 
 using simd::F32x4;
 using simd::kLanes;
+using simd::narrowed;
 using simd::truthOf;
 
 /// Calls a function with as many operands as it takes; `operand(k)` fetches one.
@@ -79,18 +80,6 @@ constexpr ElementLoop vectorLoop(Function /*function*/) {
       simd::storePartial(result + i, last, rest);
     }
   };
-}
-
-/// Packs the masks of two comparisons into one vector, whose lanes are half as wide.
-simd::I32x4 narrowed(simd::I32x4 first, simd::I32x4 second) {
-#ifdef __wasm_simd128__
-  return wasm_i8x16_narrow_i16x8(first, second);
-#else
-  using Bytes = int8_t __attribute__((vector_size(16)));
-  return std::bit_cast<simd::I32x4>(
-      __builtin_shufflevector(std::bit_cast<Bytes>(first), std::bit_cast<Bytes>(second), 0, 2, 4, 6,
-                              8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30));
-#endif
 }
 
 /// The loop that compares the first operand with operand kOther, for elements of 32 bits. It writes
@@ -327,7 +316,9 @@ T remainderOf(T a, T b) {
 template <class T>
 T moduloOf(T a, T b) {
   const T rest = remainderOf(a, b);
-  return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
+  // A branch would often be mispredicted.
+  const bool differsInSign = (rest != 0) & std::cmp_less(rest ^ b, 0);
+  return rest + (b & (0 - T{differsInSign}));
 }
 
 template <class T>

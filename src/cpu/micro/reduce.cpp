@@ -254,13 +254,16 @@ void sumDownColumns(const ReduceBlock& given, float* sums, double* totals) {
     const float* x = static_cast<const float*>(block.data) + offset;
     float* y = sums + offset;
     size_t i = 0;
-#pragma clang loop unroll_count(2)
-    for (; i + 2 <= block.count; i += 2) {
-      const F64x2 total = load<F64x2>(totals + i) + loadDoubled(x + i);
-      store(totals + i, total);
-      storeAsFloats(y + i, total);
+#pragma nounroll
+    for (; i + kLanes <= block.count; i += kLanes) {
+      const F64x2 low = load<F64x2>(totals + i) + loadDoubled(x + i);
+      const F64x2 high = load<F64x2>(totals + i + 2) + loadDoubled(x + i + 2);
+      store(totals + i, low);
+      store(totals + i + 2, high);
+      store(y + i, asFloats(low, high));
     }
-    if (i < block.count) y[i] = static_cast<float>(totals[i] += x[i]);
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (; i < block.count; ++i) y[i] = static_cast<float>(totals[i] += x[i]);
   }
 }
 

@@ -107,6 +107,27 @@ template <class Vector>
 #endif
 }
 
+/// Packs two masks into one vector, whose lanes are half as wide.
+[[gnu::always_inline]] inline I32x4 narrowed(I32x4 first, I32x4 second) {
+#ifdef __wasm_simd128__
+  return wasm_i8x16_narrow_i16x8(first, second);
+#else
+  using Bytes = int8_t __attribute__((vector_size(16)));
+  return std::bit_cast<I32x4>(__builtin_shufflevector(std::bit_cast<Bytes>(first),
+                                                      std::bit_cast<Bytes>(second), 0, 2, 4, 6, 8,
+                                                      10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30));
+#endif
+}
+
+/// As laneBits, for the sixteen lanes of four masks.
+[[gnu::always_inline]] inline unsigned laneBits(I32x4 a, I32x4 b, I32x4 c, I32x4 d) {
+#ifdef __wasm_simd128__
+  return wasm_i8x16_bitmask(narrowed(narrowed(a, b), narrowed(c, d)));
+#else
+  return laneBits(a) | laneBits(b) << 4 | laneBits(c) << 8 | laneBits(d) << 12;
+#endif
+}
+
 [[gnu::always_inline]] inline bool anyLane(I32x4 mask) {
 #ifdef __wasm_simd128__
   return wasm_v128_any_true(mask);

@@ -25,6 +25,16 @@ using F64x2 = double __attribute__((vector_size(16)));
 #endif
 }
 
+/// Storing these is quicker than storing each half.
+[[gnu::always_inline]] inline F32x4 asFloats(F64x2 low, F64x2 high) {
+#ifdef __wasm_simd128__
+  return wasm_i64x2_shuffle(wasm_f32x4_demote_f64x2_zero(low), wasm_f32x4_demote_f64x2_zero(high),
+                            0, 2);
+#else
+  return __builtin_convertvector(__builtin_shufflevector(low, high, 0, 1, 2, 3), F32x4);
+#endif
+}
+
 [[gnu::always_inline]] inline F64x2 multiplyAdd(F64x2 a, F64x2 b, F64x2 c) {
 #ifdef __wasm_relaxed_simd__
   return __builtin_wasm_relaxed_madd_f64x2(a, b, c);
