@@ -23,6 +23,10 @@ const batch = (count, rows, depth, columns) => (s) => {
 export const products = {
   "MatMul by weights": (s) => s.op("MatMul", [s.floats([s.long(130), 384]), s.weights([384, 768])]),
   "MatMul of one row": (s) => s.op("MatMul", [s.floats([1, 384]), s.weights([384, s.long(1500)])]),
+  "MatMul of a few rows": (s) =>
+    s.op("MatMul", [s.floats([5, 768]), s.weights([768, s.long(1500)])]),
+  "MatMul after a ReLU": (s) =>
+    s.op("MatMul", [s.op("Relu", [s.floats([s.long(130), 768])]), s.weights([768, 384])]),
   "MatMul by a vector": (s) => s.op("MatMul", [s.floats([s.long(2000), 384]), s.floats([384, 1])]),
   "MatMul of heads": batch(10, 128, 64, 128),
   "MatMul of 4×4 matrices": batch(10_000, 4, 4, 4),
@@ -112,6 +116,8 @@ export const quantized = {
   ),
   MatMulInteger: (s) =>
     s.op("MatMulInteger", [s.bytes([s.long(130), 384]), s.weights([384, 768], -64, 64, "int8")]),
+  "MatMulInteger of one row": (s) =>
+    s.op("MatMulInteger", [s.bytes([1, 768]), s.weights([768, s.long(3000)], -64, 64, "int8")]),
   ConvInteger: (s) =>
     s.op("ConvInteger", [
       s.bytes([1, 32, s.long(50), 50]),

@@ -7,6 +7,7 @@
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/common/epilogue.h"
 #include "cpu/conv/geometry.h"
+#include "cpu/micro/copy.h"
 
 namespace heddle::cpu {
 
@@ -43,6 +44,8 @@ class ConvKernel : public TiledKernel {
   /// TiledKernel::prepare, once the geometry is known.
   virtual Work cut() = 0;
 
+  void beforeTiles(const Operands& operands) override;
+
   /// Whether the input has its channels first. The geometry is then that of one of its planes.
   bool planar() const { return planar_; }
   const Filters& filters() const { return filters_; }
@@ -50,6 +53,11 @@ class ConvKernel : public TiledKernel {
   const ConvGeometry& geometry() const { return geometry_; }
   const Epilogue& epilogue() const { return epilogue_; }
   const float* packed() const { return packed_.data<float>(); }
+
+  /// Brings `count` packed weights from `first` on into the cache, ahead of their first use.
+  static void fetch(const float* first, size_t count) {
+    fetchIntoCache(std::as_bytes(std::span(first, count)));
+  }
 
   /// A pixel of padding.
   const float* zeros() const { return zeros_.data(); }
@@ -63,7 +71,6 @@ class ConvKernel : public TiledKernel {
 
  private:
   Work prepare(const Operands& operands) final;
-  void beforeTiles(const Operands& operands) final;
   void describe(const Shape& weights);
 
   Attributes attributes_;

@@ -19,6 +19,7 @@ class GemmConv : public ConvKernel {
   size_t depth() const { return filters().taps * filters().inputs; }
 
   Work cut() override;
+  void beforeTiles(const Operands& operands) final;
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override;
 
@@ -34,9 +35,14 @@ class GemmConv : public ConvKernel {
 
   /// Multiplies by a block of panels, which may span several groups.
   void multiply(const Operands& operands, RowTable rows, size_t count, const Phase& phase,
-                size_t block, const Destination& pixels) const;
+                size_t block, const Destination& pixels, std::byte* scratch) const;
 
   ProductBlocks blocks_;
+  bool maySkipZeros_ = false;
+  /// Of the latest input. The kernel binds again when this changes, since its tiles differ.
+  bool isSparse_ = false;
+  /// The scratch holds what sparseGemm needs, and then the table of rows.
+  size_t sparseBytes_ = 0;
 };
 
 }  // namespace heddle::cpu

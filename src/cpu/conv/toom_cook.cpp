@@ -199,6 +199,7 @@ class ToomCookConv final : public GemmConv {
     const size_t width = windows_.windowWidth();
     ToomCookPoints to{panels, weightsStride(), filters().inputs * kPanelWidth};
     const float* row = packed() + band * depth();
+    if (point == 0) fetch(row, bandWidth(band) * depth());
     for (size_t left = panelsFor(bandWidth(band)) * windows_.windowRows(); left > 0; --left) {
       for (size_t filter = 0; filter < rowFilters_; ++filter, to.data += to.count) {
         std::array<const float*, kMostTaps> taps;

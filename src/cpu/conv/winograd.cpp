@@ -175,7 +175,9 @@ class WinogradConv final : public ConvKernel {
     const WinogradPoints products{spare, strideFor(kBand)};
     const Destination result = epilogue().destination(operands, filters().outputs);
     const size_t count = squares_.lengthOf(block);
+    const size_t outputSize = (keepsPoints_ ? kWinogradPoints : kWinogradTaps) * filters().inputs;
     for (size_t band = first; band < first + columns; band += kBand) {
+      if (block == 0) fetch(packed() + band * outputSize, bandWidth(band) * outputSize);
       multiply(count, band, patches, products, spare + productsSize());
       for (size_t i = 0; i < count; ++i) {
         const Corner corner = cornerOf(squares_.first(block) + i);

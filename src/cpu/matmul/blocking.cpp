@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cpu/micro/gemm.h"
+#include "cpu/micro/sparse_gemm.h"
 
 namespace heddle::cpu {
 namespace {
@@ -55,6 +56,26 @@ ProductBlocks::ProductBlocks(size_t rowCount, size_t depth, size_t panelCount, s
   const auto wanted = static_cast<size_t>(std::min<uint64_t>(tileWork / rowCost, kMostRows));
   rows = Cut(rowCount, std::max(wanted, leastRows), gemmTileRows());
   tileCost = rowCost * rows.blockLength();
+}
+
+bool ProductBlocks::suitSparse(size_t rowCount, size_t depth, size_t panelCount) {
+  // Rows share the copying of weights, columns share the masks, and the work repays the sample.
+  constexpr size_t kFewestRows = 32;
+  constexpr size_t kShortestSide = 64;
+  constexpr uint64_t kLeastWork = uint64_t{1} << 22;
+  const size_t columns = panelCount * kPanelWidth;
+  return rowCount >= kFewestRows && std::min(depth, columns) >= kShortestSide &&
+         uint64_t{rowCount} * depth * columns >= kLeastWork;
+}
+
+ProductBlocks ProductBlocks::forSparse(size_t rowCount, size_t depth, size_t panelCount) {
+  constexpr size_t kStrips = 3;
+  ProductBlocks blocks;
+  blocks.rows = Cut(rowCount, kMostSparseRows);
+  blocks.panels = Cut(panelCount, kStrips * kStripPanels, kStripPanels);
+  blocks.tileCost =
+      uint64_t{blocks.rows.blockLength()} * depth * blocks.panels.blockLength() * kPanelWidth / 2;
+  return blocks;
 }
 
 }  // namespace heddle::cpu

@@ -42,12 +42,19 @@ class Cut {
   size_t blocks_ = 0;
 };
 
+inline constexpr size_t kMostSparseRows = 128;
+
 struct ProductBlocks {
   ProductBlocks() = default;
   /// A tile takes at least `leastRows`, if there are so many. The more products share a kernel, the
   /// fewer tiles each needs.
   ProductBlocks(size_t rowCount, size_t depth, size_t panelCount, size_t leastRows = 1,
                 size_t productCount = 1);
+
+  /// Whether a product is large enough for micro/sparse_gemm.h to pay.
+  static bool suitSparse(size_t rowCount, size_t depth, size_t panelCount);
+  /// The blocks for such a product. They have at most kMostSparseRows rows.
+  static ProductBlocks forSparse(size_t rowCount, size_t depth, size_t panelCount);
 
   /// Tiles are numbered down the rows first, so that consecutive ones read the same panels.
   size_t tiles() const { return rows.blocks() * panels.blocks(); }

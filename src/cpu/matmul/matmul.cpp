@@ -1,6 +1,7 @@
 // Float32 matrix products, on the packed microkernels. Constant weights may be packed in float16.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/common/epilogue.h"
@@ -11,9 +12,11 @@
 #include "cpu/matmul/matrix_stack.h"
 #include "cpu/matmul/packing.h"
 #include "cpu/matmul/plain_matmul.h"
+#include "cpu/micro/copy.h"
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/gemv.h"
 #include "cpu/micro/ops/plain_gemm.h"
+#include "cpu/micro/sparse_gemm.h"
 #include "ops/math/matmul.h"
 
 namespace heddle::cpu {
@@ -145,6 +148,7 @@ class FloatMatMul final : public TiledKernel {
     packsFirst_ = products_.count == 1 && products_.rows > kRowsPerPacking &&
                   products_.columns >= kColumnsPackedAtOnce && elements >= kFewestSharedElements &&
                   elements <= kMostSharedElements;
+    isSparse_ = isSparse_ && maySkipZeros();
     if (isNarrow()) {
       return {.tiles = (products_.count * products_.rows - 1) / kNarrowRows + 1,
               .tileCost = kNarrowRows * kNarrowColumns * products_.depth};
@@ -155,10 +159,16 @@ class FloatMatMul final : public TiledKernel {
     } else {
       cutIntoTiles();
     }
+    if (isSparse_) return multiplyingSparse();
     if (!packsFirst_) return multiplying();
     return {.tiles = (products_.columns - 1) / kColumnsPackedAtOnce + 1,
             .tileCost = uint64_t{products_.depth} * kColumnsPackedAtOnce * 8,
             .sharedBytes = elements * sizeof(float)};
+  }
+
+  void beforeTiles(const Operands& operands) override {
+    const bool isSparse = maySkipZeros() && looksSparse(operands.in().elements<const float>());
+    if (std::exchange(isSparse_, isSparse) != isSparse) bind(operands);
   }
 
   std::optional<Work> nextPhase(const Operands& /*operands*/) override {
@@ -171,6 +181,15 @@ class FloatMatMul final : public TiledKernel {
             .tileCost = blocks_.tileCost,
             .scratchBytes =
                 checkedProduct({scratchRows, slices_.blockLength() + kRowPadding, sizeof(float)})};
+  }
+
+  /// The slices stay those of the dense product, so that both round alike.
+  Work multiplyingSparse() {
+    blocks_ =
+        ProductBlocks::forSparse(products_.rows, products_.depth, panelsFor(products_.columns));
+    return {.tiles = products_.count * blocks_.tiles(),
+            .tileCost = blocks_.tileCost,
+            .scratchBytes = sparseGemmBytes(blocks_.rows.blockLength(), 1, slices_.blockLength())};
   }
 
   void cutLargeIntoTiles() {
@@ -245,7 +264,11 @@ class FloatMatMul final : public TiledKernel {
     return products_.columns <= kNarrowColumns && products_.depth > 0 &&
            products_.depth <= kNarrowDepth && !hasHalves();
   }
-  bool gathersRows() const { return transposesLeft() || (isLarge() && !hasHalves()); }
+  bool maySkipZeros() const {
+    return packed_ && !hasHalves() && !transposesLeft() &&
+           ProductBlocks::suitSparse(products_.rows, products_.depth, panelsFor(products_.columns));
+  }
+  bool gathersRows() const { return transposesLeft() || (isLarge() && !hasHalves() && !isSparse_); }
 
   void compute(const Operands& operands, size_t first, size_t last,
                std::byte* scratch) const override {
@@ -257,11 +280,18 @@ class FloatMatMul final : public TiledKernel {
     const size_t together = streamsPanels() && products_.count == 1 ? last - first : 1;
     for (size_t tile = first; tile < last; tile += together) {
       const Block block = blockOf(operands, tile, together);
+      if (packed_ && !streamsPanels() && blocks_.rowBlock(tile) == 0) fetchPanels(block);
       // Without any depth there is still a bias to store.
       for (size_t slice = 0; slice < std::max<size_t>(slices_.blocks(), 1); ++slice)
         multiply(block, slice, spare);
       epilogue_.activate(operands, block.to, block.rows, block.columns);
     }
+  }
+
+  void fetchPanels(const Block& block) const {
+    const size_t width = widthOf(packed_.dtype());
+    fetchIntoCache(
+        {packed_.data() + block.packedOffset * width, block.columns * products_.depth * width});
   }
 
   /// Counts the rows through all the products.
@@ -338,7 +368,13 @@ class FloatMatMul final : public TiledKernel {
       scratch.packedFrom = right.data;
     }
     if (streamsPanels()) return vectorTimesPanels(left.data, depth, panels, block.to);
-    gemm(block.rows, depth, left.data, left.rowStride, panels, forSlice(block.to, slice));
+    if (!isSparse_) {
+      return gemm(block.rows, depth, left.data, left.rowStride, panels, forSlice(block.to, slice));
+    }
+    std::array<const float*, kMostSparseRows> starts{};
+    for (size_t row = 0; row < block.rows; ++row) starts[row] = left.data + row * left.rowStride;
+    sparseGemm(block.rows, {.starts = starts.data(), .length = depth}, panels,
+               forSlice(block.to, slice), reinterpret_cast<std::byte*>(scratch.panels));
   }
 
   void multiplyHalves(size_t rows, size_t depth, MatrixView left, const HalfPanels& halves,
@@ -420,6 +456,8 @@ class FloatMatMul final : public TiledKernel {
   Epilogue epilogue_;
   Tensor packed_;
   bool packsFirst_ = false;
+  /// Of the latest left factor. The kernel binds again when this changes, since its tiles differ.
+  bool isSparse_ = false;
   StackProduct products_;
   ProductBlocks blocks_;
   Cut slices_;

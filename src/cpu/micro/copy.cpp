@@ -292,4 +292,13 @@ void scatterRuns(const std::byte* from, std::span<const size_t> offsets, size_t 
   });
 }
 
+[[gnu::noinline]] void fetchIntoCache(std::span<const std::byte> bytes) {
+  constexpr size_t kCacheLine = 64;
+  std::byte all{};
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (size_t at = 0; at < bytes.size(); at += kCacheLine) all |= bytes[at];
+  // Keeps compilers from dropping the loads.
+  [[maybe_unused]] const volatile std::byte kept = all;
+}
+
 }  // namespace heddle::cpu

@@ -40,4 +40,8 @@ void gatherRuns(const std::byte* from, std::span<const size_t> offsets, size_t b
 void scatterRuns(const std::byte* from, std::span<const size_t> offsets, size_t bytes,
                  std::byte* to);
 
+/// Loads a byte of each cache line. WebAssembly has no prefetch instruction, and loads with nothing
+/// between them wait for memory together, where those of a microkernel wait a few at a time.
+void fetchIntoCache(std::span<const std::byte> bytes);
+
 }  // namespace heddle::cpu

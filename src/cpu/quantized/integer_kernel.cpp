@@ -5,17 +5,20 @@
 
 #include "cpu/kernel_list.h"
 #include "cpu/lower/quantized.h"
+#include "cpu/micro/copy.h"
 
 namespace heddle::cpu {
 namespace {
 
 /// A tile's rows share some work on each panel, and its sums stay in the first-level cache.
-constexpr size_t kMostIntegerRows = 64;
+constexpr size_t kMostIntegerRows = 72;
 constexpr size_t kMostSums = 6144;
 /// Its packed rows are read for each panel, from the second-level cache.
 constexpr size_t kMostRowElements = size_t{128} << 10;
-/// However few the rows, there are tiles for threads to share.
-constexpr size_t kMostColumns = 192;
+/// However few the rows, there are tiles for threads to share. Once there are enough, they grow
+/// wider instead, so that their weights are longer streams.
+constexpr size_t kSharedColumns = 192;
+constexpr size_t kEnoughColumnBlocks = 8;
 
 }  // namespace
 
@@ -34,7 +37,8 @@ TiledKernel::Work IntegerKernel::prepare(const Operands& operands) {
   const size_t depth = std::max<size_t>(matrices_.depth, 1);
   rows_ = Cut(products_.rows, std::min(kMostIntegerRows, kMostRowElements / depth), kGroupRows);
   const size_t rows = roundUp(rows_.blockLength(), kGroupRows);
-  columns_ = Cut(matrices_.columns, std::min(kMostColumns, kMostSums / rows), kColumnsAtOnce);
+  const size_t columns = std::max(kSharedColumns, matrices_.columns / kEnoughColumnBlocks);
+  columns_ = Cut(matrices_.columns, std::min(columns, kMostSums / rows), kColumnsAtOnce);
   sumBytes_ = rows * roundUp(columns_.blockLength(), kColumnsAtOnce) * sizeof(int32_t);
   const uint64_t rowBytes = packedRowBytes(rows, depth);
   rowBytes_ = static_cast<size_t>(rowBytes);
@@ -90,7 +94,12 @@ void IntegerKernel::compute(const Operands& operands, size_t first, size_t last,
     const SumBlock sums{reinterpret_cast<int32_t*>(scratch), roundUp(columns, kColumnsAtOnce), rows,
                         columns};
     const Place place = placeOf(product);
-    integerGemm(packedRows, right, place.matrix * matrices_.paddedColumns() + column, sums);
+    const size_t packedColumn = place.matrix * matrices_.paddedColumns() + column;
+    if (rowBlock == 0 && rows > 1) {
+      const size_t size = stepsFor(right.depth) * kStepDepth;
+      fetchIntoCache(std::as_bytes(std::span(right.data + packedColumn * size, columns * size)));
+    }
+    integerGemm(packedRows, right, packedColumn, sums);
     epilogue_.finish(operands, sums, place.row + rows_.first(rowBlock), place.column + column);
   }
 }

@@ -43,9 +43,9 @@ function referenceConv(x, w, bias, { strides, dilations, pads, group }) {
 }
 
 /** Checks a convolution with a residual and an activation, on an input in either layout. */
-async function checkConv(shape, weightShape, given = {}) {
+async function checkConv(shape, weightShape, given = {}, inputOf = randn) {
   const attributes = { strides: [1, 1], dilations: [1, 1], pads: [1, 1, 1, 1], group: 1, ...given };
-  const [x, w, bias] = [shape, weightShape, [weightShape[0]]].map((each) => randn(each));
+  const [x, w, bias] = [inputOf(shape), randn(weightShape), randn([weightShape[0]])];
   const sums = referenceConv(x, w, bias, attributes);
   const residual = randn(sums.shape);
   const activated = sums.data.map((sum, i) => {
@@ -223,4 +223,15 @@ test("a depthwise convolution expands its input line by line", async () => {
       depthwise(b, conv(b, x, 8, 1, attributes), 3, 1),
     );
   }
+});
+
+test("a convolution is right where it skips the zeros of a ReLU", async () => {
+  const rectified = (shape) =>
+    tensor(
+      randn(shape).data.map((x) => Math.max(x, 0)),
+      shape,
+    );
+  await checkConv([2, 70, 19, 21], [99, 70, 1, 1], { pads: [0, 0, 0, 0] }, rectified);
+  await checkConv([1, 130, 41, 43], [75, 130, 1, 1], { strides: [2, 2] }, rectified);
+  await checkConv([1, 160, 29, 27], [136, 160, 2, 2], { strides: [2, 2] }, rectified);
 });

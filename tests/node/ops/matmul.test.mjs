@@ -1,6 +1,8 @@
 // Float32 products that are taken in slices or in streams, against float64.
 
+import assert from "node:assert/strict";
 import { test } from "node:test";
+import { tensor } from "heddle";
 import { sessionOf } from "../support/helpers.mjs";
 import { assertClose, signed, specOf } from "../support/numbers.mjs";
 
@@ -52,5 +54,34 @@ test("a deep or wide product takes any transposition, and its epilogue once", as
       );
       session.dispose();
     }
+  }
+});
+
+test("zeros are skipped, and that changes no bit of the other rows", async () => {
+  for (const [rows, depth, columns] of [
+    [33, 1301, 107],
+    [301, 70, 203],
+    [530, 1100, 515],
+  ]) {
+    const [dense, w, bias] = [signed(rows, depth), signed(depth, columns), signed(columns)];
+    const session = await sessionOf({ a: specOf(dense) }, (b, { a }) => ({
+      y: b.tanh(b.add(b.matmul(a, b.constant(w)), bias)),
+    }));
+    const lastRow = ({ data }) => data.slice(-data.length / rows);
+    const rectified = dense.data.map((x) => Math.max(x, 0));
+    const sparse = tensor(rectified, dense.shape);
+    dense.data.set(lastRow(sparse), (rows - 1) * depth);
+    const expected = Array.from(bias.data, (term, column) =>
+      Math.tanh(
+        lastRow(sparse).reduce((sum, x, k) => sum + x * w.data[k * columns + column], term),
+      ),
+    );
+
+    // One session meets both kinds of input in turn.
+    const results = [sparse, dense, sparse].map((a) => session.runSync({ a }).y);
+    assertClose(lastRow(results[0]), expected, 1e-4, `${rows} rows`);
+    assert.deepEqual(lastRow(results[1]), lastRow(results[0]));
+    assert.deepEqual(results[2].data, results[0].data);
+    session.dispose();
   }
 });
