@@ -21,6 +21,20 @@ namespace heddle::cpu::simd {
   store(to.result + row * to.resultStride + column, clamped(sums, to));
 }
 
+/// Stores sums that are in registers, and lack their bias, as the first row.
+template <size_t kVectors>
+[[gnu::always_inline]] inline void finishVectors(std::array<F32x4, kVectors> sums, Destination to) {
+  const auto add = [&](const float* terms) {
+    if (terms == nullptr) return;
+#pragma unroll
+    for (size_t i = 0; i < kVectors; ++i) sums[i] += load(terms + i * kLanes);
+  };
+  add(to.bias);
+  add(to.residual);
+#pragma unroll
+  for (size_t i = 0; i < kVectors; ++i) store(to.result + i * kLanes, clamped(sums[i], to));
+}
+
 /// Stores any number of sums, which lack their bias, as the first row. They may be that row.
 [[gnu::noinline]] inline void finishRow(const float* sums, size_t columns, const Destination& to) {
   size_t column = 0;

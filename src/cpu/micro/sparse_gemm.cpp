@@ -82,18 +82,24 @@ struct Slice {
   /// For each run, one for each row.
   const Mask* masks;
   const float* weights;
+  bool isFirst;
+  /// Where the sums go after the last slice. It is null for any other.
+  const Destination* to;
+  size_t columns;
 };
 
-/// Adds the products of a slice to the sums, which are a row of the strip for each row.
+/// Between slices, `totals` holds the sums: the width of the strip for each row.
 template <size_t kPanels>
 void addSlice(const Slice& slice, float* totals) {
   constexpr size_t kWidth = kPanels * kPanelWidth;
   const size_t rows = slice.rows;
   const size_t count = slice.count;
   for (size_t row = 0; row < rows; ++row, totals += kWidth) {
-    std::array<F32x4, kWidth / kLanes> sums;
+    std::array<F32x4, kWidth / kLanes> sums{};
+    if (!slice.isFirst) {
 #pragma unroll
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] = load(totals + i * kLanes);
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] = load(totals + i * kLanes);
+    }
 #pragma nounroll
     for (size_t run = 0; run < count; ++run) {
       const float* x = slice.runs[run].starts[row] + slice.runs[run].offset;
@@ -109,8 +115,13 @@ void addSlice(const Slice& slice, float* totals) {
         }
       }
     }
+    if (slice.to != nullptr && slice.columns == kWidth) {
+      finishVectors(sums, slice.to->from(row, 0));
+      continue;
+    }
 #pragma unroll
     for (size_t i = 0; i < sums.size(); ++i) store(totals + i * kLanes, sums[i]);
+    if (slice.to != nullptr) finishRow(totals, slice.columns, slice.to->from(row, 0));
   }
 }
 
@@ -136,12 +147,14 @@ bool multiplyStrip(size_t rows, const RowTable& left, const Panels& strip, const
   const size_t panels = std::max(last + 1, kFewestPanels);
   const size_t width = panels * kPanelWidth;
   const size_t runs = left.pieces * runsIn(left.length);
-  std::fill_n(room.sums, rows * width, 0.0F);
   for (size_t first = 0; first < runs; first += kSliceRuns) {
     Slice slice{.count = std::min(kSliceRuns, runs - first),
                 .rows = rows,
                 .masks = room.masks + first * rows,
-                .weights = room.weights};
+                .weights = room.weights,
+                .isFirst = first == 0,
+                .to = first + kSliceRuns >= runs ? &to : nullptr,
+                .columns = strip.columns};
 #pragma nounroll
     for (size_t i = 0; i < slice.count; ++i) {
       const Run& run = slice.runs[i] = runAt(left, first + i);
@@ -155,9 +168,6 @@ bool multiplyStrip(size_t rows, const RowTable& left, const Panels& strip, const
       }
     }
     kSliceAdders[panels - kFewestPanels](slice, room.sums);
-  }
-  for (size_t row = 0; row < rows; ++row) {
-    finishRow(room.sums + row * width, strip.columns, to.from(row, 0));
   }
   return true;
 }

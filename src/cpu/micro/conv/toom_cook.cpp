@@ -175,17 +175,7 @@ bool toomCookOutput(ToomCookPoints from, size_t outputs, const Destination& dest
     }
     total +=
         ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
-    const auto add = [&](const float* terms) {
-      if (terms == nullptr) return;
-#pragma unroll
-      for (size_t i = 0; i < kVectors; ++i) sums[i] += simd::load(terms + i * kLanes);
-    };
-    add(row.bias);
-    add(row.residual);
-#pragma unroll
-    for (size_t i = 0; i < kVectors; ++i) {
-      simd::store(row.result + i * kLanes, simd::clamped(sums[i], to));
-    }
+    simd::finishVectors(sums, row);
   }
   return std::isfinite(simd::sumOfLanes(total));
 }
