@@ -1,6 +1,7 @@
 #include "cpu/matmul/blocking.h"
 
 #include <array>
+#include <utility>
 
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/sparse_gemm.h"
@@ -69,10 +70,18 @@ bool ProductBlocks::suitSparse(size_t rowCount, size_t depth, size_t panelCount)
 }
 
 ProductBlocks ProductBlocks::forSparse(size_t rowCount, size_t depth, size_t panelCount) {
-  constexpr size_t kStrips = 3;
+  constexpr size_t kFewestTiles = 8;
+  // The rows and the strips of a block, from the quickest on one thread to the easiest to share.
+  constexpr std::pair<size_t, size_t> kSizes[] = {{kMostSparseRows, 3},
+                                                  {kMostSparseRows, 2},
+                                                  {kMostSparseRows / 2, 2},
+                                                  {kMostSparseRows / 2, 1}};
   ProductBlocks blocks;
-  blocks.rows = Cut(rowCount, kMostSparseRows);
-  blocks.panels = Cut(panelCount, kStrips * kStripPanels, kStripPanels);
+  for (const auto& [rows, strips] : kSizes) {
+    blocks.rows = Cut(rowCount, rows);
+    blocks.panels = Cut(panelCount, strips * kStripPanels, kStripPanels);
+    if (blocks.tiles() >= kFewestTiles) break;
+  }
   blocks.tileCost =
       uint64_t{blocks.rows.blockLength()} * depth * blocks.panels.blockLength() * kPanelWidth / 2;
   return blocks;

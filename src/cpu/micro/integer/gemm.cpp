@@ -27,8 +27,9 @@ struct Strip {
   size_t panelBytes() const { return spacing * steps * kStepDepth; }
 };
 
-/// Calls `visit(left, panel)` for each of at least one step. `left(i)` is that step of `lefts[i]`,
-/// and `panel(p)` that of a panel. As in gemm.cpp, the loop is unrolled, yet each step has an exit.
+/// Calls `visit(left, panel, step)` for each of at least one step. `left(i)` is that step of
+/// `lefts[i]`, and `panel(p)` that of a panel. As in gemm.cpp, the loop is unrolled, yet each step
+/// has an exit. `step` counts within one pass of that loop.
 template <size_t kLeftStepBytes, size_t kPanels, size_t kPanelStepBytes = kStepBytes, size_t kLefts>
 [[gnu::always_inline]] inline void forEachStep(std::array<uint8_t*, kLefts> lefts,
                                                const int8_t* first, size_t panelBytes, size_t steps,
