@@ -38,6 +38,8 @@ host.files = {
   beside: (path, name) => join(dirname(path), name),
   open: openFile,
 };
+// Node 20 has no such method.
+host.freeChunk = ({ buffer }) => (buffer as ArrayBuffer).transfer?.(0);
 host.nextTask = () => new Promise((resolve) => setImmediate(resolve));
 host.cores = availableParallelism;
 host.obstacleToThreads = () => undefined;

@@ -22,6 +22,11 @@ interface Host {
     beside(path: string, name: string): string;
     open(path: string): Bytes;
   };
+  /**
+   * Frees a chunk of a download at once. It is for a host that allocates each chunk even if it is
+   * offered a buffer to fill. A browser fills that buffer, and would keep a chunk's memory anyway.
+   */
+  freeChunk?(chunk: Uint8Array): void;
   /** Resolves in a later task of the event loop. */
   nextTask(): Promise<void>;
   cores(): number;

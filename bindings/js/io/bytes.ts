@@ -172,7 +172,7 @@ export class Loader {
     if (!request) return [];
     const signal = this.transferSignal(request);
     this.kept ??= await unlessAborted(KeptFiles.open(cacheName, request), signal);
-    const receive = (body: ReadableStream, length: number) => this.#download(body, length);
+    const receive = (body: ReadableStream, length: number) => this.#download(body, true, length);
     return [request, await this.kept?.read(request, receive, signal)];
   }
 
@@ -184,7 +184,7 @@ export class Loader {
     if (tagOf(source).endsWith("ArrayBuffer")) {
       return fromChunks([new Uint8Array(source as ArrayBuffer)]);
     }
-    if (source instanceof Blob) return this.#download(source.stream(), source.size);
+    if (source instanceof Blob) return this.#download(source.stream(), false, source.size);
     if (!isResponse(source)) {
       refuse(label, "bytes, a URL, a path, a Request, a Response or a Blob", source);
     }
@@ -197,11 +197,12 @@ export class Loader {
     const { headers } = source;
     const length = headers.has("content-encoding") ? 0 : Number(headers.get("content-length"));
     if (!source.body) return fromChunks([]);
-    return this.#download(source.body, length, leastSize);
+    return this.#download(source.body, source.type !== "default", length, leastSize);
   }
 
   async #download(
-    stream: ReadableStream<Uint8Array<ArrayBuffer>>,
+    stream: ReadableStream<Uint8Array>,
+    isFetched: boolean,
     length: number,
     leastSize?: SizeFromHead,
   ): Promise<Bytes> {
@@ -215,7 +216,7 @@ export class Loader {
       if (received !== expected)
         this.#report(received, expected && Math.max(expected, received + 1));
     };
-    await forEachChunk(stream, this.transferSignal(), write);
+    await forEachChunk(stream, isFetched, this.transferSignal(), write);
     return file.finish();
   }
 
