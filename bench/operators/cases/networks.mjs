@@ -119,10 +119,11 @@ export const quantized = {
   "MatMulInteger of one row": (s) =>
     s.op("MatMulInteger", [s.bytes([1, 768]), s.weights([768, s.long(3000)], -64, 64, "int8")]),
   ConvInteger: (s) =>
-    s.op("ConvInteger", [
-      s.bytes([1, 32, s.long(50), 50]),
-      s.weights([32, 32, 3, 3], 0, 128, "uint8"),
-    ]),
+    s.op(
+      "ConvInteger",
+      [s.bytes([1, 32, s.long(50), 50]), s.weights([32, 32, 3, 3], 0, 128, "uint8")],
+      { pads: [1, 1, 1, 1] },
+    ),
 };
 
 /**
