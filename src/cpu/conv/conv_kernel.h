@@ -7,7 +7,7 @@
 #include "cpu/common/cpu_kernel.h"
 #include "cpu/common/epilogue.h"
 #include "cpu/conv/geometry.h"
-#include "cpu/micro/copy.h"
+#include "cpu/matmul/blocking.h"
 
 namespace heddle::cpu {
 
@@ -55,8 +55,8 @@ class ConvKernel : public TiledKernel {
   const float* packed() const { return packed_.data<float>(); }
 
   /// Brings `count` packed weights from `first` on into the cache, ahead of their first use.
-  static void fetch(const float* first, size_t count) {
-    fetchIntoCache(std::as_bytes(std::span(first, count)));
+  void fetch(const float* first, size_t count) const {
+    fetchWeights(packed_, std::as_bytes(std::span(first, count)));
   }
 
   /// A pixel of padding.

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "cpu/micro/copy.h"
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/sparse_gemm.h"
 
@@ -28,6 +29,11 @@ size_t checkedProduct(std::initializer_list<size_t> sizes) {
   std::array<int64_t, kMaxRank> dims{};
   std::ranges::copy(sizes, dims.begin());
   return elementCount(std::span(dims).first(sizes.size()));
+}
+
+void fetchWeights(const Tensor& packed, std::span<const std::byte> part) {
+  constexpr size_t kFewestBytes = size_t{384} << 10;
+  if (packed.bytes() >= kFewestBytes) fetchIntoCache(part);
 }
 
 Cut::Cut(size_t length, size_t limit, size_t multiple) : length_(length) {

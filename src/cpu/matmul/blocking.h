@@ -10,6 +10,7 @@
 #include <initializer_list>
 
 #include "base/shape.h"
+#include "base/tensor.h"
 
 namespace heddle::cpu {
 
@@ -23,6 +24,10 @@ inline Shape shapeOfSizes(std::initializer_list<size_t> sizes) {
 
 /// Fails past what memory can address. It takes at most kMaxRank sizes, and allocates nothing.
 size_t checkedProduct(std::initializer_list<size_t> sizes);
+
+/// Brings a part of some packed weights into the cache, ahead of its first use. Small weights are
+/// left alone, since those of a small model never leave the cache.
+void fetchWeights(const Tensor& packed, std::span<const std::byte> part);
 
 /// A length cut into blocks, of which only the last may be shorter.
 class Cut {

@@ -12,7 +12,6 @@
 #include "cpu/matmul/matrix_stack.h"
 #include "cpu/matmul/packing.h"
 #include "cpu/matmul/plain_matmul.h"
-#include "cpu/micro/copy.h"
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/gemv.h"
 #include "cpu/micro/ops/plain_gemm.h"
@@ -290,8 +289,8 @@ class FloatMatMul final : public TiledKernel {
 
   void fetchPanels(const Block& block) const {
     const size_t width = widthOf(packed_.dtype());
-    fetchIntoCache(
-        {packed_.data() + block.packedOffset * width, block.columns * products_.depth * width});
+    fetchWeights(packed_, {packed_.data() + block.packedOffset * width,
+                           block.columns * products_.depth * width});
   }
 
   /// Counts the rows through all the products.

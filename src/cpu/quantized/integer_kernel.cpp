@@ -5,7 +5,6 @@
 
 #include "cpu/kernel_list.h"
 #include "cpu/lower/quantized.h"
-#include "cpu/micro/copy.h"
 
 namespace heddle::cpu {
 namespace {
@@ -97,7 +96,8 @@ void IntegerKernel::compute(const Operands& operands, size_t first, size_t last,
     const size_t packedColumn = place.matrix * matrices_.paddedColumns() + column;
     if (rowBlock == 0 && rows > 1) {
       const size_t size = stepsFor(right.depth) * kStepDepth;
-      fetchIntoCache(std::as_bytes(std::span(right.data + packedColumn * size, columns * size)));
+      fetchWeights(packed_,
+                   std::as_bytes(std::span(right.data + packedColumn * size, columns * size)));
     }
     integerGemm(packedRows, right, packedColumn, sums);
     epilogue_.finish(operands, sums, place.row + rows_.first(rowBlock), place.column + column);
