@@ -53,6 +53,11 @@ Graph dropExpands(Graph graph);
 /// Removes the results of an If that nothing reads, and the nodes that compute only those.
 Graph dropUnreadResults(Graph graph);
 
+/// Moves a Gather of one row ahead of the products, norms and arithmetic that only it reads. A
+/// transformer that classifies by one token then runs the end of its last layer on that token
+/// alone.
+Graph pickRowsEarly(Graph graph);
+
 /// Merges equal nodes, equal constants, and shape arithmetic that has equal results.
 Graph mergeDuplicates(Graph graph);
 

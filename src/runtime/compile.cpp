@@ -70,6 +70,8 @@ class Compiler final : public Job<std::shared_ptr<const Plan>> {
       thenApply(foldAffineIntoWeights);
       thenApply(formWeightOnlyProducts);
       thenApply(formWeightOnlyLookUps);
+      // It adds steps to save arithmetic, which is a good trade only on the CPU.
+      if (!isDevice) thenApply(pickRowsEarly);
       then(fold);
     }
     // After folding, this also reaches the nodes that were deferred for want of a constant.

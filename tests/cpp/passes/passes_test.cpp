@@ -148,6 +148,41 @@ TEST_CASE("transposes sink until they cancel", "[passes]") {
   CHECK(sunk([&](Value v) { return reduce("ReduceMax", v, {2, 3}, false); }) == "ReduceMax");
 }
 
+TEST_CASE("a row is picked before the layers that nothing else reads", "[passes]") {
+  const Tensor x = randomTensor({2, 5, 4}, 1);
+  const auto picked = [&](const Formula& formula) {
+    const Graph graph = graphOf(x, formula);
+    const Graph result = pickRowsEarly(graph);
+    expectClose(runGraph(result, {x}, false)[0], runGraph(graph, {x}, false)[0]);
+    return opsOf(result);
+  };
+  const auto dense = [](Value v) { return emit("MatMul", {v, weights(v, {4, 4}, 2)}); };
+  const auto norm = [](Value v, int64_t axis) {
+    return emit("LayerNormalization", {v, weights(v, {4}, 3)}, Attributes().set("axis", axis));
+  };
+  const auto row = [](Value v, int64_t axis = 1) {
+    return gather(v, v.builder().ints({-2}), axis);
+  };
+
+  CHECK(picked([&](Value v) { return row(norm(v + dense(exp(v)), -1)); }) ==
+        "Gather Exp MatMul Add LayerNormalization");
+  CHECK(picked([&](Value v) {
+          const Value first = v.builder().constant(Tensor::zeros(DType::Int64, {}));
+          return gather(dense(v) * weights(v, {2, 1, 4}, 4), first, 1);
+        }) == "Gather MatMul Mul Squeeze");
+  // Another reader needs all rows of the Exp.
+  CHECK(picked([&](Value v) {
+          const Value shared = exp(v);
+          return row(dense(shared)) + shared;
+        }) == "Exp Gather MatMul Add");
+  // These mix the rows, or pick something else.
+  CHECK(picked([&](Value v) { return row(norm(dense(v), 1)); }) ==
+        "MatMul LayerNormalization Gather");
+  CHECK(picked([&](Value v) { return row(emit("MatMul", {weights(v, {5, 5}, 2), v})); }) ==
+        "MatMul Gather");
+  CHECK(picked([&](Value v) { return row(dense(v), 2); }) == "MatMul Gather");
+}
+
 TEST_CASE("a batch norm folds into the convolution before it", "[passes]") {
   const Tensor x = randomTensor({1, 3, 4, 4}, 1);
   const auto conv = [](Value v) { return emit("Conv", {v, weights(v, {4, 3, 1, 1}, 2)}); };
