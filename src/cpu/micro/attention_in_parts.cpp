@@ -20,7 +20,7 @@ constexpr size_t kTotal = 1;
 constexpr size_t kSums = kLanes;
 
 /// Calls `step(own, rows, offset, load)` for each vector of `size` elements, with pointers that are
-/// moved on once for several steps. Each step has an exit, for the reason given in gemm.cpp.
+/// moved on once for several steps. Each step has an exit, for the reason given in steps.h.
 template <class Own, class Step>
 [[gnu::always_inline]] inline void forEachVector(Own own, FourRows rows, size_t size, Step step) {
   constexpr size_t kSteps = 8;

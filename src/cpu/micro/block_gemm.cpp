@@ -205,7 +205,7 @@ using Halves = std::array<F32x4, kHalves>;
 }
 
 /// The sums of one run's products, for each panel and each digit of each row. Each part has an
-/// exit, for the reason given in gemm.cpp.
+/// exit, for the reason given in steps.h.
 template <class Way, size_t kRows, size_t kPanels, size_t kDigits>
   requires(!std::is_same_v<Way, ByNibblesInPlace>)
 [[gnu::always_inline]] inline auto multiplyRun(

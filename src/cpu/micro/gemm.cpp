@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/micro/finish.h"
+#include "cpu/micro/steps.h"
 
 namespace heddle::cpu {
 namespace {
@@ -31,25 +32,16 @@ class Tile {
   static constexpr size_t kVectors = kPanels * kPanelVectors;
 
   /// Adds the products of `length` steps of the depth, which is at least one.
-  ///
-  /// The loop is unrolled to save the updates of its pointers, which count when another thread
-  /// shares the core. Yet each step has an exit: given several steps in one block, compilers
-  /// reorder them into chains that need more registers than there are.
   [[gnu::always_inline]] void accumulate(std::array<const float*, kRows> rows,
                                          std::array<const float*, kPanels> panels, size_t length) {
-    constexpr size_t kSteps = kRows == kTileRows ? 8 : 4;
-#pragma nounroll
-    for (;; length -= kSteps) {
+    const auto moveOn = [&](size_t steps) {
 #pragma unroll
-      for (size_t step = 0; step < kSteps; ++step) {
-        addStep(rows, panels, step);
-        if (length == step + 1) return;
-      }
+      for (const float*& row : rows) row += steps;
 #pragma unroll
-      for (const float*& row : rows) row += kSteps;
-#pragma unroll
-      for (const float*& panel : panels) panel += kSteps * kPanelWidth;
-    }
+      for (const float*& panel : panels) panel += steps * kPanelWidth;
+    };
+    simd::forEachStep<kRows == kTileRows ? 8 : 4>(
+        length, [&](size_t step) { addStep(rows, panels, step); }, moveOn);
   }
 
   [[gnu::always_inline]] void finish(const Destination& to, size_t column, bool clamps) {

@@ -8,6 +8,7 @@
 #include "cpu/micro/gemm.h"
 #include "cpu/micro/math.h"
 #include "cpu/micro/panel_streams.h"
+#include "cpu/micro/steps.h"
 
 namespace heddle::cpu {
 namespace {

@@ -27,7 +27,7 @@ template <size_t kRows>
                                   simd::load(panel + i % kPanelVectors * kLanes), sums[i]);
     }
   };
-  // Unrolled with an exit after each step, for the reasons that micro/gemm.cpp gives.
+  // Unrolled with an exit after each step, for the reasons that micro/steps.h gives.
   constexpr size_t kSteps = 4;
   const float* const* windows = batch.windows.data();
   const float* panel = batch.panel;

@@ -7,6 +7,7 @@
 
 #include "cpu/micro/finish.h"
 #include "cpu/micro/gemm.h"
+#include "cpu/micro/steps.h"
 
 namespace heddle::cpu::simd {
 
@@ -16,21 +17,6 @@ inline constexpr size_t kPanelStreams = 2;
 template <class Weight>
 using PanelStreams = std::array<const Weight*, kPanelStreams>;
 using StreamSums = std::array<F32x4, kPanelStreams * kPanelWidth / kLanes>;
-
-/// Goes through a depth of at least one, and has the pointers moved on once for kSteps steps. Each
-/// step has an exit, for the reason given in gemm.cpp.
-template <size_t kSteps, class Step, class MoveOn>
-[[gnu::always_inline]] inline void forEachStep(size_t depth, Step addStep, MoveOn moveOn) {
-#pragma nounroll
-  for (;; depth -= kSteps) {
-#pragma unroll
-    for (size_t step = 0; step < kSteps; ++step) {
-      addStep(step);
-      if (depth == step + 1) return;
-    }
-    moveOn(kSteps);
-  }
-}
 
 /// Sums `factorOf(element)` times `weightsOf(row, half)`, for each element of the vector and each
 /// half of a panel's row. Odd and even steps have their own sums, so that none waits for the last.

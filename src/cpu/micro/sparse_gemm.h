@@ -21,9 +21,9 @@ bool looksSparse(std::span<const float> elements);
 /// The scratch for so many rows of a RowTable's `pieces` and `length`.
 size_t sparseGemmBytes(size_t rows, size_t pieces, size_t length);
 
-/// The same as gemm, for a depth of at least one: each sum takes its terms in the
-/// same order, and no zero is skipped that meets an infinite or NaN weight. The scratch is aligned
-/// like a vector.
+/// The same as gemm, for a depth of at least one: each sum takes its terms in the same order,
+/// and no zero is skipped that meets an infinite or NaN weight. The scratch is aligned like a
+/// vector.
 void sparseGemm(size_t rows, const RowTable& left, const Panels& right,
                 const Destination& destination, std::byte* scratch);
 

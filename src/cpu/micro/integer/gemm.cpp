@@ -1,6 +1,7 @@
 #include "cpu/micro/integer/gemm.h"
 
 #include "cpu/micro/integer/rows.h"
+#include "cpu/micro/steps.h"
 
 namespace heddle::cpu {
 namespace {
@@ -28,29 +29,24 @@ struct Strip {
 };
 
 /// Calls `visit(left, panel, step)` for each of at least one step. `left(i)` is that step of
-/// `lefts[i]`, and `panel(p)` that of a panel. As in gemm.cpp, the loop is unrolled, yet each step
-/// has an exit. `step` counts within one pass of that loop.
+/// `lefts[i]`, and `panel(p)` that of a panel. `step` is as in micro/steps.h.
 template <size_t kLeftStepBytes, size_t kPanels, size_t kPanelStepBytes = kStepBytes, size_t kLefts>
-[[gnu::always_inline]] inline void forEachStep(std::array<uint8_t*, kLefts> lefts,
-                                               const int8_t* first, size_t panelBytes, size_t steps,
-                                               auto visit) {
-  constexpr size_t kUnrolled = kPanels == 4 ? 1 : 4;
+[[gnu::always_inline]] inline void visitSteps(std::array<uint8_t*, kLefts> lefts,
+                                              const int8_t* first, size_t panelBytes, size_t steps,
+                                              auto visit) {
   std::array<const int8_t*, kPanels> panels{};
 #pragma unroll
   for (size_t p = 0; p < kPanels; ++p) panels[p] = first + p * panelBytes;
-#pragma nounroll
-  for (;; steps -= kUnrolled) {
+  const auto addStep = [&](size_t step) {
+    visit([&](size_t i) { return lefts[i] + step * kLeftStepBytes; },
+          [&](size_t p) { return panels[p] + step * kPanelStepBytes; }, step);
+  };
+  forEachStep<kPanels == 4 ? 1 : 4>(steps, addStep, [&](size_t done) {
 #pragma unroll
-    for (size_t step = 0; step < kUnrolled; ++step) {
-      visit([&](size_t i) { return lefts[i] + step * kLeftStepBytes; },
-            [&](size_t p) { return panels[p] + step * kPanelStepBytes; }, step);
-      if (steps == step + 1) return;
-    }
+    for (uint8_t*& left : lefts) left += done * kLeftStepBytes;
 #pragma unroll
-    for (uint8_t*& left : lefts) left += kUnrolled * kLeftStepBytes;
-#pragma unroll
-    for (const int8_t*& panel : panels) panel += kUnrolled * kPanelStepBytes;
-  }
+    for (const int8_t*& panel : panels) panel += done * kPanelStepBytes;
+  });
 }
 
 /// With both operands in 16 bits, a vector holds two halves of the sums of two columns. Groups
@@ -85,7 +81,7 @@ void multiplyWidened(const Strip& given) {
         sums[i][1] += dotPairs(elements, weights(panel(i % kPanels), 1));
       }
     };
-    forEachStep<2 * kStepBytes, kPanels, (kWidensAhead ? 2 : 1) * kStepBytes>(
+    visitSteps<2 * kStepBytes, kPanels, (kWidensAhead ? 2 : 1) * kStepBytes>(
         std::array{group.prepared(strip.steps) + row % kGroupRows * kRowBytes}, panels,
         strip.panelBytes(), strip.steps, add);
 #pragma unroll
@@ -136,7 +132,7 @@ void multiplyBytes(const Strip& given) {
         sum = kDot(loadRepeated<uint32_t, U8x16>(left), load<I8x16>(panel(i % kPanels)), sum);
       }
     };
-    forEachStep<kStepBytes, kPanels>(pairs, strip.panels, strip.panelBytes(), strip.steps, add);
+    visitSteps<kStepBytes, kPanels>(pairs, strip.panels, strip.panelBytes(), strip.steps, add);
 #pragma unroll
     for (size_t i = 0; i < kSums; ++i) {
 #pragma unroll
@@ -188,9 +184,9 @@ void multiplyInRuns(const Strip& given) {
         sums[i] =
             strip.spare[step * kPanels + i % kPanels] - strip.spare[end * kPanels + i % kPanels];
       }
-      forEachStep<kStepBytes, kPanels>(std::array{group.bytes() + step * kStepBytes},
-                                       strip.panels + step * kStepBytes, panelBytes, end - step,
-                                       add);
+      visitSteps<kStepBytes, kPanels>(std::array{group.bytes() + step * kStepBytes},
+                                      strip.panels + step * kStepBytes, panelBytes, end - step,
+                                      add);
       if (step == 0) {
 #pragma unroll
         for (size_t i = 0; i < sums.size(); ++i) store(total(i), addPairs(sums[i]));
